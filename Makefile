@@ -1,0 +1,64 @@
+# A thin front for CMake and the test tools. Each target installs what it lacks.
+JOBS := $(shell nproc)
+C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
+FILES = $(filter %.c,$(C_FILES))
+NODE_TEST = node --test --test-reporter=spec
+
+.PHONY: all debug test lint lint-c format unit e2e soak demo test-tools clean
+
+all: build/build.ninja
+	@cmake --build build
+
+build/build.ninja:
+	@scripts/install-packages build
+	cmake -S . -B build -G Ninja
+
+build/checked/build.ninja:
+	@scripts/install-packages build test
+	cmake -S . -B build/checked -G Ninja -DKEEPWATCH_CHECKED=ON
+
+# build/checked/keepwatch: the same program under ASan and UBSan.
+debug: build/checked/build.ninja
+	@cmake --build build/checked --target keepwatch
+
+node_modules/.package-lock.json: package-lock.json
+	@scripts/install-packages node
+	@[ -L node_modules ] || npm ci
+
+test-tools: node_modules/.package-lock.json
+	@scripts/install-packages build test
+
+test: lint unit e2e
+
+lint: test-tools lint-c
+	clang-format --dry-run --Werror $(C_FILES)
+	npm run --silent lint
+
+lint-c: build/checked/build.ninja
+	@cmake --build build/checked --target build.ninja >/dev/null
+	@echo clang-tidy
+	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build/checked \
+		--extra-arg=-fno-caret-diagnostics
+
+format:
+	clang-format -i $(C_FILES)
+	npm run --silent format
+
+# `make unit T=abi` builds and runs abi_test alone.
+unit: build/checked/build.ninja
+	@cmake --build build/checked $(if $(T),--target $(T)_test)
+	ctest --test-dir build/checked -j $(JOBS) --output-on-failure $(if $(T),-R '^$(T)_test$$')
+
+# `make e2e T=relay` runs tests/e2e/relay*.test.mjs alone.
+e2e: all test-tools build/checked/build.ninja
+	@cmake --build build/checked
+	$(NODE_TEST) --test-concurrency=3 tests/e2e/$(T)*.test.mjs
+
+soak: all test-tools
+	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
+
+demo: all node_modules/.package-lock.json
+	node demo/demo.mjs
+
+clean:
+	rm -rf build

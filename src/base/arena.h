@@ -1,0 +1,34 @@
+/* Memory with one lifetime: a service or one pass. A zeroed struct arena is ready for use, by one
+ * thread at a time. Running out of memory aborts, so no allocation returns NULL. */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct arena {
+    struct arena_chunk *chunk;
+    size_t used_bytes;
+};
+
+/* Uninitialised. */
+void *arena_alloc(struct arena *arena, size_t size);
+void *arena_zeroed(struct arena *arena, size_t count, size_t size);
+/* Like realloc: grows in place where it can. */
+void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_size);
+/* The copy is followed by a NUL. */
+void *arena_copy(struct arena *arena, const void *data, size_t size);
+char *arena_strdup(struct arena *arena, const char *text);
+char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* Ends every allocation. Reset keeps some memory for reuse; free keeps none. */
+void arena_reset(struct arena *arena);
+void arena_free(struct arena *arena);
+
+#define ARENA_NEW(arena, type, count) ((type *)arena_zeroed(arena, count, sizeof(type)))
+
+/* Appends a zeroed element to an array that starts as NULL and only ever grows this way, and
+ * gives its address. The array may move. */
+#define ARENA_PUSH(arena, items, count)                                                            \
+    ((items) = arena_make_room(arena, items, count, sizeof *(items)), &(items)[(count)++])
+void *arena_make_room(struct arena *arena, void *items, size_t count, size_t size);

@@ -1,0 +1,23 @@
+/* Diagnostics on stderr: one line an event, from any thread, scrubbed of secrets and controls. */
+#pragma once
+
+#include "base/error.h"
+
+enum log_style {
+    LOG_PLAIN,   /* For commands that run once. */
+    LOG_STAMPED, /* With the time, for services. */
+    LOG_JSON,
+    LOG_SILENT,
+};
+
+enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
+
+void log_set_style(enum log_style style);
+void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
+
+#define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
+#define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
+#define log_error(...) log_write(LOG_ERROR, __VA_ARGS__)
+
+/* Whether this stream is a terminal and NO_COLOR is unset. */
+bool log_wants_colour(int descriptor);

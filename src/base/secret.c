@@ -1,0 +1,57 @@
+#include "base/secret.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum { SECRET_BYTES_MIN = 8, WORD_LETTERS_MAX = 15 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct arena arena;
+static struct text_list secrets;
+
+static void add(const char *secret, size_t size) {
+    if (size >= SECRET_BYTES_MIN) text_list_add(&arena, &secrets, arena_copy(&arena, secret, size));
+}
+
+/* A name such as "ethereum" or "keepwatch" must stay readable in other text. */
+static void add_unless_word(const char *part, size_t size) {
+    if (size > WORD_LETTERS_MAX || strspn(part, "abcdefghijklmnopqrstuvwxyz") < size)
+        add(part, size);
+}
+
+static void add_url(const char *authority) {
+    const char *path = authority + strcspn(authority, "/?#");
+    const char *user_end = memrchr(authority, '@', (size_t)(path - authority));
+    if (user_end) {
+        const char *name_end = authority + strcspn(authority, ":@");
+        add_unless_word(authority, (size_t)(name_end - authority));
+        if (name_end < user_end) add(name_end + 1, (size_t)(user_end - name_end - 1));
+    }
+    for (const char *separator = path; *separator;) {
+        size_t size = strcspn(separator + 1, "/?&=#");
+        (*separator == '=' ? add : add_unless_word)(separator + 1, size);
+        separator += size + 1;
+    }
+}
+
+void secret_register(const char *secret) {
+    pthread_mutex_lock(&mutex);
+    const char *scheme_end = strstr(secret, "://");
+    if (scheme_end)
+        add_url(scheme_end + strlen("://"));
+    else
+        add(secret, strlen(secret));
+    pthread_mutex_unlock(&mutex);
+}
+
+void secret_scrub(char *text) {
+    pthread_mutex_lock(&mutex);
+    for (size_t i = 0; i < secrets.count; i++) {
+        size_t size = strlen(secrets.items[i]);
+        for (char *found = text; (found = strstr(found, secrets.items[i])); found += size)
+            memset(found, '*', size);
+    }
+    pthread_mutex_unlock(&mutex);
+}

@@ -1,0 +1,9 @@
+/* Secrets that a node or service could echo back. Errors and log lines are scrubbed of them; scrub
+ * any other outside text before it is stored or shown. Keys and their passwords are never
+ * registered: they go to no one, and are wiped instead. */
+#pragma once
+
+/* Registers a token, or each part of a URL that can bear a credential. */
+void secret_register(const char *secret);
+/* Overwrites every registered secret with stars. */
+void secret_scrub(char *text);

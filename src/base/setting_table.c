@@ -1,0 +1,67 @@
+#include "base/setting_table.h"
+
+#include <string.h>
+
+const struct setting setting_table[] = {
+    {"RPC_URL", SETTING_SECRET, NULL},
+    {"WS_URL", SETTING_SECRET, NULL},
+    {"SEND_URL", SETTING_SECRET, NULL},
+    {"POLL_MS", SETTING_PLAIN, "1000"},
+    {"RPC_TIMEOUT_MS", SETTING_PLAIN, "10000"},
+    {"DEPLOYMENT", SETTING_PLAIN, NULL},
+    {"PROFILE", SETTING_PLAIN, "cubit"},
+    {"DRY_RUN", SETTING_PLAIN, "true"},
+    {"FINALITY", SETTING_PLAIN, "finalized"},
+    {"STATE_DIR", SETTING_PLAIN, NULL},
+    {"DATABASE_URL", SETTING_SECRET, NULL},
+    {"LEASE_S", SETTING_PLAIN, "15"},
+    {"METRICS_ADDR", SETTING_PLAIN, NULL},
+    {"LOG_FORMAT", SETTING_PLAIN, "text"},
+    {"KEEPER_PRIVATE_KEY", SETTING_KEY, NULL},
+    {"KEEPER_KEYSTORE", SETTING_PLAIN, NULL},
+    {"KEEPER_PASSWORD", SETTING_KEY, NULL},
+    {"KEEPER_SIGNER_URL", SETTING_SECRET, NULL},
+    {"KEEPER_ADDRESS", SETTING_PLAIN, NULL},
+    {"ACTIONS", SETTING_PLAIN, NULL},
+    {"MAX_GAS", SETTING_PLAIN, "2000000"},
+    {"MAX_FEE_GWEI", SETTING_PLAIN, "100"},
+    {"MIN_BOUNTY_ETH", SETTING_PLAIN, "0"},
+    {"MIN_PROFIT_ETH", SETTING_PLAIN, "0"},
+    {"MAX_UNPAID_FEE_GWEI", SETTING_PLAIN, "10"},
+    {"MAX_DAILY_SPEND_ETH", SETTING_PLAIN, "0.05"},
+    {"BUMP_AFTER_BLOCKS", SETTING_PLAIN, "3"},
+    {"RECEIPT_TIMEOUT_S", SETTING_PLAIN, "180"},
+    {"RELAY_PUBLISH", SETTING_PLAIN, "false"},
+    {"PUBLISH_TO", SETTING_PLAIN, NULL},
+    {"PUBLISH_SETTLE_MS", SETTING_PLAIN, "30000"},
+    {"WEBHOOK_URL", SETTING_SECRET, NULL},
+    {"WEBHOOK_SECRET", SETTING_SECRET, NULL},
+    {"X_API_KEY", SETTING_SECRET, NULL},
+    {"X_API_SECRET", SETTING_SECRET, NULL},
+    {"X_ACCESS_TOKEN", SETTING_SECRET, NULL},
+    {"X_ACCESS_SECRET", SETTING_SECRET, NULL},
+    {"X_API_URL", SETTING_PLAIN, "https://api.x.com"},
+    {"X_MAX_POSTS_PER_DAY", SETTING_PLAIN, "100"},
+    {"TELEGRAM_BOT_TOKEN", SETTING_SECRET, NULL},
+    {"TELEGRAM_CHAT_ID", SETTING_PLAIN, NULL},
+    {"TELEGRAM_API_URL", SETTING_PLAIN, "https://api.telegram.org"},
+    {"DISCORD_BOT_TOKEN", SETTING_SECRET, NULL},
+    {"DISCORD_CHANNEL_ID", SETTING_PLAIN, NULL},
+    {"DISCORD_WEBHOOK_URL", SETTING_SECRET, NULL},
+    {"DISCORD_API_URL", SETTING_PLAIN, "https://discord.com/api/v10"},
+    {"SLACK_BOT_TOKEN", SETTING_SECRET, NULL},
+    {"SLACK_CHANNEL", SETTING_PLAIN, NULL},
+    {"SLACK_API_URL", SETTING_PLAIN, "https://slack.com/api"},
+    {"BLUESKY_HANDLE", SETTING_PLAIN, NULL},
+    {"BLUESKY_APP_PASSWORD", SETTING_SECRET, NULL},
+    {"BLUESKY_URL", SETTING_PLAIN, "https://bsky.social"},
+    {"MASTODON_URL", SETTING_PLAIN, NULL},
+    {"MASTODON_TOKEN", SETTING_SECRET, NULL},
+    {NULL, SETTING_PLAIN, NULL},
+};
+
+const struct setting *setting_find(const char *name) {
+    for (const struct setting *setting = setting_table; setting->name; setting++)
+        if (strcasecmp(setting->name, name) == 0) return setting;
+    return NULL;
+}

@@ -1,0 +1,22 @@
+/* Every built-in setting, with its default. */
+#pragma once
+
+#include <stddef.h>
+
+enum setting_kind {
+    SETTING_PLAIN,
+    SETTING_SECRET, /* May come as NAME_FILE; scrubbed from all output. */
+    SETTING_KEY,    /* May come as NAME_FILE; wiped once used. */
+};
+
+struct setting {
+    const char *name;
+    enum setting_kind kind;
+    const char *fallback; /* NULL for none. */
+};
+
+/* Ends with a NULL name. */
+extern const struct setting setting_table[];
+
+/* NULL if no built-in setting has that name. */
+const struct setting *setting_find(const char *name);

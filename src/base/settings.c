@@ -1,0 +1,196 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/dotenv.h"
+#include "base/file.h"
+#include "base/secret.h"
+#include "base/setting_table.h"
+
+enum { ENV_FILE_BYTES_MAX = 1 << 20, SECRET_FILE_BYTES_MAX = 16 << 10, LONG_NAME_BYTES = 10 };
+
+struct settings {
+    struct arena *arena;
+    const char *path;
+    struct dotenv file;
+    char **key_copies;
+    size_t key_copy_count;
+};
+
+static void wipe(char *text) {
+    if (text) explicit_bzero(text, strlen(text));
+}
+
+bool settings_load(struct arena *arena, struct settings **out, const char *path,
+                   struct error *err) {
+    struct settings *settings = *out = ARENA_NEW(arena, struct settings, 1);
+    *settings = (struct settings){.arena = arena, .path = path ? path : ".env"};
+    if (!path && access(settings->path, F_OK) != 0) return true;
+    char *text;
+    if (!file_read_text(arena, &text, settings->path, ENV_FILE_BYTES_MAX, err)) return false;
+    bool parsed = dotenv_parse(arena, &settings->file, text, err);
+    wipe(text);
+    return parsed || failure(err, ERROR_USAGE, "%s:%s", settings->path, err->message);
+}
+
+static bool is_set(const struct settings *settings, const char *name) {
+    return getenv(name) || dotenv_find(&settings->file, name);
+}
+
+/* Strict, as the file may hold other programs' settings: API_KEY is no slip for X_API_KEY. */
+static bool is_near_miss(const char *name, const char *meant) {
+    size_t distance = text_distance(name, meant);
+    bool same_start = toupper((unsigned char)name[0]) == meant[0];
+    return distance == 1 || (distance == 2 && same_start && strlen(meant) >= LONG_NAME_BYTES);
+}
+
+static struct text_list known_names(struct arena *arena, struct text_list params) {
+    struct text_list names = {0};
+    for (size_t i = 0; i < params.count; i++) text_list_add(arena, &names, params.items[i]);
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        text_list_add(arena, &names, setting->name);
+        if (setting->kind != SETTING_PLAIN)
+            text_list_add(arena, &names, arena_printf(arena, "%s_FILE", setting->name));
+    }
+    return names;
+}
+
+bool settings_check_names(struct settings *settings, struct text_list params, struct error *err) {
+    struct text_list names = known_names(settings->arena, params);
+    for (size_t i = 0; i < settings->file.count; i++) {
+        const struct dotenv_entry *entry = &settings->file.entries[i];
+        const char *meant = setting_find(entry->name) ? NULL : text_nearest(entry->name, names);
+        if (meant && is_near_miss(entry->name, meant) && !is_set(settings, meant))
+            return failure(err, ERROR_USAGE, "%s:%d: unknown setting %s; did you mean %s?",
+                           settings->path, entry->line, entry->name, meant);
+    }
+    return true;
+}
+
+static bool look_up(const struct settings *settings, const char **out, const char *name,
+                    bool use_file, struct error *err) {
+    const struct dotenv_entry *entry = use_file ? dotenv_find(&settings->file, name) : NULL;
+    if (entry && entry->problem)
+        return failure(err, ERROR_USAGE, "%s:%d: %s %s", settings->path, entry->line, name,
+                       entry->problem);
+    const char *value = entry ? entry->value : getenv(name);
+    *out = value && *value ? value : NULL;
+    return true;
+}
+
+static bool read_secret(struct settings *settings, const char **out, const struct setting *setting,
+                        struct error *err) {
+    const char *name = setting->name, *path;
+    const char *file_name = arena_printf(settings->arena, "%s_FILE", name);
+    bool use_file = !getenv(name) && !getenv(file_name);
+    if (!look_up(settings, out, name, use_file, err) ||
+        !look_up(settings, &path, file_name, use_file, err))
+        return false;
+    if (!path) return true;
+    if (*out) return failure(err, ERROR_USAGE, "set %s or %s, not both", name, file_name);
+    char *text;
+    if (!file_read_text(settings->arena, &text, path, SECRET_FILE_BYTES_MAX, err)) {
+        /* The "path" may be the secret itself, set under the wrong name. */
+        return failure(err, ERROR_USAGE, "%s does not name a readable UTF-8 file of up to 16 KiB",
+                       file_name);
+    }
+    for (size_t size = strlen(text); size && strchr("\r\n", text[size - 1]);) text[--size] = '\0';
+    if (setting->kind == SETTING_KEY)
+        *ARENA_PUSH(settings->arena, settings->key_copies, settings->key_copy_count) = text;
+    *out = text;
+    return true;
+}
+
+bool settings_text(struct settings *settings, const char **out, const char *name,
+                   struct error *err) {
+    const struct setting *setting = setting_find(name);
+    enum setting_kind kind = setting ? setting->kind : SETTING_PLAIN;
+    if (kind == SETTING_PLAIN ? !look_up(settings, out, name, !getenv(name), err)
+                              : !read_secret(settings, out, setting, err))
+        return false;
+    if (kind == SETTING_KEY) return true; /* A password's spaces count. */
+    if (*out) *out = text_trim(settings->arena, *out, strlen(*out));
+    if (!*out || !**out) *out = setting ? setting->fallback : NULL;
+    if (*out && kind == SETTING_SECRET) {
+        struct text_list parts = text_split(settings->arena, *out);
+        for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
+    }
+    return true;
+}
+
+bool settings_require(struct settings *settings, const char **out, const char *name,
+                      struct error *err) {
+    if (!settings_text(settings, out, name, err)) return false;
+    if (*out) return true;
+    if (!settings_check_names(settings, (struct text_list){0}, err)) return false;
+    return failure(err, ERROR_USAGE, "%s is not set; set it in the environment or in %s", name,
+                   settings->path);
+}
+
+bool settings_list(struct settings *settings, struct text_list *out, const char *name,
+                   struct error *err) {
+    const char *text;
+    if (!settings_text(settings, &text, name, err)) return false;
+    *out = text_split(settings->arena, text ? text : "");
+    return true;
+}
+
+bool settings_choice(struct settings *settings, size_t *out, const char *name, const char *choices,
+                     struct error *err) {
+    const char *text;
+    if (!settings_require(settings, &text, name, err)) return false;
+    struct text_list list = text_split(settings->arena, choices);
+    for (*out = 0; *out < list.count; ++*out)
+        if (strcasecmp(text, list.items[*out]) == 0) return true;
+    return failure(err, ERROR_USAGE, "%s is \"%s\"; expected one of: %s", name, text, choices);
+}
+
+bool settings_bool(struct settings *settings, bool *out, const char *name, struct error *err) {
+    size_t choice;
+    if (!settings_choice(settings, &choice, name, "false, true", err)) return false;
+    *out = choice == 1;
+    return true;
+}
+
+bool settings_integer(struct settings *settings, int64_t *out, const char *name, int64_t min,
+                      int64_t max, struct error *err) {
+    const char *text;
+    wei value;
+    if (!settings_require(settings, &text, name, err)) return false;
+    /* 500.000 may mean half a million. */
+    if (strchr(text, '.') || !wei_parse(&value, text, UNIT_WEI) || value < min || value > max)
+        return failure(err, ERROR_USAGE,
+                       "%s is \"%s\"; expected a whole number from %" PRId64 " to %" PRId64
+                       ", in digits only",
+                       name, text, min, max);
+    *out = (int64_t)value;
+    return true;
+}
+
+bool settings_amount(struct settings *settings, wei *out, const char *name, enum wei_unit unit,
+                     wei min, struct error *err) {
+    const char *text;
+    if (!settings_require(settings, &text, name, err)) return false;
+    if (!wei_parse(out, text, unit))
+        return failure(err, ERROR_USAGE,
+                       "%s is \"%s\"; expected a plain decimal such as 0.05, with no unit and at "
+                       "most %d places",
+                       name, text, (int)unit);
+    return *out >= min || failure(err, ERROR_USAGE, "%s is %s; it must be at least %s", name, text,
+                                  wei_text(settings->arena, min, unit));
+}
+
+void settings_wipe_keys(struct settings *settings) {
+    for (size_t i = 0; i < settings->key_copy_count; i++) wipe(settings->key_copies[i]);
+    for (const struct setting *setting = setting_table; setting->name; setting++) {
+        if (setting->kind != SETTING_KEY) continue;
+        wipe(getenv(setting->name));
+        for (size_t i = 0; i < settings->file.count; i++)
+            if (strcasecmp(settings->file.entries[i].name, setting->name) == 0)
+                wipe(settings->file.entries[i].value);
+    }
+}

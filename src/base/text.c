@@ -1,0 +1,111 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <utf8proc.h>
+
+enum { REPLACEMENT_CHARACTER = 0xFFFD, COMPARED_BYTES_MAX = 64 };
+
+int32_t text_next(struct bytes *text) {
+    int32_t code_point;
+    utf8proc_ssize_t size = utf8proc_iterate(text->data, (utf8proc_ssize_t)text->size, &code_point);
+    size_t step = size > 0 ? (size_t)size : 1;
+    *text = (struct bytes){text->data + step, text->size - step};
+    return size > 0 ? code_point : REPLACEMENT_CHARACTER;
+}
+
+void text_append_code_point(struct buffer *out, int32_t code_point) {
+    uint8_t *end = (uint8_t *)buffer_reserve(out, 4);
+    out->size += (size_t)utf8proc_encode_char(code_point, end);
+}
+
+void text_append_printable(struct buffer *out, struct bytes text) {
+    while (text.size) {
+        int32_t code_point = text_next(&text);
+        switch (utf8proc_category(code_point)) {
+        case UTF8PROC_CATEGORY_CC:
+        case UTF8PROC_CATEGORY_ZL:
+        case UTF8PROC_CATEGORY_ZP: buffer_char(out, ' '); break;
+        case UTF8PROC_CATEGORY_CF: break;
+        default: text_append_code_point(out, code_point);
+        }
+    }
+}
+
+char *text_printable(struct arena *arena, const char *text) {
+    struct buffer out = {.arena = arena};
+    text_append_printable(&out, bytes_of_text(text));
+    return buffer_text(&out);
+}
+
+char *text_trim(struct arena *arena, const char *text, size_t size) {
+    for (; size && isspace((unsigned char)*text); size--) text++;
+    while (size && isspace((unsigned char)text[size - 1])) size--;
+    return arena_copy(arena, text, size);
+}
+
+void text_list_add(struct arena *arena, struct text_list *list, const char *item) {
+    *ARENA_PUSH(arena, list->items, list->count) = item;
+}
+
+struct text_list text_split(struct arena *arena, const char *text) {
+    struct text_list list = {0};
+    char *rest = arena_strdup(arena, text);
+    for (char *item; (item = strsep(&rest, ", \t\r\n"));)
+        if (*item) text_list_add(arena, &list, item);
+    return list;
+}
+
+char *text_join(struct arena *arena, struct text_list list, const char *separator) {
+    struct buffer out = {.arena = arena};
+    for (size_t i = 0; i < list.count; i++)
+        buffer_printf(&out, "%s%s", i ? separator : "", list.items[i]);
+    return buffer_text(&out);
+}
+
+static bool same_letter(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+size_t text_distance(const char *a, const char *b) {
+    size_t a_size = strnlen(a, COMPARED_BYTES_MAX), b_size = strnlen(b, COMPARED_BYTES_MAX);
+    uint8_t edits[COMPARED_BYTES_MAX + 1][COMPARED_BYTES_MAX + 1];
+    for (size_t i = 0; i <= a_size; i++) {
+        for (size_t j = 0; j <= b_size; j++) {
+            size_t best = i + j;
+            if (i && j) {
+                best = smaller(edits[i - 1][j], edits[i][j - 1]) + 1;
+                best =
+                    smaller(best, edits[i - 1][j - 1] + (size_t)!same_letter(a[i - 1], b[j - 1]));
+            }
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
+                best = smaller(best, edits[i - 2][j - 2] + 1U);
+            edits[i][j] = (uint8_t)best;
+        }
+    }
+    return edits[a_size][b_size];
+}
+
+const char *text_nearest(const char *name, struct text_list candidates) {
+    const char *nearest = NULL;
+    size_t limit = strlen(name) / 3 + 2;
+    for (size_t i = 0; i < candidates.count; i++) {
+        size_t distance = text_distance(name, candidates.items[i]);
+        if (distance >= limit) continue;
+        nearest = candidates.items[i];
+        limit = distance;
+    }
+    return nearest;
+}
+
+const char *text_suggest(struct arena *arena, const char *name, struct text_list candidates) {
+    const char *nearest = text_nearest(name, candidates);
+    if (nearest) return arena_printf(arena, "; did you mean %s?", nearest);
+    if (candidates.count == 0) return "";
+    return arena_printf(arena, "; expected one of: %s", text_join(arena, candidates, ", "));
+}

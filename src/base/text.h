@@ -1,0 +1,33 @@
+/* Text from people and from untrusted sources. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Reads one code point and moves on. Bad UTF-8 reads as U+FFFD, a byte at a time. */
+int32_t text_next(struct bytes *text);
+void text_append_code_point(struct buffer *out, int32_t code_point);
+
+/* Valid UTF-8 on one line: control and line-break characters become spaces, and invisible
+ * formatting characters are dropped. */
+void text_append_printable(struct buffer *out, struct bytes text);
+char *text_printable(struct arena *arena, const char *text);
+
+/* A copy without white space at either end. */
+char *text_trim(struct arena *arena, const char *text, size_t size);
+
+struct text_list {
+    const char **items;
+    size_t count;
+};
+
+void text_list_add(struct arena *arena, struct text_list *list, const char *item);
+/* Splits at commas and white space, leaving out empty items. */
+struct text_list text_split(struct arena *arena, const char *text);
+char *text_join(struct arena *arena, struct text_list list, const char *separator);
+
+/* Edits between two names, whatever their letter case; a swap of neighbours is one edit. */
+size_t text_distance(const char *a, const char *b);
+/* The candidate that `name` is most likely a slip for, or NULL. */
+const char *text_nearest(const char *name, struct text_list candidates);
+/* "; did you mean x?", else "; expected one of: x, y", else "". */
+const char *text_suggest(struct arena *arena, const char *name, struct text_list candidates);

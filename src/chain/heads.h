@@ -1,0 +1,21 @@
+/* New heads: from WS_URL, with reconnects, and by polling every POLL_MS without it, or while it is
+ * down or silent. */
+#pragma once
+
+#include "chain/objects.h"
+
+struct heads;
+
+enum heads_result {
+    HEADS_NEW,    /* Not the head given last. It may skip blocks, or be lower after a reorg. */
+    HEADS_NONE,   /* The time passed, or a stop was requested. */
+    HEADS_FAILED, /* A poll failed; the next call tries again when that is due. */
+};
+
+MUST_USE bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings,
+                         struct error *err);
+void heads_close(struct heads *heads);
+
+/* Gives the newest head; the first call asks for it at once. */
+enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,
+                             struct error *err);

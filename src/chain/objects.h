@@ -1,0 +1,54 @@
+/* A node's answers as checked values. Each reader takes a finished call, and fails with a fault if
+ * the call failed or its result is malformed. */
+#pragma once
+
+#include "chain/rpc.h"
+#include "evm/types.h"
+
+struct header {
+    int64_t number;
+    int64_t timestamp;
+    struct hash hash;
+    struct hash parent;
+    wei base_fee;
+    bool has_base_fee;
+};
+
+struct receipt {
+    struct hash tx_hash;
+    int64_t block_number;
+    struct hash block_hash;
+    bool succeeded;
+    int64_t gas_used;
+    wei gas_price; /* Effective; 0 if the node gave none. */
+    wei extra_fee; /* The OP stack's L1 and operator fees. */
+    struct evm_log *logs;
+    size_t log_count;
+};
+
+MUST_USE bool read_quantity(int64_t *out, const struct rpc_call *call, struct error *err);
+MUST_USE bool read_wei(wei *out, const struct rpc_call *call, struct error *err);
+MUST_USE bool read_bytes(struct arena *arena, struct bytes *out, const struct rpc_call *call,
+                         struct error *err);
+/* A null result fails too: the node lacks the block. */
+MUST_USE bool read_header(struct header *out, const struct rpc_call *call, struct error *err);
+/* *out is NULL where the node has none, or none in a block yet. */
+MUST_USE bool read_receipt(struct arena *arena, struct receipt **out, const struct rpc_call *call,
+                           struct error *err);
+/* A JSON array of logs. */
+MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const cJSON *logs,
+                        struct error *err);
+
+/* eth_getBlockByNumber, for a number or a tag such as "latest". */
+struct rpc_call header_call(struct arena *arena, int64_t number);
+MUST_USE bool header_fetch(struct rpc *rpc, struct header *out, const char *tag, struct error *err);
+
+struct finality {
+    const char *tag; /* "finalized" or "safe"; NULL to count confirmations. */
+    int64_t confirmations;
+};
+
+MUST_USE bool finality_read(struct finality *out, struct settings *settings, struct error *err);
+/* The newest block that counts as final. A node that lacks the tag is a usage error. */
+MUST_USE bool finality_fetch(struct rpc *rpc, struct header *out, const struct finality *finality,
+                             struct error *err);

@@ -1,0 +1,87 @@
+/* JSON-RPC over a pool of endpoints, each checked for its chain id and lag. Failover, batch limits,
+ * rate limits, time-outs and size limits end here. A handle serves one thread. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/settings.h"
+#include "net/http.h"
+
+enum rpc_status {
+    RPC_PENDING, /* Not sent yet. */
+    RPC_OK,
+    RPC_REVERT,
+    RPC_EXECUTION_FAILED, /* Out of gas, an invalid opcode: the EVM's answer, but no revert. */
+    RPC_NO_ANSWER,        /* A time-out, an outage, a reply without this call. */
+    RPC_LAGGING,          /* The node lacks that block, or its state. */
+    RPC_THROTTLED,
+    RPC_QUOTA,
+    RPC_TOO_MUCH, /* Too wide a range, too many results, too large a reply. */
+    RPC_UNSUPPORTED,
+    RPC_INVALID,
+    /* Answers to a send. They are hints: none proves that the bytes went nowhere. */
+    RPC_KNOWN,
+    RPC_NONCE_LOW,
+    RPC_NONCE_HIGH,
+    RPC_UNDERPRICED, /* As a replacement or as such. */
+    RPC_NO_FUNDS,
+    RPC_POOL_FULL,
+    RPC_REFUSED, /* Gas limit, fee cap, chain id or signature. */
+    RPC_UNKNOWN,
+};
+
+struct rpc_call {
+    const char *method;
+    const char *params; /* A JSON array. */
+
+    enum rpc_status status;
+    const cJSON *result; /* If RPC_OK; may be JSON null. */
+    struct bytes revert; /* If RPC_REVERT; empty where the node gave no bytes. */
+    const char *message; /* Unless RPC_OK: printable and free of secrets. */
+};
+
+struct rpc_options {
+    int64_t chain_id;
+    struct text_list urls;
+    const char *send_url; /* NULL to send publicly. */
+    int64_t timeout_ms;
+    struct http *http; /* NULL for a real client. */
+    struct clock *clock;
+};
+
+struct rpc;
+
+/* From RPC_URL, SEND_URL and RPC_TIMEOUT_MS. */
+MUST_USE bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
+                               struct error *err);
+/* No I/O yet: an endpoint's chain id is checked along with its first request. */
+struct rpc *rpc_create(const struct rpc_options *options);
+/* A handle for another thread that shares what is known of the endpoints. Destroy it first. */
+struct rpc *rpc_clone(struct rpc *rpc);
+void rpc_destroy(struct rpc *rpc);
+
+/* Answers the calls, in one request where the endpoint allows it; the answers live in the arena.
+ * True once every call has a node's answer, be it an error: look at each status. False, with the
+ * rest marked too, when no endpoint would answer (a fault) or all are on another chain (usage). */
+MUST_USE bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls,
+                        size_t count, struct error *err);
+/* One call, which fails unless it is RPC_OK. */
+MUST_USE bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call,
+                      struct error *err);
+/* True if the call is RPC_OK; else a fault that names the method, the cause and what to do. */
+MUST_USE bool rpc_succeeded(const struct rpc_call *call, struct error *err);
+
+/* Sends a signed transaction once: to SEND_URL alone if that is set, else to all endpoints at the
+ * same time. Gives the most hopeful of the answers. */
+struct rpc_call rpc_broadcast(struct rpc *rpc, struct arena *arena, struct bytes raw);
+bool rpc_sends_privately(const struct rpc *rpc);
+
+/* Asks every endpoint for its chain id and head again, so that one that has drifted or lags is
+ * passed over and a preferred one that has recovered is used. Not for the hot path. */
+MUST_USE bool rpc_check_endpoints(struct rpc *rpc, struct error *err);
+
+const char *rpc_status_name(enum rpc_status status);
+/* Failed calls so far, over all clones; from any thread. */
+int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status);
+/* The origin of the endpoint in use. */
+const char *rpc_endpoint_name(const struct rpc *rpc);

@@ -1,0 +1,21 @@
+/* The commands. Each returns false with the error whose kind is the exit status. */
+#pragma once
+
+#include "base/settings.h"
+
+enum option_id {
+    OPTION_JSON,
+    OPTION_ENV_FILE,
+    OPTION_FROM_BLOCK,
+    OPTION_COUNT,
+};
+
+struct invocation {
+    struct arena *arena; /* Lasts as long as the process. */
+    struct settings *settings;
+    struct text_list arguments;        /* The words after the command's own. */
+    const char *options[OPTION_COUNT]; /* NULL if not given; "" for a flag that is. */
+    bool json;
+};
+
+typedef bool command_function(const struct invocation *invocation, struct error *err);

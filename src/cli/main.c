@@ -1,0 +1,179 @@
+/* The command line: finds the command, reads its options and settings, gives the exit status. */
+#include <getopt.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/output.h"
+
+#define TAKES(option) (1U << (option))
+
+static const struct {
+    const char *name;
+    const char *value; /* NULL for a flag. */
+    const char *summary;
+} OPTIONS[OPTION_COUNT] = {
+    [OPTION_JSON] = {"json", NULL, "Print results as one JSON object a line"},
+    [OPTION_ENV_FILE] = {"env-file", "PATH", "Read settings from here instead of ./.env"},
+    [OPTION_FROM_BLOCK] = {"from-block", "N", "Where a relay without a cursor starts"},
+};
+
+static const unsigned COMMON_OPTIONS = TAKES(OPTION_JSON) | TAKES(OPTION_ENV_FILE);
+
+static const struct command {
+    const char *name;
+    const char *arguments; /* As in the help: optional ones are in brackets. */
+    unsigned options;
+    command_function *run;
+    const char *summary;
+} COMMANDS[] = {
+    {"keeper once", "", 0, NULL, "Resume an open transaction, or act once and await the receipt"},
+    {"keeper run", "", 0, NULL, "The same on every new block, until SIGTERM or SIGINT"},
+};
+
+enum { OPTION_HELP = OPTION_COUNT, OPTION_VERSION };
+
+struct command_line {
+    struct invocation invocation;
+    struct text_list words;
+    bool help;
+    bool version;
+};
+
+static bool parse_options(struct command_line *line, int count, char **words, struct error *err) {
+    struct option table[OPTION_COUNT + 3] = {
+        [OPTION_HELP] = {"help", no_argument, NULL, 'h'},
+        [OPTION_VERSION] = {"version", no_argument, NULL, 'V'},
+    };
+    struct arena *arena = line->invocation.arena;
+    struct text_list names = {0};
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        table[i] = (struct option){OPTIONS[i].name, OPTIONS[i].value != NULL, NULL, i};
+        text_list_add(arena, &names, arena_printf(arena, "--%s", OPTIONS[i].name));
+    }
+    for (int found; (found = getopt_long(count, words, ":hV", table, NULL)) != -1;) {
+        const char *word = words[optind - 1];
+        switch (found) {
+        case 'h': line->help = true; break;
+        case 'V': line->version = true; break;
+        case ':': return failure(err, ERROR_USAGE, "%s needs a value", word);
+        case '?':
+            return failure(err, ERROR_USAGE, "unknown option %s%s", word,
+                           text_suggest(arena, word, names));
+        default: line->invocation.options[found] = optarg ? optarg : "";
+        }
+    }
+    for (int i = optind; i < count; i++) text_list_add(arena, &line->words, words[i]);
+    line->invocation.json = line->invocation.options[OPTION_JSON];
+    return true;
+}
+
+/* Whether the words that both have are the same. */
+static bool agrees(struct text_list a, struct text_list b) {
+    for (size_t i = 0; i < a.count && i < b.count; i++)
+        if (strcmp(a.items[i], b.items[i]) != 0) return false;
+    return true;
+}
+
+static void print_help(struct arena *arena, struct text_list words) {
+    puts("Usage: keepwatch COMMAND [OPTIONS]\n\n"
+         "Sends an EVM protocol's maintenance calls (keeper) and announces its events (relay).\n\n"
+         "Commands:");
+    unsigned options = COMMON_OPTIONS;
+    for (const struct command *command = COMMANDS; command < COMMANDS + COUNT_OF(COMMANDS);
+         command++) {
+        if (!agrees(words, text_split(arena, command->name))) continue;
+        options |= command->options;
+        printf("  %s%s%s\n      %s\n", command->name, *command->arguments ? " " : "",
+               command->arguments, command->summary);
+    }
+    puts("\nOptions:");
+    for (int i = 0; i < OPTION_COUNT; i++) {
+        if (!(options & TAKES(i))) continue;
+        const char *value = OPTIONS[i].value ? OPTIONS[i].value : "";
+        printf("  --%-18s %s\n", arena_printf(arena, "%s %s", OPTIONS[i].name, value),
+               OPTIONS[i].summary);
+    }
+    puts(
+        "  --help, --version\n\n"
+        "Settings come from the environment, then from .env. RPC_URL and DEPLOYMENT are required.\n"
+        "Nothing is signed or published unless DRY_RUN=false. `man keepwatch` has the rest.\n\n"
+        "Exit status: 0 done, 1 a fault, 2 wrong usage or settings, 3 an operator must decide,\n"
+        "4 another instance holds the lock.");
+}
+
+static bool check_usage(const struct invocation *invocation, const struct command *command,
+                        struct error *err) {
+    struct text_list expected = text_split(invocation->arena, command->arguments);
+    size_t required = 0, given = invocation->arguments.count;
+    while (required < expected.count && expected.items[required][0] != '[') required++;
+    if (given < required || given > expected.count)
+        return failure(err, ERROR_USAGE, "usage: keepwatch %s %s", command->name,
+                       command->arguments);
+    for (int i = 0; i < OPTION_COUNT; i++)
+        if (invocation->options[i] && !((command->options | COMMON_OPTIONS) & TAKES(i)))
+            return failure(err, ERROR_USAGE, "%s takes no --%s", command->name, OPTIONS[i].name);
+    return true;
+}
+
+static bool find_command(struct command_line *line, const struct command **out, struct error *err) {
+    struct arena *arena = line->invocation.arena;
+    struct text_list words = line->words, all = {0}, begun = {0};
+    if (words.count == 0) return failure(err, ERROR_USAGE, "no command; see keepwatch --help");
+    for (*out = COMMANDS; *out < COMMANDS + COUNT_OF(COMMANDS); ++*out) {
+        struct text_list name = text_split(arena, (*out)->name);
+        text_list_add(arena, &all, (*out)->name);
+        if (!agrees(words, name)) continue;
+        text_list_add(arena, &begun, (*out)->name);
+        if (words.count < name.count) continue;
+        line->invocation.arguments =
+            (struct text_list){words.items + name.count, words.count - name.count};
+        return check_usage(&line->invocation, *out, err);
+    }
+    if (begun.count)
+        return failure(err, ERROR_USAGE, "expected one of: %s", text_join(arena, begun, ", "));
+    const char *typed = text_join(arena, words, " ");
+    return failure(err, ERROR_USAGE, "unknown command \"%s\"%s", typed,
+                   text_suggest(arena, typed, all));
+}
+
+static bool run(struct command_line *line, struct error *err) {
+    struct invocation *invocation = &line->invocation;
+    if (line->version) return puts("keepwatch " KEEPWATCH_VERSION) >= 0;
+    if (line->help) {
+        print_help(invocation->arena, line->words);
+        return true;
+    }
+    const struct command *command;
+    size_t log_format;
+    if (!find_command(line, &command, err) ||
+        !settings_load(invocation->arena, &invocation->settings,
+                       invocation->options[OPTION_ENV_FILE], err) ||
+        !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
+        return false;
+    bool is_service = strstr(command->name, " run");
+    log_set_style(log_format ? LOG_JSON : is_service ? LOG_STAMPED : LOG_PLAIN);
+    if (strstr(command->name, "keeper") != command->name) settings_wipe_keys(invocation->settings);
+    return command->run(invocation, err) && output_check(err);
+}
+
+int main(int count, char **words) {
+    /* Memory holds secrets, so it never goes to a core dump. LeakSanitizer needs to trace. */
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+#ifndef __SANITIZE_ADDRESS__
+    prctl(PR_SET_DUMPABLE, 0);
+#endif
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+
+    static struct arena arena;
+    struct command_line line = {.invocation.arena = &arena};
+    struct error err = {0};
+    if (parse_options(&line, count, words, &err) && run(&line, &err)) return 0;
+    log_error("%s", err.message);
+    return (int)err.kind;
+}

@@ -1,0 +1,23 @@
+/* What keeper and relay share as processes: taking the lead, standing by, outliving faults. */
+#pragma once
+
+#include "cli/setup.h"
+
+struct service {
+    struct setup *setup;
+    struct state_key key;
+    bool once;
+    void *context;
+    /* Works until done (`once`), until a stop is requested, or until !state_still_leads. */
+    bool (*work)(struct service *service, struct state *state, struct error *err);
+
+    struct error last_fault;
+    int64_t last_fault_ms;
+};
+
+/* Opens the store, leads and works. Under `run` on PostgreSQL it stands by while another leads or
+ * the database is away, and again after losing the lead. */
+MUST_USE bool service_run(struct service *service, struct error *err);
+
+/* For `run`: logs a fault that it outlives, without repeating itself; NULL says all is well. */
+void service_note_fault(struct service *service, const struct error *fault);

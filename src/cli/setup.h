@@ -1,0 +1,26 @@
+/* What commands open before their work. */
+#pragma once
+
+#include "cli/command.h"
+#include "profile/identity.h"
+#include "store/records.h"
+
+struct setup {
+    const struct invocation *invocation;
+    const struct profile *profile;
+    struct store_place place;
+    struct rpc *rpc;     /* After setup_node. */
+    struct store *store; /* After setup_store. */
+};
+
+/* Loads the profile and finds where its state lives. Call setup_close whatever the result. */
+MUST_USE bool setup_open(struct setup *out, const struct invocation *invocation, struct error *err);
+MUST_USE bool setup_node(struct setup *setup, struct error *err);
+/* With STORE_EXISTING, a missing store is a usage error that says where it was looked for. */
+MUST_USE bool setup_store(struct setup *setup, enum store_opening opening, struct error *err);
+void setup_close(struct setup *setup);
+
+/* Network, deployment, profile, resolved addresses, revision, acceptance and store: as report
+ * lines, or as one "identity" line under --json. */
+void setup_print_identity(const struct setup *setup, const struct identity *identity, int64_t block,
+                          bool accepted);

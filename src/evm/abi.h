@@ -1,0 +1,97 @@
+/* The Solidity ABI: declarations from signatures or JSON, and values to and from bytes.
+ * Decoding is strict, and its work is bounded by the size of the data. */
+#pragma once
+
+#include "base/json.h"
+#include "evm/types.h"
+
+enum abi_kind {
+    ABI_UINT,
+    ABI_INT,
+    ABI_ADDRESS,
+    ABI_BOOL,
+    ABI_FIXED_BYTES,
+    ABI_BYTES,
+    ABI_STRING,
+    ABI_ARRAY,
+    ABI_FIXED_ARRAY,
+    ABI_TUPLE,
+};
+
+struct abi_field {
+    const char *name; /* "" if it has none. */
+    const struct abi_type *type;
+    bool indexed;
+};
+
+struct abi_type {
+    enum abi_kind kind;
+    const char *canonical; /* Such as "(uint256,bytes)[]". */
+    size_t size; /* Bits of an integer, bytes of bytesN, length of a fixed array, or field count. */
+    const struct abi_type *element;
+    const struct abi_field *fields;
+    bool dynamic;
+    size_t head_bytes;
+};
+
+enum abi_item_kind { ABI_FUNCTION, ABI_EVENT, ABI_ERROR };
+enum abi_mutability { ABI_NONPAYABLE, ABI_PAYABLE, ABI_VIEW, ABI_PURE };
+
+struct abi_item {
+    enum abi_item_kind kind;
+    const char *name;
+    const char *canonical;          /* Such as "transfer(address,uint256)". */
+    struct hash hash;               /* An event's topic; its first four bytes are a selector. */
+    const struct abi_type *inputs;  /* A tuple. */
+    const struct abi_type *outputs; /* A tuple, empty unless a function returns something. */
+    enum abi_mutability mutability;
+    bool anonymous;
+};
+
+struct abi {
+    struct abi_item *items; /* Grown with ARENA_PUSH. */
+    size_t count;
+};
+
+struct abi_value {
+    const struct abi_type *type;
+    /* Integers, addresses, bools and bytesN: their 32-byte word. Bytes and strings: the content. */
+    struct bytes bytes;
+    const struct abi_value *items; /* Arrays and tuples. */
+    size_t count;
+};
+
+/* Adds a function, event or error, written as cast and viem write them. */
+MUST_USE bool abi_add_signature(struct arena *arena, struct abi *abi, const char *signature,
+                                struct error *err);
+/* Adds all of a JSON ABI, or of a Foundry or Hardhat artifact. */
+MUST_USE bool abi_add_json(struct arena *arena, struct abi *abi, const cJSON *json,
+                           struct error *err);
+/* The whole declaration with its names, which abi_add_signature reads back. */
+char *abi_signature_text(struct arena *arena, const struct abi_item *item);
+
+/* Appends the encoding of a tuple whose values fit their types. */
+void abi_encode(struct buffer *out, const struct abi_value *tuple);
+struct bytes abi_encode_call(struct arena *arena, const struct abi_item *function,
+                             const struct abi_value *arguments);
+
+/* Values borrow from the data or the log. */
+MUST_USE bool abi_decode(struct arena *arena, struct abi_value *out, const struct abi_type *tuple,
+                         struct bytes data, struct error *err);
+/* One value for each input, in order. An indexed string, bytes, array or tuple is its bytes32
+ * hash. Fails on a log with the event's topic but another layout. */
+MUST_USE bool abi_decode_log(struct arena *arena, struct abi_value *out,
+                             const struct abi_item *event, const struct evm_log *log,
+                             struct error *err);
+
+struct abi_revert {
+    const char *name;   /* The custom error's name, "Error" or "Panic"; NULL if unknown. */
+    const char *reason; /* The string of Error(string), else NULL. */
+    const char *text;   /* Always set and printable, such as "TooLittle(3, 4)". */
+};
+
+struct abi_revert abi_decode_revert(struct arena *arena, const struct abi *abi, struct bytes data);
+
+/* Integers as decimal strings, addresses with checksum, bytes in hex; a tuple is an object whose
+ * unnamed fields go by their index. */
+void abi_put_json(struct buffer *out, const char *key, const struct abi_value *value);

@@ -1,0 +1,31 @@
+/* Transactions: EIP-1559, and legacy with EIP-155. They carry no value and no access list. */
+#pragma once
+
+#include "base/wei.h"
+#include "evm/types.h"
+
+struct tx_fees {
+    wei cap; /* maxFeePerGas, or a legacy transaction's gasPrice. */
+    wei tip; /* maxPriorityFeePerGas; a legacy transaction does not encode it. */
+};
+
+struct tx {
+    bool legacy;
+    int64_t chain_id;
+    int64_t nonce;
+    int64_t gas;
+    struct tx_fees fees;
+    struct evm_call call;
+};
+
+struct tx_signature {
+    uint8_t r[WORD_BYTES];
+    uint8_t s[WORD_BYTES];
+    uint8_t y_parity;
+};
+
+/* The bytes whose hash is signed. */
+struct bytes tx_encode_unsigned(struct arena *arena, const struct tx *tx);
+/* The bytes that are sent; their hash is the transaction's. */
+struct bytes tx_encode_signed(struct arena *arena, const struct tx *tx,
+                              const struct tx_signature *signature);

@@ -1,0 +1,20 @@
+/* The only code that sees a key. */
+#pragma once
+
+#include "base/settings.h"
+#include "evm/tx.h"
+
+struct signer;
+
+/* From KEEPER_PRIVATE_KEY, KEEPER_KEYSTORE with KEEPER_PASSWORD, or KEEPER_SIGNER_URL; *out is NULL
+ * if none is set. More than one, or a KEEPER_ADDRESS that is not the key's, is a usage error. */
+MUST_USE bool signer_open(struct signer **out, struct settings *settings, struct error *err);
+MUST_USE bool signer_from_key(struct signer **out, const uint8_t key[WORD_BYTES],
+                              struct error *err);
+void signer_close(struct signer *signer);
+
+const struct address *signer_address(const struct signer *signer);
+/* The bytes to send. A remote signer's answer is proven to be this transaction, from this address.
+ */
+MUST_USE bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out,
+                          const struct tx *tx, struct error *err);

@@ -1,0 +1,31 @@
+/* Who the contracts are at one block: the resolved addresses and the revision. */
+#pragma once
+
+#include "chain/reader.h"
+#include "profile/profile.h"
+
+struct module {
+    const char *name;
+    struct address address;
+};
+
+struct identity {
+    const char *revision; /* As text; "" if the profile has none. */
+    const struct module *modules;
+    size_t module_count;
+};
+
+/* Resolves every contract and the revision at the reader's block, in as few round trips as the
+ * profile allows. The result lives in the arena and outlives the reader. Wrong links, or contracts
+ * that do not answer as the profile says, are usage errors that name the mismatch. */
+MUST_USE bool identity_resolve(struct arena *arena, const struct identity **out,
+                               const struct profile *profile, struct reader *reader,
+                               struct error *err);
+/* Such as "hook=0x... lens=0x...", for the store and for people. */
+char *identity_modules_text(struct arena *arena, const struct identity *identity);
+bool identity_equal(const struct identity *a, const struct identity *b);
+
+/* A usage error that names the role if the wallet is among the profile's `privileged`. */
+MUST_USE bool identity_check_wallet(const struct profile *profile, const struct identity *identity,
+                                    struct reader *reader, const struct address *wallet,
+                                    struct error *err);

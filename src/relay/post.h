@@ -1,0 +1,24 @@
+/* A stored announcement: a row of the table `post`, which the scan writes and the outbox reads. */
+#pragma once
+
+#include "store/state.h"
+
+struct post {
+    int64_t seq;     /* Rises in chain order within a state, and is never used again. */
+    const char *key; /* "<transaction hash>:<log index>" */
+    int64_t block;
+    const char *event;
+    const char *text;
+    const char *brief;   /* NULL, or a shorter wording with the same figures. */
+    const char *link;    /* NULL for none. */
+    const char *payload; /* JSON: the contract's address and the decoded arguments. */
+    /* After a reorg: the seq of this event's first post, else 0. A destination that has had any
+     * post of the event must not get this one. */
+    int64_t first_seq;
+};
+
+/* The oldest posts after `seq` that are not withdrawn. */
+MUST_USE bool posts_after(const struct state *state, struct arena *arena, struct post **out,
+                          size_t *count, int64_t seq, int64_t limit, struct error *err);
+/* 0 if there is none. */
+MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, struct error *err);

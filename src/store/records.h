@@ -1,0 +1,50 @@
+/* What both services and their operator keep: acceptances, halts and the history.
+ * Writers run inside the caller's transaction. */
+#pragma once
+
+#include "store/state.h"
+
+struct acceptance {
+    const char *revision;
+    const char *digest;
+    const char *modules;
+    int64_t at_ms;
+};
+
+MUST_USE bool acceptance_add(struct store *store, const struct acceptance *acceptance,
+                             struct error *err);
+/* The newest for this digest, or for any if that is NULL. *out is NULL if there is none. */
+MUST_USE bool acceptance_latest(struct store *store, struct arena *arena, struct acceptance **out,
+                                const char *digest, struct error *err);
+
+struct halt {
+    int64_t id; /* Small, and never used again within the deployment. */
+    int64_t state_id;
+    const char *kind;   /* Such as "foreign_nonce". */
+    const char *detail; /* What was known, for the operator. */
+    int64_t at_ms;
+};
+
+/* Fills in the id. */
+MUST_USE bool halt_raise(struct state *state, struct halt *halt, struct error *err);
+/* *out is NULL if the state is not halted. */
+MUST_USE bool halt_current(const struct state *state, struct arena *arena, struct halt **out,
+                           struct error *err);
+/* Fails (ERROR_OPERATOR) unless that halt is still the state's current one. */
+MUST_USE bool halt_clear(const struct state *state, int64_t id, struct error *err);
+/* The ERROR_OPERATOR that describes the halt and the command that ends it. */
+void halt_describe(const struct halt *halt, struct error *err);
+
+/* A start, recovery or operator's decision. The program's version is added. */
+struct history_entry {
+    int64_t state_id; /* 0 for the whole deployment. */
+    int64_t at_ms;
+    const char *kind; /* "start", "recovery", "halt", "accept", "resolve", ... */
+    const char *detail;
+    const char *digest;
+    const char *revision;
+    bool routine; /* Only the newest routine entries are kept. */
+};
+
+MUST_USE bool history_add(struct store *store, const struct history_entry *entry,
+                          struct error *err);

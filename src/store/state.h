@@ -1,0 +1,52 @@
+/* A state is one service's part of a store, separate by mode and wallet. One process leads it. */
+#pragma once
+
+#include "store/store.h"
+
+struct state_key {
+    const char *service; /* "keeper" or "relay". */
+    bool live;
+    const char *wallet; /* "" for none. */
+};
+
+enum takeover {
+    TAKEOVER_FREE,    /* The last leader, if any, stopped or died. */
+    TAKEOVER_EXPIRED, /* It only fell silent, and may yet finish a send that it had committed. */
+};
+
+struct state {
+    struct store *store;
+    int64_t id; /* The state_id column of its rows: a hash of deployment and key, so it can move. */
+    struct state_key key;
+    enum takeover takeover;
+    struct lead *lead; /* NULL unless this process has led it. */
+};
+
+/* Creates the state if it is new, and takes the lead: a kernel lock under SQLite, a fenced lease
+ * that renews itself under PostgreSQL. ERROR_LOCKED names the holder; it is also the answer where
+ * a live keeper of another deployment has this wallet on this chain. */
+MUST_USE bool state_lead(struct state *out, struct store *store, const struct state_key *key,
+                         struct error *err);
+void state_resign(struct state *state);
+/* No I/O. False once the lead is lost or in doubt: resign, and lead again from stored rows. */
+bool state_still_leads(const struct state *state);
+
+enum durability {
+    COMMIT_DURABLE, /* On disk before the commit returns, with all earlier commits. */
+    COMMIT_RELAXED, /* For what can be found out again: a power cut may undo it. */
+};
+
+/* The leader's write transaction, ended by store_end. ERROR_LOCKED if the lead has passed on. */
+MUST_USE bool state_begin(struct state *state, enum durability durability, struct error *err);
+
+struct state_summary {
+    struct state state;
+    bool running;
+    const char *holder; /* Such as "pid 812 on host-a"; the last one if not running. */
+    int64_t started_ms;
+    struct text_list standbys;
+};
+
+/* All states of the deployment, for commands that work beside a service. */
+MUST_USE bool state_list(struct store *store, struct arena *arena, struct state_summary **out,
+                         size_t *count, struct error *err);

@@ -1,0 +1,94 @@
+#include "testing.h"
+
+#include "base/json.h"
+#include "base/secret.h"
+#include "base/text.h"
+
+TEST(amounts_print_exactly_and_read_back) {
+    assert_string_equal(wei_text(&test_arena, 250000000000000000, UNIT_ETHER), "0.25");
+    assert_string_equal(wei_text(&test_arena, -1, UNIT_GWEI), "-0.000000001");
+    assert_string_equal(wei_text(&test_arena, 0, UNIT_WEI), "0");
+    uint64_t seed = 1;
+    for (int i = 0; i < 2000; i++) {
+        wei amount = ((wei)(test_random(&seed) >> 20) << 64 | test_random(&seed)) >> (i % 108),
+            read;
+        assert_true(wei_parse(&read, wei_text(&test_arena, -amount, UNIT_ETHER), UNIT_ETHER));
+        assert_true(read == -amount);
+        assert_true(wei_parse_quantity(&read, wei_quantity(&test_arena, amount)));
+        assert_true(read == amount);
+    }
+}
+
+TEST(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge) {
+    const char *texts[] = {"",
+                           ".",
+                           "-",
+                           "1,5",
+                           "1e3",
+                           "1.2.3",
+                           "0.0000000001",
+                           "5 gwei",
+                           "99999999999999999999999999999999999999999999"};
+    wei amount;
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        assert_false(wei_parse(&amount, texts[i], UNIT_GWEI));
+    assert_true(wei_parse_quantity(&amount, "0xffffffffffffffffffffffffffffffffffffffffffffffff"));
+    assert_true(amount == WEI_MAX && wei_times(amount, INT64_MAX) == WEI_MAX);
+    assert_true(wei_scale_ceil(1, 9, 8) == 2);
+}
+
+TEST(hex_is_strict) {
+    struct bytes bytes;
+    int64_t quantity;
+    assert_true(hex_parse(&test_arena, &bytes, "0x00fFa1"));
+    assert_string_equal(hex_text(&test_arena, bytes), "0x00ffa1");
+    assert_false(hex_parse(&test_arena, &bytes, "0x0"));
+    assert_false(hex_parse(&test_arena, &bytes, "0x0g"));
+    assert_false(hex_parse(&test_arena, &bytes, "00"));
+    assert_true(hex_parse_quantity(&quantity, "0x7fffffffffffffff") && quantity == INT64_MAX);
+    assert_false(hex_parse_quantity(&quantity, "0x8000000000000000"));
+}
+
+TEST(any_bytes_are_written_as_valid_json) {
+    struct buffer out = {.arena = &test_arena};
+    json_open(&out, NULL, '{');
+    json_put_text(&out, "a", "\"\\\n\x1b\xff\xc3\xa9");
+    json_put_wei(&out, "b", -5);
+    json_close(&out, '}');
+    assert_string_equal(buffer_text(&out),
+                        "{\"a\":\"\\\"\\\\\\u000a\\u001b\xef\xbf\xbd\xc3\xa9\",\"b\":\"-5\"}");
+    assert_string_equal(json_text(json_parse(&test_arena, out.data, out.size), "b"), "-5");
+    assert_null(json_parse(&test_arena, "{} x", 4));
+}
+
+TEST(errors_hold_no_credential_of_a_url) {
+    secret_register("https://user:pass-marker@node.example/v2/path-marker?key=query-marker");
+    error_set(&test_error, ERROR_FAULT, "node.example: pass-marker path-marker query-marker");
+    assert_string_equal(test_error.message, "node.example: *********** *********** ************");
+}
+
+TEST(printable_text_has_no_controls) {
+    assert_string_equal(text_printable(&test_arena, "a\x1b[2J\nb\xe2\x80\x8b"), "a [2J b");
+}
+
+TEST(arrays_keep_their_content_as_they_grow) {
+    struct arena arena = {0};
+    struct text_list list = {0};
+    for (int i = 0; i < 5000; i++) text_list_add(&arena, &list, arena_printf(&arena, "%d", i));
+    assert_string_equal(list.items[0], "0");
+    assert_string_equal(list.items[4999], "4999");
+    arena_free(&arena);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(amounts_print_exactly_and_read_back),
+        cmocka_unit_test(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge),
+        cmocka_unit_test(hex_is_strict),
+        cmocka_unit_test(any_bytes_are_written_as_valid_json),
+        cmocka_unit_test(errors_hold_no_credential_of_a_url),
+        cmocka_unit_test(printable_text_has_no_controls),
+        cmocka_unit_test(arrays_keep_their_content_as_they_grow),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
