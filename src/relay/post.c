@@ -1,0 +1,44 @@
+#include "relay/post.h"
+
+static const char *text_or_null(struct sql_value cell) {
+    return cell.type == SQL_NULL ? NULL : cell.text;
+}
+
+bool posts_after(const struct state *state, struct arena *arena, struct post **out, size_t *count,
+                 int64_t seq, int64_t limit, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT seq, key, block, event, text, brief, link, payload, first_seq "
+                     "FROM post WHERE state_id = $1 AND seq > $2 AND withdrawn = 0 "
+                     "ORDER BY seq LIMIT $3",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_integer(limit)), err))
+        return false;
+    *out = ARENA_NEW(arena, struct post, rows.count);
+    *count = rows.count;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct sql_value *row = rows.items[i];
+        (*out)[i] = (struct post){
+            .seq = row[0].integer,
+            .key = row[1].text,
+            .block = row[2].integer,
+            .event = row[3].text,
+            .text = row[4].text,
+            .brief = text_or_null(row[5]),
+            .link = text_or_null(row[6]),
+            .payload = row[7].type == SQL_NULL ? "{}" : row[7].text,
+            .first_seq = row[8].integer,
+        };
+    }
+    return true;
+}
+
+bool posts_last_seq(const struct state *state, int64_t *out, struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    bool ok = store_query(state->store, &arena, &rows,
+                          "SELECT seq FROM post WHERE state_id = $1 ORDER BY seq DESC LIMIT 1",
+                          SQL_VALUES(sql_integer(state->id)), err);
+    *out = ok && rows.count > 0 ? rows.items[0][0].integer : 0;
+    arena_free(&arena);
+    return ok;
+}
