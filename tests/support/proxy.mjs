@@ -54,6 +54,8 @@ class FaultProxy {
   calls = [];
   /** Each transaction of those, parsed by viem, with its `hash` and `raw` bytes. */
   sent = [];
+  /** After `hold()`: the best transaction of each nonce. */
+  held = null;
 
   #anvil;
   #sockets;
@@ -100,6 +102,17 @@ class FaultProxy {
   heal() {
     this.#requestHooks.clear();
     this.#callHooks.clear();
+  }
+
+  /** From now on, one wallet's transactions wait here, as in a pool that blocks pass over. */
+  hold() {
+    this.held = new Map();
+  }
+
+  /** Ends `hold()`, and hands anvil the held transactions, or else `transactions`. */
+  async release(transactions = [...this.held.values()]) {
+    this.held = null;
+    for (const { raw } of transactions) await this.#anvil.rpc("eth_sendRawTransaction", raw);
   }
 
   callsOf(method) {
@@ -202,28 +215,37 @@ class FaultProxy {
 
   #answerCall(call, upstream) {
     const hooks = [...this.#callHooks].filter(({ method }) => [call.method, "*"].includes(method));
+    const last = (it) =>
+      it.method === "eth_sendRawTransaction" ? this.#submit(it, upstream) : upstream(it);
     return through(
       hooks.map(({ hook }) => hook),
       call,
-      async (it) =>
-        (await this.#isUnderpriced(it)) ? rpcError(this.replacementError) : upstream(it),
+      last,
     );
   }
 
-  async #isUnderpriced({ method, params }) {
-    if (method !== "eth_sendRawTransaction") return false;
-    const offer = parseSigned(params[0]);
-    const sender = await recoverTransactionAddress({ serializedTransaction: offer.raw });
-    const pooled = await this.#anvil.pooled(sender);
-    const rival = pooled.find(
-      ({ nonce, hash }) => Number(nonce) === offer.nonce && hash !== offer.hash,
-    );
-    if (!rival) return false;
-    return ["maxFeePerGas", "maxPriorityFeePerGas"].some((field) => {
-      const fee = (transaction) => BigInt(transaction[field] ?? transaction.gasPrice ?? 0);
-      return fee(offer) * 100n < fee(rival) * BigInt(100 + this.replacementPercent);
-    });
+  async #submit(call, upstream) {
+    const offer = parseSigned(call.params[0]);
+    const rival = this.held?.get(offer.nonce) ?? (await this.#pooledRival(offer));
+    if (rival && rival.hash !== offer.hash && !outbids(offer, rival, this.replacementPercent)) {
+      return rpcError(this.replacementError);
+    }
+    if (!this.held) return upstream(call);
+    this.held.set(offer.nonce, offer);
+    return rival?.hash === offer.hash ? rpcError("already known") : { result: offer.hash };
   }
+
+  async #pooledRival({ raw, nonce }) {
+    const sender = await recoverTransactionAddress({ serializedTransaction: raw });
+    return (await this.#anvil.pooled(sender)).find((pooled) => Number(pooled.nonce) === nonce);
+  }
+}
+
+function outbids(offer, rival, percent) {
+  return ["maxFeePerGas", "maxPriorityFeePerGas"].every((field) => {
+    const fee = (transaction) => BigInt(transaction[field] ?? transaction.gasPrice ?? 0);
+    return fee(offer) * 100n >= fee(rival) * BigInt(100 + percent);
+  });
 }
 
 function parseSigned(raw) {
