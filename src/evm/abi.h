@@ -1,10 +1,22 @@
 /* The Solidity ABI: declarations from signatures or JSON, and values to and from bytes.
- * Decoding is strict, and its work is bounded by the size of the data. */
+ *
+ * Decoding is strict: it takes the one encoding that Solidity writes for a value and nothing else.
+ * Dirty padding, gaps, shared or backward offsets and trailing bytes all fail. So data of another
+ * layout is noticed, and since no byte is read twice, the size of the data bounds the work. */
 #pragma once
 
 #include "base/json.h"
 #include "evm/types.h"
 
+enum {
+    ABI_DEPTH_MAX = 32, /* Tuples and arrays within each other. */
+    ABI_FIELDS_MAX = 1024,
+    ABI_ITEMS_MAX = 4096,
+    ABI_TYPE_TEXT_BYTES_MAX = 16 << 10,
+    ABI_HEAD_BYTES_MAX = 1 << 20, /* Of one tuple or fixed array. */
+};
+
+/* A `function` value is a bytes24, and a fixed-point number is its scaled integer. */
 enum abi_kind {
     ABI_UINT,
     ABI_INT,
@@ -19,7 +31,7 @@ enum abi_kind {
 };
 
 struct abi_field {
-    const char *name; /* "" if it has none. */
+    const char *name; /* "" if it has none, or repeats an earlier field's. */
     const struct abi_type *type;
     bool indexed;
 };
@@ -31,7 +43,8 @@ struct abi_type {
     const struct abi_type *element;
     const struct abi_field *fields;
     bool dynamic;
-    size_t head_bytes;
+    size_t head_bytes; /* What it takes of its parent's head: one word if it is dynamic. */
+    size_t depth;
 };
 
 enum abi_item_kind { ABI_FUNCTION, ABI_EVENT, ABI_ERROR };
@@ -51,6 +64,8 @@ struct abi_item {
 struct abi {
     struct abi_item *items; /* Grown with ARENA_PUSH. */
     size_t count;
+    struct abi_field *structs; /* Those that signatures have declared so far. */
+    size_t struct_count;
 };
 
 struct abi_value {
@@ -61,7 +76,8 @@ struct abi_value {
     size_t count;
 };
 
-/* Adds a function, event or error, written as cast and viem write them. */
+/* Adds a function, event or error, written as cast and viem write them. A `struct` line serves
+ * later lines; a constructor, fallback or receive adds nothing. */
 MUST_USE bool abi_add_signature(struct arena *arena, struct abi *abi, const char *signature,
                                 struct error *err);
 /* Adds all of a JSON ABI, or of a Foundry or Hardhat artifact. */
@@ -70,8 +86,14 @@ MUST_USE bool abi_add_json(struct arena *arena, struct abi *abi, const cJSON *js
 /* The whole declaration with its names, which abi_add_signature reads back. */
 char *abi_signature_text(struct arena *arena, const struct abi_item *item);
 
-/* Appends the encoding of a tuple whose values fit their types. */
-void abi_encode(struct buffer *out, const struct abi_value *tuple);
+/* Whether a signature reads this word after a type as a keyword, and not as the field's name. */
+bool abi_is_field_keyword(const char *name);
+size_t abi_topic_count(const struct abi_item *event);
+/* Whether a log holds only the hash of this argument. */
+bool abi_field_is_hashed(const struct abi_field *field);
+
+/* Appends the encoding of a tuple or other value. Each word must fit its type. */
+void abi_encode(struct buffer *out, const struct abi_value *value);
 struct bytes abi_encode_call(struct arena *arena, const struct abi_item *function,
                              const struct abi_value *arguments);
 

@@ -1,0 +1,83 @@
+#include "evm/tx.h"
+
+enum {
+    RLP_STRING = 0x80,
+    RLP_LIST = 0xC0,
+    RLP_SHORT_BYTES_MAX = 55,
+    TX_TYPE_EIP1559 = 2,
+    EIP155_V_OFFSET = 35,
+};
+
+struct big_endian {
+    uint8_t bytes[sizeof(wei)];
+};
+
+static struct bytes without_leading_zeros(struct bytes number) {
+    while (number.size && number.data[0] == 0)
+        number = (struct bytes){number.data + 1, number.size - 1};
+    return number;
+}
+
+static struct bytes shortest_bytes(struct big_endian *room, wei number) {
+    INVARIANT(number >= 0);
+    for (size_t i = sizeof room->bytes; i-- > 0; number >>= 8) room->bytes[i] = (uint8_t)number;
+    return without_leading_zeros(BYTES_OF(room->bytes));
+}
+
+static void rlp_put(struct buffer *out, size_t tag, struct bytes payload) {
+    if (payload.size > RLP_SHORT_BYTES_MAX) {
+        struct big_endian room;
+        struct bytes length = shortest_bytes(&room, payload.size);
+        buffer_char(out, (char)(tag + RLP_SHORT_BYTES_MAX + length.size));
+        buffer_append(out, length.data, length.size);
+    } else if (tag == RLP_LIST || payload.size != 1 || payload.data[0] >= RLP_STRING) {
+        buffer_char(out, (char)(tag + payload.size));
+    }
+    buffer_append(out, payload.data, payload.size);
+}
+
+static void rlp_put_number(struct buffer *out, wei number) {
+    struct big_endian room;
+    rlp_put(out, RLP_STRING, shortest_bytes(&room, number));
+}
+
+static void put_fields(struct buffer *out, const struct tx *tx) {
+    if (!tx->legacy) rlp_put_number(out, tx->chain_id);
+    rlp_put_number(out, tx->nonce);
+    if (!tx->legacy) rlp_put_number(out, tx->fees.tip);
+    rlp_put_number(out, tx->fees.cap);
+    rlp_put_number(out, tx->gas);
+    rlp_put(out, RLP_STRING, BYTES_OF(tx->call.to.bytes));
+    rlp_put_number(out, 0); /* The value. */
+    rlp_put(out, RLP_STRING, tx->call.data);
+    if (!tx->legacy) rlp_put(out, RLP_LIST, (struct bytes){0}); /* The access list. */
+}
+
+static void put_signature(struct buffer *out, wei v, const struct tx_signature *signature) {
+    rlp_put_number(out, v);
+    rlp_put(out, RLP_STRING, without_leading_zeros(BYTES_OF(signature->r)));
+    rlp_put(out, RLP_STRING, without_leading_zeros(BYTES_OF(signature->s)));
+}
+
+static struct bytes envelope(const struct tx *tx, const struct buffer *fields) {
+    struct buffer out = {.arena = fields->arena};
+    if (!tx->legacy) buffer_char(&out, TX_TYPE_EIP1559);
+    rlp_put(&out, RLP_LIST, bytes_of_buffer(fields));
+    return bytes_of_buffer(&out);
+}
+
+struct bytes tx_encode_unsigned(struct arena *arena, const struct tx *tx) {
+    struct buffer fields = {.arena = arena};
+    put_fields(&fields, tx);
+    if (tx->legacy) put_signature(&fields, tx->chain_id, &(struct tx_signature){0});
+    return envelope(tx, &fields);
+}
+
+struct bytes tx_encode_signed(struct arena *arena, const struct tx *tx,
+                              const struct tx_signature *signature) {
+    struct buffer fields = {.arena = arena};
+    put_fields(&fields, tx);
+    wei v_offset = tx->legacy ? 2 * (wei)tx->chain_id + EIP155_V_OFFSET : 0;
+    put_signature(&fields, v_offset + signature->y_parity, signature);
+    return envelope(tx, &fields);
+}
