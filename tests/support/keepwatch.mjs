@@ -68,7 +68,7 @@ function matcher(pattern) {
   return (line) => fields.every(([name, value]) => isDeepStrictEqual(line[name], value));
 }
 
-/** One process. It emits "line" for each JSON line, if it was started with --json. */
+/** One process. It emits "text" for each line of either stream, and "line" for each of --json. */
 class Run extends EventEmitter {
   stdout = "";
   stderr = "";
@@ -90,11 +90,13 @@ class Run extends EventEmitter {
         this[stream] += text;
         this.emit("change");
       });
+      createInterface({ input: child[stream] }).on("line", (text) => this.emit("text", text));
     }
     if (args.includes("--json")) {
       createInterface({ input: child.stdout }).on("line", (text) => {
         this.lines.push(JSON.parse(text));
         this.emit("line", this.lines.at(-1));
+        this.emit("change");
       });
     }
     closed.then(
