@@ -9,8 +9,8 @@
 enum { ENTRIES_MAX = 2000, VALUE_BYTES_MAX = 16 << 10 };
 
 static const char BLANKS[] = " \t";
-static const char NAME_CHARACTERS[] =
-    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-";
+#define VARIABLE_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_"
+static const char NAME_CHARACTERS[] = VARIABLE_CHARACTERS ".-";
 
 struct parser {
     struct arena *arena;
@@ -20,9 +20,13 @@ struct parser {
 };
 
 struct dotenv_entry *dotenv_find(const struct dotenv *file, const char *name) {
-    for (size_t i = file->count; i > 0; i--)
-        if (strcasecmp(file->entries[i - 1].name, name) == 0) return &file->entries[i - 1];
-    return NULL;
+    struct dotenv_entry *other_case = NULL;
+    for (size_t i = file->count; i > 0; i--) {
+        struct dotenv_entry *entry = &file->entries[i - 1];
+        if (strcmp(entry->name, name) == 0) return entry;
+        if (!other_case && strcasecmp(entry->name, name) == 0) other_case = entry;
+    }
+    return other_case;
 }
 
 static bool ends_line(const char *text) {
@@ -41,31 +45,52 @@ static void skip_rest_of_line(struct parser *parser) {
     parser->next += strcspn(parser->next, "\r\n");
 }
 
-static void append_variable(struct parser *parser, struct buffer *value, struct dotenv_entry *entry,
-                            const char *name) {
+/* The environment's value, else that of an earlier line; NULL if there is neither. */
+static const char *variable(const struct parser *parser, const char *name, size_t size) {
+    name = arena_copy(parser->arena, name, size);
     const struct dotenv_entry *earlier = dotenv_find(parser->file, name);
-    const char *text = getenv(name);
-    if (!text && earlier && !earlier->problem) text = earlier->value;
-    if (text)
-        buffer_puts(value, text);
-    else
-        entry->problem = "uses a ${NAME} that is not set; put a literal $ in single quotes";
+    const char *value = getenv(name);
+    return !value && earlier && !earlier->problem ? earlier->value : value;
+}
+
+/* `text` starts with a $. Gives how many of its characters were used. */
+static size_t expand(const struct parser *parser, struct buffer *value, struct dotenv_entry *entry,
+                     const char *text) {
+    bool braced = text[1] == '{';
+    const char *name = text + 1 + braced;
+    size_t size = strspn(name, VARIABLE_CHARACTERS);
+    const char *expansion = variable(parser, name, size);
+    if (braced && expansion && name[size] == '}') {
+        buffer_puts(value, expansion);
+        return size + strlen("${}");
+    }
+    if (braced)
+        entry->problem = "has a ${...} that is not the plain name of something set; put a literal "
+                         "$ in single quotes";
+    else if (expansion) /* Shells expand it, and dotenv does not. */
+        entry->problem = "holds a $NAME; write ${NAME} to expand it, or use single quotes";
+    buffer_char(value, '$');
+    return 1;
 }
 
 static void decode_value(struct parser *parser, struct dotenv_entry *entry, const char *text,
                          const char *end, char quote) {
+    static const char ESCAPES[] = "nr\"\\$", MEANINGS[] = "\n\r\"\\$";
     struct buffer value = {.arena = parser->arena};
     buffer_reserve(&value, (size_t)(end - text)); /* Growing would leave a secret's copy behind. */
+    if (!quote && strncmp(text, "~/", 2) == 0) {
+        expand(parser, &value, entry, "${HOME}");
+        text++;
+    }
     while (text < end && value.size <= VALUE_BYTES_MAX) {
-        bool may_be_variable = quote != '\'' && text[0] == '$' && text[1] == '{';
-        size_t name_size = may_be_variable ? strspn(text + 2, NAME_CHARACTERS) : 0;
-        if (name_size && text[2 + name_size] == '}') {
-            append_variable(parser, &value, entry, arena_copy(parser->arena, text + 2, name_size));
-            text += name_size + strlen("${}");
-        } else if (quote == '"' && text[0] == '\\' && strchr("n\"\\$", text[1])) {
-            buffer_append(&value, text[1] == 'n' ? "\n" : text + 1, 1);
+        const char *escape = quote == '"' && *text == '\\' ? strchr(ESCAPES, text[1]) : NULL;
+        if (escape) {
+            buffer_char(&value, MEANINGS[escape - ESCAPES]);
             text += 2;
+        } else if (*text == '$' && (!quote || quote == '"')) {
+            text += expand(parser, &value, entry, text);
         } else {
+            text += strncmp(text, "\r\n", 2) == 0;
             buffer_char(&value, *text++);
         }
     }
@@ -73,17 +98,17 @@ static void decode_value(struct parser *parser, struct dotenv_entry *entry, cons
     entry->value = buffer_text(&value);
 }
 
-static bool parse_quoted(struct parser *parser, struct dotenv_entry *entry, struct error *err) {
+/* A value whose quotes do not pair up spoils only its own line, as it does for dotenv. */
+static void parse_quoted(struct parser *parser, struct dotenv_entry *entry) {
     char quote = *parser->next;
     const char *start = parser->next + 1, *end = start;
     for (; *end && *end != quote; end++) end += quote == '"' && end[0] == '\\' && end[1];
-    if (!*end) return failure(err, ERROR_USAGE, "%d: the quote is never closed", entry->line);
+    if (!*end || !strchr("#\r\n", end[1 + strspn(end + 1, BLANKS)])) {
+        entry->problem = "has a quote that is never closed, or text after the closing one";
+        return;
+    }
     decode_value(parser, entry, start, end, quote);
     advance_to(parser, end + 1);
-    skip(parser, BLANKS);
-    if (!strchr("#\r\n", *parser->next))
-        return failure(err, ERROR_USAGE, "%d: text follows the closing quote", entry->line);
-    return true;
 }
 
 static void parse_bare(struct parser *parser, struct dotenv_entry *entry) {
@@ -99,26 +124,25 @@ static void parse_bare(struct parser *parser, struct dotenv_entry *entry) {
 
 static bool parse_entry(struct parser *parser, struct error *err) {
     struct dotenv_entry entry = {.line = parser->line};
-    if (strncmp(parser->next, "export", 6) == 0 && strspn(parser->next + 6, BLANKS)) {
-        parser->next += 6;
-        skip(parser, BLANKS);
-    }
+    bool exported = strncmp(parser->next, "export", 6) == 0 && strspn(parser->next + 6, BLANKS);
+    if (exported) parser->next += 6 + strspn(parser->next + 6, BLANKS);
     size_t name_size = strspn(parser->next, NAME_CHARACTERS);
     entry.name = arena_copy(parser->arena, parser->next, name_size);
     parser->next += name_size;
     skip(parser, BLANKS);
     bool assigns =
         *parser->next == '=' || (*parser->next == ':' && strspn(parser->next + 1, BLANKS));
+    if (exported && strchr("#\r\n", *parser->next)) return true;
     if (name_size == 0 || !assigns)
         return failure(err, ERROR_USAGE, "%d: expected NAME=value or a # comment", entry.line);
     if (parser->file->count == ENTRIES_MAX)
         return failure(err, ERROR_USAGE, "%d: over %d settings", entry.line, ENTRIES_MAX);
     parser->next++;
     skip(parser, BLANKS);
-    if (!strspn(parser->next, "\"'`"))
+    if (strspn(parser->next, "\"'`"))
+        parse_quoted(parser, &entry);
+    else
         parse_bare(parser, &entry);
-    else if (!parse_quoted(parser, &entry, err))
-        return false;
     *ARENA_PUSH(parser->arena, parser->file->entries, parser->file->count) = entry;
     return true;
 }

@@ -1,12 +1,12 @@
-/* The .env format as dotenv's users write it: `export`, three kinds of quotes, comments and
- * ${NAME}. */
+/* The .env format as dotenv's users write it: `export`, three kinds of quotes, comments,
+ * ${NAME} and ~/. */
 #pragma once
 
 #include "base/arena.h"
 
 struct dotenv_entry {
     const char *name;
-    char *value;
+    char *value; /* May be NULL if there is a problem. */
     /* Why the value cannot be trusted, or NULL. It matters only if the setting is read, because
      * the file may serve other programs too. */
     const char *problem;
@@ -21,5 +21,5 @@ struct dotenv {
 /* An error starts with the line's number and never quotes the line, which may hold a secret. */
 MUST_USE bool dotenv_parse(struct arena *arena, struct dotenv *out, const char *text,
                            struct error *err);
-/* The last entry of that name in any letter case, or NULL. */
+/* The last entry of that name, else the last in another letter case, else NULL. */
 struct dotenv_entry *dotenv_find(const struct dotenv *file, const char *name);

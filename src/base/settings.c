@@ -41,11 +41,35 @@ static bool is_set(const struct settings *settings, const char *name) {
     return getenv(name) || dotenv_find(&settings->file, name);
 }
 
+static size_t size_without_unit(const char *name) {
+    static const char *const UNITS[] = {"_ETH", "_ETHER", "_GWEI", "_WEI", "_MS", "_S", "_SECONDS"};
+    const char *last = strrchr(name, '_');
+    for (size_t i = 0; last && i < COUNT_OF(UNITS); i++)
+        if (strcasecmp(last, UNITS[i]) == 0) return (size_t)(last - name);
+    return strlen(name);
+}
+
+/* Such as MAX_FEE or MAX_FEE_WEI for MAX_FEE_GWEI: a limit that would silently not apply. */
+static bool differs_in_unit(const char *name, const char *meant) {
+    size_t size = size_without_unit(meant);
+    return meant[size] && size == size_without_unit(name) && strncasecmp(name, meant, size) == 0;
+}
+
 /* Strict, as the file may hold other programs' settings: API_KEY is no slip for X_API_KEY. */
 static bool is_near_miss(const char *name, const char *meant) {
     size_t distance = text_distance(name, meant);
     bool same_start = toupper((unsigned char)name[0]) == meant[0];
     return distance == 1 || (distance == 2 && same_start && strlen(meant) >= LONG_NAME_BYTES);
+}
+
+/* NULL if the name is known, or is like none that is. */
+static const char *intended_name(const char *name, struct text_list known) {
+    const char *nearest = text_nearest(name, known);
+    if (nearest && strcasecmp(name, nearest) == 0) return NULL;
+    if (nearest && is_near_miss(name, nearest)) return nearest;
+    for (size_t i = 0; i < known.count; i++)
+        if (differs_in_unit(name, known.items[i])) return known.items[i];
+    return NULL;
 }
 
 static struct text_list known_names(struct arena *arena, struct text_list params) {
@@ -63,8 +87,8 @@ bool settings_check_names(struct settings *settings, struct text_list params, st
     struct text_list names = known_names(settings->arena, params);
     for (size_t i = 0; i < settings->file.count; i++) {
         const struct dotenv_entry *entry = &settings->file.entries[i];
-        const char *meant = setting_find(entry->name) ? NULL : text_nearest(entry->name, names);
-        if (meant && is_near_miss(entry->name, meant) && !is_set(settings, meant))
+        const char *meant = intended_name(entry->name, names);
+        if (meant && !is_set(settings, meant))
             return failure(err, ERROR_USAGE, "%s:%d: unknown setting %s; did you mean %s?",
                            settings->path, entry->line, entry->name, meant);
     }
@@ -101,7 +125,7 @@ static bool read_secret(struct settings *settings, const char **out, const struc
     for (size_t size = strlen(text); size && strchr("\r\n", text[size - 1]);) text[--size] = '\0';
     if (setting->kind == SETTING_KEY)
         *ARENA_PUSH(settings->arena, settings->key_copies, settings->key_copy_count) = text;
-    *out = text;
+    *out = *text ? text : NULL;
     return true;
 }
 
