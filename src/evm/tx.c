@@ -1,5 +1,7 @@
 #include "evm/tx.h"
 
+#include <string.h>
+
 enum {
     RLP_STRING = 0x80,
     RLP_LIST = 0xC0,
@@ -80,4 +82,46 @@ struct bytes tx_encode_signed(struct arena *arena, const struct tx *tx,
     wei v_offset = tx->legacy ? 2 * (wei)tx->chain_id + EIP155_V_OFFSET : 0;
     put_signature(&fields, v_offset + signature->y_parity, signature);
     return envelope(tx, &fields);
+}
+
+static bool take_bytes(struct bytes *from, struct bytes *out, wei size) {
+    if (size > from->size) return false;
+    *out = (struct bytes){from->data, (size_t)size};
+    *from = (struct bytes){from->data + out->size, from->size - out->size};
+    return true;
+}
+
+/* Takes the payload of the next string or list. */
+static bool rlp_take(struct bytes *from, struct bytes *payload) {
+    if (!take_bytes(from, payload, 1)) return false;
+    uint8_t first = payload->data[0];
+    if (first < RLP_STRING) return true;
+    int size = first - (first < RLP_LIST ? RLP_STRING : RLP_LIST);
+    if (size <= RLP_SHORT_BYTES_MAX) return take_bytes(from, payload, size);
+    struct bytes length;
+    return take_bytes(from, &length, size - RLP_SHORT_BYTES_MAX) &&
+           take_bytes(from, payload, wei_from_big_endian(length));
+}
+
+static bool rlp_take_word(struct bytes *from, uint8_t word[WORD_BYTES]) {
+    struct bytes number;
+    if (!rlp_take(from, &number) || number.size > WORD_BYTES) return false;
+    memset(word, 0, WORD_BYTES);
+    memcpy(word + WORD_BYTES - number.size, number.data, number.size);
+    return true;
+}
+
+/* The fields are skipped, not read: encoding them again and comparing checks every byte. */
+bool tx_read_signature(struct arena *arena, struct tx_signature *out, const struct tx *tx,
+                       struct bytes raw) {
+    struct bytes rest = raw, fields, skipped;
+    struct buffer expected = {.arena = arena};
+    put_fields(&expected, tx);
+    uint8_t v[WORD_BYTES];
+    if (!take_bytes(&rest, &skipped, !tx->legacy) || !rlp_take(&rest, &fields) ||
+        !take_bytes(&fields, &skipped, expected.size) || !rlp_take_word(&fields, v) ||
+        !rlp_take_word(&fields, out->r) || !rlp_take_word(&fields, out->s))
+        return false;
+    out->y_parity = (v[WORD_BYTES - 1] + (tx->legacy ? EIP155_V_OFFSET : 0)) & 1;
+    return bytes_equal(raw, tx_encode_signed(arena, tx, out));
 }

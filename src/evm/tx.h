@@ -29,3 +29,7 @@ struct bytes tx_encode_unsigned(struct arena *arena, const struct tx *tx);
 /* The bytes that are sent; their hash is the transaction's. */
 struct bytes tx_encode_signed(struct arena *arena, const struct tx *tx,
                               const struct tx_signature *signature);
+/* Finds the signature in `raw`. False unless `raw` is exactly `tx` with that signature; whose it
+ * is, the caller must check. */
+MUST_USE bool tx_read_signature(struct arena *arena, struct tx_signature *out, const struct tx *tx,
+                                struct bytes raw);

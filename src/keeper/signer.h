@@ -7,7 +7,8 @@
 struct signer;
 
 /* From KEEPER_PRIVATE_KEY, KEEPER_KEYSTORE with KEEPER_PASSWORD, or KEEPER_SIGNER_URL; *out is NULL
- * if none is set. More than one, or a KEEPER_ADDRESS that is not the key's, is a usage error. */
+ * if none is set. More than one, or a KEEPER_ADDRESS that is not the key's, is a usage error.
+ * It wipes the key and the password from the settings, so it works once. */
 MUST_USE bool signer_open(struct signer **out, struct settings *settings, struct error *err);
 MUST_USE bool signer_from_key(struct signer **out, const uint8_t key[WORD_BYTES],
                               struct error *err);

@@ -1,0 +1,229 @@
+#include "keeper/signer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <secp256k1_recovery.h>
+#include <sodium.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "keeper/keystore.h"
+#include "keeper/signer_remote.h"
+
+enum {
+    KEYSTORE_BYTES_MAX = 64 << 10,
+    PUBLIC_KEY_BYTES = 1 + 2 * WORD_BYTES,
+    USED_STACK_BYTES_MAX = 32 << 10, /* Wiped after each use of the key. */
+};
+
+static const char WHITE_SPACE[] = " \t\r\n";
+
+struct signer {
+    struct arena arena;
+    struct address address;
+    secp256k1_context *context;
+    uint8_t *key; /* In guarded memory; NULL for a remote signer. */
+    struct remote_signer remote;
+};
+
+static struct signer *create(void) {
+    INVARIANT(sodium_init() >= 0);
+    struct arena arena = {0};
+    struct signer *signer = ARENA_NEW(&arena, struct signer, 1);
+    signer->arena = arena;
+    signer->context = secp256k1_context_create(SECP256K1_CONTEXT_NONE);
+    uint8_t seed[WORD_BYTES];
+    randombytes_buf(seed, sizeof seed);
+    INVARIANT(secp256k1_context_randomize(signer->context, seed));
+    return signer;
+}
+
+void signer_close(struct signer *signer) {
+    if (!signer) return;
+    if (signer->remote.http) signer->remote.http->destroy(signer->remote.http);
+    sodium_free(signer->key);
+    secp256k1_context_destroy(signer->context);
+    struct arena arena = signer->arena;
+    arena_free(&arena);
+}
+
+/* Ends an attempt to open a signer, however it went. */
+static bool finish(struct signer **signer, bool ok) {
+    sodium_stackzero(USED_STACK_BYTES_MAX);
+    if (ok) return true;
+    signer_close(*signer);
+    *signer = NULL;
+    return false;
+}
+
+static uint8_t *make_key_room(struct signer *signer) {
+    signer->key = sodium_malloc(WORD_BYTES);
+    INVARIANT(signer->key && "out of memory");
+    if (sodium_mlock(signer->key, WORD_BYTES) != 0)
+        log_warning("cannot lock the key's memory, so it may be swapped out; raise `ulimit -l`");
+    return signer->key;
+}
+
+static struct address address_of(const struct signer *signer, const secp256k1_pubkey *public_key) {
+    uint8_t point[PUBLIC_KEY_BYTES];
+    size_t size = sizeof point;
+    secp256k1_ec_pubkey_serialize(signer->context, point, &size, public_key,
+                                  SECP256K1_EC_UNCOMPRESSED);
+    struct hash hash = keccak256((struct bytes){point + 1, size - 1});
+    struct address address;
+    memcpy(address.bytes, hash.bytes + WORD_BYTES - ADDRESS_BYTES, ADDRESS_BYTES);
+    return address;
+}
+
+static bool adopt_key(struct signer *signer, struct error *err) {
+    secp256k1_pubkey public_key;
+    if (!secp256k1_ec_pubkey_create(signer->context, &public_key, signer->key))
+        return failure(err, ERROR_USAGE, "the key is zero, or too large for secp256k1");
+    signer->address = address_of(signer, &public_key);
+    sodium_mprotect_readonly(signer->key);
+    return true;
+}
+
+bool signer_from_key(struct signer **out, const uint8_t key[WORD_BYTES], struct error *err) {
+    *out = create();
+    memcpy(make_key_room(*out), key, WORD_BYTES);
+    return finish(out, adopt_key(*out, err));
+}
+
+static bool open_raw_key(struct signer *signer, const char *text, struct error *err) {
+    text += strspn(text, WHITE_SPACE);
+    if (strncasecmp(text, "0x", 2) == 0) text += 2;
+    size_t digits = strcspn(text, WHITE_SPACE);
+    const char *rest = text + digits + strspn(text + digits, WHITE_SPACE);
+    if (*rest || digits != 2 * WORD_BYTES ||
+        sodium_hex2bin(make_key_room(signer), WORD_BYTES, text, digits, NULL, NULL, NULL) != 0)
+        return failure(err, ERROR_USAGE,
+                       "KEEPER_PRIVATE_KEY must be 64 hex digits, with or without 0x");
+    return adopt_key(signer, err) || failure_in(err, "%s", "KEEPER_PRIVATE_KEY");
+}
+
+static bool open_keystore(struct signer *signer, const char *path, const char *password,
+                          struct error *err) {
+    /* Only a path that exists is quoted: this one may be a key, set under the wrong name. */
+    if (access(path, F_OK) != 0)
+        return failure(err, ERROR_USAGE, "KEEPER_KEYSTORE must be the path of a file: %s",
+                       strerror(errno));
+    char *text;
+    struct keystore_owner owner;
+    if (!file_read_text(&signer->arena, &text, path, KEYSTORE_BYTES_MAX, err)) return false;
+    if (!keystore_decrypt(&signer->arena, make_key_room(signer), &owner, text, password, err) ||
+        !adopt_key(signer, err))
+        return failure_in(err, "keystore %s", path);
+    return !owner.stated || address_equal(&owner.address, &signer->address) ||
+           failure(err, ERROR_USAGE, "keystore %s is damaged: its key is not that of %s", path,
+                   address_text(&signer->arena, &owner.address));
+}
+
+static bool open_remote(struct signer *signer, const char *url, const struct address *wanted,
+                        struct error *err) {
+    if (!url_check(url, "KEEPER_SIGNER_URL", "http, https", err)) return false;
+    signer->remote = (struct remote_signer){http_create(), arena_strdup(&signer->arena, url)};
+    if (remote_signer_account(&signer->remote, &signer->arena, &signer->address, wanted, err))
+        return true;
+    if (!wanted || err->kind != ERROR_FAULT) return false;
+    /* The signer may still be starting, and an open transaction can be tracked without it. */
+    log_warning("%s", err->message);
+    signer->address = *wanted;
+    return true;
+}
+
+static bool open_from_settings(struct signer **out, struct settings *settings, struct error *err) {
+    const char *key, *keystore, *password, *url, *address;
+    if (!settings_text(settings, &key, "KEEPER_PRIVATE_KEY", err) ||
+        !settings_text(settings, &keystore, "KEEPER_KEYSTORE", err) ||
+        !settings_text(settings, &password, "KEEPER_PASSWORD", err) ||
+        !settings_text(settings, &url, "KEEPER_SIGNER_URL", err) ||
+        !settings_text(settings, &address, "KEEPER_ADDRESS", err))
+        return false;
+    if (!key && !keystore && !url) return true;
+    if (!!key + !!keystore + !!url > 1)
+        return failure(err, ERROR_USAGE,
+                       "set only one of KEEPER_PRIVATE_KEY, KEEPER_KEYSTORE and KEEPER_SIGNER_URL");
+    struct address wanted;
+    if (address && !address_parse(&wanted, address, err))
+        return failure_in(err, "%s", "KEEPER_ADDRESS");
+
+    struct signer *signer = *out = create();
+    if (url) return open_remote(signer, url, address ? &wanted : NULL, err);
+    if (key ? !open_raw_key(signer, key, err) : !open_keystore(signer, keystore, password, err))
+        return false;
+    return !address || address_equal(&wanted, &signer->address) ||
+           failure(err, ERROR_USAGE, "KEEPER_ADDRESS is %s, but the key is that of %s", address,
+                   address_text(&signer->arena, &signer->address));
+}
+
+bool signer_open(struct signer **out, struct settings *settings, struct error *err) {
+    *out = NULL;
+    bool ok = open_from_settings(out, settings, err);
+    settings_wipe_keys(settings);
+    return finish(out, ok);
+}
+
+const struct address *signer_address(const struct signer *signer) {
+    return &signer->address;
+}
+
+static struct tx_signature sign_hash(const struct signer *signer, const struct hash *hash) {
+    secp256k1_ecdsa_recoverable_signature made;
+    INVARIANT(secp256k1_ecdsa_sign_recoverable(signer->context, &made, hash->bytes, signer->key,
+                                               NULL, NULL));
+    sodium_stackzero(USED_STACK_BYTES_MAX);
+    uint8_t compact[2 * WORD_BYTES];
+    int parity;
+    secp256k1_ecdsa_recoverable_signature_serialize_compact(signer->context, compact, &parity,
+                                                            &made);
+    struct tx_signature signature = {.y_parity = (uint8_t)parity};
+    memcpy(signature.r, compact, WORD_BYTES);
+    memcpy(signature.s, compact + WORD_BYTES, WORD_BYTES);
+    return signature;
+}
+
+/* False also for the mirror image of a signature, which nodes refuse (EIP-2). */
+static bool recover(const struct signer *signer, struct address *out, const struct hash *hash,
+                    const struct tx_signature *signature) {
+    uint8_t compact[2 * WORD_BYTES];
+    memcpy(compact, signature->r, WORD_BYTES);
+    memcpy(compact + WORD_BYTES, signature->s, WORD_BYTES);
+    const secp256k1_context *context = signer->context;
+    secp256k1_ecdsa_recoverable_signature parsed;
+    secp256k1_ecdsa_signature plain;
+    secp256k1_pubkey public_key;
+    if (!secp256k1_ecdsa_recoverable_signature_parse_compact(context, &parsed, compact,
+                                                             signature->y_parity) ||
+        !secp256k1_ecdsa_recoverable_signature_convert(context, &plain, &parsed) ||
+        secp256k1_ecdsa_signature_normalize(context, NULL, &plain) ||
+        !secp256k1_ecdsa_recover(context, &public_key, &parsed, hash->bytes))
+        return false;
+    *out = address_of(signer, &public_key);
+    return true;
+}
+
+bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out, const struct tx *tx,
+                 struct error *err) {
+    struct hash hash = keccak256(tx_encode_unsigned(arena, tx));
+    struct tx_signature signature;
+    if (signer->key) {
+        signature = sign_hash(signer, &hash);
+        *out = tx_encode_signed(arena, tx, &signature);
+        return true;
+    }
+    if (!remote_signer_sign(&signer->remote, arena, out, &signer->address, tx, err)) return false;
+    if (!tx_read_signature(arena, &signature, tx, *out))
+        return failure(err, ERROR_FAULT,
+                       "the signer answered with another transaction than was asked for, so it "
+                       "was not sent; check that the signer's chain id is %" PRId64,
+                       tx->chain_id);
+    struct address sender;
+    return (recover(signer, &sender, &hash, &signature) &&
+            address_equal(&sender, &signer->address)) ||
+           failure(err, ERROR_FAULT,
+                   "the signer's answer is not validly signed by %s, so it was not sent",
+                   address_text(arena, &signer->address));
+}
