@@ -42,3 +42,17 @@ bool posts_last_seq(const struct state *state, int64_t *out, struct error *err) 
     arena_free(&arena);
     return ok;
 }
+
+bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms, int64_t seq,
+                   struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    bool ok = store_query(state->store, &arena, &rows,
+                          "SELECT COUNT(*), MIN(stored_ms) FROM post "
+                          "WHERE state_id = $1 AND seq > $2 AND withdrawn = 0",
+                          SQL_VALUES(sql_integer(state->id), sql_integer(seq)), err);
+    *count = ok ? rows.items[0][0].integer : 0;
+    *since_ms = ok ? rows.items[0][1].integer : 0;
+    arena_free(&arena);
+    return ok;
+}

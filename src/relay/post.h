@@ -13,7 +13,8 @@ struct post {
     const char *link;    /* NULL for none. */
     const char *payload; /* JSON: the contract's address and the decoded arguments. */
     /* After a reorg: the seq of this event's first post, else 0. A destination that has had any
-     * post of the event must not get this one. */
+     * post of the event must not get this one. It is the post's own seq where a new event has taken
+     * the key of a withdrawn one. */
     int64_t first_seq;
 };
 
@@ -22,3 +23,6 @@ MUST_USE bool posts_after(const struct state *state, struct arena *arena, struct
                           size_t *count, int64_t seq, int64_t limit, struct error *err);
 /* 0 if there is none. */
 MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, struct error *err);
+/* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none). */
+MUST_USE bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
+                            int64_t seq, struct error *err);

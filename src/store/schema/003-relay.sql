@@ -25,6 +25,7 @@ CREATE TABLE post (
     key TEXT NOT NULL,
     block BIGINT NOT NULL,
     block_time BIGINT NOT NULL, -- In seconds; estimated where the node's logs carry none.
+    stored_ms BIGINT NOT NULL,
     fingerprint BIGINT NOT NULL, -- Of the event: the same after a reorg.
     event TEXT NOT NULL,
     text TEXT NOT NULL,
@@ -43,6 +44,7 @@ CREATE TABLE relay_orphan (
     state_id BIGINT NOT NULL,
     fingerprint BIGINT NOT NULL,
     first_seq BIGINT NOT NULL,
+    key TEXT NOT NULL,
     PRIMARY KEY (state_id, fingerprint)
 ) {without_rowid};
 
