@@ -155,6 +155,7 @@ static bool parse_named_type(struct parser *parser, const struct abi_type **out)
     struct abi_type *type = ARENA_NEW(parser->arena, struct abi_type, 1);
     if (find_elementary(type, name)) {
         type->head_bytes = WORD_BYTES;
+        if (type->kind == ABI_ADDRESS) take_word(parser, "payable");
         *out = type;
         return true;
     }
