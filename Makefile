@@ -4,7 +4,7 @@ C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 FILES = $(filter %.c,$(C_FILES))
 NODE_TEST = node --test --test-reporter=spec
 
-.PHONY: all debug test lint lint-c format unit e2e soak demo test-tools clean
+.PHONY: all debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -28,7 +28,7 @@ node_modules/.package-lock.json: package-lock.json
 test-tools: node_modules/.package-lock.json
 	@scripts/install-packages build test
 
-test: lint unit e2e
+test: lint unit fuzz-short e2e
 
 lint: test-tools lint-c
 	clang-format --dry-run --Werror $(C_FILES)
@@ -48,6 +48,22 @@ format:
 unit: build/checked/build.ninja
 	@cmake --build build/checked $(if $(T),--target $(T)_test)
 	ctest --test-dir build/checked -j $(JOBS) --output-on-failure $(if $(T),-R '^$(T)_test$$')
+
+build/fuzz/build.ninja:
+	@scripts/install-packages build test
+	cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang
+
+fuzzers: build/fuzz/build.ninja
+	@cmake --build build/fuzz
+
+# Each fuzzer runs for FUZZ_SECONDS, and goes on from what earlier runs found.
+FUZZ_SECONDS = 60
+fuzz: fuzzers
+	@tests/fuzz/run build/fuzz/corpus -max_total_time=$(FUZZ_SECONDS)
+
+fuzz-short: fuzzers
+	@rm -rf build/fuzz/short
+	@tests/fuzz/run build/fuzz/short -seed=1 -runs=10000
 
 # `make e2e T=relay` runs tests/e2e/relay*.test.mjs alone.
 e2e: all test-tools build/checked/build.ninja
