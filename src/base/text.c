@@ -38,10 +38,23 @@ char *text_printable(struct arena *arena, const char *text) {
     return buffer_text(&out);
 }
 
+char *text_valid(struct arena *arena, const char *text) {
+    struct buffer out = {.arena = arena};
+    for (struct bytes rest = bytes_of_text(text); rest.size > 0;)
+        text_append_code_point(&out, text_next(&rest));
+    return buffer_text(&out);
+}
+
 char *text_trim(struct arena *arena, const char *text, size_t size) {
     for (; size && isspace((unsigned char)*text); size--) text++;
     while (size && isspace((unsigned char)text[size - 1])) size--;
     return arena_copy(arena, text, size);
+}
+
+char *text_lower(struct arena *arena, const char *text) {
+    char *lower = arena_strdup(arena, text);
+    for (char *letter = lower; *letter; letter++) *letter = (char)tolower(*letter);
+    return lower;
 }
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item) {

@@ -12,8 +12,14 @@ void text_append_code_point(struct buffer *out, int32_t code_point);
 void text_append_printable(struct buffer *out, struct bytes text);
 char *text_printable(struct arena *arena, const char *text);
 
+/* Bad UTF-8 becomes U+FFFD. */
+char *text_valid(struct arena *arena, const char *text);
+
 /* A copy without white space at either end. */
 char *text_trim(struct arena *arena, const char *text, size_t size);
+
+/* A copy with its ASCII letters in lower case. */
+char *text_lower(struct arena *arena, const char *text);
 
 struct text_list {
     const char **items;

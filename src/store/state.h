@@ -19,7 +19,8 @@ struct state {
     int64_t id; /* The state_id column of its rows: a hash of deployment and key, so it can move. */
     struct state_key key;
     enum takeover takeover;
-    struct lead *lead; /* NULL unless this process has led it. */
+    struct lead *lead; /* NULL unless this process leads it. */
+    bool wallet_taken; /* Why state_lead failed: standing by would not help. */
 };
 
 /* Creates the state if it is new, and takes the lead: a kernel lock under SQLite, a fenced lease
@@ -38,6 +39,10 @@ enum durability {
 
 /* The leader's write transaction, ended by store_end. ERROR_LOCKED if the lead has passed on. */
 MUST_USE bool state_begin(struct state *state, enum durability durability, struct error *err);
+
+/* Every later leader is told TAKEOVER_EXPIRED too, until one calls this in the transaction that
+ * records which of its rows the silent leader may yet act on. */
+MUST_USE bool state_settle_takeover(struct state *state, struct error *err);
 
 struct state_summary {
     struct state state;

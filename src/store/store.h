@@ -59,7 +59,8 @@ struct sql_rows {
     size_t count;
 };
 
-/* Statements are prepared once for each distinct text. */
+/* Statements are prepared once for each distinct text. In a transaction, one that fails fails all
+ * the rest, and a write may be sent, and so fail, only with the next query or the commit. */
 MUST_USE bool store_exec(struct store *store, const char *sql, struct sql_values values,
                          struct error *err);
 MUST_USE bool store_query(struct store *store, struct arena *arena, struct sql_rows *out,
@@ -71,5 +72,6 @@ MUST_USE bool store_insert(struct store *store, const char *into, size_t column_
 /* An operator's write transaction, beside a running service. Services use state_begin. */
 MUST_USE bool store_begin(struct store *store, struct error *err);
 /* Commits if `ok`; else rolls back, leaves err alone and returns false. After a failed commit the
- * transaction may or may not have happened: read again before going on. */
+ * transaction may or may not have happened: read again before going on. May follow a failed begin.
+ */
 MUST_USE bool store_end(struct store *store, bool ok, struct error *err);

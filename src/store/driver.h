@@ -1,0 +1,106 @@
+/* The inside of a store: what SQLite and PostgreSQL each do their own way. A test may point
+ * store->driver at a changed copy of the table, to make a statement or a commit fail. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "store/state.h"
+
+struct statement {
+    const char *sql;
+    size_t sql_bytes;
+    void *prepared; /* The driver's; NULL until it has prepared the statement. */
+};
+
+struct store {
+    const struct driver *driver;
+    union { /* The driver's. */
+        void *connection;
+        struct sqlite_connection *sqlite;
+        struct postgres_connection *postgres;
+    };
+    struct store_place place;
+    const char *name;
+    struct arena arena; /* Lasts until the store is closed. */
+
+    /* Recursive, and held for a whole transaction. It guards all below, and the connection. */
+    pthread_mutex_t mutex;
+    struct arena scratch; /* For the store's own use, between store_enter and store_leave. */
+    int depth;
+    struct statement **statements;
+    size_t statement_count;
+    bool in_transaction;
+    struct error transaction_error; /* Of its first failed statement. */
+};
+
+struct lead {
+    int64_t token;
+    _Atomic int64_t until_ms; /* On the steady clock; 0 once the lead is lost. */
+    void *grip;               /* The driver's: its locks, or its lease. */
+};
+
+struct driver {
+    /* Leaves store->connection NULL if nothing is there and `opening` creates nothing. */
+    bool (*open)(struct store *store, enum store_opening opening, struct error *err);
+    void (*close)(struct store *store);
+    /* `out` is NULL if no rows are wanted. */
+    bool (*run)(struct store *store, struct arena *arena, struct sql_rows *out,
+                struct statement *statement, struct sql_values values, struct error *err);
+    /* Several statements without values, in a transaction. */
+    bool (*run_script)(struct store *store, const char *sql, struct error *err);
+    /* With a `leader`, the transaction can commit only while that lead lasts. */
+    bool (*begin)(struct store *store, const struct state *leader, enum durability durability,
+                  struct error *err);
+    bool (*commit)(struct store *store, struct error *err);
+    /* Also follows a failed begin or commit. */
+    void (*roll_back)(struct store *store);
+
+    /* Takes the lead with state->lead->token, calling state_claim. Resign follows a failure too. */
+    bool (*lead)(struct state *state, struct error *err);
+    void (*resign)(struct state *state);
+    /* Fills in `running` and `standbys`. */
+    bool (*observe)(struct arena *arena, struct state_summary *summary, struct error *err);
+
+    const char *insert_verb;
+    const char *without_rowid;
+    const char *find_schema_sql; /* Gives a row if the table schema_version exists. */
+    /* Where a transaction does not keep other writers out by itself, these do; else NULL. */
+    const char *lock_schema_script;
+    const char *lock_deployment_sql;
+};
+
+extern const struct driver sqlite_driver, postgres_driver;
+
+void store_enter(struct store *store);
+void store_leave(struct store *store);
+
+/* store_open without the look at the deployment's row, which is neither checked nor created. */
+MUST_USE bool store_connect(struct store **out, const struct store_place *place,
+                            enum store_opening opening, struct error *err);
+/* A write transaction without store_begin's locks and checks. */
+MUST_USE bool store_begin_as(struct store *store, const struct state *leader,
+                             enum durability durability, struct error *err);
+/* Fails if a newer version has migrated the store, or the deployment has moved. */
+MUST_USE bool store_check_usable(struct store *store, struct error *err);
+
+/* Applies the embedded migrations that the store lacks. *present is false if it has none and
+ * `opening` creates nothing. */
+MUST_USE bool schema_migrate(struct store *store, bool *present, enum store_opening opening,
+                             struct error *err);
+MUST_USE bool schema_check(struct store *store, struct error *err);
+
+/* In a transaction: creates or updates the state's row for its new leader, and reads `takeover`. */
+MUST_USE bool state_claim(struct state *state, struct error *err);
+/* Whether no other deployment on the chain may use this state's wallet. */
+bool state_needs_wallet(const struct state *state);
+/* The ERROR_LOCKED of each kind. */
+void state_refuse_held(const struct state *state, const char *holder, struct error *err);
+void state_refuse_wallet(struct state *state, const char *holder, struct error *err);
+void state_refuse_lost(const struct state *state, struct error *err);
+
+/* "pid 812 on host-a". */
+const char *process_name(struct arena *arena);
+/* Positive numbers of 63 bits. */
+int64_t number_from_text(const char *text);
+int64_t number_at_random(void);

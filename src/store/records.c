@@ -1,0 +1,148 @@
+#include "store/records.h"
+
+#include <inttypes.h>
+
+#include "store/driver.h"
+
+static struct sql_value deployment_of(const struct store *store) {
+    return sql_text(store->place.deployment);
+}
+
+static const char *optional_text(struct sql_value value) {
+    return value.type == SQL_NULL ? NULL : value.text;
+}
+
+bool acceptance_add(struct store *store, const struct acceptance *acceptance, struct error *err) {
+    return store_exec(store,
+                      "INSERT INTO acceptance (deployment, id, revision, digest, modules, at_ms) "
+                      "SELECT $1, COALESCE(MAX(id), 0) + 1, $2, $3, $4, $5 "
+                      "FROM acceptance WHERE deployment = $1",
+                      SQL_VALUES(deployment_of(store), sql_text(acceptance->revision),
+                                 sql_text(acceptance->digest), sql_text(acceptance->modules),
+                                 sql_integer(acceptance->at_ms)),
+                      err);
+}
+
+bool acceptance_latest(struct store *store, struct arena *arena, struct acceptance **out,
+                       const char *digest, struct error *err) {
+    struct sql_rows rows;
+    *out = NULL;
+    if (!store_query(store, arena, &rows,
+                     "SELECT revision, digest, modules, at_ms FROM acceptance "
+                     "WHERE deployment = $1 AND digest = COALESCE($2, digest) "
+                     "ORDER BY id DESC LIMIT 1",
+                     SQL_VALUES(deployment_of(store), sql_text(digest)), err))
+        return false;
+    if (rows.count == 0) return true;
+    const struct sql_value *row = rows.items[0];
+    *out = ARENA_NEW(arena, struct acceptance, 1);
+    **out = (struct acceptance){row[0].text, row[1].text, row[2].text, row[3].integer};
+    return true;
+}
+
+bool halt_raise(struct state *state, struct halt *halt, struct error *err) {
+    struct store *store = state->store;
+    struct sql_rows rows;
+    if (!store_query(store, &store->scratch, &rows,
+                     "UPDATE deployment SET halt_count = halt_count + 1 WHERE deployment = $1 "
+                     "RETURNING halt_count",
+                     SQL_VALUES(deployment_of(store)), err))
+        return false;
+    if (rows.count == 0)
+        return failure(err, ERROR_FAULT, "the deployment has been removed from %s", store->name);
+    halt->id = rows.items[0][0].integer;
+    halt->state_id = state->id;
+    return store_exec(
+        store, "INSERT INTO halt (state_id, id, kind, detail, at_ms) VALUES ($1, $2, $3, $4, $5)",
+        SQL_VALUES(sql_integer(state->id), sql_integer(halt->id), sql_text(halt->kind),
+                   sql_text(halt->detail), sql_integer(halt->at_ms)),
+        err);
+}
+
+bool halt_current(const struct state *state, struct arena *arena, struct halt **out,
+                  struct error *err) {
+    struct sql_rows rows;
+    *out = NULL;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT id, kind, detail, at_ms FROM halt WHERE state_id = $1 "
+                     "ORDER BY id DESC LIMIT 1",
+                     SQL_VALUES(sql_integer(state->id)), err))
+        return false;
+    if (rows.count == 0) return true;
+    const struct sql_value *row = rows.items[0];
+    *out = ARENA_NEW(arena, struct halt, 1);
+    **out = (struct halt){row[0].integer, state->id, row[1].text, row[2].text, row[3].integer};
+    return true;
+}
+
+bool halt_clear(const struct state *state, int64_t id, struct error *err) {
+    struct halt *halt;
+    if (!halt_current(state, &state->store->scratch, &halt, err)) return false;
+    if (!halt || halt->id != id)
+        return failure(err, ERROR_OPERATOR,
+                       "halt %" PRId64 " is not the %s's current halt; see `keepwatch status`", id,
+                       state->key.service);
+    return store_exec(state->store, "DELETE FROM halt WHERE state_id = $1 AND id = $2",
+                      SQL_VALUES(sql_integer(state->id), sql_integer(id)), err);
+}
+
+void halt_describe(const struct halt *halt, struct error *err) {
+    /* The detail is cut, so that the command always fits. */
+    error_set(err, ERROR_OPERATOR,
+              "halted (%s): %.*s; when that is dealt with, run `keepwatch resolve halt %" PRId64
+              "`",
+              halt->kind, ERROR_MESSAGE_BYTES_MAX * 3 / 4, halt->detail, halt->id);
+}
+
+static bool drop_old_routine_entries(struct store *store, struct error *err) {
+    return store_exec(store,
+                      "DELETE FROM history WHERE deployment = $1 AND routine = 1 AND id <= "
+                      "(SELECT id FROM history WHERE deployment = $1 AND routine = 1 "
+                      "ORDER BY id DESC LIMIT 1 OFFSET $2)",
+                      SQL_VALUES(deployment_of(store), sql_integer(HISTORY_ROUTINE_ROWS_MAX)), err);
+}
+
+bool history_add(struct store *store, const struct history_entry *entry, struct error *err) {
+    return store_exec(store,
+                      "UPDATE deployment SET history_count = history_count + 1 "
+                      "WHERE deployment = $1",
+                      SQL_VALUES(deployment_of(store)), err) &&
+           store_exec(store,
+                      "INSERT INTO history (deployment, id, state_id, at_ms, kind, detail, "
+                      "version, digest, revision, routine) VALUES ($1, (SELECT history_count FROM "
+                      "deployment WHERE deployment = $1), $2, $3, $4, $5, $6, $7, $8, $9)",
+                      SQL_VALUES(deployment_of(store), sql_integer(entry->state_id),
+                                 sql_integer(entry->at_ms), sql_text(entry->kind),
+                                 sql_text(entry->detail), sql_text(KEEPWATCH_VERSION),
+                                 sql_text(entry->digest), sql_text(entry->revision),
+                                 sql_integer(entry->routine)),
+                      err) &&
+           (!entry->routine || drop_old_routine_entries(store, err));
+}
+
+bool history_read(struct store *store, struct arena *arena, struct history_row **out, size_t *count,
+                  int64_t after_id, struct error *err) {
+    struct sql_rows rows;
+    *count = 0;
+    if (!store_query(
+            store, arena, &rows,
+            "SELECT id, version, state_id, at_ms, kind, detail, digest, revision, routine "
+            "FROM history WHERE deployment = $1 AND id > $2 ORDER BY id LIMIT $3",
+            SQL_VALUES(deployment_of(store), sql_integer(after_id), sql_integer(HISTORY_PAGE_ROWS)),
+            err))
+        return false;
+    *out = ARENA_NEW(arena, struct history_row, rows.count);
+    for (; *count < rows.count; ++*count) {
+        const struct sql_value *row = rows.items[*count];
+        (*out)[*count] = (struct history_row){.id = row[0].integer,
+                                              .version = row[1].text,
+                                              .entry = {.state_id = row[2].integer,
+                                                        .at_ms = row[3].integer,
+                                                        .kind = row[4].text,
+                                                        .detail = optional_text(row[5]),
+                                                        .digest = optional_text(row[6]),
+                                                        .revision = optional_text(row[7]),
+                                                        .routine = row[8].integer}};
+    }
+    return true;
+}

@@ -1,0 +1,196 @@
+/* The SQLite driver: statements and transactions. */
+#include "store/sqlite.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum {
+    BUSY_WAIT_MS_MAX = 10000,
+    BUSY_NAP_US = 200,
+    BUSY_LONG_NAP_US = 2000,
+    BUSY_SHORT_NAPS = 500,
+    CHECKPOINT_PAGES = 1000,
+    CHECKPOINT_PAGES_MAX = 4000,
+};
+
+static const char SETUP_SQL[] = "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                                "PRAGMA secure_delete = OFF; PRAGMA cell_size_check = ON;"
+                                "PRAGMA journal_size_limit = 33554432";
+
+struct sqlite_connection {
+    sqlite3 *db;
+    enum durability durability;
+    int64_t busy_since_ms;
+};
+
+static bool fail(struct store *store, struct error *err) {
+    return sqlite_failure(store->sqlite->db, store->name, err);
+}
+
+static bool run_script(struct store *store, const char *sql, struct error *err) {
+    return sqlite3_exec(store->sqlite->db, sql, NULL, NULL, NULL) == SQLITE_OK || fail(store, err);
+}
+
+/* SQLite's own handler naps for up to 100 ms, which would lose a keeper its race. */
+static int wait_for_writer(void *context, int naps) {
+    struct sqlite_connection *connection = context;
+    if (naps == 0) connection->busy_since_ms = clock_steady_ms();
+    usleep(naps < BUSY_SHORT_NAPS ? BUSY_NAP_US : BUSY_LONG_NAP_US);
+    return clock_steady_ms() - connection->busy_since_ms < BUSY_WAIT_MS_MAX;
+}
+
+/* A send may be waiting for a durable commit, so relaxed ones do the checkpoints if they can. */
+static int checkpoint_if_due(void *context, sqlite3 *db, const char *name, int pages) {
+    const struct sqlite_connection *connection = context;
+    bool relaxed = connection->durability == COMMIT_RELAXED;
+    if (pages >= (relaxed ? CHECKPOINT_PAGES : CHECKPOINT_PAGES_MAX))
+        sqlite3_wal_checkpoint(db, name);
+    return SQLITE_OK;
+}
+
+/* Else each allocation of SQLite's takes a mutex. */
+static void configure_library(void) {
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
+static bool open_store(struct store *store, enum store_opening opening, struct error *err) {
+    static pthread_once_t configured = PTHREAD_ONCE_INIT;
+    pthread_once(&configured, configure_library);
+    bool exists = true;
+    if (!sqlite_in_memory(&store->place) && !sqlite_prepare_file(store, &exists, opening, err))
+        return false;
+    if (!exists) return true;
+    struct sqlite_connection *connection = ARENA_NEW(&store->arena, struct sqlite_connection, 1);
+    store->sqlite = connection;
+    if (sqlite3_open_v2(store->name, &connection->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                        NULL) != SQLITE_OK)
+        return fail(store, err);
+    sqlite3_busy_handler(connection->db, wait_for_writer, connection);
+    sqlite3_wal_hook(connection->db, checkpoint_if_due, connection);
+    return run_script(store, SETUP_SQL, err);
+}
+
+static void close_store(struct store *store) {
+    for (size_t i = 0; i < store->statement_count; i++)
+        sqlite3_finalize(store->statements[i]->prepared);
+    sqlite3_close(store->sqlite->db);
+}
+
+/* SQLite takes $2 for a name and numbers it by its first use; ?2 is the second value. */
+static bool prepare(struct store *store, struct statement *statement, struct error *err) {
+    char *sql = arena_strdup(&store->scratch, statement->sql);
+    for (char *mark = sql; (mark = strchr(mark, '$')); mark++)
+        if (isdigit(mark[1])) *mark = '?';
+    sqlite3_stmt *prepared;
+    int result =
+        sqlite3_prepare_v3(store->sqlite->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL);
+    statement->prepared = prepared;
+    return result == SQLITE_OK || fail(store, err);
+}
+
+static int bind_value(sqlite3_stmt *prepared, int number, const struct sql_value *value) {
+    switch (value->type) {
+    case SQL_INTEGER: return sqlite3_bind_int64(prepared, number, value->integer);
+    case SQL_TEXT:
+        return sqlite3_bind_text(prepared, number, value->text, (int)strlen(value->text),
+                                 SQLITE_STATIC);
+    case SQL_NULL: break;
+    }
+    return sqlite3_bind_null(prepared, number);
+}
+
+static const struct sql_value *read_row(struct arena *arena, sqlite3_stmt *prepared) {
+    int count = sqlite3_column_count(prepared);
+    struct sql_value *row = arena_alloc(arena, (size_t)count * sizeof *row);
+    for (int i = 0; i < count; i++) {
+        if (sqlite3_column_type(prepared, i) == SQLITE_INTEGER) {
+            row[i] = sql_integer(sqlite3_column_int64(prepared, i));
+            continue;
+        }
+        const char *text = (const char *)sqlite3_column_text(prepared, i);
+        row[i] = sql_text(text ? arena_strdup(arena, text) : NULL);
+    }
+    return row;
+}
+
+static bool run(struct store *store, struct arena *arena, struct sql_rows *out,
+                struct statement *statement, struct sql_values values, struct error *err) {
+    if (!statement->prepared && !prepare(store, statement, err)) return false;
+    sqlite3_stmt *prepared = statement->prepared;
+    INVARIANT((size_t)sqlite3_bind_parameter_count(prepared) == values.count);
+    for (size_t i = 0; i < values.count; i++)
+        if (bind_value(prepared, (int)i + 1, &values.items[i]) != SQLITE_OK)
+            return fail(store, err);
+    int result;
+    while ((result = sqlite3_step(prepared)) == SQLITE_ROW)
+        if (out) *ARENA_PUSH(arena, out->items, out->count) = read_row(arena, prepared);
+    bool ok = result == SQLITE_DONE || fail(store, err);
+    sqlite3_reset(prepared);
+    return ok;
+}
+
+/* The kernel lock keeps other leaders out, unless somebody removes its file. */
+static bool check_lead(const struct state *leader, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(leader->store, &leader->store->scratch, &rows,
+                     "SELECT 1 FROM state WHERE state_id = $1 AND token = $2",
+                     SQL_VALUES(sql_integer(leader->id), sql_integer(leader->lead->token)), err))
+        return false;
+    if (rows.count == 0) state_refuse_lost(leader, err);
+    return rows.count > 0;
+}
+
+static bool begin(struct store *store, const struct state *leader, enum durability durability,
+                  struct error *err) {
+    if (durability != store->sqlite->durability) {
+        const char *sql = durability == COMMIT_DURABLE ? "PRAGMA synchronous = FULL"
+                                                       : "PRAGMA synchronous = NORMAL";
+        if (!run_script(store, sql, err)) return false;
+        store->sqlite->durability = durability;
+    }
+    return store_exec(store, "BEGIN IMMEDIATE", SQL_NO_VALUES, err) &&
+           (!leader || check_lead(leader, err));
+}
+
+/* Since the last call. */
+static int pages_written(sqlite3 *db) {
+    int pages = 0, most = 0;
+    sqlite3_db_status(db, SQLITE_DBSTATUS_CACHE_WRITE, &pages, &most, true);
+    return pages;
+}
+
+static bool commit(struct store *store, struct error *err) {
+    sqlite3 *db = store->sqlite->db;
+    pages_written(db);
+    if (!store_exec(store, "COMMIT", SQL_NO_VALUES, err)) return false;
+    if (store->sqlite->durability == COMMIT_RELAXED || pages_written(db) > 0) return true;
+    /* SQLite syncs nothing for a commit that changes nothing, but earlier ones are promised too. */
+    sqlite3_file *log = NULL;
+    sqlite3_file_control(db, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    return !log || !log->pMethods || log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) == SQLITE_OK ||
+           sqlite_file_failure(store->name, err);
+}
+
+static void roll_back(struct store *store) {
+    sqlite3_exec(store->sqlite->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+const struct driver sqlite_driver = {
+    .open = open_store,
+    .close = close_store,
+    .run = run,
+    .run_script = run_script,
+    .begin = begin,
+    .commit = commit,
+    .roll_back = roll_back,
+    .lead = sqlite_lead,
+    .resign = sqlite_resign,
+    .observe = sqlite_observe,
+    /* Spares the journal that would undo half a statement: the transaction is undone anyway. */
+    .insert_verb = "INSERT OR FAIL",
+    .without_rowid = "WITHOUT ROWID",
+    .find_schema_sql = "SELECT 1 FROM sqlite_schema WHERE name = 'schema_version'",
+};

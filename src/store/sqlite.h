@@ -1,0 +1,20 @@
+/* What the files of the SQLite driver share. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "store/driver.h"
+
+bool sqlite_in_memory(const struct store_place *place);
+const char *sqlite_path(struct arena *arena, const struct store_place *place);
+
+/* *exists is false if there is no store and `opening` creates none. */
+MUST_USE bool sqlite_prepare_file(struct store *store, bool *exists, enum store_opening opening,
+                                  struct error *err);
+/* Explain the last failure on `db`, or errno's, and what to do about it. Both return false. */
+bool sqlite_failure(sqlite3 *db, const char *path, struct error *err);
+bool sqlite_file_failure(const char *path, struct error *err);
+
+bool sqlite_lead(struct state *state, struct error *err);
+void sqlite_resign(struct state *state);
+bool sqlite_observe(struct arena *arena, struct state_summary *summary, struct error *err);
