@@ -19,3 +19,8 @@ struct invocation {
 };
 
 typedef bool command_function(const struct invocation *invocation, struct error *err);
+
+command_function command_keeper_once;
+command_function command_keeper_run;
+command_function command_status;
+command_function command_resolve_halt;

@@ -21,3 +21,7 @@ MUST_USE bool service_run(struct service *service, struct error *err);
 
 /* For `run`: logs a fault that it outlives, without repeating itself; NULL says all is well. */
 void service_note_fault(struct service *service, const struct error *fault);
+
+/* Keeps the start in the store's history. Call it once the revision is known. */
+MUST_USE bool service_record_start(const struct service *service, struct state *state,
+                                   const char *revision, struct error *err);

@@ -24,3 +24,8 @@ void setup_close(struct setup *setup);
  * lines, or as one "identity" line under --json. */
 void setup_print_identity(const struct setup *setup, const struct identity *identity, int64_t block,
                           bool accepted);
+/* The same as members of a JSON object. */
+void setup_put_identity(const struct setup *setup, struct buffer *out,
+                        const struct identity *identity, bool accepted);
+/* Which store is in use: as a report line, or as a "store" line under --json. */
+void setup_print_store(const struct setup *setup);

@@ -1,0 +1,209 @@
+/* `keeper once` and `keeper run`: the loops that feed heads and time to the keeper. */
+#include "base/log.h"
+#include "chain/heads.h"
+#include "cli/keeper_output.h"
+#include "cli/service.h"
+
+enum {
+    WAKE_MS = 250, /* How soon a lost lead is noticed between blocks. */
+    RETRY_MS_MIN = 250,
+    RETRY_MS_MAX = 8000,
+    ONCE_FAULTS_MAX = 6, /* In a row, while `once` awaits its receipt. */
+    DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
+};
+
+/* Contracts may refuse to pay the zero address, so a dry run without a wallet poses as this one. */
+static const char STAND_IN_WALLET[] = "0x000000000000000000000000000000000000dEaD";
+
+struct keeper_command {
+    struct service service;
+    struct keeper_options options;
+    int64_t receipt_timeout_s;
+    struct keeper_printer printer;
+
+    /* While it leads: */
+    struct keeper *keeper;
+    struct heads *heads;
+    struct header head;
+    bool start_recorded;
+    int64_t retry_at_ms; /* When to pass the same head again, or 0. */
+    int64_t retry_delay_ms;
+};
+
+/* What went wrong may be put right without a new block: by the node, or by an operator. */
+static void plan_retry(struct keeper_command *command, bool needed) {
+    int64_t delay_ms = command->retry_at_ms ? 2 * command->retry_delay_ms : RETRY_MS_MIN;
+    command->retry_delay_ms = delay_ms < RETRY_MS_MAX ? delay_ms : RETRY_MS_MAX;
+    command->retry_at_ms = needed ? clock_steady_ms() + command->retry_delay_ms : 0;
+}
+
+static const struct keeper_report *pass(struct keeper_command *command, bool may_start) {
+    const struct keeper_report *report =
+        keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
+    keeper_print(&command->printer, report);
+    plan_retry(command, report->problem.kind && !report->simulation_errors);
+    struct error unwritable; /* The journal reports the same trouble when it matters. */
+    if (report->identity && !command->start_recorded)
+        command->start_recorded = service_record_start(&command->service, command->options.state,
+                                                       report->identity->revision, &unwritable);
+    return report;
+}
+
+static enum heads_result await_turn(struct keeper_command *command, struct error *err) {
+    struct header head;
+    enum heads_result result = heads_next(command->heads, &head, WAKE_MS, err);
+    if (result == HEADS_NEW) command->head = head;
+    bool retry_due = command->retry_at_ms && clock_steady_ms() >= command->retry_at_ms;
+    return result == HEADS_NONE && retry_due && !stop_requested() ? HEADS_NEW : result;
+}
+
+static bool work_forever(struct service *service, struct keeper_command *command,
+                         struct error *err) {
+    log_info("the keeper has started, %s", service->key.live ? "live" : "as a dry run");
+    while (!stop_requested() && state_still_leads(command->options.state)) {
+        enum heads_result turn = await_turn(command, err);
+        if (turn == HEADS_NONE) continue;
+        bool ok = turn == HEADS_NEW;
+        if (ok) {
+            const struct keeper_report *report = pass(command, true);
+            ok = keeper_tidy(command->keeper, clock_wall_ms(), err) && !report->problem.kind;
+            if (report->problem.kind) *err = report->problem;
+        }
+        /* Wrong settings end a start; the same trouble later is drift, which may pass. */
+        if (!ok && err->kind == ERROR_USAGE && !command->start_recorded) return false;
+        service_note_fault(service, ok ? NULL : err);
+    }
+    return true;
+}
+
+static bool is_awaited(const struct keeper_report *report) {
+    return report->open_nonces && report->status != KEEPER_HALTED &&
+           (report->status != KEEPER_FAILED || report->problem.kind == ERROR_FAULT);
+}
+
+static bool await_receipt(struct keeper_command *command, const struct keeper_report **report,
+                          struct error *err) {
+    int64_t deadline_ms = clock_steady_ms() + command->receipt_timeout_s * MS_PER_SECOND;
+    struct error cause = (*report)->problem;
+    for (int faults = 0; is_awaited(*report);) {
+        if (faults == ONCE_FAULTS_MAX || stop_requested() || clock_steady_ms() >= deadline_ms)
+            return failure(err, ERROR_FAULT,
+                           "no receipt yet; the transaction stays in the journal, "
+                           "and the next start resumes it%s%s",
+                           cause.kind ? ". Last problem: " : "", cause.kind ? cause.message : "");
+        enum heads_result turn = await_turn(command, &cause);
+        if (turn == HEADS_NONE) continue;
+        if (turn == HEADS_NEW) {
+            *report = pass(command, false);
+            cause = (*report)->problem;
+        }
+        faults = cause.kind == ERROR_FAULT && (*report)->status != KEEPER_PAUSED ? faults + 1 : 0;
+    }
+    return true;
+}
+
+static bool work_once(struct keeper_command *command, struct error *err) {
+    const struct journal *journal = keeper_journal(command->keeper, err);
+    if (!journal) return false;
+    bool resumes = journal_current(journal);
+    if (resumes && !journal->halt)
+        log_info("resuming %s",
+                 keeper_attempt_text(&command->printer.arena, journal_current(journal)));
+    enum heads_result first;
+    while ((first = heads_next(command->heads, &command->head, WAKE_MS, err)) == HEADS_NONE)
+        if (stop_requested()) return true;
+    if (first == HEADS_FAILED) return false;
+
+    const struct keeper_report *report = pass(command, !resumes);
+    /* An action that failed its simulation is a fault even if a later one is mined. */
+    struct error simulation = report->simulation_errors ? report->problem : (struct error){0};
+    if (!await_receipt(command, &report, err)) return false;
+    *err = report->problem.kind ? report->problem : simulation;
+    return !err->kind && keeper_tidy(command->keeper, clock_wall_ms(), err);
+}
+
+static bool work(struct service *service, struct state *state, struct error *err) {
+    struct keeper_command *command = service->context;
+    command->options.state = state;
+    command->start_recorded = false;
+    command->retry_at_ms = 0;
+    if (!heads_open(&command->heads, command->options.rpc, service->setup->invocation->settings,
+                    err))
+        return false;
+    command->keeper = keeper_create(&command->options);
+    bool ok = service->once ? work_once(command, err) : work_forever(service, command, err);
+    keeper_destroy(command->keeper);
+    heads_close(command->heads);
+    return ok;
+}
+
+static bool open_wallet(struct keeper_command *command, struct settings *settings,
+                        struct error *err) {
+    struct keeper_options *options = &command->options;
+    bool dry_run;
+    const char *named;
+    if (!settings_bool(settings, &dry_run, "DRY_RUN", err) ||
+        !settings_text(settings, &named, "KEEPER_ADDRESS", err))
+        return false;
+    if (!address_parse(&options->wallet, named ? named : STAND_IN_WALLET, err))
+        return failure_in(err, "%s", "KEEPER_ADDRESS");
+    bool opened = (dry_run && named) || signer_open(&options->signer, settings, err);
+    settings_wipe_keys(settings);
+    if (!opened) return false;
+    if (!dry_run && !options->signer)
+        return failure(err, ERROR_USAGE,
+                       "DRY_RUN=false needs a key: set KEEPER_PRIVATE_KEY, "
+                       "KEEPER_KEYSTORE or KEEPER_SIGNER_URL");
+    if (options->signer) options->wallet = *signer_address(options->signer);
+    if (dry_run && options->signer) {
+        signer_close(options->signer);
+        options->signer = NULL;
+    }
+    return true;
+}
+
+static bool configure(struct keeper_command *command, struct setup *setup, struct error *err) {
+    struct settings *settings = setup->invocation->settings;
+    struct arena *arena = setup->invocation->arena;
+    struct keeper_options *options = &command->options;
+    int64_t check_every_s;
+    if (!limits_read(&options->limits, settings, err) ||
+        !finality_read(&options->finality, settings, err) ||
+        !settings_integer(settings, &command->receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1,
+                          DAY_SECONDS, err) ||
+        !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
+        !open_wallet(command, settings, err))
+        return false;
+    options->profile = setup->profile;
+    options->rpc = setup->rpc;
+    options->check_every_ms = check_every_s * MS_PER_SECOND;
+    command->service.key =
+        (struct state_key){"keeper", options->signer, address_text(arena, &options->wallet)};
+    command->printer = (struct keeper_printer){
+        .setup = setup,
+        .options = options,
+        .once = command->service.once,
+        .shown_standings = ARENA_NEW(arena, enum standing, setup->profile->action_count),
+    };
+    return true;
+}
+
+static bool run_keeper(const struct invocation *invocation, bool once, struct error *err) {
+    struct setup setup;
+    struct keeper_command command = {
+        .service = {.setup = &setup, .once = once, .context = &command, .work = work}};
+    bool ok = setup_open(&setup, invocation, err) && setup_node(&setup, err) &&
+              configure(&command, &setup, err) && service_run(&command.service, err);
+    if (command.options.signer) signer_close(command.options.signer);
+    arena_free(&command.printer.arena);
+    setup_close(&setup);
+    return ok;
+}
+
+bool command_keeper_once(const struct invocation *invocation, struct error *err) {
+    return run_keeper(invocation, true, err);
+}
+
+bool command_keeper_run(const struct invocation *invocation, struct error *err) {
+    return run_keeper(invocation, false, err);
+}

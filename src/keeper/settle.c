@@ -1,0 +1,216 @@
+#include "keeper/settle.h"
+
+#include <inttypes.h>
+
+#include "keeper/choose.h"
+#include "keeper/wallet.h"
+
+enum { FINALITY_EVERY_BLOCKS = 32 };
+
+static const struct rpc_call *ask_header(struct keeper *keeper, int64_t number) {
+    struct rpc_call call = header_call(&keeper->arena, number);
+    return reader_ask(keeper->reader, call.method, call.params);
+}
+
+static bool fetch_header(struct keeper *keeper, struct header *out, int64_t number,
+                         struct error *err) {
+    *out = keeper->report.head;
+    if (number == out->number) return true;
+    const struct rpc_call *call = ask_header(keeper, number);
+    return reader_fetch(keeper->reader, err) && read_header(out, call, err);
+}
+
+/* Whether the newest receipt could have left the chain since it was last verified. */
+static bool newest_in_doubt(const struct keeper *keeper) {
+    const struct journal *journal = &keeper->journal;
+    const struct header *head = &keeper->report.head;
+    const struct hash *verified = &keeper->hints.verified_head;
+    return journal->newest && journal->newest->block > journal->summary.final_block &&
+           !hash_equal(verified, &head->hash) && !hash_equal(verified, &head->parent);
+}
+
+void settle_ask_ahead(struct keeper *keeper) {
+    const struct attempt *current = journal_current(&keeper->journal);
+    if (current) wallet_ask_receipt(keeper->reader, &keeper->arena, &current->hash);
+    if (newest_in_doubt(keeper) && keeper->journal.newest->block < keeper->report.head.number)
+        ask_header(keeper, keeper->journal.newest->block);
+}
+
+/* The report outlives the journal's memory. */
+static struct settlement copy_for_report(struct keeper *keeper, struct settlement settlement) {
+    settlement.action = arena_strdup(&keeper->arena, settlement.action);
+    settlement.job = arena_strdup(&keeper->arena, settlement.job);
+    return settlement;
+}
+
+static bool reopen_newest(struct keeper *keeper, struct error *err) {
+    struct journal *journal = &keeper->journal;
+    struct settlement undone = copy_for_report(keeper, *journal->newest);
+    const char *detail =
+        arena_printf(&keeper->arena, "a reorg of block %" PRId64 " reopened nonce %" PRId64 " (%s)",
+                     undone.block, undone.nonce, hash_text(&keeper->arena, &undone.hash));
+    schedule_forget(&keeper->schedule, undone.job);
+    if (!journal_begin(journal, COMMIT_RELAXED, err)) return false;
+    bool ok = journal_reopen(journal, err) && pass_record(keeper, "recovery", detail, err);
+    if (!journal_end(journal, ok, err)) return false;
+    *ARENA_PUSH(&keeper->arena, keeper->report.reorged, keeper->report.reorged_count) = undone;
+    return journal_refresh(journal, err);
+}
+
+bool settle_reorgs(struct keeper *keeper, struct error *err) {
+    /* Older receipts lie on the newest one's chain, so the first that stands ends the search. */
+    while (newest_in_doubt(keeper)) {
+        struct header canonical;
+        if (!fetch_header(keeper, &canonical, keeper->journal.newest->block, err)) return false;
+        if (hash_equal(&canonical.hash, &keeper->journal.newest->block_hash)) break;
+        if (!reopen_newest(keeper, err)) return false;
+    }
+    keeper->hints.verified_head = keeper->report.head.hash;
+    return true;
+}
+
+struct winner {
+    const struct attempt *attempt; /* NULL if there is none yet. */
+    struct receipt *receipt;
+    struct header block;
+};
+
+static bool find_winner(struct keeper *keeper, struct winner *out, struct error *err) {
+    const struct journal *journal = &keeper->journal;
+    *out = (struct winner){0};
+    for (size_t left = journal->current_count; left > 0; left--) {
+        const struct attempt *attempt = &journal->open[left - 1];
+        const struct rpc_call *call =
+            wallet_ask_receipt(keeper->reader, &keeper->arena, &attempt->hash);
+        for (size_t i = 0; call->status == RPC_PENDING && i < left; i++)
+            wallet_ask_receipt(keeper->reader, &keeper->arena, &journal->open[i].hash);
+        if (!reader_fetch(keeper->reader, err)) return false;
+        struct error missing; /* A receipt that is missing, for any reason, proves nothing. */
+        if (!read_receipt(&keeper->arena, &out->receipt, call, &missing) || !out->receipt ||
+            !hash_equal(&out->receipt->tx_hash, &attempt->hash) ||
+            out->receipt->block_number > keeper->report.head.number)
+            continue;
+        if (!fetch_header(keeper, &out->block, out->receipt->block_number, err)) return false;
+        if (!hash_equal(&out->block.hash, &out->receipt->block_hash)) continue;
+        out->attempt = attempt;
+        break;
+    }
+    return true;
+}
+
+/* How the wallet's balance moved in a block. False if the node no longer knows. */
+static bool measure_gain(struct keeper *keeper, wei *out, const struct header *block) {
+    struct reader *reader = keeper->reader;
+    const struct address *wallet = &keeper->options.wallet;
+    const struct hints *hints = &keeper->hints;
+    bool remembered = hints->has_balance && hash_equal(&hints->balance_block, &block->parent);
+    const struct rpc_call *before =
+        remembered
+            ? NULL
+            : wallet_ask_at(reader, &keeper->arena, "eth_getBalance", wallet, block->number - 1);
+    const struct rpc_call *after =
+        block->number == keeper->report.head.number
+            ? wallet_ask(reader, &keeper->arena, wallet).balance
+            : wallet_ask_at(reader, &keeper->arena, "eth_getBalance", wallet, block->number);
+    wei from = hints->balance, to;
+    struct error ignored;
+    if (!reader_fetch(reader, &ignored) || !read_wei(&to, after, &ignored) ||
+        (before && !read_wei(&from, before, &ignored)))
+        return false;
+    *out = to - from;
+    return true;
+}
+
+/* A simulation's promise never offsets spending: only an event or the balance does. */
+static void find_bounty(struct keeper *keeper, struct settlement *settlement,
+                        const struct winner *winner, const struct action *action,
+                        const struct job_receipt *shown) {
+    const struct journal *journal = &keeper->journal;
+    wei expected = settlement->outcome == OUTCOME_SUCCESS ? winner->attempt->bounty : 0, gain;
+    settlement->bounty = shown->names_bounty ? shown->bounty : expected;
+    if (action->paid_in_token) return;
+    if (!shown->names_bounty) {
+        if (!measure_gain(keeper, &gain, &winner->block)) return;
+        settlement->bounty = wei_max(gain + settlement->cost, 0);
+        bool may_share_block = journal->open_count > journal->current_count ||
+                               (journal->newest && journal->newest->block == settlement->block);
+        if (may_share_block) settlement->bounty = wei_min(settlement->bounty, expected);
+    }
+    settlement->income = settlement->bounty;
+}
+
+static struct settlement judge(struct keeper *keeper, const struct winner *winner) {
+    const struct attempt *attempt = winner->attempt;
+    const struct receipt *receipt = winner->receipt;
+    wei price = receipt->gas_price ? receipt->gas_price : attempt->tx.fees.cap;
+    struct settlement settlement = {
+        .nonce = attempt->tx.nonce,
+        .hash = attempt->hash,
+        .action = attempt->action,
+        .job = attempt->job,
+        .outcome = receipt->succeeded ? OUTCOME_SUCCESS : OUTCOME_REVERTED,
+        .block = winner->block.number,
+        .block_hash = winner->block.hash,
+        .block_time = winner->block.timestamp,
+        .gas_used = receipt->gas_used,
+        .cost = wei_times(price, receipt->gas_used) + receipt->extra_fee,
+        .at_ms = keeper->now_ms,
+    };
+    if (attempt->kind == ATTEMPT_CANCEL) settlement.outcome = OUTCOME_CANCELLED;
+    const struct action *action = choose_action_named(keeper->options.profile, attempt->action);
+    if (settlement.outcome != OUTCOME_SUCCESS || !action) return settlement;
+    struct job_receipt shown =
+        job_read_receipt(keeper->scope, action, &attempt->tx.call.to, receipt);
+    if (!shown.had_effect) settlement.outcome = OUTCOME_NO_EFFECT;
+    if (action->paid) find_bounty(keeper, &settlement, winner, action, &shown);
+    return settlement;
+}
+
+bool settle_current(struct keeper *keeper, bool *closed, struct error *err) {
+    struct journal *journal = &keeper->journal;
+    struct winner winner;
+    if (!find_winner(keeper, &winner, err)) return false;
+    *closed = winner.attempt;
+    if (!*closed) return true;
+
+    struct settlement settlement = copy_for_report(keeper, judge(keeper, &winner));
+    struct last_run last;
+    if (!schedule_find(&keeper->schedule, journal->state, &last, settlement.job, err)) return false;
+    settlement.failures = schedule_failures_after(&last, settlement.outcome);
+    schedule_forget(&keeper->schedule, settlement.job);
+    /* Relaxed: the chain still has the receipt, and the next attempt's commit takes this along. */
+    if (!journal_begin(journal, COMMIT_RELAXED, err) ||
+        !journal_end(journal, journal_settle(journal, &settlement, err), err))
+        return false;
+    *ARENA_PUSH(&keeper->arena, keeper->report.settled, keeper->report.settled_count) = settlement;
+    return journal_refresh(journal, err);
+}
+
+bool settle_finality(struct keeper *keeper, struct error *err) {
+    struct journal *journal = &keeper->journal;
+    const struct header *head = &keeper->report.head;
+    struct journal_summary summary = journal->summary;
+    if (!journal->newest || journal->halt || journal->newest->block <= summary.final_block ||
+        !hash_equal(&keeper->hints.verified_head, &head->hash) ||
+        head->number < keeper->hints.finality_asked_block + FINALITY_EVERY_BLOCKS)
+        return true;
+    keeper->hints.finality_asked_block = head->number;
+
+    struct header final, newest;
+    struct error unknown; /* Receipts are then simply followed for longer. */
+    if (!finality_fetch(keeper->options.rpc, &final, &(struct finality){.tag = "finalized"},
+                        &unknown) &&
+        (unknown.kind != ERROR_USAGE ||
+         !finality_fetch(keeper->options.rpc, &final, &keeper->options.finality, &unknown)))
+        return true;
+    /* Asked again after the finalized block, so that both are of one chain. */
+    if (!header_fetch(keeper->options.rpc, &newest,
+                      wei_quantity(&keeper->arena, journal->newest->block), err))
+        return false;
+    if (final.number <= summary.final_block ||
+        !hash_equal(&newest.hash, &journal->newest->block_hash))
+        return true;
+    summary.final_block = final.number < newest.number ? final.number : newest.number;
+    return journal_begin(journal, COMMIT_RELAXED, err) &&
+           journal_end(journal, journal_save_summary(journal, &summary, err), err);
+}
