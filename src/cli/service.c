@@ -1,0 +1,80 @@
+#include "cli/service.h"
+
+#include <ctype.h>
+
+#include "base/log.h"
+
+enum { STANDBY_POLL_MS = 100, DATABASE_RETRY_MS = 500, FAULT_REPEAT_MS = 10 * MS_PER_MINUTE };
+
+/* A fault that lasts names another block or amount each time. */
+static bool same_but_for_numbers(const char *a, const char *b) {
+    for (;; a++, b++) {
+        while (isxdigit((unsigned char)*a)) a++;
+        while (isxdigit((unsigned char)*b)) b++;
+        if (*a != *b || !*a) return *a == *b;
+    }
+}
+
+void service_note_fault(struct service *service, const struct error *fault) {
+    struct error *last = &service->last_fault;
+    if (!fault) {
+        if (last->kind) log_info("the %s is working again", service->key.service);
+        last->kind = ERROR_NONE;
+        return;
+    }
+    int64_t now_ms = clock_steady_ms();
+    if (last->kind && same_but_for_numbers(last->message, fault->message) &&
+        now_ms - service->last_fault_ms < FAULT_REPEAT_MS)
+        return;
+    *last = *fault;
+    service->last_fault_ms = now_ms;
+    if (fault->kind == ERROR_LOCKED)
+        log_info("standing by: %s", fault->message);
+    else
+        log_write(fault->kind == ERROR_FAULT ? LOG_WARNING : LOG_ERROR, "%s", fault->message);
+}
+
+bool service_record_start(const struct service *service, struct state *state, const char *revision,
+                          struct error *err) {
+    struct arena arena = {0};
+    struct history_entry entry = {
+        .state_id = state->id,
+        .at_ms = clock_wall_ms(),
+        .kind = "start",
+        .detail =
+            arena_printf(&arena, "%s %s, %s%s", service->key.service,
+                         service->once ? "once" : "run", service->key.live ? "live" : "dry run",
+                         state->takeover == TAKEOVER_EXPIRED ? ", after a leader fell silent" : ""),
+        .digest = service->setup->profile->digest,
+        .revision = revision,
+        .routine = service->once,
+    };
+    bool ok = store_end(
+        state->store,
+        state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err), err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool service_run(struct service *service, struct error *err) {
+    struct setup *setup = service->setup;
+    bool stands_by = !service->once && setup->place.database_url;
+    stop_catch_signals();
+    while (!stop_requested()) {
+        struct state state = {0};
+        if (setup_store(setup, STORE_CREATE, err) &&
+            state_lead(&state, setup->store, &service->key, err)) {
+            service_note_fault(service, NULL);
+            bool worked = service->work(service, &state, err);
+            bool lost_lead = !state_still_leads(&state);
+            state_resign(&state);
+            if (!stands_by || !lost_lead) return worked;
+            log_warning("the %s lost the lead", service->key.service);
+            continue;
+        }
+        if (!stands_by || state.wallet_taken || err->kind == ERROR_USAGE) return false;
+        service_note_fault(service, err);
+        stop_or_sleep_ms(err->kind == ERROR_LOCKED ? STANDBY_POLL_MS : DATABASE_RETRY_MS);
+    }
+    return true;
+}
