@@ -30,6 +30,8 @@ MUST_USE bool read_quantity(int64_t *out, const struct rpc_call *call, struct er
 MUST_USE bool read_wei(wei *out, const struct rpc_call *call, struct error *err);
 MUST_USE bool read_bytes(struct arena *arena, struct bytes *out, const struct rpc_call *call,
                          struct error *err);
+/* A block or a head as JSON; false if it is malformed. */
+MUST_USE bool header_parse(struct header *out, const cJSON *block);
 /* A null result fails too: the node lacks the block. */
 MUST_USE bool read_header(struct header *out, const struct rpc_call *call, struct error *err);
 /* *out is NULL where the node has none, or none in a block yet. */

@@ -59,8 +59,16 @@ struct rpc *rpc_create(const struct rpc_options *options);
 /* A handle for another thread that shares what is known of the endpoints. Destroy it first. */
 struct rpc *rpc_clone(struct rpc *rpc);
 void rpc_destroy(struct rpc *rpc);
+/* Lowers this handle's limit on a reply; 0 restores it. If a reply to a batch with eth_getLogs
+ * passes the limit, every call in it is RPC_TOO_MUCH. Other batches are split. */
+void rpc_limit_replies(struct rpc *rpc, size_t bytes_max);
+/* The reply bytes that this handle's reads have taken so far; an oversized reply counts as the
+ * limit. */
+size_t rpc_received_bytes(const struct rpc *rpc);
 
 /* Answers the calls, in one request where the endpoint allows it; the answers live in the arena.
+ * All answers come from one endpoint. Where the batch must be split, each call is still answered
+ * no earlier than those before it: put a call that proves a block before the one that needs it.
  * True once every call has a node's answer, be it an error: look at each status. False, with the
  * rest marked too, when no endpoint would answer (a fault) or all are on another chain (usage). */
 MUST_USE bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls,
@@ -77,7 +85,8 @@ struct rpc_call rpc_broadcast(struct rpc *rpc, struct arena *arena, struct bytes
 bool rpc_sends_privately(const struct rpc *rpc);
 
 /* Asks every endpoint for its chain id and head again, so that one that has drifted or lags is
- * passed over and a preferred one that has recovered is used. Not for the hot path. */
+ * passed over and a preferred one that has recovered is used. Not for the hot path.
+ * heads_next does this between blocks, and rpc_batch if nothing else has for a while. */
 MUST_USE bool rpc_check_endpoints(struct rpc *rpc, struct error *err);
 
 const char *rpc_status_name(enum rpc_status status);

@@ -12,6 +12,10 @@ struct http_request {
     int64_t timeout_ms;
     size_t reply_bytes_max;
     bool safe_to_repeat; /* Lets it be sent again when a kept connection turns out dead. */
+    bool ends_on_stop;   /* A stop request leaves it only a moment to finish. */
+    /* If not 0: how long to wait for this one once another of the same send has status 200. After
+     * that it counts as unclear, and finishes in the background. */
+    int64_t patience_ms;
 };
 
 enum http_outcome {

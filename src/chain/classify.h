@@ -1,0 +1,13 @@
+/* What a node's error means. */
+#pragma once
+
+#include "chain/rpc.h"
+
+/* Sets the call's status, message and revert bytes from a JSON-RPC error, or from a bare string. */
+void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);
+/* Whether the message refuses a batch as such. */
+bool classify_is_batch_refusal(const char *message);
+/* The wait that an error asks for; 0 without one. */
+int64_t classify_backoff_ms(const cJSON *error);
+/* Outside text as a call's message: short, printable and free of secrets. */
+const char *classify_message(struct arena *arena, const char *text);

@@ -1,0 +1,161 @@
+#include "chain/heads.h"
+
+#include <stdlib.h>
+
+#include "chain/pool.h"
+#include "chain/stream.h"
+
+enum {
+    POLL_MS_MAX = MS_PER_HOUR,
+    REMEMBERED_HASHES = 128,
+    SILENCE_MS_MAX = 30000,
+    /* How long the stream may lack a block that polling has found. */
+    FROZEN_AFTER_MS = 3000,
+    CHECK_EVERY_MS = MS_PER_MINUTE,
+    TROUBLED_CHECK_EVERY_POLLS = 10,
+};
+
+struct heads {
+    struct rpc *rpc;
+    struct stream *stream; /* NULL without WS_URL. */
+    int64_t poll_ms;
+    int64_t polled_ms; /* 0 when a poll is due at once. */
+    int64_t polled_number;
+    int64_t checked_ms;
+    int64_t given_ms;
+    int64_t block_gap_ms; /* A running mean; 0 until known. */
+    int64_t streamed_ms;  /* 0 unless the stream has given a head on this connection. */
+    int64_t missed_ms;    /* When polling found a block that the stream has not given; or 0. */
+    struct hash seen[REMEMBERED_HASHES];
+    size_t seen_count;
+};
+
+bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings, struct error *err) {
+    const char *url;
+    int64_t poll_ms;
+    if (!settings_integer(settings, &poll_ms, "POLL_MS", 1, POLL_MS_MAX, err) ||
+        !settings_text(settings, &url, "WS_URL", err) ||
+        (url && !url_check(url, "WS_URL", "ws, wss", err)))
+        return false;
+    *out = malloc(sizeof **out);
+    INVARIANT(*out);
+    **out = (struct heads){.rpc = rpc,
+                           .stream = url ? stream_create(url, rpc->pool->options.chain_id) : NULL,
+                           .poll_ms = poll_ms,
+                           .checked_ms = clock_steady_ms()};
+    return true;
+}
+
+void heads_close(struct heads *heads) {
+    if (heads && heads->stream) stream_destroy(heads->stream);
+    free(heads);
+}
+
+static bool is_subscribed(const struct heads *heads) {
+    return heads->stream && stream_is_subscribed(heads->stream);
+}
+
+static int64_t later(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static int64_t sooner(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/* Whether the head is news, which one that a slower source repeats is not. Remembers it. */
+static bool admit(struct heads *heads, const struct header *head) {
+    for (size_t i = 0; i < REMEMBERED_HASHES; i++)
+        if (hash_equal(&heads->seen[i], &head->hash)) return false;
+    heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->parent;
+    heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->hash;
+    int64_t now_ms = clock_steady_ms();
+    if (heads->given_ms) {
+        int64_t gap_ms = sooner(now_ms - heads->given_ms, SILENCE_MS_MAX);
+        int64_t mean_ms = heads->block_gap_ms;
+        heads->block_gap_ms = mean_ms ? (mean_ms + gap_ms) / 2 : gap_ms;
+    }
+    heads->given_ms = now_ms;
+    return true;
+}
+
+/* How long no new block is nothing to wonder about. */
+static int64_t usual_silence_ms(const struct heads *heads) {
+    return later(sooner(2 * heads->block_gap_ms, SILENCE_MS_MAX), heads->poll_ms);
+}
+
+static int64_t poll_due_ms(const struct heads *heads) {
+    if (!heads->polled_ms) return 0;
+    int64_t due_ms = heads->polled_ms + heads->poll_ms;
+    if (!is_subscribed(heads) || !heads->streamed_ms || heads->missed_ms) return due_ms;
+    return later(due_ms, heads->streamed_ms + usual_silence_ms(heads));
+}
+
+/* Sooner while another endpoint may serve better: the preferred one, or one that is not stuck. */
+static int64_t check_due_ms(const struct heads *heads, int64_t now_ms) {
+    const struct pool *pool = heads->rpc->pool;
+    bool troubled = pool->count > 1 && (pool->endpoints[0].standing == STANDING_DOUBTED ||
+                                        now_ms - heads->given_ms > usual_silence_ms(heads));
+    int64_t every_ms = troubled ? TROUBLED_CHECK_EVERY_POLLS * heads->poll_ms : CHECK_EVERY_MS;
+    return heads->checked_ms + sooner(every_ms, CHECK_EVERY_MS);
+}
+
+static void check_endpoints(struct heads *heads) {
+    if (pool_check(heads->rpc)) heads->polled_number = heads->rpc->pool->highest_block;
+    heads->checked_ms = clock_steady_ms();
+}
+
+static bool await_stream(struct heads *heads, struct header *out, int64_t timeout_ms) {
+    if (!heads->stream) {
+        stop_or_sleep_ms(timeout_ms);
+        return false;
+    }
+    bool was_subscribed = is_subscribed(heads);
+    bool has_head = stream_wait(heads->stream, out, timeout_ms);
+    if (!was_subscribed) {
+        heads->streamed_ms = heads->missed_ms = 0;
+        /* A block may have come between the last poll and the subscription. */
+        if (is_subscribed(heads)) heads->polled_ms = 0;
+    }
+    int64_t now_ms = clock_steady_ms();
+    bool is_behind = has_head && out->number < heads->polled_number - LAG_BLOCKS_MAX;
+    if (has_head && !is_behind) {
+        heads->streamed_ms = now_ms;
+        heads->missed_ms = 0;
+        return admit(heads, out);
+    }
+    if (is_behind && !heads->missed_ms) heads->missed_ms = now_ms;
+    if (is_subscribed(heads) && heads->missed_ms && now_ms - heads->missed_ms > FROZEN_AFTER_MS)
+        stream_drop(heads->stream, "it lacks blocks that RPC_URL has");
+    return false;
+}
+
+static enum heads_result poll_head(struct heads *heads, struct header *out, struct error *err) {
+    bool stream_had_its_chance = is_subscribed(heads) && heads->polled_ms;
+    bool ok = header_fetch(heads->rpc, out, "latest", err);
+    heads->polled_ms = clock_steady_ms();
+    if (!ok) return stop_requested() ? HEADS_NONE : HEADS_FAILED;
+    heads->polled_number = out->number;
+    if (!admit(heads, out)) return HEADS_NONE;
+    if (stream_had_its_chance && !heads->missed_ms) heads->missed_ms = heads->polled_ms;
+    return HEADS_NEW;
+}
+
+enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,
+                             struct error *err) {
+    int64_t now_ms = clock_steady_ms(), end_ms = now_ms + timeout_ms;
+    /* Here a block has just been dealt with, so the next is as far off as it gets. */
+    if (now_ms >= check_due_ms(heads, now_ms)) check_endpoints(heads);
+    while (!stop_requested()) {
+        int64_t wake_ms = sooner(end_ms, poll_due_ms(heads));
+        if (await_stream(heads, out, wake_ms - clock_steady_ms())) return HEADS_NEW;
+        now_ms = clock_steady_ms();
+        if (now_ms >= poll_due_ms(heads) && !stop_requested()) {
+            if (now_ms >= check_due_ms(heads, now_ms)) check_endpoints(heads);
+            enum heads_result result = poll_head(heads, out, err);
+            if (result != HEADS_NONE) return result;
+        }
+        if (now_ms >= end_ms) break;
+    }
+    return HEADS_NONE;
+}

@@ -1,0 +1,243 @@
+#include "chain/objects.h"
+
+#include <string.h>
+
+enum { CONFIRMATIONS_MAX = 1000000 };
+
+/* So that sums and products of block numbers, times and gas cannot overflow. */
+static const int64_t NUMBER_MAX = INT64_C(1) << 48;
+
+static bool malformed(const struct rpc_call *call, struct error *err) {
+    return failure(err, ERROR_FAULT, "the node's answer to %s is malformed", call->method);
+}
+
+/* Some nodes write a plain JSON number where a quantity belongs. */
+static bool parse_number(int64_t *out, const cJSON *value) {
+    if (!cJSON_IsNumber(value))
+        return hex_parse_quantity(out, cJSON_GetStringValue(value)) && *out <= NUMBER_MAX;
+    if (!(value->valuedouble >= 0 && value->valuedouble <= (double)NUMBER_MAX)) return false;
+    *out = (int64_t)value->valuedouble;
+    return (double)*out == value->valuedouble;
+}
+
+static bool is_absent(const cJSON *value) {
+    return !value || cJSON_IsNull(value);
+}
+
+static bool parse_optional_wei(wei *out, const cJSON *object, const char *key) {
+    const cJSON *value = json_member(object, key);
+    *out = 0;
+    return is_absent(value) || wei_parse_quantity(out, cJSON_GetStringValue(value));
+}
+
+bool read_quantity(int64_t *out, const struct rpc_call *call, struct error *err) {
+    return rpc_succeeded(call, err) && (parse_number(out, call->result) || malformed(call, err));
+}
+
+bool read_wei(wei *out, const struct rpc_call *call, struct error *err) {
+    return rpc_succeeded(call, err) &&
+           (wei_parse_quantity(out, cJSON_GetStringValue(call->result)) || malformed(call, err));
+}
+
+bool read_bytes(struct arena *arena, struct bytes *out, const struct rpc_call *call,
+                struct error *err) {
+    return rpc_succeeded(call, err) &&
+           (hex_parse(arena, out, cJSON_GetStringValue(call->result)) || malformed(call, err));
+}
+
+bool header_parse(struct header *out, const cJSON *block) {
+    *out = (struct header){.has_base_fee = !is_absent(json_member(block, "baseFeePerGas"))};
+    return parse_number(&out->number, json_member(block, "number")) &&
+           parse_number(&out->timestamp, json_member(block, "timestamp")) &&
+           hash_parse(&out->hash, json_text(block, "hash")) &&
+           hash_parse(&out->parent, json_text(block, "parentHash")) &&
+           parse_optional_wei(&out->base_fee, block, "baseFeePerGas");
+}
+
+bool read_header(struct header *out, const struct rpc_call *call, struct error *err) {
+    if (!rpc_succeeded(call, err)) return false;
+    if (cJSON_IsNull(call->result))
+        return failure(err, ERROR_FAULT, "the node lacks the block of %s %s; it may be behind",
+                       call->method, call->params);
+    return header_parse(out, call->result) || malformed(call, err);
+}
+
+static bool parse_topics(struct evm_log *log, const cJSON *topics) {
+    if (!cJSON_IsArray(topics)) return false;
+    for (const cJSON *topic = topics->child; topic; topic = topic->next)
+        if (log->topic_count == LOG_TOPICS_MAX ||
+            !hash_parse(&log->topics[log->topic_count++], topic->valuestring))
+            return false;
+    return true;
+}
+
+enum log_field {
+    FIELD_ADDRESS,
+    FIELD_TOPICS,
+    FIELD_DATA,
+    FIELD_BLOCK_HASH,
+    FIELD_BLOCK_NUMBER,
+    FIELD_BLOCK_TIMESTAMP,
+    FIELD_TX_HASH,
+    FIELD_TX_INDEX,
+    FIELD_LOG_INDEX,
+    FIELD_REMOVED,
+    FIELD_COUNT,
+};
+
+/* One walk over the members, since a backfill reads millions of logs. The search for each name
+ * starts after the last one found, where most nodes put it. */
+static void find_log_fields(const cJSON *fields[FIELD_COUNT], const cJSON *object) {
+    static const char *const NAMES[FIELD_COUNT] = {
+        "address",         "topics",           "data",
+        "blockHash",       "blockNumber",      "blockTimestamp",
+        "transactionHash", "transactionIndex", "logIndex",
+        "removed"};
+    size_t field = 0;
+    for (const cJSON *member = object->child; member; member = member->next) {
+        for (size_t tries = 0; tries < FIELD_COUNT; tries++) {
+            size_t tried = field;
+            field = (field + 1) % FIELD_COUNT;
+            if (strcmp(member->string, NAMES[tried]) != 0) continue;
+            fields[tried] = member;
+            break;
+        }
+    }
+}
+
+static bool parse_log(struct arena *arena, struct evm_log *log, const cJSON *object) {
+    if (!cJSON_IsObject(object)) return false;
+    const cJSON *fields[FIELD_COUNT] = {0};
+    find_log_fields(fields, object);
+    *log = (struct evm_log){.removed = cJSON_IsTrue(fields[FIELD_REMOVED])};
+    return hex_parse_exact(log->address.bytes, ADDRESS_BYTES,
+                           cJSON_GetStringValue(fields[FIELD_ADDRESS])) &&
+           parse_topics(log, fields[FIELD_TOPICS]) &&
+           hex_parse(arena, &log->data, cJSON_GetStringValue(fields[FIELD_DATA])) &&
+           hash_parse(&log->block_hash, cJSON_GetStringValue(fields[FIELD_BLOCK_HASH])) &&
+           hash_parse(&log->tx_hash, cJSON_GetStringValue(fields[FIELD_TX_HASH])) &&
+           parse_number(&log->block_number, fields[FIELD_BLOCK_NUMBER]) &&
+           parse_number(&log->tx_index, fields[FIELD_TX_INDEX]) &&
+           parse_number(&log->log_index, fields[FIELD_LOG_INDEX]) &&
+           (is_absent(fields[FIELD_BLOCK_TIMESTAMP]) ||
+            parse_number(&log->block_timestamp, fields[FIELD_BLOCK_TIMESTAMP]));
+}
+
+bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const cJSON *logs,
+               struct error *err) {
+    *count = 0;
+    if (!cJSON_IsArray(logs)) return failure(err, ERROR_FAULT, "the node's logs are not a list");
+    *out = arena_alloc(arena, (size_t)cJSON_GetArraySize(logs) * sizeof **out);
+    for (const cJSON *log = logs->child; log; log = log->next, ++*count)
+        if (!parse_log(arena, &(*out)[*count], log))
+            return failure(err, ERROR_FAULT, "the node gave a malformed log");
+    return true;
+}
+
+/* The OP stack. Jovian, whose receipts have daFootprintGasScalar, rescaled the operator fee. */
+static bool parse_extra_fee(struct receipt *receipt, const cJSON *object) {
+    enum { ISTHMUS_DIVISOR = 1000000, JOVIAN_FACTOR = 100 };
+    wei l1_fee, scalar, constant;
+    if (!parse_optional_wei(&l1_fee, object, "l1Fee") ||
+        !parse_optional_wei(&scalar, object, "operatorFeeScalar") ||
+        !parse_optional_wei(&constant, object, "operatorFeeConstant"))
+        return false;
+    wei scaled = wei_times(scalar, receipt->gas_used);
+    bool is_jovian = !is_absent(json_member(object, "daFootprintGasScalar"));
+    scaled = is_jovian ? wei_times(scaled, JOVIAN_FACTOR) : scaled / ISTHMUS_DIVISOR;
+    receipt->extra_fee = wei_min(l1_fee + scaled + constant, WEI_MAX);
+    return true;
+}
+
+bool read_receipt(struct arena *arena, struct receipt **out, const struct rpc_call *call,
+                  struct error *err) {
+    *out = NULL;
+    if (!rpc_succeeded(call, err)) return false;
+    const cJSON *object = call->result;
+    if (cJSON_IsNull(object)) return true;
+    if (!cJSON_IsObject(object)) return malformed(call, err);
+    /* A preconfirmation has no block hash, or one of zeros. */
+    if (is_absent(json_member(object, "blockHash"))) return true;
+    struct receipt *receipt = ARENA_NEW(arena, struct receipt, 1);
+    if (!hash_parse(&receipt->block_hash, json_text(object, "blockHash")))
+        return malformed(call, err);
+    if (hash_equal(&receipt->block_hash, &(struct hash){0})) return true;
+
+    int64_t status;
+    if (!hash_parse(&receipt->tx_hash, json_text(object, "transactionHash")) ||
+        !parse_number(&receipt->block_number, json_member(object, "blockNumber")) ||
+        !parse_number(&status, json_member(object, "status")) ||
+        !parse_number(&receipt->gas_used, json_member(object, "gasUsed")) ||
+        !parse_optional_wei(&receipt->gas_price, object, "effectiveGasPrice") ||
+        !parse_extra_fee(receipt, object))
+        return malformed(call, err);
+    receipt->succeeded = status == 1;
+    if (!read_logs(arena, &receipt->logs, &receipt->log_count, json_member(object, "logs"), err))
+        return false;
+    *out = receipt;
+    return true;
+}
+
+static struct rpc_call block_call(struct arena *arena, const char *tag) {
+    return (struct rpc_call){.method = "eth_getBlockByNumber",
+                             .params = arena_printf(arena, "[\"%s\",false]", tag)};
+}
+
+struct rpc_call header_call(struct arena *arena, int64_t number) {
+    return block_call(arena, wei_quantity(arena, number));
+}
+
+bool header_fetch(struct rpc *rpc, struct header *out, const char *tag, struct error *err) {
+    struct arena arena = {0};
+    struct rpc_call call = block_call(&arena, tag);
+    bool ok = rpc_one(rpc, &arena, &call, err) && read_header(out, &call, err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool finality_read(struct finality *out, struct settings *settings, struct error *err) {
+    static const char *const TAGS[] = {"finalized", "safe"};
+    *out = (struct finality){0};
+    const char *text;
+    if (!settings_require(settings, &text, "FINALITY", err)) return false;
+    for (size_t i = 0; i < COUNT_OF(TAGS); i++)
+        if (strcasecmp(text, TAGS[i]) == 0) out->tag = TAGS[i];
+    return out->tag ||
+           settings_integer(settings, &out->confirmations, "FINALITY", 0, CONFIRMATIONS_MAX, err) ||
+           failure(err, ERROR_USAGE,
+                   "FINALITY must be finalized, safe or a number of confirmations up to %d",
+                   CONFIRMATIONS_MAX);
+}
+
+/* "Unknown block" is the specification's answer to a tag that the chain does not have. */
+static bool lacks_tag(const struct rpc_call *call) {
+    return call->status == RPC_UNSUPPORTED || call->status == RPC_INVALID ||
+           cJSON_IsNull(call->result) ||
+           (call->status == RPC_LAGGING && strcasestr(call->message, "unknown block"));
+}
+
+static bool fetch_tagged(struct rpc *rpc, struct arena *arena, struct header *out, const char *tag,
+                         struct error *err) {
+    struct rpc_call call = block_call(arena, tag);
+    if (rpc_one(rpc, arena, &call, err) && read_header(out, &call, err)) return true;
+    if (!lacks_tag(&call)) return false;
+    return failure(err, ERROR_USAGE,
+                   "%s has no %s block; set FINALITY to a number of confirmations",
+                   rpc_endpoint_name(rpc), tag);
+}
+
+static bool fetch_confirmed(struct rpc *rpc, struct arena *arena, struct header *out,
+                            int64_t confirmations, struct error *err) {
+    if (!header_fetch(rpc, out, "latest", err)) return false;
+    int64_t number = out->number > confirmations ? out->number - confirmations : 0;
+    return number == out->number || header_fetch(rpc, out, wei_quantity(arena, number), err);
+}
+
+bool finality_fetch(struct rpc *rpc, struct header *out, const struct finality *finality,
+                    struct error *err) {
+    struct arena arena = {0};
+    bool ok = finality->tag ? fetch_tagged(rpc, &arena, out, finality->tag, err)
+                            : fetch_confirmed(rpc, &arena, out, finality->confirmations, err);
+    arena_free(&arena);
+    return ok;
+}

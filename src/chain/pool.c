@@ -1,0 +1,261 @@
+#include "chain/pool.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+
+enum {
+    TIMEOUT_MS_MIN = 10,
+    TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
+    THROTTLE_PAUSE_MS = 125,
+    THROTTLE_DOUBLINGS_MAX = 5,
+    BATCH_LIMIT_KEPT_MS = 10 * MS_PER_MINUTE,
+    CHECK_EVERY_MS = 2 * MS_PER_MINUTE,
+    /* How much slower than the fastest an endpoint may answer a check. */
+    CHECK_PATIENCE_MS = 1000,
+    DOUBTED_CHECK_PATIENCE_MS = 250,
+};
+
+bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
+                      struct error *err) {
+    *out = (struct rpc_options){.chain_id = chain_id, .clock = clock_system()};
+    const char *whole;
+    if (!settings_require(settings, &whole, "RPC_URL", err) ||
+        !settings_list(settings, &out->urls, "RPC_URL", err) ||
+        !settings_text(settings, &out->send_url, "SEND_URL", err) ||
+        !settings_integer(settings, &out->timeout_ms, "RPC_TIMEOUT_MS", TIMEOUT_MS_MIN,
+                          TIMEOUT_MS_MAX, err))
+        return false;
+    if (out->urls.count == 0 || out->urls.count > ENDPOINTS_MAX)
+        return failure(err, ERROR_USAGE, "RPC_URL must name 1 to %d endpoints", ENDPOINTS_MAX);
+    for (size_t i = 0; i < out->urls.count; i++)
+        if (!url_check(out->urls.items[i], "RPC_URL", "http, https", err)) return false;
+    return !out->send_url || url_check(out->send_url, "SEND_URL", "http, https", err);
+}
+
+static struct rpc *create_handle(struct pool *pool, bool is_clone) {
+    struct rpc *rpc = malloc(sizeof *rpc);
+    INVARIANT(rpc);
+    *rpc = (struct rpc){pool, pool->options.http ? pool->options.http : http_create(),
+                        .is_clone = is_clone};
+    return rpc;
+}
+
+static void name_endpoint(struct arena *arena, struct endpoint *endpoint, const char *url) {
+    endpoint->url = arena_strdup(arena, url);
+    endpoint->name = url_origin(arena, url);
+}
+
+struct rpc *rpc_create(const struct rpc_options *options) {
+    struct pool *pool = calloc(1, sizeof *pool);
+    INVARIANT(pool && options->urls.count > 0 && options->urls.count <= ENDPOINTS_MAX);
+    pool->options = *options;
+    pool->count = options->urls.count;
+    for (size_t i = 0; i < pool->count; i++)
+        name_endpoint(&pool->arena, &pool->endpoints[i], options->urls.items[i]);
+    if (options->send_url) name_endpoint(&pool->arena, &pool->private_endpoint, options->send_url);
+    pool->in_use = &pool->endpoints[0];
+    return create_handle(pool, false);
+}
+
+struct rpc *rpc_clone(struct rpc *rpc) {
+    return create_handle(rpc->pool, true);
+}
+
+void rpc_destroy(struct rpc *rpc) {
+    if (!rpc) return;
+    if (!rpc->pool->options.http) rpc->http->destroy(rpc->http);
+    if (!rpc->is_clone) {
+        arena_free(&rpc->pool->arena);
+        free(rpc->pool);
+    }
+    free(rpc);
+}
+
+void rpc_limit_replies(struct rpc *rpc, size_t bytes_max) {
+    rpc->reply_bytes_max = bytes_max;
+}
+
+size_t rpc_received_bytes(const struct rpc *rpc) {
+    return rpc->received_bytes;
+}
+
+int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status) {
+    return rpc->pool->error_counts[status];
+}
+
+const char *rpc_endpoint_name(const struct rpc *rpc) {
+    const struct endpoint *endpoint = rpc->pool->in_use;
+    return endpoint->name;
+}
+
+int64_t pool_now_ms(const struct pool *pool) {
+    return pool->options.clock->now_ms(pool->options.clock);
+}
+
+void pool_rank(struct pool *pool, struct endpoint *out[ENDPOINTS_MAX]) {
+    enum standing standings[ENDPOINTS_MAX]; /* A copy, as other threads may change them. */
+    size_t count = pool->count;
+    for (size_t i = 0; i < count; i++) standings[i] = pool->endpoints[i].standing;
+    for (enum standing wanted = STANDING_GOOD; wanted <= STANDING_WRONG_CHAIN; wanted++)
+        for (size_t i = 0; i < count; i++)
+            if (standings[i] == wanted) *out++ = &pool->endpoints[i];
+}
+
+int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoint) {
+    return endpoint->quiet_until_ms - pool_now_ms(pool);
+}
+
+size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint) {
+    bool is_known = pool_now_ms(pool) < endpoint->batch_limit_until_ms;
+    return is_known ? endpoint->batch_limit : BATCH_CALLS_MAX;
+}
+
+static void keep_quiet(struct pool *pool, struct endpoint *endpoint, int64_t duration_ms) {
+    int64_t until_ms = pool_now_ms(pool) + duration_ms + 1; /* The clock rounds down. */
+    int64_t known_ms = endpoint->quiet_until_ms;
+    while (known_ms < until_ms &&
+           !atomic_compare_exchange_weak(&endpoint->quiet_until_ms, &known_ms, until_ms)) {
+    }
+}
+
+static int64_t next_throttle_pause_ms(struct pool *pool, struct endpoint *endpoint) {
+    int doublings = endpoint->throttles;
+    /* Requests that were in flight together count as one. */
+    if (doublings < THROTTLE_DOUBLINGS_MAX && endpoint_wait_ms(pool, endpoint) <= 0)
+        endpoint->throttles = doublings + 1;
+    return THROTTLE_PAUSE_MS << doublings;
+}
+
+struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, struct arena *arena,
+                                  struct rpc_call *calls, size_t count,
+                                  const struct http_response *response) {
+    struct wire_verdict verdict = wire_read(arena, calls, count, response);
+    if (verdict.refused_batch) {
+        bool is_stated = verdict.stated_limit > 0 && verdict.stated_limit < count;
+        endpoint->batch_limit = is_stated ? verdict.stated_limit : count / 2;
+        endpoint->batch_limit_until_ms = pool_now_ms(pool) + BATCH_LIMIT_KEPT_MS;
+        return verdict;
+    }
+    bool failed = false, throttled = false;
+    for (size_t i = 0; i < count; i++) {
+        if (calls[i].status == RPC_OK) continue;
+        pool->error_counts[calls[i].status]++;
+        failed = true;
+        throttled |= calls[i].status == RPC_THROTTLED;
+    }
+    if (throttled) {
+        int64_t pause_ms = next_throttle_pause_ms(pool, endpoint);
+        keep_quiet(pool, endpoint, verdict.retry_after_ms ? verdict.retry_after_ms : pause_ms);
+    } else {
+        endpoint->throttles = 0;
+        if (failed && verdict.retry_after_ms) keep_quiet(pool, endpoint, verdict.retry_after_ms);
+    }
+    return verdict;
+}
+
+/* With one endpoint there is nothing to pass over to, and the caller's error says it all. */
+static void warn_passed_over(const struct pool *pool, const struct endpoint *endpoint,
+                             const char *cause) {
+    if (pool->count > 1 && !stop_requested())
+        log_warning("passing over endpoint %td (%s): %s", endpoint - pool->endpoints + 1,
+                    endpoint->name, cause);
+}
+
+void endpoint_doubt(struct pool *pool, struct endpoint *endpoint, const char *cause) {
+    enum standing good = STANDING_GOOD;
+    if (atomic_compare_exchange_strong(&endpoint->standing, &good, STANDING_DOUBTED))
+        warn_passed_over(pool, endpoint, cause);
+}
+
+bool endpoint_check_chain(struct pool *pool, struct endpoint *endpoint, struct arena *arena,
+                          struct rpc_call *call) {
+    int64_t chain_id;
+    if (!hex_parse_quantity(&chain_id, cJSON_GetStringValue(call->result))) {
+        if (call->status != RPC_THROTTLED && call->status != RPC_QUOTA)
+            wire_mark(call, 1, RPC_NO_ANSWER, call->message ? call->message : "malformed chain id");
+        return false;
+    }
+    bool passed = chain_id == pool->options.chain_id;
+    endpoint->chain_passed = passed;
+    if (passed) {
+        if (endpoint->standing == STANDING_WRONG_CHAIN) endpoint->standing = STANDING_DOUBTED;
+        return true;
+    }
+    wire_mark(call, 1, RPC_NO_ANSWER,
+              arena_printf(arena, "it is on chain %" PRId64 ", the deployment on chain %" PRId64,
+                           chain_id, pool->options.chain_id));
+    if (atomic_exchange(&endpoint->standing, STANDING_WRONG_CHAIN) != STANDING_WRONG_CHAIN)
+        warn_passed_over(pool, endpoint, call->message);
+    return false;
+}
+
+/* Each call is a request of its own, so that no batch limit matters. */
+enum { PROBE_CHAIN, PROBE_HEAD, PROBE_CALLS };
+
+struct probe {
+    struct endpoint *endpoint;
+    struct rpc_call calls[PROBE_CALLS];
+    int64_t head; /* -1 unless it passed. */
+};
+
+static void read_probe(struct pool *pool, struct arena *arena, struct probe *probe,
+                       const struct http_response *responses) {
+    struct rpc_call *chain = &probe->calls[PROBE_CHAIN], *head = &probe->calls[PROBE_HEAD];
+    for (size_t i = 0; i < PROBE_CALLS; i++)
+        endpoint_read(pool, probe->endpoint, arena, &probe->calls[i], 1, &responses[i]);
+    bool on_chain = endpoint_check_chain(pool, probe->endpoint, arena, chain);
+    if (on_chain && hex_parse_quantity(&probe->head, cJSON_GetStringValue(head->result))) return;
+    probe->head = -1;
+    const struct rpc_call *failed = on_chain ? head : chain;
+    if (failed->status != RPC_THROTTLED)
+        endpoint_doubt(pool, probe->endpoint, failed->message ? failed->message : "malformed head");
+}
+
+static size_t send_probes(struct rpc *rpc, struct arena *arena, struct probe *probes) {
+    struct pool *pool = rpc->pool;
+    struct http_request requests[ENDPOINTS_MAX * PROBE_CALLS], *request = requests;
+    struct http_response responses[ENDPOINTS_MAX * PROBE_CALLS];
+    size_t count = 0;
+    for (size_t i = 0; i < pool->count; i++) {
+        struct endpoint *endpoint = &pool->endpoints[i];
+        if (endpoint_wait_ms(pool, endpoint) > 0) continue;
+        struct probe *probe = &probes[count++];
+        *probe = (struct probe){endpoint, .calls = {{"eth_chainId", .params = "[]"},
+                                                    {"eth_blockNumber", .params = "[]"}}};
+        for (size_t j = 0; j < PROBE_CALLS; j++, request++) {
+            *request =
+                wire_request(arena, endpoint->url, pool->options.timeout_ms, &probe->calls[j], 1);
+            request->patience_ms =
+                endpoint->standing == STANDING_GOOD ? CHECK_PATIENCE_MS : DOUBTED_CHECK_PATIENCE_MS;
+        }
+    }
+    if (count) rpc->http->send(rpc->http, arena, responses, requests, count * PROBE_CALLS);
+    for (size_t i = 0; i < count; i++)
+        read_probe(pool, arena, &probes[i], &responses[i * PROBE_CALLS]);
+    return count;
+}
+
+bool pool_check(struct rpc *rpc) {
+    struct pool *pool = rpc->pool;
+    pool->check_due_ms = pool_now_ms(pool) + CHECK_EVERY_MS;
+    struct arena arena = {0};
+    struct probe probes[ENDPOINTS_MAX];
+    size_t count = send_probes(rpc, &arena, probes);
+    int64_t highest = -1;
+    for (size_t i = 0; i < count; i++)
+        if (probes[i].head > highest) highest = probes[i].head;
+    for (size_t i = 0; i < count; i++) {
+        if (probes[i].head < 0) continue;
+        int64_t lag = highest - probes[i].head;
+        if (lag <= LAG_BLOCKS_MAX)
+            probes[i].endpoint->standing = STANDING_GOOD;
+        else
+            endpoint_doubt(pool, probes[i].endpoint,
+                           arena_printf(&arena, "it is %" PRId64 " blocks behind", lag));
+    }
+    pool->highest_block = highest;
+    arena_free(&arena);
+    return highest >= 0;
+}

@@ -1,0 +1,71 @@
+/* Inside src/chain: a handle, and what all handles of one pool know about its endpoints. That is
+ * shared between threads. Each fact stands alone, so atomics are enough. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "chain/wire.h"
+
+enum {
+    ENDPOINTS_MAX = 16,
+    BATCH_CALLS_MAX = 100, /* The lowest default among the clients. */
+    LAG_BLOCKS_MAX = 3,
+};
+
+enum standing {
+    STANDING_GOOD,
+    STANDING_DOUBTED, /* Failed or lagged: used after the good ones, until it proves itself. */
+    STANDING_WRONG_CHAIN,
+};
+
+struct endpoint {
+    const char *url;
+    const char *name;
+    _Atomic enum standing standing;
+    atomic_bool chain_passed;
+    _Atomic int64_t quiet_until_ms; /* It gets no request before this. */
+    atomic_int throttles;           /* In a row. */
+    atomic_size_t batch_limit;
+    _Atomic int64_t batch_limit_until_ms;
+};
+
+enum hash_support { HASH_UNTRIED, HASH_WORKS, HASH_REFUSED };
+
+struct pool {
+    struct arena arena;
+    struct rpc_options options;
+    struct endpoint endpoints[ENDPOINTS_MAX];
+    size_t count;
+    struct endpoint private_endpoint; /* Its URL is NULL without SEND_URL. */
+    struct endpoint *_Atomic in_use;
+    _Atomic int64_t check_due_ms;
+    _Atomic int64_t highest_block;          /* At the last check. */
+    _Atomic enum hash_support hash_support; /* For blocks named by hash (EIP-1898). */
+    _Atomic int64_t error_counts[RPC_UNKNOWN + 1];
+};
+
+struct rpc {
+    struct pool *pool;
+    struct http *http;
+    bool is_clone;
+    size_t reply_bytes_max; /* 0 for the usual limit. */
+    size_t received_bytes;
+};
+
+int64_t pool_now_ms(const struct pool *pool);
+/* Fills `out` with all endpoints, best first. */
+void pool_rank(struct pool *pool, struct endpoint *out[ENDPOINTS_MAX]);
+/* Asks each endpoint for its chain id and head, and gives whether any passed. */
+bool pool_check(struct rpc *rpc);
+
+/* How long the endpoint must still be left alone; 0 or less if it may be asked. */
+int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoint);
+size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint);
+/* wire_read, which also counts errors and remembers the endpoint's rate and batch limits. */
+struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, struct arena *arena,
+                                  struct rpc_call *calls, size_t count,
+                                  const struct http_response *response);
+/* Judges a finished eth_chainId call. Unless it passes, the call is left failed, with the cause. */
+bool endpoint_check_chain(struct pool *pool, struct endpoint *endpoint, struct arena *arena,
+                          struct rpc_call *call);
+void endpoint_doubt(struct pool *pool, struct endpoint *endpoint, const char *cause);

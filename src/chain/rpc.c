@@ -1,0 +1,258 @@
+/* Reads: one attempt puts a whole batch to one endpoint, and rpc_batch decides who is asked next.
+ */
+#include "chain/rpc.h"
+
+#include "base/log.h"
+#include "chain/pool.h"
+
+enum {
+    RETRY_PAUSE_MS = 25, /* Doubles with each round. */
+    OUTAGE_ROUNDS_MAX = 2,
+    LAG_ROUNDS_MAX = 6,
+};
+
+/* Worst first. From OUTCOME_LAGGING on, every call has an answer. */
+enum outcome {
+    OUTCOME_NONE,
+    OUTCOME_WRONG_CHAIN,
+    OUTCOME_FAILED,
+    OUTCOME_THROTTLED,
+    OUTCOME_LAGGING,
+    OUTCOME_STRANGE, /* An error that the table lacks; another endpoint may do better. */
+    OUTCOME_ANSWERED,
+};
+
+struct attempt {
+    struct endpoint *endpoint;
+    enum outcome outcome;
+    struct rpc_call *calls;
+    const struct rpc_call *unanswered; /* The first, if any. */
+};
+
+struct batch {
+    struct rpc *rpc;
+    struct arena *arena;
+    struct rpc_call *const *calls;
+    size_t count;
+    struct attempt best;
+};
+
+static bool is_answered(const struct rpc_call *call) {
+    return call->status != RPC_PENDING && call->status != RPC_NO_ANSWER &&
+           call->status != RPC_THROTTLED && call->status != RPC_QUOTA;
+}
+
+static bool pause_ms(struct pool *pool, int64_t duration_ms) {
+    return pool->options.clock->sleep_ms(pool->options.clock, duration_ms);
+}
+
+static struct wire_verdict exchange(struct batch *batch, struct endpoint *endpoint,
+                                    struct rpc_call *calls, size_t count) {
+    struct rpc *rpc = batch->rpc;
+    struct pool *pool = rpc->pool;
+    struct http_request request =
+        wire_request(batch->arena, endpoint->url, pool->options.timeout_ms, calls, count);
+    if (rpc->reply_bytes_max) request.reply_bytes_max = rpc->reply_bytes_max;
+    struct http_response response;
+    rpc->http->send(rpc->http, batch->arena, &response, &request, 1);
+    rpc->received_bytes +=
+        response.outcome == HTTP_TOO_LARGE ? request.reply_bytes_max : response.body_size;
+    return endpoint_read(pool, endpoint, batch->arena, calls, count, &response);
+}
+
+/* Whether the endpoint may be asked now, after waiting for it if that ends by `deadline_ms`. */
+static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struct rpc_call *next,
+                           int64_t deadline_ms) {
+    struct pool *pool = batch->rpc->pool;
+    for (int64_t wait_ms; (wait_ms = endpoint_wait_ms(pool, endpoint)) > 0;) {
+        if (pool_now_ms(pool) + wait_ms <= deadline_ms && pause_ms(pool, wait_ms)) continue;
+        if (next->status == RPC_PENDING || is_answered(next))
+            wire_mark(next, 1, RPC_THROTTLED,
+                      arena_printf(batch->arena, "it wants no request for another %s",
+                                   clock_duration_text(batch->arena, wait_ms + MS_PER_SECOND - 1)));
+        return false;
+    }
+    return true;
+}
+
+/* Gives how many calls, from the first on, were answered. Each request starts at the first call
+ * that lacks an answer, so no answer is older than one before it. calls[0] is the chain check. */
+static size_t ask_in_order(struct batch *batch, struct endpoint *endpoint, struct rpc_call *calls,
+                           size_t count) {
+    struct pool *pool = batch->rpc->pool;
+    size_t done = endpoint->chain_passed && endpoint->standing == STANDING_GOOD ? 1 : 0;
+    size_t window = BATCH_CALLS_MAX;
+    int64_t deadline_ms = 0; /* Only a batch that is under way waits for its endpoint. */
+    while (done < count && await_endpoint(batch, endpoint, &calls[done], deadline_ms)) {
+        size_t limit = endpoint_batch_limit(pool, endpoint), start = done;
+        if (window > limit) window = limit;
+        size_t size = count - done < window ? count - done : window;
+        if (done == 0 && count - 1 == limit) size = 1; /* The batch fits without the check. */
+        struct wire_verdict verdict = exchange(batch, endpoint, calls + done, size);
+        while (done < start + size && is_answered(&calls[done])) done++;
+        if (start == 0 && size > 1 && calls[0].status != RPC_OK && done > 0) {
+            done = 0; /* The whole request was refused, and the check with it. */
+            window = 1;
+            continue;
+        }
+        if (start == 0 && done > 0 && !endpoint_check_chain(pool, endpoint, batch->arena, calls))
+            return 0;
+        if (done > start && done > 1) deadline_ms = pool_now_ms(pool) + pool->options.timeout_ms;
+
+        if (done == start + size)
+            window = start == 0 ? BATCH_CALLS_MAX : 2 * window;
+        else if (verdict.try_fewer && size > 1)
+            window = verdict.refused_batch ? size : size / 2;
+        else if (calls[done].status != RPC_THROTTLED)
+            break;
+    }
+    return done;
+}
+
+static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
+    enum outcome outcome = OUTCOME_ANSWERED;
+    for (size_t i = 0; i < count; i++) {
+        if (calls[i].status == RPC_LAGGING) return OUTCOME_LAGGING;
+        if (calls[i].status == RPC_UNKNOWN) outcome = OUTCOME_STRANGE;
+    }
+    return outcome;
+}
+
+static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint) {
+    size_t count = batch->count + 1;
+    struct rpc_call *calls = ARENA_NEW(batch->arena, struct rpc_call, count);
+    calls[0] = (struct rpc_call){.method = "eth_chainId", .params = "[]"};
+    for (size_t i = 0; i < batch->count; i++)
+        calls[i + 1] =
+            (struct rpc_call){batch->calls[i]->method, .params = batch->calls[i]->params};
+
+    size_t done = ask_in_order(batch, endpoint, calls, count);
+    if (done == count)
+        return (struct attempt){endpoint, judge_answers(calls + 1, batch->count), calls + 1, NULL};
+    struct rpc_call *first = &calls[done];
+    wire_mark(first + 1, count - done - 1, first->status, first->message);
+    struct attempt attempt = {endpoint, OUTCOME_FAILED, calls + 1, first};
+    if (endpoint->standing == STANDING_WRONG_CHAIN)
+        attempt.outcome = OUTCOME_WRONG_CHAIN;
+    else if (first->status == RPC_THROTTLED)
+        attempt.outcome = OUTCOME_THROTTLED;
+    else
+        endpoint_doubt(batch->rpc->pool, endpoint, first->message);
+    return attempt;
+}
+
+/* Asks the endpoints, best first, until one answers well. Gives this round's best outcome. */
+static enum outcome ask_around(struct batch *batch) {
+    struct pool *pool = batch->rpc->pool;
+    struct endpoint *ranked[ENDPOINTS_MAX];
+    pool_rank(pool, ranked);
+    enum outcome best = OUTCOME_NONE;
+    for (size_t i = 0; i < pool->count; i++) {
+        /* One that may hang is not worth asking for a second opinion. */
+        if (best >= OUTCOME_LAGGING && ranked[i]->standing != STANDING_GOOD) break;
+        struct attempt attempt = attempt_at(batch, ranked[i]);
+        if (attempt.outcome > best) best = attempt.outcome;
+        if (attempt.outcome > batch->best.outcome) batch->best = attempt;
+        if (best == OUTCOME_ANSWERED || stop_requested()) break;
+    }
+    return best;
+}
+
+/* Until the first throttled endpoint may be asked again. */
+static int64_t shortest_wait_ms(const struct pool *pool) {
+    int64_t shortest_ms = 0;
+    for (size_t i = 0; i < pool->count; i++) {
+        int64_t wait_ms = endpoint_wait_ms(pool, &pool->endpoints[i]);
+        if (wait_ms > 0 && (!shortest_ms || wait_ms < shortest_ms)) shortest_ms = wait_ms;
+    }
+    return shortest_ms ? shortest_ms : RETRY_PAUSE_MS;
+}
+
+/* The pause before another round, or 0 if none is worth it. */
+static int64_t retry_pause_ms(const struct pool *pool, enum outcome outcome, int rounds) {
+    if (outcome == OUTCOME_THROTTLED) return shortest_wait_ms(pool);
+    int rounds_max = outcome == OUTCOME_LAGGING  ? LAG_ROUNDS_MAX
+                     : outcome == OUTCOME_FAILED ? OUTAGE_ROUNDS_MAX
+                                                 : 0;
+    return rounds < rounds_max ? RETRY_PAUSE_MS << (rounds - 1) : 0;
+}
+
+static void note_use(struct pool *pool, struct endpoint *endpoint) {
+    if (pool->count == 1) endpoint->standing = STANDING_GOOD;
+    if (atomic_exchange(&pool->in_use, endpoint) != endpoint &&
+        (endpoint == pool->endpoints || pool->endpoints[0].standing != STANDING_GOOD))
+        log_info("reading from endpoint %td (%s)", endpoint - pool->endpoints + 1, endpoint->name);
+}
+
+static const char *advice_for(enum rpc_status status) {
+    if (status == RPC_THROTTLED || status == RPC_QUOTA)
+        return "; add an endpoint to RPC_URL or raise the provider's limit";
+    if (status == RPC_LAGGING) return "; the node is behind, or keeps no state that old";
+    if (status == RPC_UNSUPPORTED) return "; use an RPC_URL that supports it";
+    return "";
+}
+
+static bool explain(const struct pool *pool, const struct attempt *attempt, struct error *err) {
+    const char *name = attempt->endpoint->name;
+    const struct rpc_call *call = attempt->unanswered;
+    if (attempt->outcome == OUTCOME_WRONG_CHAIN)
+        return failure(err, ERROR_USAGE, "wrong network at %s: %s; check RPC_URL and DEPLOYMENT",
+                       name, call->message);
+    return failure(err, ERROR_FAULT, "no answer to %s from %s%s: %s%s", attempt->calls[0].method,
+                   pool->count > 1 ? "any endpoint, such as " : "", name, call->message,
+                   advice_for(call->status));
+}
+
+bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls, size_t count,
+               struct error *err) {
+    if (count == 0) return true;
+    struct pool *pool = rpc->pool;
+    if (pool->count > 1 && pool_now_ms(pool) >= pool->check_due_ms) pool_check(rpc);
+    struct batch batch = {rpc, arena, calls, count, .best = {0}};
+    int64_t deadline_ms = pool_now_ms(pool) + pool->options.timeout_ms;
+    for (int rounds = 1;; rounds++) {
+        int64_t wait_ms = retry_pause_ms(pool, ask_around(&batch), rounds);
+        if (!wait_ms || pool_now_ms(pool) + wait_ms > deadline_ms || !pause_ms(pool, wait_ms))
+            break;
+    }
+    INVARIANT(batch.best.calls);
+    for (size_t i = 0; i < count; i++) *calls[i] = batch.best.calls[i];
+    if (batch.best.unanswered) return explain(pool, &batch.best, err);
+    note_use(pool, batch.best.endpoint);
+    return true;
+}
+
+bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call, struct error *err) {
+    return rpc_batch(rpc, arena, &call, 1, err) && rpc_succeeded(call, err);
+}
+
+bool rpc_succeeded(const struct rpc_call *call, struct error *err) {
+    if (call->status == RPC_OK) return true;
+    return failure(err, ERROR_FAULT, "%s failed: %s%s", call->method,
+                   call->message ? call->message : rpc_status_name(call->status),
+                   advice_for(call->status));
+}
+
+bool rpc_check_endpoints(struct rpc *rpc, struct error *err) {
+    if (pool_check(rpc)) return true;
+    struct arena arena = {0}; /* An ordinary call retries, waits and explains. */
+    bool ok = rpc_one(rpc, &arena, &(struct rpc_call){"eth_blockNumber", .params = "[]"}, err);
+    arena_free(&arena);
+    return ok;
+}
+
+const char *rpc_status_name(enum rpc_status status) {
+    static const char *const NAMES[RPC_UNKNOWN + 1] = {
+        [RPC_PENDING] = "pending",         [RPC_OK] = "ok",
+        [RPC_REVERT] = "revert",           [RPC_EXECUTION_FAILED] = "execution_failed",
+        [RPC_NO_ANSWER] = "no_answer",     [RPC_LAGGING] = "lagging",
+        [RPC_THROTTLED] = "throttled",     [RPC_QUOTA] = "quota",
+        [RPC_TOO_MUCH] = "too_much",       [RPC_UNSUPPORTED] = "unsupported",
+        [RPC_INVALID] = "invalid",         [RPC_KNOWN] = "known",
+        [RPC_NONCE_LOW] = "nonce_low",     [RPC_NONCE_HIGH] = "nonce_high",
+        [RPC_UNDERPRICED] = "underpriced", [RPC_NO_FUNDS] = "no_funds",
+        [RPC_POOL_FULL] = "pool_full",     [RPC_REFUSED] = "refused",
+        [RPC_UNKNOWN] = "unknown",
+    };
+    return NAMES[status];
+}

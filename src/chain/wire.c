@@ -1,0 +1,172 @@
+#include "chain/wire.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "chain/classify.h"
+
+enum { REPLY_BYTES_MAX = 32 << 20 };
+
+struct http_request wire_request(struct arena *arena, const char *url, int64_t timeout_ms,
+                                 const struct rpc_call *calls, size_t count) {
+    static const char *headers[] = {"Content-Type: application/json"};
+    struct buffer body = {.arena = arena};
+    if (count > 1) json_open(&body, NULL, '[');
+    for (size_t i = 0; i < count; i++) {
+        json_open(&body, NULL, '{');
+        json_put_text(&body, "jsonrpc", "2.0");
+        json_put_integer(&body, "id", (int64_t)i + 1);
+        json_put_text(&body, "method", calls[i].method);
+        json_put_raw(&body, "params", calls[i].params);
+        json_close(&body, '}');
+    }
+    if (count > 1) json_close(&body, ']');
+    buffer_text(&body);
+    return (struct http_request){.method = "POST",
+                                 .url = url,
+                                 .headers = {headers, COUNT_OF(headers)},
+                                 .body = bytes_of_buffer(&body),
+                                 .timeout_ms = timeout_ms,
+                                 .reply_bytes_max = REPLY_BYTES_MAX,
+                                 .safe_to_repeat = true,
+                                 .ends_on_stop = true};
+}
+
+void wire_mark(struct rpc_call *calls, size_t count, enum rpc_status status, const char *message) {
+    for (size_t i = 0; i < count; i++)
+        calls[i] = (struct rpc_call){calls[i].method, calls[i].params, status, .message = message};
+}
+
+static const cJSON *error_of(const cJSON *reply) {
+    const cJSON *error = json_member(reply, "error");
+    return cJSON_IsNull(error) ? NULL : error;
+}
+
+/* The call that a reply answers, or NULL. Some proxies turn ids into strings. */
+static struct rpc_call *call_of(struct rpc_call *calls, size_t count, const cJSON *reply) {
+    const cJSON *id = json_member(reply, "id");
+    double number = cJSON_IsString(id) ? strtod(id->valuestring, NULL) : cJSON_GetNumberValue(id);
+    return number >= 1 && number <= (double)count ? &calls[(size_t)number - 1] : NULL;
+}
+
+static void note_backoff(struct wire_verdict *verdict, const cJSON *error) {
+    int64_t backoff_ms = classify_backoff_ms(error);
+    if (backoff_ms > verdict->retry_after_ms) verdict->retry_after_ms = backoff_ms;
+}
+
+static void refuse_batch(struct wire_verdict *verdict, const char *message) {
+    verdict->refused_batch = verdict->try_fewer = true;
+    verdict->stated_limit = strtoul(message + strcspn(message, "0123456789"), NULL, 10);
+}
+
+static bool is_rate_limit(enum rpc_status status) {
+    return status == RPC_THROTTLED || status == RPC_QUOTA;
+}
+
+static void read_answer(struct arena *arena, struct wire_verdict *verdict, struct rpc_call *call,
+                        const cJSON *reply) {
+    const cJSON *error = error_of(reply), *result = json_member(reply, "result");
+    if (error) {
+        classify_error(arena, call, error);
+        note_backoff(verdict, error);
+    } else if (result) {
+        *call = (struct rpc_call){call->method, call->params, RPC_OK, .result = result};
+    }
+}
+
+/* Gives the number of calls that were answered. */
+static size_t read_answers(struct arena *arena, struct wire_verdict *verdict,
+                           struct rpc_call *calls, size_t count, const cJSON *replies) {
+    size_t answered = 0;
+    for (const cJSON *reply = replies->child; reply; reply = reply->next) {
+        struct rpc_call *call = call_of(calls, count, reply);
+        if (!call || call->status != RPC_PENDING) continue;
+        read_answer(arena, verdict, call, reply);
+        answered += call->status != RPC_PENDING;
+    }
+    return answered;
+}
+
+/* The eth_getLogs call, if any: it is what makes a request too much. */
+static const struct rpc_call *log_query(const struct rpc_call *calls, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(calls[i].method, "eth_getLogs") == 0) return &calls[i];
+    return NULL;
+}
+
+/* One error in place of the answers: an envelope, a bare error object or any other text. */
+static void read_refusal(struct arena *arena, struct wire_verdict *verdict, struct rpc_call *calls,
+                         size_t count, const struct http_response *response, const cJSON *body) {
+    const cJSON *reply = cJSON_IsArray(body) ? body->child : body;
+    const cJSON *error = json_text(reply, "message") ? reply : error_of(reply);
+    const struct rpc_call *query = log_query(calls, count);
+    struct rpc_call whole = {.method = query ? query->method : ""};
+    classify_error(arena, &whole,
+                   error ? error : &(cJSON){.type = cJSON_String, .valuestring = response->body});
+    note_backoff(verdict, error);
+
+    int code = response->status;
+    bool is_batch_refusal = classify_is_batch_refusal(whole.message);
+    if (code == 402) whole.status = RPC_QUOTA;
+    if (code == 429 && whole.status != RPC_QUOTA) whole.status = RPC_THROTTLED;
+    bool is_understood = is_rate_limit(whole.status) || whole.status == RPC_LAGGING ||
+                         (whole.status == RPC_TOO_MUCH && query);
+    bool may_mean_batch = code == 400 || code == 405 || code == 413 ||
+                          (code == 200 && error && whole.status != RPC_NO_ANSWER);
+    if (count > 1 && code != 429 && (is_batch_refusal || (!is_understood && may_mean_batch))) {
+        refuse_batch(verdict, is_batch_refusal ? whole.message : "");
+        is_understood = false;
+    }
+    const char *advice = code == 401 || code == 403 ? " (check the URL and its key)" : "";
+    const char *form = code == 200 && !error ? " without a JSON-RPC answer" : "";
+    wire_mark(calls, count, is_understood ? whole.status : RPC_NO_ANSWER,
+              arena_printf(arena, "HTTP %d%s%s%s%s", code, form, advice, *whole.message ? ": " : "",
+                           whole.message));
+}
+
+/* geth refuses a batch under the first id alone, and some providers under every id. */
+static void notice_refusal(struct wire_verdict *verdict, struct rpc_call *calls, size_t count) {
+    for (size_t i = 0; i < count && count > 1; i++) {
+        const struct rpc_call *call = &calls[i];
+        if (!call->message || call->status == RPC_REVERT ||
+            !classify_is_batch_refusal(call->message))
+            continue;
+        refuse_batch(verdict, call->message);
+        wire_mark(calls, count, RPC_NO_ANSWER, call->message);
+        return;
+    }
+}
+
+struct wire_verdict wire_read(struct arena *arena, struct rpc_call *calls, size_t count,
+                              const struct http_response *response) {
+    struct wire_verdict verdict = {.retry_after_ms = http_retry_after_ms(response)};
+    if (response->outcome != HTTP_ANSWERED) {
+        bool too_large = response->outcome == HTTP_TOO_LARGE;
+        verdict.try_fewer = too_large && count > 1 && !log_query(calls, count);
+        wire_mark(calls, count, too_large && !verdict.try_fewer ? RPC_TOO_MUCH : RPC_NO_ANSWER,
+                  response->problem);
+        return verdict;
+    }
+    wire_mark(calls, count, RPC_PENDING, NULL);
+    cJSON *body = json_parse(arena, response->body, response->body_size);
+    bool is_list = cJSON_IsArray(body);
+    const cJSON *replies = is_list ? body : &(cJSON){.child = count == 1 ? body : NULL};
+    size_t answered = read_answers(arena, &verdict, calls, count, replies);
+    /* An error that the table lacks says less than the status does. */
+    bool status_says_more = response->status != 200 && calls[0].status == RPC_UNKNOWN && !is_list;
+    if (!answered || status_says_more) {
+        read_refusal(arena, &verdict, calls, count, response, body);
+        verdict.try_fewer |= is_list && !body->child;
+        return verdict;
+    }
+    notice_refusal(&verdict, calls, count);
+    for (size_t i = 0; i < count; i++) {
+        if (response->status == 429 && calls[i].status != RPC_OK && calls[i].status != RPC_REVERT &&
+            !is_rate_limit(calls[i].status))
+            wire_mark(&calls[i], 1, RPC_THROTTLED, "HTTP 429");
+        if (calls[i].status != RPC_PENDING) continue;
+        wire_mark(&calls[i], 1, RPC_NO_ANSWER, "the reply left this call out");
+        verdict.try_fewer = true;
+    }
+    return verdict;
+}

@@ -1,0 +1,43 @@
+#include "net/transport.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "base/secret.h"
+#include "base/text.h"
+
+static void start_libcurl(void) {
+    INVARIANT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
+}
+
+CURLM *transport_create_multi(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_libcurl);
+    CURLM *multi = curl_multi_init();
+    INVARIANT(multi);
+    return multi;
+}
+
+CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]) {
+    CURL *easy = curl_easy_init();
+    INVARIANT(easy);
+    curl_easy_setopt(easy, CURLOPT_URL, url);
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, details);
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    /* A name look-up that hangs is left behind; otherwise it would outlast every time-out. */
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
+    /* Without a folder of certificates, libcurl parses its bundle once, not for each connection. */
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    const char *certificates = getenv("SSL_CERT_FILE");
+    if (certificates && *certificates) curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
+    return easy;
+}
+
+const char *transport_problem(struct arena *arena, CURLcode code, const char *details) {
+    char *problem = text_printable(arena, *details ? details : curl_easy_strerror(code));
+    secret_scrub(problem);
+    if (code != CURLE_PEER_FAILED_VERIFICATION) return problem;
+    return arena_printf(arena, "%s (SSL_CERT_FILE can name your own CA)", problem);
+}
