@@ -4,7 +4,7 @@ C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 FILES = $(filter %.c,$(C_FILES))
 NODE_TEST = node --test --test-reporter=spec
 
-.PHONY: all debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak demo test-tools clean
+.PHONY: all debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak bench demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -72,6 +72,10 @@ e2e: all test-tools build/checked/build.ninja
 
 soak: all test-tools
 	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
+
+# `make bench T="--quick keeper"` runs one part, with small inputs.
+bench: all test-tools
+	node bench/run.mjs $(T)
 
 demo: all node_modules/.package-lock.json
 	node demo/demo.mjs
