@@ -57,9 +57,22 @@ static void apply_checksum(char digits[ADDRESS_DIGITS]) {
     }
 }
 
+/* The checksum is most of what a log costs to print, and logs name the same addresses again. */
 void address_append(struct buffer *out, const struct address *address) {
+    static _Thread_local struct recent {
+        struct address address;
+        char digits[ADDRESS_DIGITS];
+    } by_last_byte[UINT8_MAX + 1];
+    struct recent *recent = &by_last_byte[address->bytes[ADDRESS_BYTES - 1]];
     hex_append(out, BYTES_OF(address->bytes));
-    apply_checksum(out->data + out->size - ADDRESS_DIGITS);
+    char *digits = out->data + out->size - ADDRESS_DIGITS;
+    if (recent->digits[0] && address_equal(&recent->address, address)) {
+        memcpy(digits, recent->digits, ADDRESS_DIGITS);
+        return;
+    }
+    apply_checksum(digits);
+    recent->address = *address;
+    memcpy(recent->digits, digits, ADDRESS_DIGITS);
 }
 
 char *address_text(struct arena *arena, const struct address *address) {
