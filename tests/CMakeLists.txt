@@ -22,3 +22,8 @@ foreach(source ${TOOLS})
   add_executable(${name} ${source})
   target_link_libraries(${name} engine)
 endforeach()
+
+# fuzz/ has its own build. This target only tells clang-tidy how its files compile.
+file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/*.c)
+add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${FUZZERS})
+target_link_libraries(fuzzers engine)

@@ -113,6 +113,14 @@ static bool read_size(const struct decoder *decoder, size_t *out, size_t *positi
     return true;
 }
 
+static bool expect_offset(const struct decoder *decoder, size_t *position, size_t expected) {
+    size_t offset;
+    if (!read_size(decoder, &offset, position)) return false;
+    return offset == expected ||
+           failure(decoder->err, ERROR_FAULT, "the offset at byte %zu is %zu, not %zu",
+                   *position - WORD_BYTES, offset, expected);
+}
+
 static bool decode_bytes(const struct decoder *decoder, struct abi_value *out, size_t *position) {
     size_t size;
     if (!read_size(decoder, &size, position)) return false;
@@ -167,19 +175,15 @@ static bool decode_members(struct decoder *decoder, struct abi_value *out, size_
     for (size_t i = 0; i < out->count; i++) {
         const struct abi_type *member = type->element ? type->element : type->fields[i].type;
         const struct abi_field *indexed = field_in_topic(decoder, type, i);
-        size_t offset;
-        if (indexed) {
-            if (!decode_topic(decoder, &items[i], indexed)) return false;
-        } else if (!member->dynamic) {
-            if (!decode_value(decoder, &items[i], member, &head)) return false;
-        } else if (!read_size(decoder, &offset, &head)) {
-            return false;
-        } else if (offset != *position - start) {
-            return failure(decoder->err, ERROR_FAULT, "the offset at byte %zu is %zu, not %zu",
-                           head - WORD_BYTES, offset, *position - start);
-        } else if (!decode_value(decoder, &items[i], member, position)) {
-            return false;
-        }
+        bool ok;
+        if (indexed)
+            ok = decode_topic(decoder, &items[i], indexed);
+        else if (member->dynamic)
+            ok = expect_offset(decoder, &head, *position - start) &&
+                 decode_value(decoder, &items[i], member, position);
+        else
+            ok = decode_value(decoder, &items[i], member, &head);
+        if (!ok) return false;
     }
     return true;
 }

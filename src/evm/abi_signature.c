@@ -42,6 +42,8 @@ static const struct sized_type {
     {"fixed", 8, ABI_INT, true},
 };
 
+static const struct abi_type NOTHING = {.kind = ABI_TUPLE, .canonical = "()"};
+
 struct parser {
     struct arena *arena;
     struct abi *abi;
@@ -245,7 +247,7 @@ static bool parse_type(struct parser *parser, const struct abi_type **out) {
 static bool parse_field(struct parser *parser, struct field_list *fields, bool may_index) {
     if (fields->count == ABI_FIELDS_MAX)
         return failure(parser->err, ERROR_USAGE, "more than %d fields", ABI_FIELDS_MAX);
-    struct abi_field field = {0};
+    struct abi_field field = {.type = &NOTHING};
     if (!parse_type(parser, &field.type)) return false;
     do {
         field.name = take_name(parser);
@@ -318,7 +320,6 @@ static bool parse_event_tail(struct parser *parser, struct abi_item *event) {
 }
 
 static bool parse_item(struct parser *parser) {
-    static const struct abi_type NOTHING = {.kind = ABI_TUPLE, .canonical = "()"};
     struct abi_item item = {.kind = ABI_FUNCTION, .name = take_name(parser), .outputs = &NOTHING};
     if (word_size(parser)) { /* Two words: the first was a keyword. */
         size_t kind = 0;
