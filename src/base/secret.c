@@ -10,6 +10,8 @@ enum { SECRET_BYTES_MIN = 8, WORD_LETTERS_MAX = 15 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct arena arena;
 static struct text_list secrets;
+static struct arena session_arena;
+static const char *session;
 
 static void add(const char *secret, size_t size) {
     if (size >= SECRET_BYTES_MIN) text_list_add(&arena, &secrets, arena_copy(&arena, secret, size));
@@ -46,12 +48,22 @@ void secret_register(const char *secret) {
     pthread_mutex_unlock(&mutex);
 }
 
+void secret_register_session(const char *token) {
+    pthread_mutex_lock(&mutex);
+    arena_reset(&session_arena);
+    session = strlen(token) >= SECRET_BYTES_MIN ? arena_strdup(&session_arena, token) : NULL;
+    pthread_mutex_unlock(&mutex);
+}
+
+static void overwrite(char *text, const char *secret) {
+    size_t size = strlen(secret);
+    for (char *found = text; (found = strstr(found, secret)); found += size)
+        memset(found, '*', size);
+}
+
 void secret_scrub(char *text) {
     pthread_mutex_lock(&mutex);
-    for (size_t i = 0; i < secrets.count; i++) {
-        size_t size = strlen(secrets.items[i]);
-        for (char *found = text; (found = strstr(found, secrets.items[i])); found += size)
-            memset(found, '*', size);
-    }
+    for (size_t i = 0; i < secrets.count; i++) overwrite(text, secrets.items[i]);
+    if (session) overwrite(text, session);
     pthread_mutex_unlock(&mutex);
 }

@@ -5,5 +5,7 @@
 
 /* Registers a token, or each part of a URL that can bear a credential. */
 void secret_register(const char *secret);
+/* Registers a token that is renewed while the program runs, in place of the one before. */
+void secret_register_session(const char *token);
 /* Overwrites every registered secret with stars. */
 void secret_scrub(char *text);

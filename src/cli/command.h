@@ -24,3 +24,4 @@ command_function command_keeper_once;
 command_function command_keeper_run;
 command_function command_status;
 command_function command_resolve_halt;
+command_function command_resolve_post;

@@ -44,6 +44,16 @@ MUST_USE bool outbox_drain(struct outbox *outbox, struct error *err);
 /* Lets the sends in flight end, and joins the threads. It may be started again. */
 void outbox_stop(struct outbox *outbox);
 
+/* Whether any destination got, or may have got, a post of this event: its first_seq, else its seq.
+ * Works inside a transaction. */
+MUST_USE bool outbox_has_had(const struct state *state, bool *out, int64_t event_seq,
+                             struct error *err);
+
+struct parked_post {
+    const char *key;
+    const char *reason;
+};
+
 struct queue_status {
     const char *destination;
     int64_t waiting;
@@ -51,9 +61,24 @@ struct queue_status {
     int64_t posted;
     int64_t parked;
     const char *held_key; /* NULL unless it waits for the operator. */
-    const char *problem;  /* Why it is held or failing, or NULL. */
+    const char *held_body;
+    const char *problem; /* Why it is held or failing, or NULL. */
+    struct parked_post *parked_posts;
+    size_t parked_post_count;
 };
 
 /* From the store alone, so it works beside the service; its cost does not grow with history. */
 MUST_USE bool outbox_status(const struct state *state, struct arena *arena,
                             struct queue_status **out, size_t *count, struct error *err);
+
+/* A sentence with the command that answers for the post. */
+const char *outbox_held_advice(struct arena *arena, const char *destination, const char *key);
+const char *outbox_parked_advice(struct arena *arena, const char *destination, const char *key);
+
+enum post_answer { ANSWER_POSTED, ANSWER_RETRY, ANSWER_SKIP };
+
+/* The operator's answer, with its history entry, in a transaction of its own. ERROR_OPERATOR unless
+ * the post is still held or parked; one that keeps failing may be skipped too. */
+MUST_USE bool outbox_resolve(const struct state *state, struct arena *arena,
+                             const char *destination, const char *key, enum post_answer answer,
+                             struct error *err);

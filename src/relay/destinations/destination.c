@@ -1,0 +1,107 @@
+#include "relay/destinations/destination.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "net/http.h"
+
+enum {
+    TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
+    LOOKUP_PAGES_MAX = 30,           /* X's timeline ends, without a sign, after 32. */
+    CLOCK_SKEW_MS_MAX = MS_PER_HOUR, /* Between this machine and a service. */
+};
+
+static const struct destination_kind *const KINDS[] = {
+    &webhook_kind,     &x_kind,     &telegram_kind, &discord_webhook_kind,
+    &discord_bot_kind, &slack_kind, &bluesky_kind,  &mastodon_kind,
+};
+
+static bool choose_kind(struct destination *destination, struct settings *settings,
+                        const char *name, struct error *err) {
+    struct text_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+        const struct destination_kind *kind = KINDS[i];
+        if (!kind->chosen_by) text_list_add(&destination->arena, &names, kind->name);
+        if (strcasecmp(kind->name, name) != 0) continue;
+        const char *choice = "";
+        if (kind->chosen_by && !settings_text(settings, &choice, kind->chosen_by, err))
+            return false;
+        if (!choice) continue;
+        destination->kind = kind;
+        return true;
+    }
+    return failure(err, ERROR_USAGE, "PUBLISH_TO names \"%s\", which is no destination%s", name,
+                   text_suggest(&destination->arena, name, names));
+}
+
+bool destination_open(struct destination *out, struct settings *settings, const char *name,
+                      bool publishing, struct error *err) {
+    *out = (struct destination){.target = ""};
+    if (!choose_kind(out, settings, name, err)) return false;
+    size_t policy = UNCLEAR_HOLD;
+    if (out->kind->policy_setting &&
+        !settings_choice(settings, &policy, out->kind->policy_setting, "hold, resend, skip", err))
+        return false;
+    out->policy = (enum unclear_policy)policy;
+    return settings_integer(settings, &out->timeout_ms, "PUBLISH_TIMEOUT_MS", 1, TIMEOUT_MS_MAX,
+                            err) &&
+           (!publishing || out->kind->configure(out, settings, err));
+}
+
+void destination_close(struct destination *destination) {
+    if (destination->http) destination->http->destroy(destination->http);
+    arena_free(&destination->arena);
+}
+
+bool destination_read_base_url(struct destination *destination, struct settings *settings,
+                               const char *setting, struct error *err) {
+    const char *url;
+    if (!settings_require(settings, &url, setting, err) ||
+        !url_check(url, setting, "http, https", err))
+        return false;
+    size_t size = strlen(url);
+    while (url[size - 1] == '/') size--;
+    destination->url = arena_copy(&destination->arena, url, size);
+    return true;
+}
+
+bool destination_read_word(struct settings *settings, const char **out, const char *setting,
+                           struct error *err) {
+    if (!settings_require(settings, out, setting, err)) return false;
+    for (const char *character = *out; *character; character++)
+        if (*character <= ' ' || *character > '~')
+            return failure(
+                err, ERROR_USAGE,
+                "%s holds a space or a character that is not ASCII; give the value alone", setting);
+    return true;
+}
+
+bool destination_read_token(struct destination *destination, struct settings *settings,
+                            const char *scheme, const char *setting, struct error *err) {
+    const char *token;
+    if (!destination_read_word(settings, &token, setting, err)) return false;
+    destination->authorization = arena_printf(&destination->arena, "%s %s", scheme, token);
+    return true;
+}
+
+struct lookup destination_look_up(struct destination *destination, struct arena *arena,
+                                  const char *token, int64_t sent_ms, const char *newest_id) {
+    struct search search = {token, wording_marker(arena, token), sent_ms - CLOCK_SKEW_MS_MAX, NULL};
+    for (int pages = 0; pages < LOOKUP_PAGES_MAX; pages++) {
+        struct page page = destination->kind->read_page(destination, arena, &search);
+        if (page.outcome == PAGE_FAILED) return (struct lookup){LOOKUP_FAILED, page.problem};
+        if (page.outcome == PAGE_UNREADABLE)
+            return (struct lookup){LOOKUP_UNREADABLE, page.problem};
+        bool is_far_enough = !page.next;
+        for (size_t i = 0; i < page.count; i++) {
+            const struct page_entry *entry = &page.entries[i];
+            bool is_earlier_post = strcmp(entry->id, newest_id) == 0;
+            if (entry->is_sought && !is_earlier_post)
+                return (struct lookup){LOOKUP_FOUND, entry->id};
+            is_far_enough |= is_earlier_post || entry->is_too_old;
+        }
+        if (is_far_enough) return (struct lookup){LOOKUP_MISSING, ""};
+        search.cursor = page.next;
+    }
+    return (struct lookup){LOOKUP_UNREADABLE, "too many messages have followed it"};
+}

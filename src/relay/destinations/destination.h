@@ -1,0 +1,120 @@
+/* A place where posts go. Each service fills in one `destination_kind`, in a file of its own. */
+#pragma once
+
+#include "base/json.h"
+#include "relay/destinations/wording.h"
+
+enum send_outcome {
+    SEND_POSTED,
+    SEND_UNCLEAR,   /* The service may have it, now or a little later. */
+    SEND_DUPLICATE, /* The service says that it has this text already. */
+    SEND_REFUSED,   /* For its content: it would be refused again, and other posts would not. */
+    SEND_LIMITED,   /* Not taken, for a rate limit. */
+    SEND_FAILED,    /* Not taken, for a reason that would stop any post. */
+};
+
+struct send_result {
+    enum send_outcome outcome;
+    const char *detail; /* The service's id for the post ("" for none), or the reason. */
+};
+
+struct draft {
+    const struct post *post;
+    const char *token;
+    struct wording wording;
+};
+
+/* One page of what the account or channel holds, newest first. */
+struct page {
+    enum { PAGE_READ, PAGE_FAILED, PAGE_UNREADABLE } outcome; /* Only a failure may pass. */
+    const char *problem;
+    struct page_entry {
+        const char *id;
+        bool is_sought;
+        bool is_too_old; /* From before the search's since_ms. */
+    } * entries;
+    size_t count;
+    const char *next; /* The cursor of the next page; NULL on the last. */
+};
+
+struct search {
+    const char *token;
+    const char *marker;
+    int64_t since_ms;
+    const char *cursor; /* NULL for the first page. */
+};
+
+enum unclear_policy { UNCLEAR_HOLD, UNCLEAR_RESEND, UNCLEAR_SKIP };
+
+#define KEY_LASTS INT64_MAX
+
+struct destination;
+
+struct destination_kind {
+    const char *name;
+    const char *chosen_by;      /* A setting that selects this kind among those of its name. */
+    const char *policy_setting; /* NULL to hold. */
+    /* For how long a repeat under the same token cannot double a post. */
+    int64_t key_lifetime_ms;
+    struct wording_rules wording;
+
+    /* Reads the settings; no I/O. */
+    bool (*configure)(struct destination *destination, struct settings *settings,
+                      struct error *err);
+    /* Writes the members of the request's JSON body. */
+    void (*compose)(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft);
+    struct send_result (*send)(struct destination *destination, struct arena *arena,
+                               const char *token, const char *body);
+    /* NULL where posts cannot be looked up. */
+    struct page (*read_page)(struct destination *destination, struct arena *arena,
+                             const struct search *search);
+};
+
+/* One thread uses it at a time. */
+struct destination {
+    const struct destination_kind *kind;
+    struct arena arena; /* Lasts as long as the destination. */
+    enum unclear_policy policy;
+    int64_t timeout_ms;
+
+    /* Set by `configure`, as far as the service needs them. */
+    const char *url;
+    const char *authorization; /* The header's value. */
+    const char *target;        /* Tells one channel or account from another; may be secret. */
+    int64_t posts_per_day_max; /* 0 for no limit. */
+    void *own;
+
+    /* Kept by exchange.c. */
+    struct http *http;
+    int64_t last_used_ms;
+    int64_t not_before_ms; /* By the wall clock: the service wants no request until then. */
+};
+
+extern const struct destination_kind webhook_kind, x_kind, telegram_kind, discord_bot_kind,
+    discord_webhook_kind, slack_kind, bluesky_kind, mastodon_kind;
+
+/* Without `publishing`, only the kind is set. Close it whatever the result. */
+MUST_USE bool destination_open(struct destination *out, struct settings *settings, const char *name,
+                               bool publishing, struct error *err);
+void destination_close(struct destination *destination);
+
+/* For `configure`: sets `url` from a setting, without a slash at its end. */
+MUST_USE bool destination_read_base_url(struct destination *destination, struct settings *settings,
+                                        const char *setting, struct error *err);
+/* A required setting that is one word of printable ASCII, and so safe in a header. */
+MUST_USE bool destination_read_word(struct settings *settings, const char **out,
+                                    const char *setting, struct error *err);
+/* Sets `authorization` to the scheme and the setting's token. */
+MUST_USE bool destination_read_token(struct destination *destination, struct settings *settings,
+                                     const char *scheme, const char *setting, struct error *err);
+
+struct lookup {
+    enum { LOOKUP_FOUND, LOOKUP_MISSING, LOOKUP_FAILED, LOOKUP_UNREADABLE } outcome;
+    const char *detail; /* The service's id, or the problem. */
+};
+
+/* Missing only once everything has been read back to `newest_id` (an earlier post's id, or ""), to
+ * well before `sent_ms`, or to the beginning. */
+struct lookup destination_look_up(struct destination *destination, struct arena *arena,
+                                  const char *token, int64_t sent_ms, const char *newest_id);

@@ -1,0 +1,146 @@
+/* Discord. A bot has a short-lived nonce and the channel's history; a webhook has neither. */
+#include <string.h>
+
+#include "base/clock.h"
+#include "relay/destinations/exchange.h"
+
+enum {
+    CONTENT_LENGTH_MAX = 2000,
+    NONCE_DIGITS = 25,
+    NONCE_LIFETIME_MS = 2 * MS_PER_MINUTE, /* Discord says "the past few minutes". */
+    FLAG_SUPPRESS_EMBEDS = 1 << 2,
+    PAGE_SIZE = 100,
+};
+
+/* Empty message, invalid form body, automatic moderation, harmful link. */
+static const int CONTENT_ERRORS[] = {50006, 50035, 200000, 240000};
+
+static bool configure_bot(struct destination *destination, struct settings *settings,
+                          struct error *err) {
+    if (!destination_read_base_url(destination, settings, "DISCORD_API_URL", err) ||
+        !destination_read_token(destination, settings, "Bot", "DISCORD_BOT_TOKEN", err) ||
+        !settings_require(settings, &destination->target, "DISCORD_CHANNEL_ID", err))
+        return false;
+    if (destination->target[strspn(destination->target, "0123456789")])
+        return failure(
+            err, ERROR_USAGE,
+            "DISCORD_CHANNEL_ID is \"%s\"; expected the number that Copy Channel ID gives",
+            destination->target);
+    destination->url = arena_printf(&destination->arena, "%s/channels/%s/messages",
+                                    destination->url, destination->target);
+    return true;
+}
+
+static bool configure_webhook(struct destination *destination, struct settings *settings,
+                              struct error *err) {
+    const char *url, *bot_token;
+    if (!settings_text(settings, &bot_token, "DISCORD_BOT_TOKEN", err) ||
+        !settings_require(settings, &url, "DISCORD_WEBHOOK_URL", err) ||
+        !url_check(url, "DISCORD_WEBHOOK_URL", "http, https", err))
+        return false;
+    if (bot_token)
+        return failure(err, ERROR_USAGE,
+                       "DISCORD_BOT_TOKEN and DISCORD_WEBHOOK_URL are both set; keep one");
+    /* Without `wait`, a message that is not saved gives no error. */
+    destination->url =
+        arena_printf(&destination->arena, "%s%cwait=true", url, strchr(url, '?') ? '&' : '?');
+    destination->target = url;
+    return true;
+}
+
+/* Markdown cannot be turned off. A backslash inside a link would break the link. */
+static void escape(struct buffer *out, const char *text) {
+    bool in_link = false, at_line_start = true, at_word_start = true;
+    for (; *text; text++) {
+        if (at_word_start)
+            in_link = strncmp(text, "https://", strlen("https://")) == 0 ||
+                      strncmp(text, "http://", strlen("http://")) == 0;
+        if (strchr("<[]", *text)) in_link = false;
+        if ((!in_link && strchr("\\*_~`|<[]", *text)) || (at_line_start && strchr("#>-", *text)))
+            buffer_char(out, '\\');
+        buffer_char(out, *text);
+        at_word_start = *text == ' ' || *text == '\n';
+        at_line_start = *text == '\n' || (at_line_start && *text == ' ');
+    }
+}
+
+static void compose(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft) {
+    json_put_text(body, "content", draft->wording.text);
+    json_put_raw(body, "allowed_mentions", "{\"parse\":[]}");
+    json_put_integer(body, "flags", FLAG_SUPPRESS_EMBEDS);
+    if (destination->kind != &discord_bot_kind) return;
+    json_put_text(body, "nonce", wording_digest(body->arena, draft->token, NONCE_DIGITS));
+    json_put_bool(body, "enforce_nonce", true);
+}
+
+static struct reply call(struct destination *destination, struct arena *arena, const char *url,
+                         const char *body) {
+    struct request request = {.url = url, .body = body};
+    text_list_add(arena, &request.headers,
+                  "User-Agent: DiscordBot (keepwatch, " KEEPWATCH_VERSION ")");
+    struct reply reply = exchange(destination, arena, request);
+    exchange_wait_seconds(destination, json_member(reply.json, "retry_after"));
+    return reply;
+}
+
+static struct send_result send_post(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    (void)token;
+    struct reply reply = call(destination, arena, destination->url, body);
+    const cJSON *code = json_member(reply.json, "code");
+    for (size_t i = 0; i < COUNT_OF(CONTENT_ERRORS); i++)
+        if (reply.outcome == SEND_FAILED && code && code->valueint == CONTENT_ERRORS[i])
+            reply.outcome = SEND_REFUSED;
+    return reply_result(arena, &reply, json_text(reply.json, "id"));
+}
+
+static struct page read_page(struct destination *destination, struct arena *arena,
+                             const struct search *search) {
+    const char *url = arena_printf(arena, "%s?limit=%d", destination->url, PAGE_SIZE);
+    if (search->cursor)
+        url = arena_printf(arena, "%s&before=%s", url, url_escape(arena, search->cursor));
+    struct reply reply = call(destination, arena, url, NULL);
+    if (reply.outcome != SEND_POSTED || !cJSON_IsArray(reply.json))
+        return page_without_list(&reply);
+    if (!search->cursor && !reply.json->child)
+        return (struct page){PAGE_UNREADABLE,
+                             .problem = "the channel looks empty, as it does to a bot without the "
+                                        "Read Message History permission"};
+    struct page page = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach(item, reply.json) {
+        const char *text = json_text(item, "content");
+        bool is_from_bot = cJSON_IsTrue(json_member(json_member(item, "author"), "bot"));
+        int64_t at_ms;
+        page_add(arena, &page, text,
+                 (struct page_entry){
+                     json_text(item, "id"),
+                     .is_sought = is_from_bot && text && strstr(text, search->marker),
+                     .is_too_old = service_time_parse(&at_ms, json_text(item, "timestamp")) &&
+                                   at_ms < search->since_ms});
+    }
+    if (page.count >= PAGE_SIZE) page.next = page.entries[page.count - 1].id;
+    return page;
+}
+
+const struct destination_kind discord_bot_kind = {
+    .name = "discord",
+    .policy_setting = "DISCORD_IF_UNCLEAR",
+    .key_lifetime_ms = NONCE_LIFETIME_MS,
+    .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true, .marked = true},
+    .configure = configure_bot,
+    .compose = compose,
+    .send = send_post,
+    .read_page = read_page,
+};
+
+const struct destination_kind discord_webhook_kind = {
+    .name = "discord",
+    .chosen_by = "DISCORD_WEBHOOK_URL",
+    .policy_setting = "DISCORD_IF_UNCLEAR",
+    .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true},
+    .configure = configure_webhook,
+    .compose = compose,
+    .send = send_post,
+};

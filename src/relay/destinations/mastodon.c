@@ -1,0 +1,85 @@
+/* Mastodon. Its idempotency key is short-lived and some servers lack it, so the key is only a
+ * second guard: posts are found among the account's statuses. */
+#include <string.h>
+
+#include "relay/destinations/exchange.h"
+
+enum { LINK_LENGTH = 23, SHORTEST_LINK_LENGTH = sizeof "http://a.b" - 1 };
+
+static bool configure(struct destination *destination, struct settings *settings,
+                      struct error *err) {
+    if (!destination_read_base_url(destination, settings, "MASTODON_URL", err)) return false;
+    destination->target = destination->url;
+    return destination_read_token(destination, settings, "Bearer", "MASTODON_TOKEN", err);
+}
+
+/* A link counts as 23, however short it is. */
+static size_t length(struct arena *arena, const char *text) {
+    size_t total = wording_utf16_length(arena, text);
+    for (; (text = strstr(text, "://")); text++) total += LINK_LENGTH - SHORTEST_LINK_LENGTH;
+    return total;
+}
+
+static void compose(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft) {
+    (void)destination;
+    json_put_text(body, "status", draft->wording.text);
+}
+
+static struct request request_for(const struct destination *destination, struct arena *arena,
+                                  const char *path) {
+    return (struct request){.url = arena_printf(arena, "%s/api/v1/%s", destination->url, path)};
+}
+
+static struct send_result send_post(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    struct request request = request_for(destination, arena, "statuses");
+    request.body = body;
+    text_list_add(arena, &request.headers, arena_printf(arena, "Idempotency-Key: %s", token));
+    struct reply reply = exchange(destination, arena, request);
+    /* A token that belongs to no user is a 422 too. */
+    if (reply.status == STATUS_UNPROCESSABLE && !reply_mentions(&reply, "authenticated user"))
+        reply.outcome = SEND_REFUSED;
+    return reply_result(arena, &reply, json_text(reply.json, "id"));
+}
+
+static struct page read_page(struct destination *destination, struct arena *arena,
+                             const struct search *search) {
+    /* Asked each time: with a dead token, the statuses would be listed as a stranger sees them. */
+    struct reply reply = exchange(destination, arena,
+                                  request_for(destination, arena, "accounts/verify_credentials"));
+    const char *account = json_text(reply.json, "id");
+    if (reply.outcome != SEND_POSTED || !account) return page_without_list(&reply);
+
+    const char *path =
+        arena_printf(arena, "accounts/%s/statuses?limit=40", url_escape(arena, account));
+    if (search->cursor)
+        path = arena_printf(arena, "%s&max_id=%s", path, url_escape(arena, search->cursor));
+    reply = exchange(destination, arena, request_for(destination, arena, path));
+    if (reply.outcome != SEND_POSTED || !cJSON_IsArray(reply.json))
+        return page_without_list(&reply);
+    struct page page = {0};
+    const cJSON *item;
+    cJSON_ArrayForEach(item, reply.json) {
+        const char *html = json_text(item, "content");
+        int64_t at_ms;
+        page_add(arena, &page, html,
+                 (struct page_entry){
+                     json_text(item, "id"), .is_sought = html && strstr(html, search->marker),
+                     .is_too_old = service_time_parse(&at_ms, json_text(item, "created_at")) &&
+                                   at_ms < search->since_ms});
+    }
+    /* Servers differ in their page size, so only an empty page is the last. */
+    if (page.count) page.next = page.entries[page.count - 1].id;
+    return page;
+}
+
+const struct destination_kind mastodon_kind = {
+    .name = "mastodon",
+    .policy_setting = "MASTODON_IF_UNCLEAR",
+    .wording = {.length_max = 500, .length = length, .linked = true, .marked = true},
+    .configure = configure,
+    .compose = compose,
+    .send = send_post,
+    .read_page = read_page,
+};

@@ -1,0 +1,52 @@
+/* Telegram's Bot API. It has no idempotency key, and a bot cannot read a chat's history. */
+#include <string.h>
+
+#include "base/secret.h"
+#include "relay/destinations/exchange.h"
+
+static bool configure(struct destination *destination, struct settings *settings,
+                      struct error *err) {
+    const char *token;
+    if (!destination_read_base_url(destination, settings, "TELEGRAM_API_URL", err) ||
+        !destination_read_word(settings, &token, "TELEGRAM_BOT_TOKEN", err) ||
+        !destination_read_word(settings, &destination->target, "TELEGRAM_CHAT_ID", err))
+        return false;
+    /* A proxy may echo the path with the colon escaped. */
+    const char *colon = strchr(token, ':');
+    if (colon) secret_register(colon + 1);
+    destination->url =
+        arena_printf(&destination->arena, "%s/bot%s/sendMessage", destination->url, token);
+    return url_check(destination->url, "TELEGRAM_BOT_TOKEN", "http, https", err);
+}
+
+/* Without a parse_mode, the text is taken as it is. */
+static void compose(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft) {
+    json_put_text(body, "chat_id", destination->target);
+    json_put_text(body, "text", draft->wording.text);
+    json_put_raw(body, "link_preview_options", "{\"is_disabled\":true}");
+}
+
+static struct send_result send_post(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    (void)token;
+    struct reply reply =
+        exchange(destination, arena, (struct request){.url = destination->url, .body = body});
+    exchange_wait_seconds(destination,
+                          json_member(json_member(reply.json, "parameters"), "retry_after"));
+    /* A wrong or moved chat is a 400 too. */
+    if (reply.status == STATUS_BAD_REQUEST &&
+        reply_mentions(&reply, "too long|text is empty|text must be|UTF-8|entities"))
+        reply.outcome = SEND_REFUSED;
+    const cJSON *id = json_member(json_member(reply.json, "result"), "message_id");
+    return reply_result(arena, &reply, cJSON_IsNumber(id) ? json_print(arena, id) : NULL);
+}
+
+const struct destination_kind telegram_kind = {
+    .name = "telegram",
+    .policy_setting = "TELEGRAM_IF_UNCLEAR",
+    .wording = {.length_max = 4096, .length = wording_utf16_length, .linked = true},
+    .configure = configure,
+    .compose = compose,
+    .send = send_post,
+};

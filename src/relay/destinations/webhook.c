@@ -1,0 +1,79 @@
+/* Standard Webhooks: a signed POST, which the receiver tells from a repeat by its id. */
+#include <inttypes.h>
+#include <nettle/base64.h>
+#include <nettle/hmac.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/secret.h"
+#include "relay/destinations/exchange.h"
+
+static const char SECRET_PREFIX[] = "whsec_";
+
+static bool configure(struct destination *destination, struct settings *settings,
+                      struct error *err) {
+    const char *secret;
+    if (!settings_require(settings, &destination->url, "WEBHOOK_URL", err) ||
+        !url_check(destination->url, "WEBHOOK_URL", "http, https", err) ||
+        !settings_require(settings, &secret, "WEBHOOK_SECRET", err))
+        return false;
+    if (strstr(secret, SECRET_PREFIX) == secret) secret += strlen(SECRET_PREFIX);
+    secret_register(secret);
+
+    size_t key_size = BASE64_DECODE_LENGTH(strlen(secret));
+    uint8_t *key = arena_alloc(&destination->arena, key_size);
+    struct base64_decode_ctx decoder;
+    base64_decode_init(&decoder);
+    if (!base64_decode_update(&decoder, &key_size, key, strlen(secret), secret) || !key_size)
+        return failure(err, ERROR_USAGE,
+                       "WEBHOOK_SECRET is not whsec_ and base64; make one with: "
+                       "echo whsec_$(openssl rand -base64 32)");
+    struct hmac_sha256_ctx *signer = ARENA_NEW(&destination->arena, struct hmac_sha256_ctx, 1);
+    hmac_sha256_set_key(signer, key_size, key);
+    destination->own = signer;
+    return true;
+}
+
+static void compose(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft) {
+    (void)destination;
+    const struct post *post = draft->post;
+    json_put_text(body, "key", post->key);
+    json_put_text(body, "text", draft->wording.text);
+    json_put_text(body, "link", post->link);
+    json_put_integer(body, "block", post->block);
+    json_put_text(body, "event", post->event);
+    if (post->payload) /* Its members, without the braces. */
+        buffer_printf(body, ",%.*s", (int)strlen(post->payload) - 2, post->payload + 1);
+}
+
+static struct send_result send_post(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
+    struct bytes content =
+        bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", token, now_s, body));
+    uint8_t signature[SHA256_DIGEST_SIZE];
+    hmac_sha256_update(destination->own, content.size, content.data);
+    hmac_sha256_digest(destination->own, sizeof signature, signature);
+
+    struct request request = {.url = destination->url, .body = body};
+    text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", token));
+    text_list_add(arena, &request.headers,
+                  arena_printf(arena, "webhook-timestamp: %" PRId64, now_s));
+    text_list_add(
+        arena, &request.headers,
+        arena_printf(arena, "webhook-signature: v1,%s", base64_text(arena, BYTES_OF(signature))));
+    struct reply reply = exchange(destination, arena, request);
+    /* Not 400, which is how many receivers answer a wrong secret. */
+    if (reply.status == STATUS_TOO_LARGE || reply.status == STATUS_UNPROCESSABLE)
+        reply.outcome = SEND_REFUSED;
+    return reply_result(arena, &reply, "");
+}
+
+const struct destination_kind webhook_kind = {
+    .name = "webhook",
+    .key_lifetime_ms = KEY_LASTS,
+    .configure = configure,
+    .compose = compose,
+    .send = send_post,
+};

@@ -1,0 +1,154 @@
+/* X, API v2 under OAuth 1.0a. It has no idempotency key, so posts are found on the timeline. */
+#include <inttypes.h>
+#include <nettle/hmac.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "relay/destinations/exchange.h"
+#include "relay/destinations/x_length.h"
+
+enum { NONCE_BYTES = 16, POSTS_PER_DAY_MAX = 1000000 };
+
+struct account {
+    const char *api_key;
+    const char *api_secret;
+    const char *access_token;
+    const char *access_secret;
+    const char *user_id; /* NULL until a lookup has needed it. */
+};
+
+static bool configure(struct destination *destination, struct settings *settings,
+                      struct error *err) {
+    struct account *account = destination->own = ARENA_NEW(&destination->arena, struct account, 1);
+    if (!destination_read_base_url(destination, settings, "X_API_URL", err) ||
+        !destination_read_word(settings, &account->api_key, "X_API_KEY", err) ||
+        !destination_read_word(settings, &account->api_secret, "X_API_SECRET", err) ||
+        !destination_read_word(settings, &account->access_token, "X_ACCESS_TOKEN", err) ||
+        !destination_read_word(settings, &account->access_secret, "X_ACCESS_SECRET", err) ||
+        !settings_integer(settings, &destination->posts_per_day_max, "X_MAX_POSTS_PER_DAY", 1,
+                          POSTS_PER_DAY_MAX, err))
+        return false;
+    /* An access token starts with its user's id, which outlasts the token. */
+    destination->target = arena_copy(&destination->arena, account->access_token,
+                                     strspn(account->access_token, "0123456789"));
+    return true;
+}
+
+static void add_parameter(struct arena *arena, struct text_list *parameters, const char *name,
+                          const char *value) {
+    text_list_add(arena, parameters, arena_printf(arena, "%s=%s", name, url_escape(arena, value)));
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static const char *sign(const struct account *account, struct arena *arena, const char *method,
+                        const char *url, struct text_list parameters) {
+    qsort(parameters.items, parameters.count, sizeof *parameters.items, compare_texts);
+    struct bytes content =
+        bytes_of_text(arena_printf(arena, "%s&%s&%s", method, url_escape(arena, url),
+                                   url_escape(arena, text_join(arena, parameters, "&"))));
+    struct bytes key =
+        bytes_of_text(arena_printf(arena, "%s&%s", url_escape(arena, account->api_secret),
+                                   url_escape(arena, account->access_secret)));
+    struct hmac_sha1_ctx signer;
+    uint8_t signature[SHA1_DIGEST_SIZE];
+    hmac_sha1_set_key(&signer, key.size, key.data);
+    hmac_sha1_update(&signer, content.size, content.data);
+    hmac_sha1_digest(&signer, sizeof signature, signature);
+    return base64_text(arena, BYTES_OF(signature));
+}
+
+/* A JSON body is not signed. */
+static struct reply call(struct destination *destination, struct arena *arena, const char *path,
+                         struct text_list query, const char *body) {
+    const struct account *account = destination->own;
+    uint8_t nonce[NONCE_BYTES];
+    INVARIANT(getentropy(nonce, sizeof nonce) == 0);
+    const char *oauth[][2] = {
+        {"oauth_consumer_key", account->api_key},
+        {"oauth_nonce", hex_text(arena, BYTES_OF(nonce))},
+        {"oauth_signature_method", "HMAC-SHA1"},
+        {"oauth_timestamp", arena_printf(arena, "%" PRId64, clock_wall_ms() / MS_PER_SECOND)},
+        {"oauth_token", account->access_token},
+        {"oauth_version", "1.0"},
+    };
+    const char *base = arena_printf(arena, "%s%s", destination->url, path);
+    const char *url =
+        query.count ? arena_printf(arena, "%s?%s", base, text_join(arena, query, "&")) : base;
+    struct buffer header = {.arena = arena};
+    buffer_puts(&header, "OAuth ");
+    for (size_t i = 0; i < COUNT_OF(oauth); i++) {
+        add_parameter(arena, &query, oauth[i][0], oauth[i][1]);
+        buffer_printf(&header, "%s=\"%s\", ", oauth[i][0], url_escape(arena, oauth[i][1]));
+    }
+    buffer_printf(&header, "oauth_signature=\"%s\"",
+                  url_escape(arena, sign(account, arena, body ? "POST" : "GET", base, query)));
+    return exchange(destination, arena,
+                    (struct request){url, body, .authorization = buffer_text(&header)});
+}
+
+static void compose(const struct destination *destination, struct buffer *body,
+                    const struct draft *draft) {
+    (void)destination;
+    json_put_text(body, "text", draft->wording.text);
+}
+
+static struct send_result send_post(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    (void)token;
+    struct reply reply = call(destination, arena, "/2/tweets", (struct text_list){0}, body);
+    bool is_forbidden = reply.status == STATUS_FORBIDDEN;
+    if (is_forbidden && reply_mentions(&reply, "duplicate content"))
+        reply.outcome = SEND_DUPLICATE;
+    else if (reply.status == STATUS_BAD_REQUEST ||
+             (is_forbidden && reply_mentions(&reply, "too long|cashtag")))
+        reply.outcome = SEND_REFUSED;
+    return reply_result(arena, &reply, json_text(json_member(reply.json, "data"), "id"));
+}
+
+static struct page read_page(struct destination *destination, struct arena *arena,
+                             const struct search *search) {
+    struct account *account = destination->own;
+    struct text_list query = {0};
+    if (!account->user_id) {
+        struct reply reply = call(destination, arena, "/2/users/me", query, NULL);
+        const char *id = json_text(json_member(reply.json, "data"), "id");
+        if (reply.outcome != SEND_POSTED || !id) return page_without_list(&reply);
+        account->user_id = url_escape(&destination->arena, id);
+    }
+    add_parameter(arena, &query, "max_results", "100");
+    add_parameter(arena, &query, "start_time", clock_text(arena, search->since_ms));
+    if (search->cursor) add_parameter(arena, &query, "pagination_token", search->cursor);
+    struct reply reply =
+        call(destination, arena, arena_printf(arena, "/2/users/%s/tweets", account->user_id), query,
+             NULL);
+    /* An empty timeline has no `data`, but then its count says so. A 200 may hold errors. */
+    const cJSON *meta = json_member(reply.json, "meta"), *list = json_member(reply.json, "data");
+    const cJSON *count = json_member(meta, "result_count"), *item;
+    if (reply.outcome != SEND_POSTED || json_member(reply.json, "errors") ||
+        !(cJSON_IsArray(list) || (!list && cJSON_IsNumber(count) && count->valueint == 0)))
+        return page_without_list(&reply);
+    struct page page = {.next = json_text(meta, "next_token")};
+    cJSON_ArrayForEach(item, list) {
+        const char *text = json_text(item, "text");
+        page_add(arena, &page, text,
+                 (struct page_entry){json_text(item, "id"),
+                                     .is_sought = text && strstr(text, search->marker)});
+    }
+    return page;
+}
+
+const struct destination_kind x_kind = {
+    .name = "x",
+    .policy_setting = "X_IF_UNCLEAR",
+    /* A link would make the post cost over ten times as much. */
+    .wording = {.length_max = 280, .length = x_length, .marked = true},
+    .configure = configure,
+    .compose = compose,
+    .send = send_post,
+    .read_page = read_page,
+};

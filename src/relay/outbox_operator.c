@@ -1,0 +1,123 @@
+/* What others ask of the outbox and tell it, through the store alone. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "relay/outbox.h"
+#include "relay/outbox_rows.h"
+#include "store/records.h"
+
+const char *outbox_held_advice(struct arena *arena, const char *destination, const char *key) {
+    return arena_printf(arena,
+                        "See whether it is there, then run: "
+                        "keepwatch resolve post %s %s posted|retry|skip",
+                        destination, key);
+}
+
+const char *outbox_parked_advice(struct arena *arena, const char *destination, const char *key) {
+    return arena_printf(arena, "To clear it, run: keepwatch resolve post %s %s retry|skip",
+                        destination, key);
+}
+
+static bool describe_queue(const struct state *state, struct arena *arena, struct queue_status *out,
+                           const struct queue_row *row, struct error *err) {
+    struct pending *all;
+    size_t count;
+    *out = (struct queue_status){.destination = row->destination,
+                                 .posted = row->posted,
+                                 .problem = *row->problem ? row->problem : NULL};
+    if (!posts_waiting(state, &out->waiting, &out->waiting_since_ms, row->taken_seq, err) ||
+        !pending_all((struct queue_id){state, row->destination}, arena, &all, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        const struct pending *pending = &all[i];
+        if (pending->status == PENDING_SHELVED) continue;
+        if (pending->status == PENDING_PARKED) {
+            *ARENA_PUSH(arena, out->parked_posts, out->parked_post_count) =
+                (struct parked_post){pending->key, pending->reason};
+            out->parked++;
+            continue;
+        }
+        out->waiting++;
+        if (!out->waiting_since_ms || pending->waiting_since_ms < out->waiting_since_ms)
+            out->waiting_since_ms = pending->waiting_since_ms;
+        if (pending->status != PENDING_HELD) continue;
+        out->held_key = pending->key;
+        out->held_body = pending->body;
+        out->problem = pending->reason;
+    }
+    return true;
+}
+
+bool outbox_status(const struct state *state, struct arena *arena, struct queue_status **out,
+                   size_t *count, struct error *err) {
+    struct queue_row *rows;
+    if (!queues_active(state, arena, &rows, count, err)) return false;
+    *out = ARENA_NEW(arena, struct queue_status, *count);
+    for (size_t i = 0; i < *count; i++)
+        if (!describe_queue(state, arena, &(*out)[i], &rows[i], err)) return false;
+    return true;
+}
+
+bool outbox_has_had(const struct state *state, bool *out, int64_t event_seq, struct error *err) {
+    struct arena arena = {0};
+    struct text_list done;
+    bool ok = deliveries_of_event(state, &arena, &done, event_seq, err) &&
+              pending_may_have_arrived(state, &arena, out, event_seq, err);
+    if (ok && done.count) *out = true;
+    arena_free(&arena);
+    return ok;
+}
+
+static bool takes_answer(const struct pending *pending, enum post_answer answer) {
+    if (pending->status == PENDING_HELD || pending->status == PENDING_PARKED) return true;
+    /* One that keeps failing can be taken out of the queue's way. */
+    return pending->status == PENDING_UNSENT && answer == ANSWER_SKIP;
+}
+
+static bool find_answered(struct queue_id queue, struct arena *arena, struct pending *out,
+                          const char *key, enum post_answer answer, struct error *err) {
+    struct pending *all;
+    size_t count;
+    if (!queue_lock(queue, err) || !pending_all(queue, arena, &all, &count, err)) return false;
+    const char *status = "answered already, or never was held or parked";
+    for (size_t i = 0; i < count; i++) {
+        if (strcasecmp(all[i].key, key) != 0) continue;
+        *out = all[i];
+        if (takes_answer(out, answer)) return true;
+        status = "in the relay's hands";
+    }
+    return failure(err, ERROR_OPERATOR, "post %s of %s is %s; see keepwatch status", key,
+                   queue.destination, status);
+}
+
+static bool write_answer(struct queue_id queue, struct arena *arena, const char *key,
+                         enum post_answer answer, struct error *err) {
+    static const char *const WORDS[] = {"posted", "retry", "skip"};
+    struct pending pending;
+    if (!find_answered(queue, arena, &pending, key, answer, err)) return false;
+    const char *known = arena_printf(
+        arena, "post %s %s %s: it was %s after %" PRId64 " unclear sends (%s); body %s",
+        queue.destination, pending.key, WORDS[answer], pending_status_name(pending.status),
+        pending.attempts, pending.reason, pending.body);
+    pending.status = PENDING_UNSENT;
+    return (answer == ANSWER_RETRY ? pending_save(queue, &pending, err)
+                                   : pending_finish(queue, arena, pending.event_seq,
+                                                    answer == ANSWER_POSTED ? "" : NULL, err)) &&
+           queue_clear_problem(queue, err) &&
+           history_add(queue.state->store,
+                       &(struct history_entry){.state_id = queue.state->id,
+                                               .at_ms = clock_wall_ms(),
+                                               .kind = "resolve",
+                                               .detail = known},
+                       err);
+}
+
+bool outbox_resolve(const struct state *state, struct arena *arena, const char *destination,
+                    const char *key, enum post_answer answer, struct error *err) {
+    return store_end(
+        state->store,
+        store_begin(state->store, err) &&
+            write_answer((struct queue_id){state, destination}, arena, key, answer, err),
+        err);
+}

@@ -1,0 +1,283 @@
+#include "relay/outbox_step.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { TARGET_DIGITS = 16 };
+
+/* The head of a queue as the store has it, and what is to be done with it. */
+struct head {
+    struct queue_row row;
+    bool exists;
+    struct pending pending;
+    const struct post *post; /* NULL if it is withdrawn. */
+    bool is_new;             /* The queue has yet to take it. */
+    enum pending_action action;
+};
+
+struct planner {
+    const struct step_input *input;
+    struct head_memory *memory;
+    struct arena *arena;
+    struct step *step;
+    struct head head;
+};
+
+struct pending pending_after_send(struct pending pending) {
+    if (pending.attempts++ == 0) pending.first_sent_ms = clock_wall_ms();
+    pending.status = PENDING_UNCLEAR;
+    pending.reason = "the relay ended before it had the answer";
+    return pending;
+}
+
+static const char *current_target(const struct planner *planner) {
+    return wording_digest(planner->arena, planner->input->destination->target, TARGET_DIGITS);
+}
+
+static void announce(struct planner *planner, const struct pending *pending,
+                     enum delivery_outcome outcome, const char *detail) {
+    planner->step->deliveries[planner->step->delivery_count++] =
+        (struct delivery){planner->input->queue.destination, pending->key, outcome, detail};
+}
+
+/* A post of an event that a reorg has brought back. */
+static bool recall_event(struct planner *planner, bool *has_had, struct error *err) {
+    struct head *head = &planner->head;
+    struct queue_id queue = planner->input->queue;
+    int64_t event_seq = head->pending.event_seq;
+    struct text_list done;
+    struct pending *earlier;
+    if (!deliveries_of_event(queue.state, planner->arena, &done, event_seq, err) ||
+        !pending_of_event(queue, planner->arena, &earlier, event_seq, err))
+        return false;
+    *has_had = event_seq <= head->row.start_seq;
+    for (size_t i = 0; i < done.count; i++)
+        *has_had |= strcmp(done.items[i], queue.destination) == 0;
+    if (earlier && earlier->status == PENDING_SHELVED) {
+        head->pending = *earlier;
+        head->pending.seq = head->post->seq;
+        head->pending.status = PENDING_UNCLEAR;
+    }
+    return true;
+}
+
+static bool read_head(struct planner *planner, bool *has_had, struct error *err) {
+    struct head *head = &planner->head;
+    struct queue_id queue = planner->input->queue;
+    struct pending *pending;
+    struct post *post;
+    size_t count;
+    *head = (struct head){0};
+    if (!queue_load(queue, planner->arena, &head->row, err) ||
+        !pending_head(queue, planner->arena, &pending, err) ||
+        !posts_after(queue.state, planner->arena, &post, &count,
+                     pending ? pending->seq - 1 : head->row.taken_seq, 1, err))
+        return false;
+    head->exists = pending || count;
+    if (pending) {
+        head->pending = *pending;
+        head->post = count && post->seq == pending->seq ? post : NULL;
+    } else if (count) {
+        head->is_new = true;
+        head->post = post;
+        head->pending = (struct pending){.event_seq = post->first_seq ? post->first_seq : post->seq,
+                                         .seq = post->seq,
+                                         .key = post->key,
+                                         .token = wording_token(planner->arena, post),
+                                         .body = "",
+                                         .target = "",
+                                         .reason = "",
+                                         .waiting_since_ms = clock_wall_ms()};
+        if (post->first_seq) return recall_event(planner, has_had, err);
+    }
+    return true;
+}
+
+static bool is_retargeted(const struct planner *planner) {
+    return strcmp(planner->head.pending.target, current_target(planner)) != 0;
+}
+
+/* Delays a request for the back-off, the service's rate limit or the daily ceiling. */
+static bool pace(struct planner *planner, struct error *err) {
+    const struct destination *destination = planner->input->destination;
+    struct step *step = planner->step;
+    int64_t now_ms = clock_wall_ms(), until_ms = destination->not_before_ms, oldest_ms = 0;
+    if (step->move == MOVE_SEND && destination->posts_per_day_max &&
+        !queue_posted_at(planner->input->queue, planner->arena, &oldest_ms,
+                         destination->posts_per_day_max, err))
+        return false;
+    if (oldest_ms + MS_PER_DAY > now_ms) {
+        until_ms = oldest_ms + MS_PER_DAY;
+        snprintf(planner->memory->problem, sizeof planner->memory->problem,
+                 "its ceiling of %" PRId64 " posts a day is reached; the rest wait until %s",
+                 destination->posts_per_day_max, clock_text(planner->arena, until_ms));
+    }
+    int64_t limit_ms = until_ms - now_ms;
+    int64_t backoff_ms = planner->memory->retry_at_ms - clock_steady_ms();
+    step->wait_ms = limit_ms > backoff_ms ? limit_ms : backoff_ms;
+    if (step->wait_ms > 0) step->move = limit_ms > 0 ? MOVE_WAIT_FOR_LIMIT : MOVE_WAIT;
+    return true;
+}
+
+static enum move move_for(enum pending_action action) {
+    if (action == ACTION_SEND || action == ACTION_REPEAT) return MOVE_SEND;
+    if (action == ACTION_LOOK_UP) return MOVE_LOOK_UP;
+    if (action == ACTION_SETTLE) return MOVE_WAIT;
+    return action == ACTION_AWAIT_OPERATOR ? MOVE_AWAIT_OPERATOR : MOVE_AGAIN;
+}
+
+/* Reads the head and chooses the move; writes nothing. */
+static bool plan(struct planner *planner, struct error *err) {
+    const struct destination *destination = planner->input->destination;
+    struct head *head = &planner->head;
+    struct head_memory *memory = planner->memory;
+    struct step *step = planner->step;
+    bool has_had = false;
+    if (!read_head(planner, &has_had, err)) return false;
+    int64_t now_ms = clock_steady_ms();
+    if (memory->seq != head->pending.seq)
+        *memory = (struct head_memory){.seq = head->pending.seq, .last_send_ended_ms = now_ms};
+    step->move = MOVE_IDLE;
+    if (!head->exists) return true;
+
+    step->pending = head->pending;
+    step->newest_id = head->row.newest_id;
+    step->wait_ms = memory->last_send_ended_ms + planner->input->settle_ms + 1 - now_ms;
+    step->settled = step->wait_ms <= 0;
+    struct pending_facts facts = {
+        .status = head->pending.status,
+        .attempts = head->pending.attempts,
+        .withdrawn = !head->post,
+        .contested = head->pending.contested,
+        .retargeted = is_retargeted(planner),
+        .settled = step->settled,
+        .finding = memory->finding,
+        .age_ms = clock_wall_ms() - head->pending.first_sent_ms,
+        .key_lifetime_ms = destination->kind->key_lifetime_ms,
+        .can_look_up = destination->kind->read_page != NULL,
+        .policy = destination->policy,
+    };
+    head->action = has_had ? ACTION_DROP : pending_decide(&facts);
+    step->move = move_for(head->action);
+    return (step->move != MOVE_SEND && step->move != MOVE_LOOK_UP) || pace(planner, err);
+}
+
+static const char *why_unknown(const struct planner *planner) {
+    if (is_retargeted(planner)) return "it went to another channel or account than is set now";
+    if (!planner->input->destination->kind->read_page) return "it cannot be looked up there";
+    if (planner->memory->finding == FINDING_UNREADABLE)
+        return arena_printf(planner->arena, "it cannot be looked up: %s",
+                            planner->memory->lookup_problem);
+    return "it is not there now, but a leader that fell silent may still send it";
+}
+
+static bool change_status(struct planner *planner, enum pending_status status, struct error *err) {
+    struct pending *pending = &planner->head.pending;
+    pending->status = status;
+    if (status == PENDING_HELD) announce(planner, pending, DELIVERY_HELD, pending->reason);
+    if (status == PENDING_PARKED) announce(planner, pending, DELIVERY_PARKED, pending->reason);
+    return pending_save(planner->input->queue, pending, err);
+}
+
+static bool prepare_send(struct planner *planner, struct error *err) {
+    const struct destination *destination = planner->input->destination;
+    struct pending *pending = &planner->head.pending;
+    if (planner->head.action == ACTION_SEND) {
+        const struct post *post = planner->head.post;
+        struct draft draft = {post, pending->token,
+                              wording_fit(planner->arena, &destination->kind->wording, post)};
+        struct buffer body = {.arena = planner->arena};
+        json_open(&body, NULL, '{');
+        destination->kind->compose(destination, &body, &draft);
+        json_close(&body, '}');
+        pending->body = buffer_text(&body);
+        pending->target = current_target(planner);
+        pending->contested = false;
+        if (!draft.wording.fits) {
+            pending->reason = arena_printf(planner->arena, "its text is over the limit of %zu",
+                                           destination->kind->wording.length_max);
+            planner->step->move = MOVE_AGAIN;
+            return change_status(planner, PENDING_PARKED, err);
+        }
+    }
+    planner->step->pending = *pending;
+    struct pending sent = pending_after_send(*pending);
+    return pending_save(planner->input->queue, &sent, err);
+}
+
+static bool apply(struct planner *planner, struct error *err) {
+    struct queue_id queue = planner->input->queue;
+    struct pending *pending = &planner->head.pending;
+    enum pending_action action = planner->head.action;
+    if (planner->head.is_new && !queue_take(queue, pending->seq, err)) return false;
+    if (action == ACTION_HOLD || action == ACTION_SKIP)
+        pending->reason =
+            arena_printf(planner->arena, "%s; %s", pending->reason, why_unknown(planner));
+    switch (action) {
+    case ACTION_SEND:
+    case ACTION_REPEAT: return prepare_send(planner, err);
+    case ACTION_RELEASE: return change_status(planner, PENDING_UNSENT, err);
+    case ACTION_PARK: return change_status(planner, PENDING_PARKED, err);
+    case ACTION_SHELVE: return change_status(planner, PENDING_SHELVED, err);
+    case ACTION_HOLD: return change_status(planner, PENDING_HELD, err);
+    case ACTION_DROP: return pending_drop(queue, pending->event_seq, err);
+    case ACTION_CREDIT:
+        announce(planner, pending, DELIVERY_POSTED, "");
+        return pending_finish(queue, planner->arena, pending->event_seq, "", err);
+    case ACTION_SKIP:
+        announce(planner, pending, DELIVERY_SKIPPED, pending->reason);
+        return pending_finish(queue, planner->arena, pending->event_seq, NULL, err);
+    case ACTION_LOOK_UP:
+    case ACTION_SETTLE:
+    case ACTION_AWAIT_OPERATOR: break;
+    }
+    return true;
+}
+
+static bool record(struct planner *planner, const struct result *result, struct error *err) {
+    const struct pending *pending = &result->pending;
+    if (result->service_id) {
+        announce(planner, pending, DELIVERY_POSTED, result->service_id);
+        return pending_finish(planner->input->queue, planner->arena, pending->event_seq,
+                              result->service_id, err);
+    }
+    if (pending->status == PENDING_PARKED)
+        announce(planner, pending, DELIVERY_PARKED, pending->reason);
+    return pending_save(planner->input->queue, pending, err);
+}
+
+static bool changes_rows(enum move move) {
+    return move == MOVE_SEND || move == MOVE_AGAIN;
+}
+
+static bool write_step(struct planner *planner, struct error *err) {
+    const struct step_input *input = planner->input;
+    if (!queue_lock(input->queue, err) || (input->result && !record(planner, input->result, err)))
+        return false;
+    if (input->may_move &&
+        (!plan(planner, err) || (changes_rows(planner->step->move) && !apply(planner, err))))
+        return false;
+    return queue_note(input->queue, input->destination->not_before_ms, planner->memory->problem,
+                      err);
+}
+
+bool step_take(struct head_memory *memory, struct arena *arena, struct step *out,
+               const struct step_input *input, struct error *err) {
+    *out = (struct step){.move = MOVE_IDLE};
+    struct planner planner = {.input = input, .memory = memory, .arena = arena, .step = out};
+    if (!input->result) {
+        if (!input->may_move) return true;
+        if (!plan(&planner, err)) return false;
+        const struct queue_row *row = &planner.head.row;
+        if (!changes_rows(out->move) && strcmp(row->problem, memory->problem) == 0 &&
+            row->not_before_ms == input->destination->not_before_ms)
+            return true;
+    }
+    /* The plan is made again in here, so that a post withdrawn meanwhile is not sent. */
+    struct state *state = input->state;
+    return store_end(state->store,
+                     state_begin(state, COMMIT_DURABLE, err) && write_step(&planner, err), err);
+}
