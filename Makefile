@@ -2,12 +2,21 @@
 JOBS := $(shell nproc)
 C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 FILES = $(filter %.c,$(C_FILES))
+PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
 
-.PHONY: all debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak bench demo test-tools clean
+.PHONY: all install deb debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak bench demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
+
+# CMake reads DESTDIR from the environment.
+install: all
+	cmake --install build --prefix '$(PREFIX)' --strip
+
+deb: all
+	@scripts/install-packages deb
+	cd build && cpack
 
 build/build.ninja:
 	@scripts/install-packages build

@@ -8,4 +8,8 @@ export default [
     languageOptions: { globals: globals.node },
     rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" },
   },
+  {
+    files: ["src/**/*.js", "tests/e2e/page.test.mjs"],
+    languageOptions: { globals: globals.browser },
+  },
 ];

@@ -16,6 +16,7 @@ const struct setting setting_table[] = {
     {"DATABASE_URL", SETTING_SECRET, NULL},
     {"LEASE_S", SETTING_PLAIN, "15"},
     {"METRICS_ADDR", SETTING_PLAIN, NULL},
+    {"MAX_BLOCK_AGE_S", SETTING_PLAIN, "120"},
     {"LOG_FORMAT", SETTING_PLAIN, "text"},
     {"DRIFT_CHECK_S", SETTING_PLAIN, "300"},
     {"KEEPER_PRIVATE_KEY", SETTING_KEY, NULL},

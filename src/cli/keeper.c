@@ -1,6 +1,7 @@
 /* `keeper once` and `keeper run`: the loops that feed heads and time to the keeper. */
 #include "base/log.h"
 #include "chain/heads.h"
+#include "cli/keeper_monitor.h"
 #include "cli/keeper_output.h"
 #include "cli/service.h"
 
@@ -40,6 +41,7 @@ static void plan_retry(struct keeper_command *command, bool needed) {
 static const struct keeper_report *pass(struct keeper_command *command, bool may_start) {
     const struct keeper_report *report =
         keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
+    keeper_monitor_pass(&command->service.monitor, command->service.setup, report);
     keeper_print(&command->printer, report);
     plan_retry(command, report->problem.kind && !report->simulation_errors);
     struct error unwritable; /* The journal reports the same trouble when it matters. */
@@ -179,6 +181,7 @@ static bool configure(struct keeper_command *command, struct setup *setup, struc
     options->check_every_ms = check_every_s * MS_PER_SECOND;
     command->service.key =
         (struct state_key){"keeper", options->signer, address_text(arena, &options->wallet)};
+    keeper_monitor_prepare(&command->service.monitor, setup);
     command->printer = (struct keeper_printer){
         .setup = setup,
         .options = options,

@@ -14,6 +14,13 @@ void output_close_line(struct buffer *out) {
     buffer_char(out, '\n');
 }
 
+void output_put_cell(struct buffer *out, const char *key, struct sql_value cell) {
+    if (cell.type == SQL_INTEGER)
+        json_put_integer(out, key, cell.integer);
+    else
+        json_put_text(out, key, cell.type == SQL_TEXT ? cell.text : NULL);
+}
+
 void output_flush(struct buffer *out) {
     if (out->size == 0) return;
     fwrite(out->data, 1, out->size, stdout);

@@ -17,6 +17,7 @@ static bool same_but_for_numbers(const char *a, const char *b) {
 
 void service_note_fault(struct service *service, const struct error *fault) {
     struct error *last = &service->last_fault;
+    monitor_fault(&service->monitor, fault);
     if (!fault) {
         if (last->kind) log_info("the %s is working again", service->key.service);
         last->kind = ERROR_NONE;
@@ -56,16 +57,25 @@ bool service_record_start(const struct service *service, struct state *state, co
     return ok;
 }
 
-bool service_run(struct service *service, struct error *err) {
+static bool start_monitor(struct service *service, struct error *err) {
+    return service->once || monitor_start(&service->monitor, service->setup, &service->key, err);
+}
+
+static bool lead_and_work(struct service *service, struct error *err) {
     struct setup *setup = service->setup;
     bool stands_by = !service->once && setup->place.database_url;
-    stop_catch_signals();
+    /* Without standbys the lock comes first, so a second instance hears of that and not of a port.
+     */
+    if (stands_by && !start_monitor(service, err)) return false;
     while (!stop_requested()) {
         struct state state = {0};
         if (setup_store(setup, STORE_CREATE, err) &&
             state_lead(&state, setup->store, &service->key, err)) {
+            monitor_lead(&service->monitor, &state);
             service_note_fault(service, NULL);
-            bool worked = service->work(service, &state, err);
+            bool worked =
+                (stands_by || start_monitor(service, err)) && service->work(service, &state, err);
+            monitor_lead(&service->monitor, NULL);
             bool lost_lead = !state_still_leads(&state);
             state_resign(&state);
             if (!stands_by || !lost_lead) return worked;
@@ -77,4 +87,11 @@ bool service_run(struct service *service, struct error *err) {
         stop_or_sleep_ms(err->kind == ERROR_LOCKED ? STANDBY_POLL_MS : DATABASE_RETRY_MS);
     }
     return true;
+}
+
+bool service_run(struct service *service, struct error *err) {
+    stop_catch_signals();
+    bool ok = lead_and_work(service, err);
+    monitor_stop(&service->monitor);
+    return ok;
 }

@@ -1,7 +1,7 @@
 /* What keeper and relay share as processes: taking the lead, standing by, outliving faults. */
 #pragma once
 
-#include "cli/setup.h"
+#include "cli/monitor.h"
 
 struct service {
     struct setup *setup;
@@ -10,6 +10,7 @@ struct service {
     void *context;
     /* Works until done (`once`), until a stop is requested, or until !state_still_leads. */
     bool (*work)(struct service *service, struct state *state, struct error *err);
+    struct monitor monitor; /* It serves only under `run`. */
 
     struct error last_fault;
     int64_t last_fault_ms;
