@@ -56,3 +56,7 @@ bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
     arena_free(&arena);
     return ok;
 }
+
+bool post_has_returned(const struct post *post) {
+    return post->first_seq != 0 && post->first_seq != post->seq;
+}

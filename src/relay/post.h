@@ -26,3 +26,5 @@ MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, struct err
 /* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none). */
 MUST_USE bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
                             int64_t seq, struct error *err);
+/* Whether it is an event's second or later post, after a reorg or a rewind. */
+bool post_has_returned(const struct post *post);

@@ -1,0 +1,80 @@
+#include "relay/receipts.h"
+
+#include <inttypes.h>
+
+struct block_logs {
+    struct arena *arena;
+    struct arena scratch;
+    struct header header;
+    struct log_query query;
+    struct log_list logs;
+};
+
+static bool add_receipt(struct block_logs *block, const cJSON *receipt, struct error *err) {
+    struct log_list logs;
+    struct hash block_hash;
+    if (!hash_parse(&block_hash, json_text(receipt, "blockHash")) ||
+        !hash_equal(&block_hash, &block->header.hash))
+        return failure(err, ERROR_FAULT, "a receipt is missing, or is of another block");
+    if (!read_logs(&block->scratch, &logs.items, &logs.count, json_member(receipt, "logs"), err))
+        return false;
+    logs_tidy(&logs, &block->query);
+    for (size_t i = 0; i < logs.count; i++) {
+        struct evm_log log = logs.items[i];
+        log.data.data = arena_copy(block->arena, log.data.data, log.data.size);
+        *ARENA_PUSH(block->arena, block->logs.items, block->logs.count) = log;
+    }
+    return true;
+}
+
+/* For nodes without eth_getBlockReceipts. */
+static bool add_each_receipt(struct rpc *rpc, struct block_logs *block, const cJSON *transactions,
+                             struct error *err) {
+    struct arena *scratch = &block->scratch;
+    struct rpc_call **calls = NULL;
+    size_t count = 0;
+    const cJSON *transaction;
+    cJSON_ArrayForEach(transaction, transactions) {
+        struct rpc_call *call = ARENA_NEW(scratch, struct rpc_call, 1);
+        call->method = "eth_getTransactionReceipt";
+        call->params = arena_printf(scratch, "[%s]", json_print(scratch, transaction));
+        *ARENA_PUSH(scratch, calls, count) = call;
+    }
+    if (count > 0 && !rpc_batch(rpc, scratch, calls, count, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!rpc_succeeded(calls[i], err) || !add_receipt(block, calls[i]->result, err))
+            return false;
+    return true;
+}
+
+static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error *err) {
+    struct rpc_call header = header_call(&block->scratch, block->query.from);
+    struct rpc_call receipts = {
+        .method = "eth_getBlockReceipts",
+        .params = arena_printf(&block->scratch, "[\"0x%" PRIx64 "\"]", block->query.from),
+    };
+    if (!rpc_batch(rpc, &block->scratch, (struct rpc_call *[]){&header, &receipts}, 2, err) ||
+        !read_header(&block->header, &header, err))
+        return false;
+    const cJSON *transactions = json_member(header.result, "transactions");
+    if (!cJSON_IsArray(transactions))
+        return failure(err, ERROR_FAULT, "the block lists no transactions");
+    if (receipts.status != RPC_OK || !cJSON_IsArray(receipts.result) ||
+        cJSON_GetArraySize(receipts.result) < cJSON_GetArraySize(transactions))
+        return add_each_receipt(rpc, block, transactions, err);
+    const cJSON *receipt;
+    cJSON_ArrayForEach(receipt, receipts.result) {
+        if (!add_receipt(block, receipt, err)) return false;
+    }
+    return true;
+}
+
+bool receipts_fetch_logs(struct rpc *rpc, struct arena *arena, struct log_list *out,
+                         const struct log_filter *filter, int64_t block, struct error *err) {
+    struct block_logs found = {.arena = arena, .query = {block, block, *filter}};
+    bool ok = add_receipts(rpc, &found, err);
+    arena_free(&found.scratch);
+    logs_tidy(&found.logs, &found.query);
+    *out = found.logs;
+    return ok || failure_in(err, "cannot settle block %" PRId64 " by its receipts", block);
+}

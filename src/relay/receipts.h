@@ -1,0 +1,9 @@
+/* A block's logs from its receipts: the way round a log query that is refused or in doubt. */
+#pragma once
+
+#include "relay/logs.h"
+
+/* The tidy logs that `filter` matches. Only they are left in the arena. */
+MUST_USE bool receipts_fetch_logs(struct rpc *rpc, struct arena *arena, struct log_list *out,
+                                  const struct log_filter *filter, int64_t block,
+                                  struct error *err);

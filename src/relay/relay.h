@@ -1,0 +1,73 @@
+/* The relay's reading side: each pass brings the store up to the newest block that counts as
+ * final, and tells the outbox when it may send. */
+#pragma once
+
+#include "relay/outbox.h"
+#include "relay/rewind.h"
+#include "relay/watch.h"
+#include "store/records.h"
+
+/* What monitoring needs. */
+struct relay_health {
+    int64_t cursor_block; /* -1 until it is known, like `head`. */
+    int64_t head;         /* The newest block that counts as final. */
+    int64_t head_moved_ms;
+    int64_t progress_ms; /* When the cursor last moved, or was found to be at the head. */
+    int64_t post_count;
+    int64_t withdrawn_count;
+    int64_t undecodable_count;
+    int64_t child_count;
+    int64_t halt_id; /* 0 unless halted. */
+    bool accepted;
+    bool drifted; /* The chain id or the profile's links no longer hold. */
+};
+
+struct relay_progress {
+    int64_t block;
+    int64_t target;
+    bool only_children; /* Blocks before the start are being searched for children. */
+};
+
+/* All are called on the thread of relay_pass, after the commit that they tell of. */
+struct relay_listener {
+    void *context;
+    /* At the first pass, and when the identity or its acceptance has changed. */
+    void (*identified)(void *context, const struct identity *identity, int64_t block,
+                       bool accepted);
+    void (*stored)(void *context, const struct range *range);
+    void (*progressed)(void *context, const struct relay_progress *progress);
+    void (*reorged)(void *context, const struct rewound *rewound);
+};
+
+struct relay_options {
+    const struct profile *profile;
+    const char *deployment; /* As in struct store_place. */
+    struct rpc *rpc;
+    struct finality finality;
+    int64_t check_every_ms; /* Links and endpoints. */
+    int64_t from_block;     /* -1 for the default. */
+    struct outbox *outbox;  /* Started; NULL in a dry run. */
+    bool with_payload;
+    struct relay_listener listener;
+};
+
+struct relay {
+    struct relay_options options;
+    struct relay_health health;
+    bool sending;   /* The outbox has been told that the stored posts are good. */
+    bool caught_up; /* The last pass reached its head. A long scan takes several. */
+
+    struct ledger ledger;
+    struct watch watch;
+    struct prefetch *prefetch;
+    struct header head;
+    struct header first_head; /* Where a publishing relay without a cursor starts. */
+    struct hash reported_identity;
+    struct arena scratch; /* For one pass. */
+};
+
+void relay_init(struct relay *relay, struct state *state, const struct relay_options *options);
+void relay_free(struct relay *relay);
+
+/* ERROR_OPERATOR while it is halted, or would publish without an acceptance. */
+MUST_USE bool relay_pass(struct relay *relay, struct error *err);
