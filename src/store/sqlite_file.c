@@ -1,4 +1,4 @@
-/* The SQLite file: creating it, backing it up, and explaining what is wrong with it. */
+/* The SQLite file: creating it, and explaining what is wrong with it. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
