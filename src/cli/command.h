@@ -28,3 +28,5 @@ command_function command_status;
 command_function command_export;
 command_function command_resolve_halt;
 command_function command_resolve_post;
+command_function command_move;
+command_function command_backup;

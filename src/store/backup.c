@@ -11,8 +11,10 @@
 
 static bool path_failure(const char *path, struct error *err) {
     if (errno == EEXIST)
-        return failure(err, ERROR_USAGE, "%s exists, and a backup overwrites nothing; name a new file", path);
-    return failure(err, errno == ENOENT ? ERROR_USAGE : ERROR_FAULT, "cannot write %s: %s", path, strerror(errno));
+        return failure(err, ERROR_USAGE,
+                       "%s exists, and a backup overwrites nothing; name a new file", path);
+    return failure(err, errno == ENOENT ? ERROR_USAGE : ERROR_FAULT, "cannot write %s: %s", path,
+                   strerror(errno));
 }
 
 static bool sync_folder_of(struct arena *arena, const char *path) {
@@ -31,10 +33,11 @@ static bool write_copy(struct store *store, const char *path, struct error *err)
     char *draft = arena_printf(&store->scratch, "%s%s.XXXXXX", *path == '/' ? "" : "./", path);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) return path_failure(path, err);
-    bool ok = (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
-               failure_in(err, "cannot back up to %s", path)) &&
-              ((fsync(file) == 0 && link(draft, path) == 0 && sync_folder_of(&store->scratch, path)) ||
-               path_failure(path, err));
+    bool ok =
+        (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
+         failure_in(err, "cannot back up to %s", path)) &&
+        ((fsync(file) == 0 && link(draft, path) == 0 && sync_folder_of(&store->scratch, path)) ||
+         path_failure(path, err));
     close(file);
     unlink(draft);
     return ok;

@@ -42,8 +42,9 @@ static bool clear_destination(struct move *move, struct error *err) {
     bool replaceable = unfinished.count > 0 && unfinished.items[0][0].integer;
     for (size_t i = 0; i < move->tables.count; i++) {
         const struct table *table = &move->tables.items[i];
-        const char *sql = arena_printf(move->arena, "%s FROM %s WHERE %s %s", replaceable ? "DELETE" : "SELECT",
-                                       table->name, table->filter, replaceable ? "" : "LIMIT 1");
+        const char *sql =
+            arena_printf(move->arena, "%s FROM %s WHERE %s %s", replaceable ? "DELETE" : "SELECT",
+                         table->name, table->filter, replaceable ? "" : "LIMIT 1");
         if (!store_query(move->to, move->arena, &rows, sql, deployment, err)) return false;
         if (rows.count > 0)
             return failure(err, ERROR_USAGE,
@@ -56,7 +57,8 @@ static bool clear_destination(struct move *move, struct error *err) {
 
 static bool copy_tables(struct move *move, struct error *err) {
     for (size_t i = move->tables.count; i-- > 0;)
-        if (!table_copy(move->from, move->to, &move->report->row_count, &move->tables.items[i], err))
+        if (!table_copy(move->from, move->to, &move->report->row_count, &move->tables.items[i],
+                        err))
             return false;
     move->report->table_count = (int64_t)move->tables.count;
     move->report->copied = true;
@@ -101,15 +103,19 @@ static bool run_move(struct move *move, struct error *err) {
 bool store_move(struct arena *arena, struct move_report *out, const struct store_place *place,
                 struct error *err) {
     if (!place->database_url)
-        return failure(err, ERROR_USAGE, "set DATABASE_URL to the database that the state moves to");
+        return failure(err, ERROR_USAGE,
+                       "set DATABASE_URL to the database that the state moves to");
     if (!place->folder)
         return failure(err, ERROR_USAGE, "set STATE_DIR to the folder that the state moves from");
     struct store_place local = *place;
     local.database_url = NULL;
-    *out = (struct move_report){.from = store_place_name(arena, &local), .to = store_place_name(arena, place)};
+    *out = (struct move_report){.from = store_place_name(arena, &local),
+                                .to = store_place_name(arena, place)};
     struct move move = {.arena = arena, .report = out};
     bool ok = store_connect(&move.from, &local, STORE_EXISTING, err) &&
-              (move.from || failure(err, ERROR_USAGE, "there is no store at %s; check STATE_DIR and DEPLOYMENT", out->from)) &&
+              (move.from ||
+               failure(err, ERROR_USAGE, "there is no store at %s; check STATE_DIR and DEPLOYMENT",
+                       out->from)) &&
               store_connect(&move.to, place, STORE_CREATE, err) && run_move(&move, err);
     store_close(move.from);
     store_close(move.to);

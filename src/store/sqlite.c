@@ -18,7 +18,7 @@ enum {
 
 /* A restored backup may not be in WAL mode yet. */
 static const char SETUP_SQL[] = "PRAGMA journal_mode = WAL;"
-"PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
+                                "PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY;"
                                 "PRAGMA secure_delete = OFF; PRAGMA cell_size_check = ON;"
                                 "PRAGMA journal_size_limit = 33554432";
 

@@ -9,6 +9,9 @@
 
 #include "store/sqlite.h"
 
+/* SQLite would take a shorter file for a new store. */
+enum { PAGE_BYTES_MIN = 512 };
+
 static const char FULL_ADVICE[] = "the disk is full; free some space";
 static const char READ_ONLY_ADVICE[] =
     "it is read-only; let this user write to it and to its folder, or change STATE_DIR";
@@ -98,7 +101,8 @@ bool sqlite_prepare_file(struct store *store, bool *exists, enum store_opening o
     struct stat file;
     *exists = stat(store->name, &file) == 0;
     if (*exists)
-        return file.st_size > 0 || explain(store->name, "the file is empty", DAMAGED_ADVICE, err);
+        return file.st_size >= PAGE_BYTES_MIN ||
+               explain(store->name, "the file is cut short", DAMAGED_ADVICE, err);
     if (errno != ENOENT) return sqlite_file_failure(store->name, err);
     if (opening == STORE_EXISTING) return true;
 

@@ -11,7 +11,8 @@ struct checksum {
     uint64_t sum;
 };
 
-static bool describe(struct store *sqlite, struct arena *arena, struct table *table, struct error *err) {
+static bool describe(struct store *sqlite, struct arena *arena, struct table *table,
+                     struct error *err) {
     struct sql_rows rows;
     if (!store_query(sqlite, arena, &rows,
                      "SELECT name, pk FROM pragma_table_info($1) ORDER BY pk = 0, pk, cid",
@@ -45,14 +46,16 @@ bool tables_find(struct store *sqlite, struct arena *arena, struct tables *out, 
     return true;
 }
 
-static void add_rows(struct arena *arena, struct checksum *checksum, struct sql_rows rows, size_t column_count) {
+static void add_rows(struct arena *arena, struct checksum *checksum, struct sql_rows rows,
+                     size_t column_count) {
     struct buffer line = {.arena = arena};
     for (size_t row = 0; row < rows.count; row++) {
         line.size = 0;
         for (size_t i = 0; i < column_count; i++) {
             struct sql_value cell = rows.items[row][i];
             const char *text = text_valid(arena, cell.text); /* As PostgreSQL is sent it. */
-            buffer_printf(&line, "%d %" PRId64 " %zu %s", (int)cell.type, cell.integer, strlen(text), text);
+            buffer_printf(&line, "%d %" PRId64 " %zu %s", (int)cell.type, cell.integer,
+                          strlen(text), text);
         }
         checksum->sum += (uint64_t)number_from_text(buffer_text(&line));
         checksum->row_count++;
@@ -62,7 +65,8 @@ static void add_rows(struct arena *arena, struct checksum *checksum, struct sql_
 /* The page after the key in `after`, or the first if that is empty. */
 static bool read_page(struct store *sqlite, struct arena *arena, struct sql_rows *out,
                       const struct table *table, struct sql_values after, struct error *err) {
-    const char *key = text_join(arena, (struct text_list){table->columns.items, table->key_count}, ", ");
+    const char *key =
+        text_join(arena, (struct text_list){table->columns.items, table->key_count}, ", ");
     struct buffer sql = {.arena = arena};
     buffer_printf(&sql, "SELECT %s FROM %s", text_join(arena, table->columns, ", "), table->name);
     if (after.count > 0) {
@@ -80,8 +84,10 @@ static bool write_page(struct store *postgres, struct arena *arena, const struct
     struct sql_value *values = ARENA_NEW(arena, struct sql_value, rows.count * width);
     for (size_t row = 0; row < rows.count; row++)
         memcpy(values + row * width, rows.items[row], width * sizeof *values);
-    const char *into = arena_printf(arena, "%s (%s)", table->name, text_join(arena, table->columns, ", "));
-    return store_insert(postgres, into, width, (struct sql_values){values, rows.count * width}, err);
+    const char *into =
+        arena_printf(arena, "%s (%s)", table->name, text_join(arena, table->columns, ", "));
+    return store_insert(postgres, into, width, (struct sql_values){values, rows.count * width},
+                        err);
 }
 
 static bool write_all(struct store *sqlite, struct store *postgres, struct checksum *out,
@@ -107,7 +113,8 @@ static bool write_all(struct store *sqlite, struct store *postgres, struct check
 static bool read_back(struct store *postgres, struct checksum *out, const struct table *table,
                       struct error *err) {
     struct arena *scratch = &postgres->scratch, arena = {0};
-    const char *declare = arena_printf(scratch, "DECLARE all_%s CURSOR FOR SELECT %s FROM %s WHERE %s", table->name,
+    const char *declare =
+        arena_printf(scratch, "DECLARE all_%s CURSOR FOR SELECT %s FROM %s WHERE %s", table->name,
                      text_join(scratch, table->columns, ", "), table->name, table->filter);
     const char *fetch = arena_printf(scratch, "FETCH %d FROM all_%s", PAGE_ROWS, table->name);
     bool ok = store_exec(postgres, declare, SQL_VALUES(sql_text(postgres->place.deployment)), err);
@@ -123,10 +130,13 @@ static bool read_back(struct store *postgres, struct checksum *out, const struct
 bool table_copy(struct store *sqlite, struct store *postgres, int64_t *row_count,
                 const struct table *table, struct error *err) {
     struct checksum sent = {0}, stored = {0};
-    if (!write_all(sqlite, postgres, &sent, table, err) || !read_back(postgres, &stored, table, err))
+    if (!write_all(sqlite, postgres, &sent, table, err) ||
+        !read_back(postgres, &stored, table, err))
         return false;
     *row_count += sent.row_count;
     return (sent.row_count == stored.row_count && sent.sum == stored.sum) ||
-           failure(err, ERROR_FAULT, "the copy of the table %s differs from the original (%" PRId64
-                   " rows for %" PRId64 "); nothing has moved", table->name, stored.row_count, sent.row_count);
+           failure(err, ERROR_FAULT,
+                   "the copy of the table %s differs from the original (%" PRId64
+                   " rows for %" PRId64 "); nothing has moved",
+                   table->name, stored.row_count, sent.row_count);
 }

@@ -4,14 +4,20 @@ import { EventEmitter, once } from "node:events";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { after } from "node:test";
 import { isDeepStrictEqual } from "node:util";
 import { projectPath } from "./paths.mjs";
+import { startPostgres } from "./postgres.mjs";
 import { spawnChild, temporaryDirectory } from "./process.mjs";
 import { PATIENCE_MS } from "./until.mjs";
 
 export const BINARY = resolve(process.env.KEEPWATCH ?? projectPath("build/keepwatch"));
 
 export const EXIT = { DONE: 0, FAULT: 1, USAGE: 2, OPERATOR: 3, LOCKED: 4 };
+
+/** With STORE=postgres each workspace keeps its state in a database of its own. */
+export const ON_POSTGRES = process.env.STORE === "postgres";
+const postgres = ON_POSTGRES && (await startPostgres({ after }));
 
 /** A temporary working folder holding `files`, with its own state folder and settings `env`. */
 export function createWorkspace(t, { env = {}, files = {} } = {}) {
@@ -28,6 +34,7 @@ class Workspace {
     this.dir = temporaryDirectory(t);
     this.stateDir = join(this.dir, "state");
     this.env = { HOME: this.dir, STATE_DIR: this.stateDir, ...env };
+    if (ON_POSTGRES) this.env.DATABASE_URL ??= postgres.createDatabase();
   }
 
   /** Writes a file, as JSON if `content` is neither text nor bytes, and gives its path. */

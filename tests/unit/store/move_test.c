@@ -21,7 +21,8 @@ static bool move(struct store_place place) {
 
 static void fill_table(struct state *state, const struct table *table, int row_count) {
     struct store *store = state->store;
-    const char *into = arena_printf(&test_arena, "%s (%s)", table->name, text_join(&test_arena, table->columns, ", "));
+    const char *into = arena_printf(&test_arena, "%s (%s)", table->name,
+                                    text_join(&test_arena, table->columns, ", "));
     for (int row = 1; row <= row_count; row++) {
         struct sql_value *values = ARENA_NEW(&test_arena, struct sql_value, table->columns.count);
         for (size_t i = 0; i < table->columns.count; i++) {
@@ -30,7 +31,8 @@ static void fill_table(struct state *state, const struct table *table, int row_c
                         : strcmp(column, "deployment") == 0 ? sql_text(store->place.deployment)
                                                             : sql_integer(row * 100 + (int)i);
         }
-        assert_ok(store_insert(store, into, table->columns.count, (struct sql_values){values, table->columns.count}, &test_error));
+        assert_ok(store_insert(store, into, table->columns.count,
+                               (struct sql_values){values, table->columns.count}, &test_error));
         if (table->key_count == 1) return; /* Perhaps one row a state. */
     }
 }
@@ -45,7 +47,8 @@ static struct tables fill(struct store_place place) {
     assert_ok(state_begin(&state, COMMIT_RELAXED, &test_error));
     for (const struct table *table = tables.items; table < tables.items + tables.count; table++)
         if (strcmp(table->name, "state") != 0 && strcmp(table->name, "deployment") != 0)
-            fill_table(&state, table, strcmp(table->name, "history") == 0 ? HISTORY_ROWS : ROWS_PER_TABLE);
+            fill_table(&state, table,
+                       strcmp(table->name, "history") == 0 ? HISTORY_ROWS : ROWS_PER_TABLE);
     test_exec(store, "UPDATE history SET detail = NULL, kind = 'é''\xFF' WHERE id = 101");
     assert_ok(store_end(store, true, &test_error));
     state_resign(&state);
@@ -91,7 +94,8 @@ TEST(every_table_moves_and_the_original_cannot_run) {
     }
     assert_true(total > HISTORY_ROWS);
     assert_int_equal(report.row_count, total);
-    assert_string_equal(test_cell(copy, "SELECT kind FROM history WHERE detail IS NULL").text, "é'\uFFFD");
+    assert_string_equal(test_cell(copy, "SELECT kind FROM history WHERE detail IS NULL").text,
+                        "é'\uFFFD");
 
     struct state state;
     assert_ok(state_lead(&state, copy, &TEST_RELAY, &test_error));
@@ -116,7 +120,9 @@ TEST(a_move_cut_short_is_finished_by_the_next) {
     assert_ok(move(neighbour));
     fill(place);
     assert_ok(move(place));
-    const char *unrelease = arena_printf(&test_arena, "UPDATE deployment SET presence = 'arriving' WHERE deployment = '%s'", place.deployment);
+    const char *unrelease = arena_printf(
+        &test_arena, "UPDATE deployment SET presence = 'arriving' WHERE deployment = '%s'",
+        place.deployment);
 
     exec_unchecked(place, unrelease);
     assert_cannot_open(place, "run `keepwatch move` again");
@@ -147,7 +153,8 @@ TEST(a_refused_move_leaves_the_original_in_use) {
     assert_int_equal(test_error.kind, ERROR_LOCKED);
     state_resign(&state);
 
-    test_exec(taken, "CREATE RULE lossy AS ON INSERT TO post WHERE NEW.seq = 101 DO INSTEAD NOTHING");
+    test_exec(taken,
+              "CREATE RULE lossy AS ON INSERT TO post WHERE NEW.seq = 101 DO INSTEAD NOTHING");
     assert_fails(move(place), "the copy of the table post differs");
     assert_int_equal(row_count(taken, "history"), 0);
 
@@ -164,7 +171,9 @@ TEST(a_backup_holds_what_was_committed_and_overwrites_nothing) {
     struct store_place place = test_sqlite_place(), restored = place;
     struct store *writer = test_open(place), *reader = test_open(place);
     struct history_entry entry = {.kind = "accept"};
-    assert_ok(store_end(writer, store_begin(writer, &test_error) && history_add(writer, &entry, &test_error), &test_error));
+    assert_ok(store_end(
+        writer, store_begin(writer, &test_error) && history_add(writer, &entry, &test_error),
+        &test_error));
     assert_ok(store_begin(writer, &test_error) && history_add(writer, &entry, &test_error));
 
     restored.folder = test_folder();
@@ -172,7 +181,9 @@ TEST(a_backup_holds_what_was_committed_and_overwrites_nothing) {
     assert_ok(store_back_up(reader, path, &test_error));
     assert_ok(store_end(writer, true, &test_error));
     assert_fails(store_back_up(reader, path, &test_error), "overwrites nothing");
-    assert_fails(store_back_up(reader, arena_printf(&test_arena, "%s/no/such", test_folder()), &test_error), "No such file");
+    assert_fails(
+        store_back_up(reader, arena_printf(&test_arena, "%s/no/such", test_folder()), &test_error),
+        "No such file");
 
     struct stat file;
     assert_int_equal(stat(path, &file), 0);

@@ -103,7 +103,8 @@ TEST(the_lease_renews_itself_and_ends_by_the_local_clock_first) {
     struct state leader, successor;
     assert_ok(state_lead(&leader, test_open(place), &TEST_KEEPER, &test_error));
     const char *end_sql = "SELECT lease_end_ms FROM state";
-    for (int64_t first = test_cell(other, end_sql).integer; test_cell(other, end_sql).integer == first;) {
+    for (int64_t first = test_cell(other, end_sql).integer;
+         test_cell(other, end_sql).integer == first;) {
         assert_true(state_still_leads(&leader));
         stop_or_sleep_ms(10);
     }
@@ -181,11 +182,14 @@ TEST(standbys_are_listed_and_keep_the_wallet_between_leaders) {
     struct state leader, standby, foreign;
     assert_ok(state_lead(&leader, test_open(place), &TEST_KEEPER, &test_error));
     assert_int_equal(standby_count(leader.store), 0);
-    for (int i = 0; i < 2; i++) assert_false(state_lead(&standby, second, &TEST_KEEPER, &test_error));
+    for (int i = 0; i < 2; i++)
+        assert_false(state_lead(&standby, second, &TEST_KEEPER, &test_error));
     assert_int_equal(standby_count(leader.store), 1);
 
     state_resign(&leader);
-    assert_fails(state_lead(&foreign, test_open(test_neighbour(place, 1, 2)), &TEST_KEEPER, &test_error), "uses wallet");
+    assert_fails(
+        state_lead(&foreign, test_open(test_neighbour(place, 1, 2)), &TEST_KEEPER, &test_error),
+        "uses wallet");
     assert_ok(state_lead(&standby, second, &TEST_KEEPER, &test_error));
     assert_int_equal(standby_count(leader.store), 0);
     finish(&foreign);
@@ -201,7 +205,10 @@ TEST(tables_keep_to_their_own_schema) {
     struct state state;
     assert_ok(state_lead(&state, test_open(place), &TEST_RELAY, &test_error));
     assert_string_equal(test_cell(state.store, "SELECT name FROM public.state").text, "Ohio");
-    assert_int_equal(test_cell(state.store, "SELECT COUNT(*) FROM pg_tables WHERE schemaname = 'public'").integer, 1);
+    assert_int_equal(
+        test_cell(state.store, "SELECT COUNT(*) FROM pg_tables WHERE schemaname = 'public'")
+            .integer,
+        1);
     finish(&state);
 }
 

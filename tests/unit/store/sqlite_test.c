@@ -118,7 +118,8 @@ TEST(a_damaged_store_is_named_and_never_taken_for_a_new_one) {
         struct store *store = test_open(place);
         store_close(store);
         int file = open(path_of(place), O_WRONLY);
-        assert_true(i < COUNT_OF(CUTS) ? ftruncate(file, CUTS[i]) == 0 : write(file, "junk", 4) == 4);
+        assert_true(i < COUNT_OF(CUTS) ? ftruncate(file, CUTS[i]) == 0
+                                       : write(file, "junk", 4) == 4);
         close(file);
         assert_fails(store_open(&store, &place, STORE_CREATE, &test_error), "the store is damaged");
     }
