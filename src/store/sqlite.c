@@ -12,8 +12,8 @@ enum {
     BUSY_NAP_US = 200,
     BUSY_LONG_NAP_US = 2000,
     BUSY_SHORT_NAPS = 500,
-    CHECKPOINT_PAGES = 1000,
-    CHECKPOINT_PAGES_MAX = 4000,
+    CHECKPOINT_PAGES = 500,
+    CHECKPOINT_PAGES_MAX = 1000,
 };
 
 /* A restored backup may not be in WAL mode yet. */
