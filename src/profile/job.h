@@ -7,6 +7,7 @@ struct job {
     const struct action *action;
     const char *key; /* Stable and printable: "work", or "release[0x...]". */
     struct scope *scope;
+    const struct value *item;
 };
 
 /* At most JOBS_MAX for one action; elements that repeat count once. */

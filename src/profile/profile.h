@@ -37,3 +37,7 @@ struct profile {
  * error with file and line. */
 MUST_USE bool profile_load(struct arena *arena, const struct profile **out,
                            struct settings *settings, struct error *err);
+/* The same from documents that are already read. */
+MUST_USE bool profile_compile(struct arena *arena, const struct profile **out,
+                              const struct document *root, const struct manifest *manifest,
+                              struct settings *settings, struct error *err);

@@ -1,0 +1,115 @@
+/* Digests of what expressions mean, however they are laid out or named. Stored acceptances depend
+ * on this encoding, so it uses no enum's number. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/loader.h"
+#include "profile/print.h"
+
+enum params_as { PARAMS_BY_NAME, PARAMS_BY_VALUE };
+
+static const char *const KIND_NAMES[] = {
+    [EXPR_CONSTANT] = "constant",
+    [EXPR_INPUT] = "input",
+    [EXPR_LIST] = "list",
+    [EXPR_FIELD] = "field",
+    [EXPR_CALL] = "call",
+    [EXPR_APPLY] = "apply",
+    [EXPR_AND] = "and",
+    [EXPR_OR] = "or",
+    [EXPR_IF] = "if",
+    [EXPR_DEFAULT] = "default",
+    [EXPR_TEMPLATE] = "template",
+};
+
+static const char *const INPUT_NAMES[] = {
+    [INPUT_ITEM] = "item",
+    [INPUT_RESULT] = "result",
+    [INPUT_ARGUMENTS] = "args",
+    [INPUT_CHILD] = "child",
+    [INPUT_WALLET] = "wallet",
+    [INPUT_BLOCK_NUMBER] = "number",
+    [INPUT_BLOCK_TIMESTAMP] = "time",
+    [INPUT_TX_HASH] = "tx",
+    [INPUT_LOG_ADDRESS] = "emitter",
+    [INPUT_LOG_INDEX] = "index",
+};
+
+static void put_text(struct buffer *out, const char *text) {
+    buffer_printf(out, "%zu:%s", strlen(text), text);
+}
+
+static void put_expr(struct buffer *out, const struct expr *expr, enum params_as params) {
+    while (expr && (expr->kind == EXPR_GLOBAL || expr->kind == EXPR_LOCAL))
+        expr = expr->operands[0];
+    buffer_char(out, '(');
+    if (expr) put_text(out, KIND_NAMES[expr->kind]);
+    if (!expr)
+        put_text(out, "none");
+    else if (expr->param && params == PARAMS_BY_NAME)
+        put_text(out, expr->param);
+    else if (expr->kind == EXPR_CONSTANT)
+        put_text(out, value_text(out->arena, &expr->value, PRINT_EXACT));
+    else if (expr->kind == EXPR_INPUT)
+        put_text(out, INPUT_NAMES[expr->index]);
+    else if (expr->kind == EXPR_FIELD)
+        buffer_printf(out, "%zu", expr->index);
+    else if (expr->function || expr->operation)
+        put_text(out, expr->function ? expr->function->canonical : expr->operation->name);
+    /* Where a call goes is an address, even if a param gives it. */
+    for (size_t i = 0; expr && i < expr->count; i++)
+        put_expr(out, expr->operands[i],
+                 expr->function && i == CALL_ADDRESS ? PARAMS_BY_VALUE : params);
+    buffer_char(out, ')');
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void put_contract(struct buffer *out, const struct contract *contract) {
+    const char **signatures = ARENA_NEW(out->arena, const char *, contract->abi.count);
+    for (size_t i = 0; i < contract->abi.count; i++)
+        signatures[i] = abi_signature_text(out->arena, &contract->abi.items[i]);
+    qsort(signatures, contract->abi.count, sizeof *signatures, compare_texts);
+    put_text(out, contract->name);
+    put_expr(out, contract->address, PARAMS_BY_VALUE);
+    for (size_t i = 0; i < contract->abi.count; i++) put_text(out, signatures[i]);
+}
+
+static void put_action(struct buffer *out, const struct action_rules *action) {
+    put_expr(out, action->for_each, PARAMS_BY_NAME);
+    put_expr(out, action->call, PARAMS_BY_NAME);
+    put_expr(out, action->to, PARAMS_BY_VALUE);
+    put_expr(out, action->data, PARAMS_BY_NAME);
+    put_text(out, hex_text(out->arena, action->selectors));
+}
+
+static const char *finish(struct buffer *out) {
+    struct hash hash = keccak256(bytes_of_buffer(out));
+    return hash_text(out->arena, &hash);
+}
+
+const char *digest_expr(struct arena *arena, const struct expr *expr) {
+    struct buffer out = {.arena = arena};
+    put_expr(&out, expr, PARAMS_BY_VALUE);
+    return finish(&out);
+}
+
+const char *digest_profile(struct arena *arena, const struct profile *profile) {
+    const struct profile_rules *rules = profile->rules;
+    struct buffer out = {.arena = arena};
+    for (size_t i = 0; i < rules->contract_count; i++) put_contract(&out, &rules->contracts[i]);
+    put_expr(&out, rules->revision, PARAMS_BY_NAME);
+    put_text(&out, "checks");
+    for (size_t i = 0; i < rules->checks.count; i++)
+        put_expr(&out, rules->checks.items[i], PARAMS_BY_NAME);
+    put_text(&out, "reads");
+    for (size_t i = 0; i < rules->read_count; i++) {
+        put_expr(&out, rules->reads[i].value, PARAMS_BY_NAME);
+        put_expr(&out, rules->reads[i].check, PARAMS_BY_NAME);
+    }
+    put_text(&out, "actions");
+    for (size_t i = 0; i < profile->action_count; i++) put_action(&out, profile->actions[i].rules);
+    return finish(&out);
+}

@@ -1,0 +1,252 @@
+#include "profile/document.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <yaml.h>
+
+struct anchor {
+    const char *name;
+    struct document node;
+    size_t node_count;
+    size_t height;
+};
+
+struct reading {
+    struct arena *arena;
+    const char *file;
+    const char *text;
+    yaml_parser_t parser;
+    yaml_event_t event;
+    struct anchor *anchors;
+    size_t anchor_count;
+    size_t node_count;
+    size_t deepest;
+};
+
+void document_error(const struct document *node, struct error *err, const char *format, ...) {
+    char message[2 * ERROR_MESSAGE_BYTES_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    error_set(err, ERROR_USAGE, "%s:%zu: %s", node->file, node->line, message);
+}
+
+static bool syntax_failure(const struct reading *reading, struct error *err) {
+    const yaml_parser_t *parser = &reading->parser;
+    struct document place = {.file = reading->file, .line = parser->problem_mark.line + 1};
+    if (parser->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < parser->problem_offset; i++) place.line += reading->text[i] == '\n';
+        return document_failure(&place, err, "%s; save the file as UTF-8", parser->problem);
+    }
+    const char *line = reading->text;
+    for (size_t i = 1; i < place.line && strchr(line, '\n'); i++) line = strchr(line, '\n') + 1;
+    const char *advice = line[strspn(line, " ")] == '\t'
+                             ? "indent with spaces, not tabs"
+                             : "check the indentation, commas and brackets, and put quotes around "
+                               "a value that holds \": \" or starts with a sign such as {";
+    if (!parser->context) return document_failure(&place, err, "%s; %s", parser->problem, advice);
+    return document_failure(&place, err, "%s %s from line %zu; %s", parser->problem,
+                            parser->context, parser->context_mark.line + 1, advice);
+}
+
+static bool advance(struct reading *reading, struct error *err) {
+    yaml_event_delete(&reading->event);
+    return yaml_parser_parse(&reading->parser, &reading->event) || syntax_failure(reading, err);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    const struct document *left = a, *right = b;
+    int order = strcmp(left->key, right->key);
+    return order ? order : (left->key_line > right->key_line) - (left->key_line < right->key_line);
+}
+
+static struct document key_place(const struct document *entry) {
+    return (struct document){.file = entry->file, .line = entry->key_line};
+}
+
+static bool check_unique_keys(struct arena *arena, const struct document *map, struct error *err) {
+    struct document *sorted = arena_copy(arena, map->items, map->count * sizeof *sorted);
+    qsort(sorted, map->count, sizeof *sorted, compare_keys);
+    for (size_t i = 1; i < map->count; i++) {
+        struct document place = key_place(&sorted[i]);
+        if (strcmp(sorted[i - 1].key, sorted[i].key) == 0)
+            return document_failure(&place, err, "the key %s is already on line %zu; keep one",
+                                    sorted[i].key, sorted[i - 1].key_line);
+    }
+    return true;
+}
+
+static bool read_node(struct reading *reading, struct document *out, size_t depth,
+                      struct error *err);
+
+static bool read_items(struct reading *reading, struct document *out, size_t depth,
+                       struct error *err) {
+    bool is_map = reading->event.type == YAML_MAPPING_START_EVENT;
+    out->kind = is_map ? DOCUMENT_MAP : DOCUMENT_LIST;
+    while (advance(reading, err)) {
+        if (reading->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
+            return !is_map || check_unique_keys(reading->arena, out, err);
+        struct document key = {0}, item;
+        if (is_map && !(read_node(reading, &key, depth + 1, err) && advance(reading, err)))
+            return false;
+        if (is_map && !key.text)
+            return document_failure(&key, err, "expected a key; a text with { needs quotes");
+        if (!read_node(reading, &item, depth + 1, err)) return false;
+        item.key = key.text;
+        item.key_line = key.line;
+        *ARENA_PUSH(reading->arena, out->items, out->count) = item;
+    }
+    return false;
+}
+
+static bool read_scalar(struct reading *reading, struct document *out, struct error *err) {
+    const yaml_event_t *event = &reading->event;
+    const char *text =
+        arena_copy(reading->arena, event->data.scalar.value, event->data.scalar.length);
+    out->text = text;
+    out->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
+    bool is_null = !out->quoted && (!*text || !strcmp(text, "~") || !strcasecmp(text, "null"));
+    out->kind = is_null ? DOCUMENT_NULL : DOCUMENT_SCALAR;
+    /* Read as a tag, the ! of `!job.paused()` would vanish. */
+    if (event->data.scalar.tag && strncmp((const char *)event->data.scalar.tag, "tag:", 4) != 0)
+        return document_failure(out, err, "a value cannot start with !; write not, or use quotes");
+    return strlen(text) == event->data.scalar.length ||
+           document_failure(out, err, "a text cannot hold a NUL");
+}
+
+static bool read_alias(struct reading *reading, struct document *out, size_t depth,
+                       struct error *err) {
+    const char *name = (const char *)reading->event.data.alias.anchor;
+    for (size_t i = reading->anchor_count; i-- > 0;) {
+        const struct anchor *anchor = &reading->anchors[i];
+        if (strcmp(anchor->name, name) != 0) continue;
+        reading->node_count += anchor->node_count;
+        if (reading->deepest < depth + anchor->height) reading->deepest = depth + anchor->height;
+        *out = anchor->node;
+        return true;
+    }
+    return document_failure(out, err, "*%s has no &%s above it", name, name);
+}
+
+static const char *anchor_name(struct reading *reading) {
+    const yaml_event_t *event = &reading->event;
+    const yaml_char_t *name = event->type == YAML_SCALAR_EVENT ? event->data.scalar.anchor
+                              : event->type == YAML_MAPPING_START_EVENT
+                                  ? event->data.mapping_start.anchor
+                                  : event->data.sequence_start.anchor;
+    return name ? arena_strdup(reading->arena, (const char *)name) : NULL;
+}
+
+static bool check_limits(const struct reading *reading, const struct document *node,
+                         struct error *err) {
+    if (reading->deepest > DOCUMENT_DEPTH_MAX)
+        return document_failure(node, err, "nested more than %d deep", DOCUMENT_DEPTH_MAX);
+    if (reading->anchor_count > DOCUMENT_ANCHORS_MAX)
+        return document_failure(node, err, "more than %d anchors", DOCUMENT_ANCHORS_MAX);
+    return reading->node_count <= DOCUMENT_NODES_MAX ||
+           document_failure(node, err, "more than %d values", DOCUMENT_NODES_MAX);
+}
+
+static bool read_node(struct reading *reading, struct document *out, size_t depth,
+                      struct error *err) {
+    *out = (struct document){.file = reading->file, .line = reading->event.start_mark.line + 1};
+    if (reading->event.type == YAML_ALIAS_EVENT)
+        return read_alias(reading, out, depth, err) && check_limits(reading, out, err);
+    const char *anchor = anchor_name(reading);
+    size_t count_before = reading->node_count++, deepest_before = reading->deepest;
+    reading->deepest = depth;
+    if (!check_limits(reading, out, err) ||
+        !(reading->event.type == YAML_SCALAR_EVENT ? read_scalar(reading, out, err)
+                                                   : read_items(reading, out, depth, err)))
+        return false;
+    if (anchor)
+        *ARENA_PUSH(reading->arena, reading->anchors, reading->anchor_count) = (struct anchor){
+            anchor, *out, reading->node_count - count_before, reading->deepest - depth};
+    if (reading->deepest < deepest_before) reading->deepest = deepest_before;
+    return true;
+}
+
+/* The one document with content: a stray --- makes an empty one. */
+static bool read_stream(struct reading *reading, struct document *out, struct error *err) {
+    *out = (struct document){.file = reading->file, .line = 1};
+    while (advance(reading, err)) {
+        if (reading->event.type == YAML_STREAM_END_EVENT)
+            return out->kind != DOCUMENT_NULL || document_failure(out, err, "the file is empty");
+        if (reading->event.type != YAML_DOCUMENT_START_EVENT) continue;
+        struct document root;
+        if (!advance(reading, err) || !read_node(reading, &root, 1, err)) return false;
+        if (root.kind == DOCUMENT_NULL) continue;
+        if (out->kind != DOCUMENT_NULL)
+            return document_failure(&root, err, "a second document starts here; keep one");
+        *out = root;
+    }
+    return false;
+}
+
+bool document_parse(struct arena *arena, const struct document **out, const char *file,
+                    const char *text, struct error *err) {
+    if (strlen(text) > DOCUMENT_BYTES_MAX)
+        return failure(err, ERROR_USAGE, "%s is larger than %d bytes", file, DOCUMENT_BYTES_MAX);
+    struct reading reading = {.arena = arena, .file = file, .text = text};
+    struct document *root = ARENA_NEW(arena, struct document, 1);
+    INVARIANT(yaml_parser_initialize(&reading.parser));
+    yaml_parser_set_input_string(&reading.parser, (const unsigned char *)text, strlen(text));
+    bool ok = read_stream(&reading, root, err);
+    yaml_event_delete(&reading.event);
+    yaml_parser_delete(&reading.parser);
+    *out = root;
+    return ok;
+}
+
+const struct document *document_get(const struct document *map, const char *key) {
+    for (size_t i = 0; map && map->kind == DOCUMENT_MAP && i < map->count; i++)
+        if (strcmp(map->items[i].key, key) == 0 && map->items[i].kind != DOCUMENT_NULL)
+            return &map->items[i];
+    return NULL;
+}
+
+struct text_list document_keys(struct arena *arena, const struct document *map) {
+    struct text_list keys = {0};
+    for (size_t i = 0; map->kind == DOCUMENT_MAP && i < map->count; i++)
+        if (map->items[i].kind != DOCUMENT_NULL) text_list_add(arena, &keys, map->items[i].key);
+    return keys;
+}
+
+bool document_expect(const struct document *node, enum document_kind kind, struct error *err) {
+    static const char *const NAMES[] = {"nothing", "one value", "a list", "keys and values"};
+    if (node->kind == kind) return true;
+    bool needs_quotes = kind == DOCUMENT_SCALAR && node->kind != DOCUMENT_NULL;
+    return document_failure(node, err, "%s%sexpected %s, found %s%s", node->key ? node->key : "",
+                            node->key ? ": " : "", NAMES[kind], NAMES[node->kind],
+                            needs_quotes ? "; put quotes around a text with {, [ or \": \"" : "");
+}
+
+bool document_expect_keys(struct arena *arena, const struct document *map, const char *keys,
+                          struct error *err) {
+    if (!document_expect(map, DOCUMENT_MAP, err)) return false;
+    struct text_list known = text_split(arena, keys);
+    for (const struct document *entry = map->items; entry != map->items + map->count; entry++) {
+        size_t i = 0;
+        while (i < known.count && strcmp(known.items[i], entry->key) != 0) i++;
+        struct document place = key_place(entry);
+        if (i == known.count)
+            return document_failure(&place, err, "unknown key %s%s", entry->key,
+                                    text_suggest(arena, entry->key, known));
+    }
+    return true;
+}
+
+bool document_require(const struct document *map, const struct document **out, const char *key,
+                      struct error *err) {
+    *out = document_get(map, key);
+    return *out || document_failure(map, err, "the key %s is missing here", key);
+}
+
+struct document_list document_items(const struct document *node) {
+    if (node && node->kind == DOCUMENT_LIST)
+        return (struct document_list){node->items, node->count};
+    return (struct document_list){node, node != NULL};
+}

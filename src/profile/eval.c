@@ -1,0 +1,253 @@
+#include "profile/eval.h"
+
+#include <string.h>
+
+#include "profile/rules.h"
+
+bool eval_has_failed(enum eval outcome) {
+    return outcome == EVAL_UNANSWERED || outcome == EVAL_FAILED;
+}
+
+enum eval eval_join(enum eval first, enum eval second) {
+    return second == EVAL_DONE ? first : second;
+}
+
+enum eval eval_answer(const struct rpc_call *call, struct error *err) {
+    if (call->status == RPC_PENDING) return EVAL_PENDING;
+    bool ran = call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED;
+    return ran || rpc_succeeded(call, err) ? EVAL_DONE : EVAL_UNANSWERED;
+}
+
+struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call) {
+    if (call->status != RPC_REVERT) return (struct abi_revert){.text = call->message};
+    return abi_decode_revert(frame->arena, &frame->scope->profile->rules->errors, call->revert);
+}
+
+enum eval eval_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {
+    enum eval outcome;
+    while ((outcome = step(context, err)) == EVAL_PENDING)
+        if (!reader_fetch(reader, err)) return EVAL_UNANSWERED;
+    return outcome;
+}
+
+static enum eval fail_in(const struct expr *expr, struct error *err) {
+    error_set(err, ERROR_FAULT, "%s: %s", expr->text, err->message);
+    return EVAL_FAILED;
+}
+
+/* Goes on past a pending operand, so that one round trip serves them all. */
+static enum eval eval_operands(struct frame *frame, struct value *out, const struct expr *expr,
+                               struct error *err) {
+    enum eval outcome = EVAL_DONE;
+    for (size_t i = 0; i < expr->count && !eval_has_failed(outcome); i++)
+        outcome = eval_join(outcome, expr_eval(frame, &out[i], expr->operands[i], err));
+    return outcome;
+}
+
+static enum eval encode_call(struct frame *frame, struct evm_call *out, struct value *operands,
+                             const struct expr *call, struct error *err) {
+    enum eval outcome = eval_operands(frame, operands, call, err);
+    if (outcome != EVAL_DONE) return outcome;
+    struct abi_value arguments;
+    if (!value_to_abi(frame->arena, &arguments, &operands[CALL_ARGUMENTS], call->function->inputs,
+                      err))
+        return fail_in(call, err);
+    *out = (struct evm_call){operands[CALL_ADDRESS].address,
+                             abi_encode_call(frame->arena, call->function, &arguments)};
+    return EVAL_DONE;
+}
+
+enum eval expr_encode_call(struct frame *frame, struct evm_call *out, const struct expr *call,
+                           struct error *err) {
+    struct value operands[CALL_SENDER + 1];
+    return encode_call(frame, out, operands, call, err);
+}
+
+bool expr_decode_result(struct arena *arena, struct value *out, const struct expr *call,
+                        struct bytes data, struct error *err) {
+    const struct abi_type *outputs = call->function->outputs;
+    struct abi_value results;
+    if (outputs->size && !data.size)
+        return failure(err, ERROR_FAULT,
+                       "returned nothing, as if no such contract were on this chain");
+    if (!abi_decode(arena, &results, outputs, data, err))
+        return failure(err, ERROR_FAULT, "did not return %s as the profile's abi says: %s",
+                       outputs->canonical, err->message);
+    *out = value_of_abi(arena, results.count == 1 ? results.items : &results);
+    return true;
+}
+
+static enum eval eval_call(struct frame *frame, struct value *out, const struct expr *expr,
+                           struct error *err) {
+    struct value operands[CALL_SENDER + 1];
+    struct evm_call call;
+    enum eval outcome = encode_call(frame, &call, operands, expr, err);
+    if (outcome != EVAL_DONE) return outcome;
+    const struct address *from = expr->count > CALL_SENDER ? &operands[CALL_SENDER].address : NULL;
+    const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, 0);
+    outcome = eval_answer(answer, err);
+    if (outcome != EVAL_DONE) return outcome;
+    struct bytes data;
+    if (answer->status == RPC_REVERT && !answer->revert.size)
+        error_set(err, ERROR_FAULT, "reverted without a reason, as if the contract had no %s",
+                  expr->function->canonical);
+    else if (answer->status != RPC_OK)
+        error_set(err, ERROR_FAULT, "reverted: %s", eval_revert(frame, answer).text);
+    else if (!read_bytes(frame->arena, &data, answer, err))
+        return EVAL_UNANSWERED;
+    else if (expr_decode_result(frame->arena, out, expr, data, err))
+        return EVAL_DONE;
+    error_set(err, ERROR_FAULT, "%s.%s() at %s %s", expr->contract->name, expr->function->name,
+              address_text(frame->arena, &call.to), err->message);
+    return EVAL_FAILED;
+}
+
+static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error *err) {
+    struct reader *reader = frame->scope->reader;
+    *out = frame->log ? frame->log->block_timestamp : reader_block(reader)->timestamp;
+    if (*out || !frame->log) return EVAL_DONE;
+    struct rpc_call question = header_call(frame->arena, frame->log->block_number);
+    const struct rpc_call *answer = reader_ask(reader, question.method, question.params);
+    struct header header;
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (!read_header(&header, answer, err)) return EVAL_UNANSWERED;
+    *out = header.timestamp;
+    return EVAL_DONE;
+}
+
+static enum eval eval_input(struct frame *frame, struct value *out, enum input input,
+                            struct error *err) {
+    const struct scope *scope = frame->scope;
+    const struct evm_log *log = frame->log;
+    enum eval outcome = EVAL_DONE;
+    int64_t integer;
+    switch (input) {
+    case INPUT_WALLET:
+        *out = value_of_address(scope->wallet ? scope->wallet : &(struct address){0});
+        return outcome;
+    case INPUT_TX_HASH: *out = value_of_bytes(BYTES_OF(log->tx_hash.bytes)); return outcome;
+    case INPUT_LOG_ADDRESS: *out = value_of_address(&log->address); return outcome;
+    case INPUT_LOG_INDEX: integer = log->log_index; break;
+    case INPUT_BLOCK_NUMBER:
+        integer = log ? log->block_number : reader_block(scope->reader)->number;
+        break;
+    case INPUT_BLOCK_TIMESTAMP: outcome = block_timestamp(frame, &integer, err); break;
+    default:
+        if (!frame->inputs[input]) return EVAL_PENDING; /* The result of a simulation under way. */
+        *out = *frame->inputs[input];
+        return outcome;
+    }
+    *out = value_of_number(number_of_integer(frame->arena, integer));
+    return outcome;
+}
+
+static enum eval eval_once(struct frame *frame, struct value *out, const struct value **slot,
+                           const struct expr *expr, struct error *err) {
+    enum eval outcome = expr_eval(frame, out, expr, err);
+    if (outcome == EVAL_DONE) *slot = arena_copy(frame->arena, out, sizeof *out);
+    return outcome;
+}
+
+static enum eval eval_named(struct frame *frame, struct value *out, const struct expr *expr,
+                            struct error *err) {
+    struct scope *scope = frame->scope;
+    const struct value **slots = expr->kind == EXPR_GLOBAL ? scope->globals : frame->locals;
+    if (slots[expr->index]) {
+        *out = *slots[expr->index];
+        return EVAL_DONE;
+    }
+    if (expr->kind == EXPR_LOCAL)
+        return eval_once(frame, out, &slots[expr->index], expr->operands[0], err);
+    return eval_once(&(struct frame){scope, .arena = scope->arena}, out, &slots[expr->index],
+                     expr->operands[0], err);
+}
+
+static enum eval eval_logic(struct frame *frame, struct value *out, const struct expr *expr,
+                            struct error *err) {
+    enum eval outcome = expr_eval(frame, out, expr->operands[0], err);
+    if (outcome == EVAL_PENDING) /* Asks ahead; the right side may yet turn out not to matter. */
+        expr_eval(frame, out, expr->operands[1], err);
+    if (outcome != EVAL_DONE || out->truth == (expr->kind == EXPR_OR)) return outcome;
+    return expr_eval(frame, out, expr->operands[1], err);
+}
+
+static enum eval eval_apply(struct frame *frame, struct value *out, const struct expr *expr,
+                            struct error *err) {
+    struct value operands[OPERANDS_MAX];
+    enum eval outcome = eval_operands(frame, operands, expr, err);
+    if (outcome != EVAL_DONE) return outcome;
+    struct application application = {frame->arena, expr->operation, operands, expr->count, err};
+    *out = (struct value){0};
+    return expr->operation->apply(&application, out) ? EVAL_DONE : fail_in(expr, err);
+}
+
+enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,
+                    struct error *err) {
+    enum eval outcome = EVAL_DONE;
+    switch (expr->kind) {
+    case EXPR_CONSTANT: *out = expr->value; break;
+    case EXPR_INPUT: return eval_input(frame, out, (enum input)expr->index, err);
+    case EXPR_GLOBAL:
+    case EXPR_LOCAL: return eval_named(frame, out, expr, err);
+    case EXPR_CALL: return eval_call(frame, out, expr, err);
+    case EXPR_APPLY: return eval_apply(frame, out, expr, err);
+    case EXPR_AND:
+    case EXPR_OR: return eval_logic(frame, out, expr, err);
+    case EXPR_TEMPLATE:
+    case EXPR_LIST: {
+        struct value *items = arena_alloc(frame->arena, expr->count * sizeof *items);
+        *out = (struct value){expr->type->kind, .items = items, .count = expr->count};
+        return eval_operands(frame, items, expr, err);
+    }
+    case EXPR_FIELD:
+        outcome = expr_eval(frame, out, expr->operands[0], err);
+        if (outcome == EVAL_DONE) *out = out->items[expr->index];
+        break;
+    case EXPR_IF:
+        outcome = expr_eval(frame, out, expr->operands[0], err);
+        if (outcome != EVAL_DONE) break;
+        return expr_eval(frame, out, expr->operands[out->truth ? 1 : 2], err);
+    case EXPR_DEFAULT:
+        outcome = expr_eval(frame, out, expr->operands[0], err);
+        if (outcome == EVAL_FAILED) return expr_eval(frame, out, expr->operands[1], err);
+    }
+    return outcome;
+}
+
+enum eval expr_holds(struct frame *frame, bool *out, const struct expr *condition,
+                     struct error *err) {
+    struct value value = value_of_bool(true);
+    enum eval outcome = condition ? expr_eval(frame, &value, condition, err) : EVAL_DONE;
+    *out = outcome == EVAL_DONE && value.truth;
+    return outcome;
+}
+
+const char *expr_explain(struct frame *frame, const struct expr *condition) {
+    struct error err;
+    struct value sides[OPERANDS_MAX];
+    bool left_holds;
+    if (condition->kind == EXPR_AND) {
+        expr_holds(frame, &left_holds, condition->operands[0], &err);
+        return expr_explain(frame, condition->operands[left_holds]);
+    }
+    if (condition->kind != EXPR_APPLY || condition->count != 2 ||
+        condition->operation->result != VALUE_BOOL ||
+        eval_operands(frame, sides, condition, &err) != EVAL_DONE)
+        return arena_printf(frame->arena, "%s is false", condition->text);
+    return arena_printf(frame->arena, "%s is false (%s %s %s)", condition->text,
+                        value_text(frame->arena, &sides[0], PRINT_FULL), condition->operation->name,
+                        value_text(frame->arena, &sides[1], PRINT_FULL));
+}
+
+enum eval template_render(struct frame *frame, struct rendering *out, const struct expr *template,
+                          enum print_style style, struct error *err) {
+    struct value parts;
+    enum eval outcome = expr_eval(frame, &parts, template, err);
+    if (outcome != EVAL_DONE) return outcome;
+    struct buffer text = {.arena = frame->arena};
+    out->is_long = false;
+    for (size_t i = 0; i < parts.count; i++)
+        out->is_long |= value_append(&text, &parts.items[i], style);
+    out->text = buffer_text(&text);
+    return EVAL_DONE;
+}

@@ -1,0 +1,58 @@
+/* Evaluates compiled expressions. */
+#pragma once
+
+#include "profile/expr.h"
+#include "profile/print.h"
+#include "profile/scope.h"
+
+/* What one job or log adds to its scope. */
+struct frame {
+    struct scope *scope;
+    struct arena *arena;
+    const struct evm_log *log; /* If set, `block` is the log's. */
+    const struct value *inputs[INPUT_GIVEN_COUNT];
+    const struct value *locals[LOCALS_MAX];
+};
+
+struct scope {
+    struct arena *arena;
+    const struct profile *profile;
+    struct reader *reader;
+    const struct address *wallet;
+    const struct value **globals;
+};
+
+/* The outcome of two evaluations that are both needed, where `first` has not failed. */
+enum eval eval_join(enum eval first, enum eval second);
+bool eval_has_failed(enum eval outcome);
+
+enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,
+                    struct error *err);
+/* A NULL condition holds. */
+enum eval expr_holds(struct frame *frame, bool *out, const struct expr *condition,
+                     struct error *err);
+/* Such as "a >= b is false (3 >= 5)", for a condition that has come out false. */
+const char *expr_explain(struct frame *frame, const struct expr *condition);
+
+/* Where an EXPR_CALL goes, and its calldata. */
+enum eval expr_encode_call(struct frame *frame, struct evm_call *out, const struct expr *call,
+                           struct error *err);
+MUST_USE bool expr_decode_result(struct arena *arena, struct value *out, const struct expr *call,
+                                 struct bytes data, struct error *err);
+
+struct rendering {
+    const char *text;
+    bool is_long; /* PRINT_BRIEF would give a shorter one. */
+};
+
+enum eval template_render(struct frame *frame, struct rendering *out, const struct expr *template,
+                          enum print_style style, struct error *err);
+
+/* Whether the node has answered a call, be it with a revert. */
+enum eval eval_answer(const struct rpc_call *call, struct error *err);
+/* What a call that did not succeed ran into. */
+struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call);
+
+typedef enum eval eval_step(void *context, struct error *err);
+/* Runs the step and fetches what it asks for, until it lacks nothing. */
+enum eval eval_settle(struct reader *reader, eval_step *step, void *context, struct error *err);

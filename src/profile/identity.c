@@ -1,0 +1,109 @@
+#include "profile/identity.h"
+
+#include <string.h>
+
+#include "profile/eval.h"
+#include "profile/rules.h"
+
+struct resolving {
+    struct frame frame;
+    struct identity *identity;
+    struct module *modules;
+};
+
+static enum eval eval_check(struct frame *frame, const struct expr *check, struct error *err) {
+    bool holds;
+    enum eval outcome = expr_holds(frame, &holds, check, err);
+    if (outcome != EVAL_DONE || holds) return outcome;
+    error_set(err, ERROR_USAGE, "%s", expr_explain(frame, check));
+    return EVAL_FAILED;
+}
+
+static enum eval resolve_step(void *context, struct error *err) {
+    struct resolving *resolving = context;
+    struct frame *frame = &resolving->frame;
+    const struct profile_rules *rules = frame->scope->profile->rules;
+    enum eval outcome = EVAL_DONE;
+    size_t count = 0;
+    for (size_t i = 0; i < rules->contract_count && !eval_has_failed(outcome); i++) {
+        const struct contract *contract = &rules->contracts[i];
+        struct value value = {0};
+        if (!contract->address) continue;
+        outcome = eval_join(outcome, expr_eval(frame, &value, contract->address, err));
+        resolving->modules[count++] = (struct module){contract->name, value.address};
+    }
+    resolving->identity->module_count = count;
+    for (size_t i = 0; i < rules->checks.count && !eval_has_failed(outcome); i++)
+        outcome = eval_join(outcome, eval_check(frame, rules->checks.items[i], err));
+    if (eval_has_failed(outcome)) return outcome;
+    return eval_join(outcome, scope_revision(frame->scope, &resolving->identity->revision, err));
+}
+
+bool identity_resolve(struct arena *arena, const struct identity **out,
+                      const struct profile *profile, struct reader *reader, struct error *err) {
+    struct arena scratch = {0};
+    struct resolving resolving = {
+        {scope_create(&scratch, profile, NULL, reader, NULL), .arena = &scratch},
+        ARENA_NEW(arena, struct identity, 1),
+        ARENA_NEW(arena, struct module, profile->rules->contract_count),
+    };
+    enum eval outcome = eval_settle(reader, resolve_step, &resolving, err);
+    if (outcome == EVAL_DONE) {
+        resolving.identity->modules = resolving.modules;
+        resolving.identity->revision = arena_strdup(arena, resolving.identity->revision);
+        *out = resolving.identity;
+    }
+    arena_free(&scratch);
+    if (outcome != EVAL_FAILED) return outcome == EVAL_DONE;
+    return rules_mismatch(profile, err);
+}
+
+char *identity_modules_text(struct arena *arena, const struct identity *identity) {
+    struct buffer out = {.arena = arena};
+    for (size_t i = 0; i < identity->module_count; i++) {
+        buffer_printf(&out, "%s%s=", i ? " " : "", identity->modules[i].name);
+        address_append(&out, &identity->modules[i].address);
+    }
+    return buffer_text(&out);
+}
+
+bool identity_equal(const struct identity *a, const struct identity *b) {
+    if (strcmp(a->revision, b->revision) != 0 || a->module_count != b->module_count) return false;
+    for (size_t i = 0; i < a->module_count; i++)
+        if (!address_equal(&a->modules[i].address, &b->modules[i].address)) return false;
+    return true;
+}
+
+static enum eval wallet_step(void *context, struct error *err) {
+    struct frame *frame = context;
+    const struct expr_list *roles = &frame->scope->profile->rules->privileged;
+    const struct address *wallet = frame->scope->wallet;
+    enum eval outcome = EVAL_DONE;
+    for (size_t i = 0; i < roles->count && !eval_has_failed(outcome); i++) {
+        struct value role;
+        enum eval found = expr_eval(frame, &role, roles->items[i], err);
+        outcome = eval_join(outcome, found);
+        struct value_list holders =
+            found == EVAL_DONE ? value_items(&role) : (struct value_list){0};
+        for (size_t j = 0; j < holders.count; j++) {
+            if (!address_equal(&holders.items[j].address, wallet)) continue;
+            error_set(err, ERROR_USAGE,
+                      "the wallet %s is privileged (%s); give the keeper a key of its own that "
+                      "holds only gas money",
+                      address_text(frame->arena, wallet), roles->items[i]->text);
+            return EVAL_FAILED;
+        }
+    }
+    return outcome;
+}
+
+bool identity_check_wallet(const struct profile *profile, const struct identity *identity,
+                           struct reader *reader, const struct address *wallet, struct error *err) {
+    struct arena scratch = {0};
+    struct frame frame = {scope_create(&scratch, profile, identity, reader, wallet),
+                          .arena = &scratch};
+    enum eval outcome = eval_settle(reader, wallet_step, &frame, err);
+    arena_free(&scratch);
+    if (outcome == EVAL_FAILED) err->kind = ERROR_USAGE;
+    return outcome == EVAL_DONE;
+}

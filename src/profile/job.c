@@ -1,0 +1,252 @@
+#include "profile/job.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/eval.h"
+#include "profile/rules.h"
+
+enum { KEY_ITEM_BYTES_MAX = 100 };
+
+static struct frame frame_of(const struct job *job) {
+    return (struct frame){job->scope, job->scope->arena, .inputs[INPUT_ITEM] = job->item};
+}
+
+static const char *key_of(struct arena *arena, const struct action *action,
+                          const struct value *item) {
+    const char *text = value_text(arena, item, PRINT_EXACT);
+    if (strlen(text) > KEY_ITEM_BYTES_MAX) {
+        struct hash hash = keccak256(bytes_of_text(text));
+        text = hash_text(arena, &hash);
+    }
+    return arena_printf(arena, "%s[%s]", action->name, text);
+}
+
+static int compare_keys(const void *a, const void *b) {
+    const struct job *left = *(struct job *const *)a, *right = *(struct job *const *)b;
+    int order = strcmp(left->key, right->key);
+    return order ? order : (left > right) - (left < right);
+}
+
+/* Keeps the first job of each key, in order, and gives how many are left. */
+static size_t drop_repeats(struct arena *arena, struct job *jobs, size_t count) {
+    struct job **sorted = ARENA_NEW(arena, struct job *, count);
+    for (size_t i = 0; i < count; i++) sorted[i] = &jobs[i];
+    qsort(sorted, count, sizeof *sorted, compare_keys);
+    for (size_t i = 1; i < count; i++)
+        if (strcmp(sorted[i - 1]->key, sorted[i]->key) == 0) sorted[i]->action = NULL;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (jobs[i].action) jobs[kept++] = jobs[i];
+    return kept;
+}
+
+enum eval jobs_of_action(struct scope *scope, const struct job **out, size_t *count,
+                         const struct action *action, struct error *err) {
+    const struct expr *for_each = action->rules->for_each;
+    struct job single = {action, action->name, scope, NULL};
+    *count = !for_each;
+    *out = arena_copy(scope->arena, &single, sizeof single);
+    if (!for_each) return EVAL_DONE;
+    struct value list;
+    enum eval outcome =
+        expr_eval(&(struct frame){scope, .arena = scope->arena}, &list, for_each, err);
+    if (outcome != EVAL_DONE) return outcome;
+    if (list.count > JOBS_MAX) {
+        error_set(err, ERROR_FAULT, "%s has %zu elements, and an action takes at most %d",
+                  for_each->text, list.count, JOBS_MAX);
+        return EVAL_FAILED;
+    }
+    struct job *jobs = ARENA_NEW(scope->arena, struct job, list.count);
+    for (size_t i = 0; i < list.count; i++)
+        jobs[i] = (struct job){action, key_of(scope->arena, action, &list.items[i]), scope,
+                               &list.items[i]};
+    *out = jobs;
+    *count = drop_repeats(scope->arena, jobs, list.count);
+    return EVAL_DONE;
+}
+
+enum eval job_due(const struct job *job, const char **why_not, struct error *err) {
+    const struct action_rules *rules = job->action->rules;
+    struct frame frame = frame_of(job);
+    bool due;
+    *why_not = NULL;
+    enum eval outcome = expr_holds(&frame, &due, rules->when, err);
+    if (outcome != EVAL_DONE || due) return outcome;
+    struct rendering reason;
+    outcome = rules->reason ? template_render(&frame, &reason, rules->reason, PRINT_FULL, err)
+                            : EVAL_FAILED;
+    if (outcome == EVAL_PENDING) return outcome;
+    *why_not = text_printable(
+        frame.arena, outcome == EVAL_DONE ? reason.text : expr_explain(&frame, rules->when));
+    return EVAL_DONE;
+}
+
+static bool is_listed(struct bytes selectors, struct bytes data) {
+    for (size_t at = 0; data.size >= SELECTOR_BYTES && at < selectors.size; at += SELECTOR_BYTES)
+        if (memcmp(selectors.data + at, data.data, SELECTOR_BYTES) == 0) return true;
+    return false;
+}
+
+enum eval job_call(const struct job *job, struct evm_call *out, struct error *err) {
+    const struct action_rules *rules = job->action->rules;
+    struct frame frame = frame_of(job);
+    if (rules->call) return expr_encode_call(&frame, out, rules->call, err);
+    struct value to, data;
+    enum eval outcome = expr_eval(&frame, &to, rules->to, err);
+    if (!eval_has_failed(outcome))
+        outcome = eval_join(outcome, expr_eval(&frame, &data, rules->data, err));
+    if (outcome != EVAL_DONE) return outcome;
+    if (rules->selectors.size && !is_listed(rules->selectors, data.bytes)) {
+        if (data.bytes.size > SELECTOR_BYTES) data.bytes.size = SELECTOR_BYTES;
+        error_set(
+            err, ERROR_FAULT,
+            "%s has the selector %s, which is not among the allowed selectors, so it is never "
+            "signed; add it only if you mean the keeper to make that call",
+            rules->data->text, hex_text(frame.arena, data.bytes));
+        return EVAL_FAILED;
+    }
+    *out = (struct evm_call){to.address, data.bytes};
+    return EVAL_DONE;
+}
+
+/* Whether the log is that event, from the contract or else from where the call went. */
+static bool is_event(struct frame *frame, struct abi_value *out, const struct action_rules *rules,
+                     struct event_source source, const struct address *to) {
+    const struct evm_log *log = frame->log;
+    const struct expr *own = source.contract->address;
+    bool is_called = !own || (rules->call && rules->call->contract == source.contract);
+    struct error err;
+    return log->topic_count && hash_equal(log->topics, &source.event->hash) &&
+           address_equal(&log->address,
+                         is_called ? to : &frame->scope->globals[own->index]->address) &&
+           abi_decode_log(frame->arena, out, source.event, log, &err);
+}
+
+static bool bounty_in_wei(struct arena *arena, wei *out, const struct action_rules *rules,
+                          struct number amount, struct error *err) {
+    if (!number_calculate(arena, &amount, amount, '*', rules->wei_per_unit, err)) return false;
+    *out = number_to_wei(amount);
+    return true;
+}
+
+static wei bounty_of_log(struct frame *frame, const struct action_rules *rules,
+                         const struct address *to) {
+    for (size_t i = 0; i < rules->bounty_event_count; i++) {
+        const struct bounty_event *bounty = &rules->bounty_events[i];
+        struct abi_value decoded;
+        if (!is_event(frame, &decoded, rules, bounty->source, to)) continue;
+        struct value arguments = value_of_abi(frame->arena, &decoded), amount;
+        struct frame inner = *frame;
+        inner.inputs[INPUT_ARGUMENTS] = &arguments;
+        struct error err;
+        bool is_ours;
+        wei paid;
+        if (expr_holds(&inner, &is_ours, bounty->when, &err) == EVAL_DONE && is_ours &&
+            expr_eval(&inner, &amount, bounty->amount, &err) == EVAL_DONE &&
+            bounty_in_wei(frame->arena, &paid, rules, amount.number, &err))
+            return paid;
+    }
+    return 0;
+}
+
+struct job_receipt job_read_receipt(struct scope *scope, const struct action *action,
+                                    const struct address *to, const struct receipt *receipt) {
+    const struct action_rules *rules = action->rules;
+    struct job_receipt result = {!rules->effects.count, rules->bounty_event_count > 0, 0};
+    struct frame frame = {scope, .arena = scope->arena};
+    for (size_t i = 0; i < receipt->log_count; i++) {
+        struct abi_value decoded;
+        frame.log = &receipt->logs[i];
+        for (size_t j = 0; j < rules->effects.count; j++)
+            result.had_effect |= is_event(&frame, &decoded, rules, rules->effects.items[j], to);
+        result.bounty = wei_min(result.bounty + bounty_of_log(&frame, rules, to), WEI_MAX);
+    }
+    return result;
+}
+
+static enum eval judge_revert(const struct job *job, struct simulation *out,
+                              const struct rpc_call *answer, struct error *err) {
+    const struct action_rules *rules = job->action->rules;
+    struct frame frame = frame_of(job);
+    struct abi_revert revert = eval_revert(&frame, answer);
+    const char *name = revert.reason ? revert.reason : revert.name;
+    for (size_t i = 0; name && i < rules->expected.count; i++) {
+        if (strcmp(rules->expected.items[i], name) != 0) continue;
+        out->refusal = revert.text;
+        return EVAL_DONE;
+    }
+    error_set(err, ERROR_FAULT, "the simulation reverted unexpectedly: %s. %s", revert.text,
+              rules->hint ? rules->hint
+                          : "If that only means \"not now\", add it to the action's expected list; "
+                            "else check the contract and the profile's abi");
+    return EVAL_FAILED;
+}
+
+static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes data,
+                                  struct error *err) {
+    const struct action_rules *rules = job->action->rules;
+    struct frame frame = frame_of(job);
+    struct value result, amount;
+    frame.inputs[INPUT_RESULT] = &result;
+    if (rules->call && !expr_decode_result(frame.arena, &result, rules->call, data, err)) {
+        error_set(err, ERROR_FAULT, "the simulation of %s %s", rules->call->text, err->message);
+        return EVAL_FAILED;
+    }
+    if (!rules->bounty) return EVAL_DONE;
+    enum eval outcome = expr_eval(&frame, &amount, rules->bounty, err);
+    if (outcome != EVAL_DONE) return outcome;
+    return bounty_in_wei(frame.arena, out, rules, amount.number, err) ? EVAL_DONE : EVAL_FAILED;
+}
+
+static const struct rpc_call *ask_for_logs(struct scope *scope, const struct evm_call *call) {
+    const char *request = arena_printf(scope->arena, "{\"blockStateCalls\":[{\"calls\":[%s]}]}",
+                                       reader_call_json(scope->arena, scope->wallet, call, 0));
+    return reader_ask_at_block(scope->reader, "eth_simulateV1", request);
+}
+
+static enum eval bounty_of_logs(const struct job *job, wei *out, const struct evm_call *call,
+                                const struct rpc_call *answer, struct error *err) {
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (answer->status == RPC_UNSUPPORTED) {
+        error_set(err, ERROR_FAULT,
+                  "the node lacks eth_simulateV1, which finds a bounty_event before sending; use "
+                  "another node, or state the expected amount as the action's bounty");
+        return EVAL_FAILED;
+    }
+    if (!rpc_succeeded(answer, err)) return EVAL_UNANSWERED;
+    const cJSON *calls = json_member(cJSON_GetArrayItem(answer->result, 0), "calls");
+    struct receipt receipt = {0};
+    if (!read_logs(job->scope->arena, &receipt.logs, &receipt.log_count,
+                   json_member(cJSON_GetArrayItem(calls, 0), "logs"), err))
+        return EVAL_UNANSWERED;
+    *out = job_read_receipt(job->scope, job->action, &call->to, &receipt).bounty;
+    return EVAL_DONE;
+}
+
+/* So that a bounty that comes from a read travels with the simulation. */
+static void ask_for_bounty(const struct job *job) {
+    struct frame frame = frame_of(job);
+    struct value amount;
+    struct error err;
+    if (job->action->rules->bounty) expr_eval(&frame, &amount, job->action->rules->bounty, &err);
+}
+
+enum eval job_simulate(const struct job *job, struct simulation *out, const struct evm_call *call,
+                       struct error *err) {
+    const struct action_rules *rules = job->action->rules;
+    struct scope *scope = job->scope;
+    *out = (struct simulation){0};
+    const struct rpc_call *answer = reader_call(scope->reader, scope->wallet, call, 0);
+    const struct rpc_call *logs =
+        rules->bounty_events && !rules->bounty ? ask_for_logs(scope, call) : NULL;
+    enum eval outcome = eval_answer(answer, err);
+    if (outcome == EVAL_PENDING) ask_for_bounty(job);
+    if (outcome != EVAL_DONE) return outcome;
+    if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);
+    struct bytes data;
+    if (!read_bytes(scope->arena, &data, answer, err)) return EVAL_UNANSWERED;
+    outcome = bounty_of_result(job, &out->bounty, data, err);
+    return outcome == EVAL_DONE && logs ? bounty_of_logs(job, &out->bounty, call, logs, err)
+                                        : outcome;
+}

@@ -1,0 +1,281 @@
+/* The profile's actions, and the ACTIONS setting. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/loader.h"
+
+static const char ACTION_KEYS[] =
+    "name, enabled, every, for_each, let, when, reason, call, to, data, selectors, bounty, "
+    "bounty_event, bounty_token, expected, effect, hint";
+static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
+static const char BOUNTY_TOKEN_KEYS[] = "price, decimals";
+
+enum { INTERVAL_MAX = 1000000000, DECIMALS_MAX = 255 };
+
+static bool load_every(struct loader *loader, struct action *action, const struct document *node) {
+    static const struct {
+        const char *words;
+        int64_t seconds; /* 0 for blocks. */
+    } UNITS[] = {{"s, sec, second, seconds", 1}, {"m, min, minute, minutes", 60},
+                 {"h, hour, hours", 3600},       {"d, day, days", 86400},
+                 {"w, week, weeks", 604800},     {"block, blocks", 0}};
+    if (!document_expect(node, DOCUMENT_SCALAR, loader->err)) return false;
+    char *rest;
+    int64_t count = strtoll(node->text, &rest, 10);
+    const char *unit = text_trim(loader->arena, rest, strlen(rest));
+    for (size_t i = 0; count > 0 && count <= INTERVAL_MAX && i < COUNT_OF(UNITS); i++) {
+        struct text_list words = text_split(loader->arena, UNITS[i].words);
+        for (size_t j = 0; j < words.count; j++) {
+            if (strcmp(words.items[j], unit) != 0) continue;
+            action->every_seconds = count * UNITS[i].seconds;
+            action->every_blocks = UNITS[i].seconds ? 0 : count;
+            return true;
+        }
+    }
+    return document_failure(node, loader->err,
+                            "every: expected such as 30s, 15m, 1h, 7d or 100 blocks, found \"%s\"",
+                            node->text);
+}
+
+static bool add_selector(struct loader *loader, struct buffer *out, const char *text) {
+    uint8_t selector[SELECTOR_BYTES];
+    struct abi abi = {0};
+    if (strchr(text, '(')) {
+        if (!abi_add_signature(loader->arena, &abi, text, loader->err)) return false;
+        memcpy(selector, abi.items->hash.bytes, sizeof selector);
+    } else if (!hex_parse_exact(selector, sizeof selector, text)) {
+        return failure(loader->err, ERROR_USAGE, "expected such as 0x322e9f04 or work(uint256)");
+    }
+    buffer_append(out, selector, sizeof selector);
+    return true;
+}
+
+/* A list of selectors and signatures, or an expression that gives one. */
+static bool load_selectors(struct loader *loader, struct bytes *out, const struct document *node) {
+    if (node->kind == DOCUMENT_SCALAR && !strchr(node->text, '(')) {
+        const struct expr *expr = expr_parse(&loader->context, node);
+        if (expr && expr->source)
+            node = expr->source;
+        else if (!expr_convert(&loader->context, expr, type_of_kind(VALUE_TEXT)))
+            return false;
+    }
+    struct document_list items = document_items(node);
+    struct buffer selectors = {.arena = loader->arena};
+    for (size_t i = 0; i < items.count; i++) {
+        const struct document *item = &items.items[i];
+        if (!document_expect(item, DOCUMENT_SCALAR, loader->err)) return false;
+        if (!add_selector(loader, &selectors, item->text))
+            return document_failure(item, loader->err, "the selector \"%s\": %s", item->text,
+                                    loader->err->message);
+    }
+    *out = bytes_of_buffer(&selectors);
+    return items.count || document_failure(node, loader->err, "list at least one selector");
+}
+
+static bool load_call(struct loader *loader, struct context *context, struct action_rules *rules,
+                      const struct document *node) {
+    const struct document *selectors = document_get(node, "selectors");
+    if (!load_expr(context, &rules->call, node, "call", VALUE_ANY)) return false;
+    if (rules->call && rules->call->kind != EXPR_CALL)
+        return expr_error(context, "call: expected a contract's function, such as job.work()");
+    if (rules->call && rules->call->function->mutability >= ABI_VIEW)
+        return expr_error(context, "%s is a view, so sending it would only cost gas",
+                          rules->call->text);
+    if (!load_expr(context, &rules->to, node, "to", VALUE_ADDRESS) ||
+        !load_expr(context, &rules->data, node, "data", VALUE_BYTES))
+        return false;
+    if (rules->call ? rules->to || rules->data || selectors : !rules->to || !rules->data)
+        return document_failure(node, loader->err, "an action has either call, or to and data");
+    if (selectors) return load_selectors(loader, &rules->selectors, selectors);
+    return !rules->data || !rules->data->needs_node ||
+           expr_error(context,
+                      "data comes from a contract, so list the selectors that may be signed");
+}
+
+static bool check_emitter(struct context *context, const struct action_rules *rules,
+                          const struct event_source *source) {
+    return source->contract->address || !rules->call || rules->call->contract == source->contract ||
+           expr_error(context, "%s has no address and is not called, so its logs cannot be found",
+                      source->contract->name);
+}
+
+static bool load_bounty_event(struct loader *loader, struct action_rules *rules,
+                              const struct document *node) {
+    const struct document *event, *amount;
+    struct event_sources sources = {0};
+    if (!document_expect_keys(loader->arena, node, BOUNTY_EVENT_KEYS, loader->err) ||
+        !document_require(node, &event, "event", loader->err) ||
+        !document_require(node, &amount, "amount", loader->err) ||
+        !load_event(&loader->context, &sources, event))
+        return false;
+    for (size_t i = 0; i < sources.count; i++) {
+        struct context context = loader->context;
+        struct bounty_event *bounty =
+            ARENA_PUSH(loader->arena, rules->bounty_events, rules->bounty_event_count);
+        bounty->source = sources.items[i];
+        bind_event(&context, bounty->source.event);
+        bind_wallet(&context);
+        if (!check_emitter(&context, rules, &bounty->source) ||
+            !load_expr(&context, &bounty->when, node, "when", VALUE_BOOL) ||
+            !load_expr(&context, &bounty->amount, node, "amount", VALUE_NUMBER))
+            return false;
+        if (bounty->amount->needs_node || (bounty->when && bounty->when->needs_node))
+            return expr_error(&context,
+                              "bounty_event is read from the log alone, with no view call");
+    }
+    return true;
+}
+
+static bool load_bounty_token(struct loader *loader, struct action_rules *rules,
+                              const struct document *node) {
+    const struct type *number = type_of_kind(VALUE_NUMBER);
+    const struct document *price, *decimals;
+    struct value wei_per_token, places;
+    int64_t count;
+    if (!document_expect_keys(loader->arena, node, BOUNTY_TOKEN_KEYS, loader->err) ||
+        !document_require(node, &price, "price", loader->err) ||
+        !document_require(node, &decimals, "decimals", loader->err) ||
+        !load_value(loader, &wei_per_token, price, number) ||
+        !load_value(loader, &places, decimals, number))
+        return false;
+    if (!number_to_integer(&count, places.number, 0, DECIMALS_MAX))
+        return document_failure(decimals, loader->err, "decimals: expected 0 to %d", DECIMALS_MAX);
+    rules->wei_per_unit = number_shift(wei_per_token.number, -(int)count);
+    return rules->bounty || rules->bounty_events ||
+           document_failure(node, loader->err, "bounty_token needs a bounty or a bounty_event");
+}
+
+static bool load_bounty(struct loader *loader, struct context context, struct action_rules *rules,
+                        const struct document *node) {
+    if (rules->call && rules->call->function->outputs->size) {
+        struct expr result = {EXPR_INPUT, rules->call->type, .index = INPUT_RESULT,
+                              .alias = rules->call->alias};
+        context_bind(&context, "result", expr_make(&context, result, NULL, 0));
+    }
+    const struct document *event = document_get(node, "bounty_event");
+    const struct document *token = document_get(node, "bounty_token");
+    rules->wei_per_unit = number_of_integer(loader->arena, 1);
+    return load_expr(&context, &rules->bounty, node, "bounty", VALUE_NUMBER) &&
+           (!event || load_bounty_event(loader, rules, event)) &&
+           (!token || load_bounty_token(loader, rules, token));
+}
+
+/* Such as NotDue, but not NOT_DUE or "too early". */
+static bool looks_like_error(const struct document *node) {
+    bool has_lower = false;
+    for (const char *at = node->text; *at; at++) {
+        if (!isalnum((unsigned char)*at) && *at != '_') return false;
+        has_lower |= islower((unsigned char)*at) != 0;
+    }
+    return !node->quoted && has_lower && isupper((unsigned char)*node->text);
+}
+
+static bool load_expected(struct loader *loader, struct text_list *out,
+                          const struct document *node) {
+    const struct abi *errors = &loader->rules->errors;
+    struct document_list items = document_items(node);
+    for (size_t i = 0; i < items.count; i++) {
+        const struct document *item = &items.items[i];
+        if (!document_expect(item, DOCUMENT_SCALAR, loader->err)) return false;
+        struct text_list names = {0};
+        const char *name =
+            looks_like_error(item) && strcmp(item->text, "Panic") != 0 ? NULL : item->text;
+        for (size_t j = 0; j < errors->count; j++) {
+            const struct abi_item *error = &errors->items[j];
+            text_list_add(loader->arena, &names, error->name);
+            if (!strcmp(error->name, item->text) || !strcmp(error->canonical, item->text))
+                name = error->name;
+        }
+        if (!name)
+            return document_failure(item, loader->err,
+                                    "no abi has an error %s (a revert string needs quotes)%s",
+                                    item->text, text_suggest(loader->arena, item->text, names));
+        text_list_add(loader->arena, out, name);
+    }
+    return true;
+}
+
+static bool load_effects(struct context *context, struct action_rules *rules,
+                         const struct document *node) {
+    struct document_list items = document_items(node);
+    for (size_t i = 0; i < items.count; i++)
+        if (!load_event(context, &rules->effects, &items.items[i]) ||
+            !check_emitter(context, rules, &rules->effects.items[rules->effects.count - 1]))
+            return false;
+    return true;
+}
+
+static bool load_action_name(struct loader *loader, struct action *action,
+                             const struct document *node) {
+    const struct document *name;
+    if (!document_require(node, &name, "name", loader->err) ||
+        !load_text(&loader->context, &action->name, node, "name"))
+        return false;
+    if (strpbrk(action->name, " ,[]") || strlen(action->name) > NAME_BYTES_MAX)
+        return document_failure(name, loader->err,
+                                "an action's name is one word of up to %d letters", NAME_BYTES_MAX);
+    for (const struct action *other = loader->profile->actions; other != action; other++)
+        if (strcasecmp(other->name, action->name) == 0)
+            return document_failure(name, loader->err, "there is an action %s already",
+                                    other->name);
+    return true;
+}
+
+static bool load_action(struct loader *loader, struct action *action, const struct document *node) {
+    struct action_rules *rules = ARENA_NEW(loader->arena, struct action_rules, 1);
+    struct context context = loader->context;
+    const struct document *every = document_get(node, "every");
+    if (!document_expect_keys(loader->arena, node, ACTION_KEYS, loader->err) ||
+        !load_action_name(loader, action, node) || !load_enabled(loader, &action->enabled, node) ||
+        (every && !load_every(loader, action, every)) ||
+        !load_expr(&context, &rules->for_each, node, "for_each", VALUE_LIST))
+        return false;
+    if (rules->for_each)
+        context_bind(&context, "item",
+                     expr_input(&context, INPUT_ITEM, rules->for_each->type->element));
+    if (!load_locals(&context, node, "let") ||
+        !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
+        !load_template(&context, &rules->reason, node, "reason") ||
+        !load_call(loader, &context, rules, node) || !load_bounty(loader, context, rules, node) ||
+        !load_expected(loader, &rules->expected, document_get(node, "expected")) ||
+        !load_effects(&context, rules, document_get(node, "effect")) ||
+        !load_text(&context, &rules->hint, node, "hint"))
+        return false;
+    action->rules = rules;
+    action->over_list = rules->for_each;
+    action->paid = rules->bounty || rules->bounty_events;
+    action->paid_in_token = document_get(node, "bounty_token");
+    return true;
+}
+
+static bool choose_actions(struct loader *loader, struct action *actions, size_t count) {
+    struct text_list chosen, names = {0};
+    if (!settings_list(loader->settings, &chosen, "ACTIONS", loader->err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        text_list_add(loader->arena, &names, actions[i].name);
+        if (chosen.count) actions[i].enabled = false;
+    }
+    for (size_t i = 0; i < chosen.count; i++) {
+        size_t found = 0;
+        while (found < count && strcasecmp(actions[found].name, chosen.items[i]) != 0) found++;
+        if (found == count)
+            return failure(loader->err, ERROR_USAGE, "ACTIONS: the profile %s has no action %s%s",
+                           loader->profile->name, chosen.items[i],
+                           text_suggest(loader->arena, chosen.items[i], names));
+        actions[found].enabled = true;
+    }
+    return true;
+}
+
+bool load_actions(struct loader *loader) {
+    struct document_list items = document_items(document_get(loader->root, "actions"));
+    if (items.count > NAMES_MAX)
+        return document_failure(items.items, loader->err, "more than %d actions", NAMES_MAX);
+    struct action *actions = ARENA_NEW(loader->arena, struct action, items.count);
+    loader->profile->actions = actions;
+    loader->profile->action_count = items.count;
+    for (size_t i = 0; i < items.count; i++)
+        if (!load_action(loader, &actions[i], &items.items[i])) return false;
+    return choose_actions(loader, actions, items.count);
+}

@@ -1,0 +1,204 @@
+#include "profile/loader.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "profile/eval.h"
+
+bool load_names(struct context *context, struct document_list *out, const struct document *owner,
+                const char *key) {
+    const struct document *map = document_get(owner, key);
+    *out = (struct document_list){0};
+    if (!map) return true;
+    if (!document_expect(map, DOCUMENT_MAP, context->err)) return false;
+    *out = (struct document_list){map->items, map->count};
+    return map->count <= NAMES_MAX ||
+           document_failure(map, context->err, "%s: more than %d names", key, NAMES_MAX);
+}
+
+bool load_check_name(struct context *context, const struct document *entry) {
+    struct text_list taken = text_split(
+        context->arena, "and, or, not, if, range, true, false, manifest, block, tx, args, wallet");
+    const char *name = entry->key;
+    struct document place = {.file = entry->file, .line = entry->key_line};
+    bool is_word = *name && !isdigit((unsigned char)*name) && strlen(name) <= NAME_BYTES_MAX;
+    for (const char *at = name; *at; at++) is_word &= isalnum((unsigned char)*at) || *at == '_';
+    if (!is_word)
+        return document_failure(&place, context->err,
+                                "\"%.80s\" cannot be a name; use up to %d letters, digits and _, "
+                                "with no digit first",
+                                name, NAME_BYTES_MAX);
+    bool is_taken = false;
+    for (size_t i = 0; i < taken.count; i++) is_taken |= strcmp(taken.items[i], name) == 0;
+    for (const struct name *bound = context->names; bound; bound = bound->outer)
+        is_taken |= strcmp(bound->name, name) == 0;
+    return !is_taken ||
+           document_failure(&place, context->err, "the name %s already has a meaning here", name);
+}
+
+bool load_text(struct context *context, const char **out, const struct document *owner,
+               const char *key) {
+    const struct document *node = document_get(owner, key);
+    if (!node) return true;
+    if (!document_expect(node, DOCUMENT_SCALAR, context->err)) return false;
+    const char *text = text_printable(context->arena, node->text);
+    *out = text_trim(context->arena, text, strlen(text));
+    return **out || document_failure(node, context->err, "%s is empty", key);
+}
+
+/* An empty `when:` must not read as "always". */
+static bool find_entry(struct context *context, const struct document **out,
+                       const struct document *owner, const char *key) {
+    *out = document_get(owner, key);
+    for (size_t i = 0; !*out && owner->kind == DOCUMENT_MAP && i < owner->count; i++)
+        if (strcmp(owner->items[i].key, key) == 0)
+            return document_failure(&owner->items[i], context->err,
+                                    "%s has no value; give it one or remove it", key);
+    return true;
+}
+
+bool load_expr(struct context *context, const struct expr **out, const struct document *owner,
+               const char *key, enum value_kind kind) {
+    const struct document *node;
+    if (!find_entry(context, &node, owner, key)) return false;
+    if (node) *out = expr_compile(context, node, type_of_kind(kind));
+    return !node || *out;
+}
+
+bool load_template(struct context *context, const struct expr **out, const struct document *owner,
+                   const char *key) {
+    const struct document *node;
+    if (!find_entry(context, &node, owner, key)) return false;
+    if (node) *out = template_compile(context, node);
+    return !node || *out;
+}
+
+bool load_value(struct loader *loader, struct value *out, const struct document *node,
+                const struct type *type) {
+    const struct expr *expr = expr_compile(&loader->context, node, type);
+    if (!expr) return false;
+    if (expr->needs_node)
+        return document_failure(node, loader->err,
+                                "%s must be known without a node: take it from the manifest or "
+                                "from a param",
+                                expr->text);
+    struct scope *scope = scope_create(loader->arena, loader->profile, NULL, NULL, NULL);
+    return expr_eval(&(struct frame){scope, .arena = loader->arena}, out, expr, loader->err) ==
+               EVAL_DONE ||
+           document_failure(node, loader->err, "%s", loader->err->message);
+}
+
+bool load_enabled(struct loader *loader, bool *out, const struct document *owner) {
+    const struct document *node;
+    struct value value = value_of_bool(true);
+    if (!find_entry(&loader->context, &node, owner, "enabled") ||
+        (node && !load_value(loader, &value, node, type_of_kind(VALUE_BOOL))))
+        return false;
+    *out = value.truth;
+    return true;
+}
+
+const struct expr *load_read(struct context *context, const struct document *node,
+                             const char *more_keys) {
+    if (node->kind != DOCUMENT_MAP) return expr_parse(context, node);
+    const char *keys = arena_printf(context->arena, "call, from, %s", more_keys);
+    const struct document *required;
+    const struct expr *call = NULL, *from = NULL;
+    if (!document_expect_keys(context->arena, node, keys, context->err) ||
+        !document_require(node, &required, "call", context->err) ||
+        !load_expr(context, &call, node, "call", VALUE_ANY) ||
+        !load_expr(context, &from, node, "from", VALUE_ADDRESS))
+        return NULL;
+    if (!from) return call;
+    if (call->kind != EXPR_CALL)
+        return expr_error(context, "from needs a plain call, such as job.check()");
+    const struct expr *operands[] = {call->operands[CALL_ADDRESS], call->operands[CALL_ARGUMENTS],
+                                     from};
+    return expr_make(context, *call, operands, COUNT_OF(operands));
+}
+
+bool load_locals(struct context *context, const struct document *owner, const char *key) {
+    struct document_list entries;
+    if (!load_names(context, &entries, owner, key)) return false;
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct document *entry = &entries.items[i];
+        if (context->local_count == LOCALS_MAX)
+            return document_failure(entry, context->err, "more than %d names in one entry",
+                                    LOCALS_MAX);
+        if (!load_check_name(context, entry)) return false;
+        const struct expr *expr =
+            expr_named(context, EXPR_LOCAL, context->local_count++, load_read(context, entry, ""));
+        if (!expr) return false;
+        context_bind(context, entry->key, expr);
+    }
+    return true;
+}
+
+static bool add_events(struct context *context, struct event_sources *out,
+                       const struct contract *contract, const char *name) {
+    struct text_list names = {0};
+    size_t count_before = out->count;
+    for (size_t i = 0; i < contract->abi.count; i++) {
+        const struct abi_item *item = &contract->abi.items[i];
+        if (item->kind != ABI_EVENT) continue;
+        const char *own_name = strchr(name, '(') ? item->canonical : item->name;
+        text_list_add(context->arena, &names, own_name);
+        if (strcmp(own_name, name) != 0) continue;
+        if (item->anonymous)
+            return expr_error(context, "%s is anonymous, so its logs cannot be told from others",
+                              name);
+        *ARENA_PUSH(context->arena, out->items, out->count) = (struct event_source){contract, item};
+    }
+    return out->count > count_before ||
+           expr_error(context, "the abi of %s has no event %s%s", contract->name, name,
+                      text_suggest(context->arena, name, names));
+}
+
+bool load_event(struct context *context, struct event_sources *out, const struct document *node) {
+    if (!document_expect(node, DOCUMENT_SCALAR, context->err)) return false;
+    context->place = node;
+    struct buffer text = {.arena = context->arena};
+    for (const char *at = node->text; *at; at++)
+        if (!isspace((unsigned char)*at)) buffer_char(&text, *at);
+    char *event = buffer_text(&text);
+    const char *name = strsep(&event, ".");
+    if (!event)
+        return expr_error(context, "expected a contract and its event, such as %s.%s",
+                          context->contracts->name, name);
+    const struct contract *contract = context_contract(context, name);
+    if (contract) return add_events(context, out, contract, event);
+    struct text_list names = {0};
+    for (size_t i = 0; i < context->contract_count; i++)
+        text_list_add(context->arena, &names, context->contracts[i].name);
+    return expr_error(context, "unknown contract %s%s", name,
+                      text_suggest(context->arena, name, names));
+}
+
+void bind_record(struct context *context, const char *name, const char *field_names,
+                 const struct expr *const *fields) {
+    struct text_list names = text_split(context->arena, field_names);
+    struct type_field *typed = ARENA_NEW(context->arena, struct type_field, names.count);
+    for (size_t i = 0; i < names.count; i++)
+        typed[i] = (struct type_field){names.items[i], fields[i]->type};
+    struct type record = {VALUE_RECORD, .fields = typed, .count = names.count};
+    struct expr shape = {EXPR_LIST, .type = arena_copy(context->arena, &record, sizeof record)};
+    context_bind(context, name, expr_make(context, shape, fields, names.count));
+}
+
+void bind_event(struct context *context, const struct abi_item *event) {
+    const struct expr *tx[] = {expr_input(context, INPUT_TX_HASH, type_of_kind(VALUE_BYTES))};
+    const struct expr *log[] = {expr_input(context, INPUT_LOG_ADDRESS, type_of_kind(VALUE_ADDRESS)),
+                                expr_input(context, INPUT_LOG_INDEX, type_of_kind(VALUE_NUMBER))};
+    const struct type *type = type_of_abi(context->arena, event->inputs);
+    const struct expr *arguments = expr_input(context, INPUT_ARGUMENTS, type);
+    bind_record(context, "log", "address, index", log);
+    for (size_t i = 0; i < type->count; i++)
+        if (*type->fields[i].name)
+            context_bind(context, type->fields[i].name, expr_field_at(context, arguments, i));
+    bind_record(context, "tx", "hash", tx);
+    context_bind(context, "args", arguments);
+}
+
+void bind_wallet(struct context *context) {
+    context_bind(context, "wallet", expr_input(context, INPUT_WALLET, type_of_kind(VALUE_ADDRESS)));
+}

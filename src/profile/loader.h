@@ -1,0 +1,57 @@
+/* What the parts of the profile loader share. */
+#pragma once
+
+#include "profile/rules.h"
+
+enum { NAMES_MAX = 1000, NAME_BYTES_MAX = 64 };
+
+struct loader {
+    struct arena *arena;
+    struct settings *settings;
+    struct profile *profile;
+    struct profile_rules *rules;
+    const struct document *root;
+    struct context context; /* The names that all entries see. */
+    struct error *err;
+};
+
+MUST_USE bool load_params(struct loader *loader);
+MUST_USE bool load_actions(struct loader *loader);
+MUST_USE bool load_children(struct loader *loader);
+MUST_USE bool load_announce(struct loader *loader);
+
+/* A map of names, which may be left out. */
+MUST_USE bool load_names(struct context *context, struct document_list *out,
+                         const struct document *owner, const char *key);
+/* Refuses a name that expressions could not use, or that has another meaning. */
+MUST_USE bool load_check_name(struct context *context, const struct document *entry);
+/* These leave *out alone if the key is left out. */
+MUST_USE bool load_text(struct context *context, const char **out, const struct document *owner,
+                        const char *key);
+MUST_USE bool load_expr(struct context *context, const struct expr **out,
+                        const struct document *owner, const char *key, enum value_kind kind);
+MUST_USE bool load_template(struct context *context, const struct expr **out,
+                            const struct document *owner, const char *key);
+/* An expression that needs no node, evaluated. */
+MUST_USE bool load_value(struct loader *loader, struct value *out, const struct document *node,
+                         const struct type *type);
+MUST_USE bool load_enabled(struct loader *loader, bool *out, const struct document *owner);
+
+/* An expression, or {call, from} with any of `more_keys`. */
+const struct expr *load_read(struct context *context, const struct document *node,
+                             const char *more_keys);
+/* Binds the names under `key` for one job or log. */
+MUST_USE bool load_locals(struct context *context, const struct document *owner, const char *key);
+
+/* Adds what "contract.Event" or "contract.Event(type,...)" names. */
+MUST_USE bool load_event(struct context *context, struct event_sources *out,
+                         const struct document *node);
+void bind_record(struct context *context, const char *name, const char *field_names,
+                 const struct expr *const *fields);
+/* The event's arguments by name and as `args`, and `tx` and `log`. */
+void bind_event(struct context *context, const struct abi_item *event);
+void bind_wallet(struct context *context);
+
+/* Of what an acceptance binds. */
+const char *digest_profile(struct arena *arena, const struct profile *profile);
+const char *digest_expr(struct arena *arena, const struct expr *expr);

@@ -1,0 +1,89 @@
+#include "profile/manifest.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/embedded.h"
+#include "base/file.h"
+
+static struct text_list built_in_names(struct arena *arena, const char *folder) {
+    struct text_list names = {0};
+    for (const struct embedded_file *file = embedded_files; file->path; file++) {
+        if (strncmp(file->path, folder, strlen(folder)) != 0) continue;
+        const char *name = file->path + strlen(folder);
+        text_list_add(arena, &names, arena_copy(arena, name, strcspn(name, ".")));
+    }
+    return names;
+}
+
+bool source_load(struct arena *arena, const struct document **out, const char *setting,
+                 const char *name, const char *folder, const char *extension, struct error *err) {
+    const char *path = arena_printf(arena, "%s%s%s", folder, name, extension);
+    const char *built_in = embedded_text(path);
+    if (built_in)
+        return document_parse(arena, out, arena_printf(arena, "built-in %s", path), built_in, err);
+    if (!strpbrk(name, "./") && access(name, F_OK) != 0)
+        return failure(err, ERROR_USAGE, "%s is \"%s\", which is neither a file nor built in%s",
+                       setting, name, text_suggest(arena, name, built_in_names(arena, folder)));
+    char *text;
+    if (!file_read_text(arena, &text, name, DOCUMENT_BYTES_MAX, err))
+        return failure_in(err, "%s", setting);
+    return document_parse(arena, out, name, text, err);
+}
+
+static bool same_key(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "_-");
+        b += strspn(b, "_-");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b)) return false;
+        if (!*a) return true;
+    }
+}
+
+const struct document *manifest_find(const struct document *map, const char *key) {
+    const struct document *found = document_get(map, key);
+    for (size_t i = 0; !found && map->kind == DOCUMENT_MAP && i < map->count; i++)
+        if (same_key(map->items[i].key, key)) found = document_get(map, map->items[i].key);
+    return found;
+}
+
+const struct expr *manifest_entry(struct context *context, const struct document *map,
+                                  const char *key) {
+    struct arena *arena = context->arena;
+    const struct document *entry = manifest_find(map, key);
+    if (entry) return expr_of_document(context, entry);
+    const char *nearest = text_nearest(key, document_keys(arena, map));
+    struct expr *absent = expr_constant(context, (struct value){.kind = VALUE_ANY});
+    absent->flaw = arena_printf(arena, "%s:%zu: the manifest %s has no key %s%s%s",
+                                context->place->file, context->place->line, map->file, key,
+                                nearest ? "; the nearest is " : "", nearest ? nearest : "");
+    return absent;
+}
+
+static bool read_integer(struct arena *arena, int64_t *out, const struct document *node,
+                         int64_t min, struct error *err) {
+    struct value value;
+    return value_read(arena, &value, node, type_of_kind(VALUE_NUMBER), err) &&
+           (number_to_integer(out, value.number, min, INT64_MAX) ||
+            document_failure(node, err, "%s: expected a whole number from %d up, found %s",
+                             node->key, (int)min, node->text));
+}
+
+bool manifest_load(struct arena *arena, const struct manifest **out, const char *name,
+                   struct error *err) {
+    struct manifest *manifest = ARENA_NEW(arena, struct manifest, 1);
+    *out = manifest;
+    manifest->name = name;
+    if (!source_load(arena, &manifest->document, "DEPLOYMENT", name, "deployments/", ".json",
+                     err) ||
+        !document_expect(manifest->document, DOCUMENT_MAP, err))
+        return false;
+    const struct document *chain = manifest_find(manifest->document, "chainId");
+    const struct document *block = manifest_find(manifest->document, "deployBlock");
+    if (!chain)
+        return document_failure(manifest->document, err,
+                                "a manifest needs a chainId, such as \"chainId\": 1");
+    return read_integer(arena, &manifest->chain_id, chain, 1, err) &&
+           (!block || read_integer(arena, &manifest->deploy_block, block, 0, err));
+}

@@ -1,0 +1,30 @@
+/* Operators and filters: functions from values to a value. */
+#pragma once
+
+#include "profile/value.h"
+
+enum { OPERANDS_MAX = 3, RANGE_MAX = 10000 };
+
+struct application {
+    struct arena *arena;
+    const struct operation *operation;
+    const struct value *operands;
+    size_t count;
+    struct error *err;
+};
+
+struct operation {
+    const char *name;
+    bool (*apply)(const struct application *application, struct value *out);
+    enum value_kind result;
+    size_t required;                /* A filter's first operand is what stands before the |. */
+    unsigned accepts[OPERANDS_MAX]; /* A bit for each kind of value; 0 past the last operand. */
+};
+
+#define KIND_BIT(kind) (1U << (kind))
+
+/* Such as "+", "==", "not", "negate", "index" or "range". */
+const struct operation *operation_find(const char *name);
+/* NULL if there is none. */
+const struct operation *filter_find(const char *name);
+struct text_list filter_names(struct arena *arena);

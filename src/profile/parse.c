@@ -1,0 +1,396 @@
+/* The syntax of expressions and templates. From loosest to tightest: or, and, not, comparisons,
+ * filters, + and -, * and /, the minus sign, then fields, indexes and calls. */
+#include <ctype.h>
+#include <string.h>
+
+#include "profile/expr.h"
+#include "profile/manifest.h"
+
+struct parser {
+    struct context *context;
+    struct arena *arena;
+    const char *at; /* Never at white space. */
+    size_t depth;
+};
+
+struct operands {
+    const struct expr **items;
+    size_t count;
+};
+
+static const struct expr *parse_or(struct parser *parser);
+
+static void skip(struct parser *parser, size_t size) {
+    for (parser->at += size; isspace((unsigned char)*parser->at);) parser->at++;
+}
+
+static size_t word_size(const char *text) {
+    size_t size = 0;
+    while (isalnum((unsigned char)text[size]) || text[size] == '_' || text[size] == '$') size++;
+    return size;
+}
+
+static bool take(struct parser *parser, const char *token) {
+    size_t size = strlen(token);
+    if (strncmp(parser->at, token, size) != 0) return false;
+    if (word_size(token) && word_size(parser->at) != size) return false;
+    skip(parser, size);
+    return true;
+}
+
+/* "" if no word follows. */
+static const char *take_word(struct parser *parser) {
+    size_t size = word_size(parser->at);
+    const char *word = arena_copy(parser->arena, parser->at, size);
+    skip(parser, size);
+    return word;
+}
+
+static const struct expr *unexpected(struct parser *parser, const char *wanted) {
+    static const char *const ADVICE[][2] = {
+        {"&&", "write and"},      {"||", "write or"},      {"!", "write not"},
+        {"=", "compare with =="}, {"%", "write | mod(n)"}, {"?", "write if(condition, a, b)"},
+    };
+    if (!*parser->at) return expr_error(parser->context, "expected %s at the end", wanted);
+    for (size_t i = 0; i < COUNT_OF(ADVICE); i++)
+        if (strncmp(parser->at, ADVICE[i][0], strlen(ADVICE[i][0])) == 0)
+            return expr_error(parser->context, "unexpected %s; %s", ADVICE[i][0], ADVICE[i][1]);
+    return expr_error(parser->context, "expected %s before \"%.30s\"", wanted, parser->at);
+}
+
+/* A copy that knows how it was written, from `start` up to here. */
+static const struct expr *written(struct parser *parser, const struct expr *expr,
+                                  const char *start) {
+    if (!expr) return NULL;
+    struct expr *copy = arena_copy(parser->arena, expr, sizeof *expr);
+    copy->text = text_trim(parser->arena, start, (size_t)(parser->at - start));
+    return copy;
+}
+
+static const struct expr *parse_closed(struct parser *parser, const char *closer) {
+    const struct expr *expr = parse_or(parser);
+    return !expr || take(parser, closer) ? expr : unexpected(parser, closer);
+}
+
+/* Adds to `out` all up to the closing bracket. */
+static bool parse_operands(struct parser *parser, struct operands *out, const char *closer) {
+    if (take(parser, closer)) return true;
+    do {
+        const struct expr *operand = parse_or(parser);
+        if (!operand) return false;
+        *ARENA_PUSH(parser->arena, out->items, out->count) = operand;
+    } while (take(parser, ","));
+    return take(parser, closer) ||
+           unexpected(parser, arena_printf(parser->arena, ", or %s", closer));
+}
+
+static const struct document *literal(struct parser *parser, const char *text) {
+    const struct document *place = parser->context->place;
+    struct document node = {DOCUMENT_SCALAR, place->file, place->line, .text = text};
+    return arena_copy(parser->arena, &node, sizeof node);
+}
+
+static const struct expr *parse_string(struct parser *parser) {
+    const char *end = strchr(parser->at + 1, *parser->at);
+    if (!end) return expr_error(parser->context, "the text %.30s has no closing quote", parser->at);
+    size_t size = (size_t)(end - parser->at) - 1;
+    const char *text = arena_copy(parser->arena, parser->at + 1, size);
+    skip(parser, size + 2);
+    struct expr *expr = expr_constant(parser->context, value_of_text(bytes_of_text(text), false));
+    expr->source = literal(parser, text);
+    return expr;
+}
+
+static const struct expr *parse_number(struct parser *parser) {
+    if (strncasecmp(parser->at, "0x", 2) == 0) {
+        const struct expr *hex =
+            expr_of_document(parser->context, literal(parser, take_word(parser)));
+        return hex->type->kind != VALUE_TEXT
+                   ? hex
+                   : expr_error(parser->context, "%s is not hex", hex->source->text);
+    }
+    size_t size = word_size(parser->at);
+    if (parser->at[size] == '.') size += 1 + word_size(parser->at + size + 1);
+    if (tolower((unsigned char)parser->at[size - 1]) == 'e' && parser->at[size] == '-')
+        size += 1 + word_size(parser->at + size + 1);
+    const char *text = arena_copy(parser->arena, parser->at, size);
+    struct number number;
+    if (!number_parse(parser->arena, &number, text))
+        return expr_error(parser->context,
+                          "%s is not a number; write such as 12, 0.5 ether or 2 hours", text);
+    skip(parser, size);
+    struct parser ahead = *parser;
+    const char *unit = take_word(&ahead);
+    if (*unit && strcmp(unit, "and") != 0 && strcmp(unit, "or") != 0) {
+        if (!unit_apply(parser->arena, &number, unit))
+            return expr_error(parser->context, "unknown unit %s%s", unit,
+                              text_suggest(parser->arena, unit, unit_names(parser->arena)));
+        *parser = ahead;
+    }
+    return expr_constant(parser->context, value_of_number(number));
+}
+
+static const struct expr *contract_address(struct parser *parser, const struct contract *contract) {
+    if (contract == parser->context->child)
+        return expr_input(parser->context, INPUT_CHILD, type_of_kind(VALUE_ADDRESS));
+    return contract->address
+               ? contract->address
+               : expr_error(parser->context,
+                            "%s has no address here; write %s(address), or give it an address "
+                            "above this line",
+                            contract->name, contract->name);
+}
+
+/* Whether ".name(" follows. */
+static bool call_follows(struct parser parser) {
+    return take(&parser, ".") && *take_word(&parser) && take(&parser, "(");
+}
+
+/* After the contract's name: ".f(...)" or "(address).f(...)". */
+static const struct expr *parse_call(struct parser *parser, const struct contract *contract) {
+    const struct expr *address =
+        take(parser, "(")
+            ? expr_convert(parser->context, parse_closed(parser, ")"), type_of_kind(VALUE_ADDRESS))
+            : contract_address(parser, contract);
+    if (!address) return NULL;
+    if (!call_follows(*parser)) return unexpected(parser, "a call such as .name()");
+    take(parser, ".");
+    const char *function = take_word(parser);
+    take(parser, "(");
+    struct operands arguments = {0};
+    if (!parse_operands(parser, &arguments, ")")) return NULL;
+    return expr_call(parser->context, contract, address, function, arguments.items,
+                     arguments.count);
+}
+
+static const struct expr *parse_function(struct parser *parser, const char *name) {
+    struct operands operands = {0};
+    bool is_if = strcmp(name, "if") == 0;
+    if (!parse_operands(parser, &operands, ")")) return NULL;
+    if (operands.count != (is_if ? 3 : 1))
+        return expr_error(parser->context, "expected %s",
+                          is_if ? "if(condition, a, b)" : "range(count)");
+    if (is_if) return expr_if(parser->context, operands.items);
+    return expr_apply(parser->context, operation_find("range"), operands.items, 1);
+}
+
+static const struct expr *parse_manifest(struct parser *parser) {
+    if (take(parser, "."))
+        return manifest_entry(parser->context, parser->context->manifest, take_word(parser));
+    return expr_of_document(parser->context, parser->context->manifest);
+}
+
+static const struct expr *parse_name(struct parser *parser) {
+    struct context *context = parser->context;
+    const char *name = take_word(parser);
+    const struct contract *contract = context_contract(context, name);
+    bool is_call = *parser->at == '(' || call_follows(*parser);
+    if (contract && is_call) return parse_call(parser, contract);
+    if ((!strcmp(name, "if") || !strcmp(name, "range")) && take(parser, "("))
+        return parse_function(parser, name);
+    struct text_list known = {0};
+    for (const struct name *bound = context->names; bound && !is_call; bound = bound->outer)
+        if (strcmp(bound->name, name) == 0) return bound->expr;
+    if (contract) return contract_address(parser, contract);
+    if (strcmp(name, "manifest") == 0) return parse_manifest(parser);
+    if (!strcasecmp(name, "true") || !strcasecmp(name, "false"))
+        return expr_constant(context, value_of_bool(!strcasecmp(name, "true")));
+    for (const struct name *bound = context->names; bound && !is_call; bound = bound->outer)
+        text_list_add(parser->arena, &known, bound->name);
+    for (size_t i = 0; i < context->contract_count; i++)
+        text_list_add(parser->arena, &known, context->contracts[i].name);
+    if (is_call)
+        return expr_error(context, "a call starts with a contract, and %s is none%s", name,
+                          text_suggest(parser->arena, name, known));
+    text_list_add(parser->arena, &known, "manifest");
+    return expr_error(context, "unknown name %s%s", name, text_suggest(parser->arena, name, known));
+}
+
+static const struct expr *parse_primary(struct parser *parser) {
+    if (*parser->at == '"' || *parser->at == '\'') return parse_string(parser);
+    if (isdigit((unsigned char)*parser->at)) return parse_number(parser);
+    if (word_size(parser->at)) return parse_name(parser);
+    if (take(parser, "(")) return parse_closed(parser, ")");
+    if (!take(parser, "[")) return unexpected(parser, "a value");
+    struct operands items = {0};
+    if (!parse_operands(parser, &items, "]")) return NULL;
+    return expr_list(parser->context, items.items, items.count);
+}
+
+static const struct expr *parse_postfix(struct parser *parser) {
+    const char *start = parser->at;
+    const struct expr *expr = parse_primary(parser);
+    while ((expr = written(parser, expr, start))) {
+        if (call_follows(*parser))
+            return expr_error(parser->context, "to call %s, name its contract: contract(%s)%.30s",
+                              expr->text, expr->text, parser->at);
+        if (take(parser, "."))
+            expr = word_size(parser->at) ? expr_field(parser->context, expr, take_word(parser))
+                                         : unexpected(parser, "a field's name");
+        else if (take(parser, "["))
+            expr = expr_index(parser->context, expr, parse_closed(parser, "]"));
+        else
+            break;
+    }
+    return expr;
+}
+
+typedef const struct expr *parse_level(struct parser *parser);
+
+/* Any number of `sign`, then an operand. */
+static const struct expr *parse_prefixed(struct parser *parser, const char *sign,
+                                         const char *operation, parse_level *operand) {
+    const char *start = parser->at;
+    size_t count = 0;
+    while (take(parser, sign)) count++;
+    const struct expr *expr = operand(parser);
+    for (; expr && count; count--)
+        expr = written(parser, expr_apply(parser->context, operation_find(operation), &expr, 1),
+                       start);
+    return expr;
+}
+
+static const struct expr *parse_signed(struct parser *parser) {
+    return parse_prefixed(parser, "-", "negate", parse_postfix);
+}
+
+/* Operands joined from the left by any of the signs, which end with NULL. */
+static const struct expr *parse_joined(struct parser *parser, const char *const *signs,
+                                       parse_level *operand) {
+    const char *start = parser->at;
+    const struct expr *pair[2] = {operand(parser)};
+    while (pair[0]) {
+        const char *const *sign = signs;
+        while (*sign && !take(parser, *sign)) sign++;
+        if (!*sign) break;
+        pair[1] = operand(parser);
+        if (!pair[1]) return NULL;
+        const struct operation *operation = operation_find(*sign);
+        enum expr_kind logic = strcmp(*sign, "and") == 0 ? EXPR_AND : EXPR_OR;
+        pair[0] = written(parser,
+                          operation ? expr_apply(parser->context, operation, pair, 2)
+                                    : expr_logic(parser->context, logic, pair[0], pair[1]),
+                          start);
+    }
+    return pair[0];
+}
+
+static const struct expr *parse_product(struct parser *parser) {
+    return parse_joined(parser, (const char *[]){"*", "/", NULL}, parse_signed);
+}
+
+static const struct expr *parse_filter(struct parser *parser, const struct expr *input) {
+    const char *name = take_word(parser);
+    if (!*name) return unexpected(parser, "a filter");
+    const struct operation *filter = filter_find(name);
+    if (!filter && strcmp(name, "default") != 0) {
+        struct text_list names = filter_names(parser->arena);
+        text_list_add(parser->arena, &names, "default");
+        return expr_error(parser->context, "unknown filter %s%s", name,
+                          text_suggest(parser->arena, name, names));
+    }
+    struct operands operands = {0};
+    *ARENA_PUSH(parser->arena, operands.items, operands.count) = input;
+    if (take(parser, "(") && !parse_operands(parser, &operands, ")")) return NULL;
+    if (*parser->at && strchr("+-*/", *parser->at))
+        return expr_error(
+            parser->context,
+            "a filter takes all the arithmetic before it; to go on, write (x | %s) %c y", name,
+            *parser->at);
+    if (filter) return expr_apply(parser->context, filter, operands.items, operands.count);
+    return operands.count == 2 ? expr_default(parser->context, input, operands.items[1])
+                               : expr_error(parser->context, "expected default(value)");
+}
+
+static const struct expr *parse_filtered(struct parser *parser) {
+    const char *start = parser->at;
+    const struct expr *expr = parse_joined(parser, (const char *[]){"+", "-", NULL}, parse_product);
+    while (expr && strncmp(parser->at, "||", 2) != 0 && take(parser, "|"))
+        expr = written(parser, parse_filter(parser, expr), start);
+    return expr;
+}
+
+static const struct expr *parse_comparison(struct parser *parser) {
+    return parse_joined(parser, (const char *[]){"==", "!=", "<=", ">=", "<", ">", NULL},
+                        parse_filtered);
+}
+
+static const struct expr *parse_not(struct parser *parser) {
+    return parse_prefixed(parser, "not", "not", parse_comparison);
+}
+
+static const struct expr *parse_and(struct parser *parser) {
+    return parse_joined(parser, (const char *[]){"and", NULL}, parse_not);
+}
+
+static const struct expr *parse_or(struct parser *parser) {
+    if (++parser->depth > EXPR_DEPTH_MAX)
+        return expr_error(parser->context, "brackets nest more than %d deep", EXPR_DEPTH_MAX);
+    const struct expr *expr = parse_joined(parser, (const char *[]){"or", NULL}, parse_and);
+    parser->depth--;
+    return expr;
+}
+
+static bool parser_start(struct parser *parser, struct context *context,
+                         const struct document *node) {
+    context->place = node;
+    *parser = (struct parser){context, context->arena, .at = node->text};
+    return document_expect(node, DOCUMENT_SCALAR, context->err) &&
+           (strlen(node->text) <= EXPR_BYTES_MAX ||
+            expr_error(context, "this is longer than %d bytes", EXPR_BYTES_MAX));
+}
+
+const struct expr *expr_parse(struct context *context, const struct document *node) {
+    if (node->kind == DOCUMENT_LIST) {
+        const struct expr **items = ARENA_NEW(context->arena, const struct expr *, node->count);
+        for (size_t i = 0; i < node->count; i++) {
+            items[i] = expr_parse(context, &node->items[i]);
+            if (!items[i]) return NULL;
+        }
+        context->place = node;
+        return expr_list(context, items, node->count);
+    }
+    struct parser parser;
+    if (!parser_start(&parser, context, node)) return NULL;
+    skip(&parser, 0);
+    const struct expr *expr = parse_or(&parser);
+    return expr && *parser.at ? unexpected(&parser, "an operator") : expr;
+}
+
+const struct expr *expr_compile(struct context *context, const struct document *node,
+                                const struct type *wanted) {
+    return expr_convert(context, expr_parse(context, node),
+                        wanted ? wanted : type_of_kind(VALUE_ANY));
+}
+
+/* The text up to the next expression; {{ and }} stand for a brace. */
+static const struct expr *parse_plain(struct parser *parser) {
+    struct buffer text = {.arena = parser->arena};
+    for (const char *at; *(at = parser->at); parser->at++) {
+        bool is_brace = *at == '{' || *at == '}';
+        if (is_brace && at[1] != *at) break;
+        parser->at += is_brace;
+        if (*at != '\n' || at[1]) buffer_char(&text, *at); /* A YAML block ends in a line break. */
+    }
+    return expr_constant(parser->context, value_of_text(bytes_of_buffer(&text), false));
+}
+
+const struct expr *template_compile(struct context *context, const struct document *node) {
+    struct parser parser;
+    struct operands parts = {0};
+    if (!parser_start(&parser, context, node)) return NULL;
+    while (*parser.at) {
+        const struct expr *part = parse_plain(&parser);
+        if (part->value.bytes.size) *ARENA_PUSH(parser.arena, parts.items, parts.count) = part;
+        if (!*parser.at) break;
+        if (!take(&parser, "{"))
+            return expr_error(context, "a } without a {; write }} for a brace");
+        part = parse_or(&parser);
+        if (!part) return NULL;
+        if (*parser.at != '}') return unexpected(&parser, "}");
+        parser.at++;
+        *ARENA_PUSH(parser.arena, parts.items, parts.count) = part;
+    }
+    return expr_make(context, (struct expr){EXPR_TEMPLATE, .type = type_of_kind(VALUE_TEXT)},
+                     parts.items, parts.count);
+}

@@ -1,0 +1,106 @@
+/* A loaded profile's insides. An optional expression that the profile leaves out is NULL. */
+#pragma once
+
+#include "profile/expr.h"
+#include "profile/profile.h"
+
+struct expr_list {
+    const struct expr **items;
+    size_t count;
+};
+
+/* An event, as logged by one contract or kind of child. */
+struct event_source {
+    const struct contract *contract;
+    const struct abi_item *event;
+};
+
+struct event_sources {
+    struct event_source *items; /* One for each overload. */
+    size_t count;
+};
+
+struct bounty_event {
+    struct event_source source;
+    const struct expr *when;
+    const struct expr *amount;
+};
+
+struct action_rules {
+    const struct expr *for_each;
+    const struct expr *when;
+    const struct expr *reason;
+    const struct expr *call; /* Or the three below. */
+    const struct expr *to;
+    const struct expr *data;
+    struct bytes selectors; /* One after the other. */
+    const struct expr *bounty;
+    struct bounty_event *bounty_events;
+    size_t bounty_event_count;
+    struct number wei_per_unit; /* Of the bounty. */
+    struct text_list expected;
+    struct event_sources effects;
+    const char *hint;
+};
+
+struct announce_entry {
+    struct event_source source;
+    const struct expr *when;
+    const struct expr *text;
+    const struct expr *link;
+    const struct expr *plot;
+    const char *plot_name;
+};
+
+struct fact {
+    const char *key; /* Its name and a digest of its expression, so that an edit reads it anew. */
+    const struct expr *expr; /* An EXPR_LOCAL. */
+};
+
+struct child_kind {
+    const struct contract *contract;
+    bool enabled;
+    struct fact *facts;
+    size_t fact_count;
+    struct context context; /* With the facts' names. */
+};
+
+/* One way in which children are found. */
+struct child_origin {
+    const struct child_kind *kind;
+    struct event_source source; /* Zeroed for children that exist from the start. */
+    const struct expr *when;
+    const struct expr *address; /* Or a list of them. */
+};
+
+struct read {
+    const char *name;
+    const struct expr *value;
+    const struct expr *check;
+};
+
+struct profile_rules {
+    const char *hint;
+    struct contract *contracts; /* Then the kinds of children. */
+    size_t contract_count;
+    struct abi errors; /* Of all contracts, since a revert can come from any. */
+    size_t global_count;
+    const struct expr *revision;
+    const struct expr *ready;
+    struct expr_list checks;
+    struct expr_list privileged;
+    struct read *reads;
+    size_t read_count;
+    struct announce_entry *entries;
+    size_t entry_count;
+    struct child_kind *kinds;
+    size_t kind_count;
+    struct child_origin *origins;
+    size_t origin_count;
+};
+
+/* NULL unless the contract is a kind of child. */
+const struct child_kind *rules_child_kind(const struct profile_rules *rules,
+                                          const struct contract *contract);
+/* Fails again, as the usage error that the profile does not fit its deployment. */
+MUST_USE bool rules_mismatch(const struct profile *profile, struct error *err);

@@ -1,0 +1,59 @@
+#include "profile/scope.h"
+
+#include <string.h>
+
+#include "profile/eval.h"
+#include "profile/rules.h"
+
+struct scope *scope_create(struct arena *arena, const struct profile *profile,
+                           const struct identity *identity, struct reader *reader,
+                           const struct address *wallet) {
+    const struct profile_rules *rules = profile->rules;
+    struct scope *scope = ARENA_NEW(arena, struct scope, 1);
+    *scope = (struct scope){arena, profile, reader,
+                            wallet ? arena_copy(arena, wallet, sizeof *wallet) : NULL,
+                            ARENA_NEW(arena, const struct value *, rules->global_count)};
+    /* Modules are the contracts that have an address, in order, and take the first slots. */
+    for (size_t i = 0; identity && i < identity->module_count; i++) {
+        struct value address = value_of_address(&identity->modules[i].address);
+        scope->globals[i] = arena_copy(arena, &address, sizeof address);
+    }
+    return scope;
+}
+
+enum eval scope_revision(struct scope *scope, const char **out, struct error *err) {
+    const struct expr *revision = scope->profile->rules->revision;
+    *out = "";
+    if (!revision) return EVAL_DONE;
+    struct value value;
+    enum eval outcome =
+        expr_eval(&(struct frame){scope, .arena = scope->arena}, &value, revision, err);
+    if (outcome == EVAL_DONE) *out = value_text(scope->arena, &value, PRINT_EXACT);
+    return outcome;
+}
+
+static enum eval eval_read(struct frame *frame, const struct read *read, struct error *err) {
+    struct value value;
+    bool holds;
+    enum eval outcome = expr_eval(frame, &value, read->value, err);
+    if (eval_has_failed(outcome)) return outcome;
+    outcome = eval_join(outcome, expr_holds(frame, &holds, read->check, err));
+    if (outcome != EVAL_DONE || holds) return outcome;
+    error_set(err, ERROR_FAULT, "the read %s cannot be trusted: %s", read->name,
+              expr_explain(frame, read->check));
+    return EVAL_FAILED;
+}
+
+enum eval scope_reads(struct scope *scope, struct error *err) {
+    const struct profile_rules *rules = scope->profile->rules;
+    struct frame frame = {scope, .arena = scope->arena};
+    enum eval outcome = EVAL_DONE;
+    for (size_t i = 0; i < rules->read_count && !eval_has_failed(outcome); i++)
+        outcome = eval_join(outcome, eval_read(&frame, &rules->reads[i], err));
+    return outcome;
+}
+
+enum eval scope_ready(struct scope *scope, bool *out, struct error *err) {
+    return expr_holds(&(struct frame){scope, .arena = scope->arena}, out,
+                      scope->profile->rules->ready, err);
+}
