@@ -31,8 +31,22 @@ static const struct command {
     command_function *run;
     const char *summary;
 } COMMANDS[] = {
-    {"keeper once", "", 0, NULL, "Resume an open transaction, or act once and await the receipt"},
-    {"keeper run", "", 0, NULL, "The same on every new block, until SIGTERM or SIGINT"},
+    {"keeper once", "", 0, command_keeper_once,
+     "Resume an open transaction, or act once and await the receipt"},
+    {"keeper run", "", 0, command_keeper_run,
+     "The same on every new block, until SIGTERM or SIGINT"},
+    {"relay once", "", TAKES(OPTION_FROM_BLOCK), command_relay_once,
+     "Scan up to the finalized block and deliver what is waiting"},
+    {"relay run", "", TAKES(OPTION_FROM_BLOCK), command_relay_run, "The same, continuously"},
+    {"status", "", 0, command_status, "Show the journal, cursors, halts and held posts"},
+    {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), command_resolve_halt,
+     "End a halt, after checking the chain again"},
+    {"resolve post", "DESTINATION KEY posted|retry|skip", 0, command_resolve_post,
+     "Answer for a held or parked post"},
+    {"export", "transactions|posts|history", 0, command_export,
+     "Print the history as CSV, or as JSON with --json"},
+    {"backup", "PATH", 0, command_backup, "Copy the SQLite store, also while services run"},
+    {"move", "", 0, command_move, "Move a stopped deployment's state from SQLite to DATABASE_URL"},
 };
 
 enum { OPTION_HELP = OPTION_COUNT, OPTION_VERSION };
