@@ -174,6 +174,7 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
 static bool ask_within_address_limit(struct inquiry *inquiry, struct error *err) {
     for (size_t limit = SIZE_MAX;;) {
         if (!ask(inquiry, limit_addresses(inquiry->fetch->provider, limit), err)) return false;
+        if (inquiry->part_count == 0) return true;
         const struct part *widest = &inquiry->parts[0];
         limit = widest->query.filter.address_count / 2;
         if (limit == 0 || !is_refusal(&widest->call) ||

@@ -13,6 +13,7 @@ struct work {
     struct arena scratch; /* For one log. */
     struct fetched fetched;
     const int64_t *fingerprints;
+    size_t unfollowed_count; /* The undecodables that the search for children left. */
 };
 
 typedef enum eval log_step(struct work *work, struct scope *scope, size_t index,
@@ -34,6 +35,9 @@ static void add_undecodable(struct work *work, const struct evm_log *log, const 
     struct range *range = work->range;
     struct undecodable item = {key_of(work, log), log->block_number,
                                text_printable(&range->arena, reason)};
+    /* A factory's log may fail twice: as a child's creation, and as an announcement. */
+    for (size_t i = 0; i < work->unfollowed_count; i++)
+        if (strcmp(range->undecodables[i].key, item.key) == 0) return;
     *ARENA_PUSH(&range->arena, range->undecodables, range->undecodable_count) = item;
 }
 
@@ -131,6 +135,7 @@ static bool follow_children(struct work *work, struct error *err) {
         if (!fetch_newborn(work, err)) return false;
     }
     logs_sort(logs);
+    work->unfollowed_count = work->range->undecodable_count;
     return true;
 }
 

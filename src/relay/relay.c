@@ -242,8 +242,8 @@ static bool create_cursor(struct relay *relay, struct error *err) {
         .revision = "",
         .modules = "",
     };
-    return !options->outbox ||
-           ledger_save(&relay->ledger, &(struct children){0}, COMMIT_DURABLE, err);
+    return ledger_save(&relay->ledger, &(struct children){0},
+                       options->outbox ? COMMIT_DURABLE : COMMIT_RELAXED, err);
 }
 
 static void adopt_identity(struct relay *relay) {

@@ -17,6 +17,10 @@ static bool resolve(struct watch *fresh, struct arena *scratch, struct reader *r
     if (!identity_resolve(&fresh->arena, &fresh->identity, fresh->profile, reader, err))
         return false;
     fresh->modules = identity_modules_text(&fresh->arena, fresh->identity);
+    if (announce_filter(scratch, fresh->profile, fresh->identity).topic_count == 0)
+        return failure(err, ERROR_USAGE,
+                       "the profile %s gives a relay nothing to do: it has no `announce` entry",
+                       fresh->profile->name);
     if (!announce_has_children(fresh->profile)) return true;
 
     struct scope *scope = scope_create(scratch, fresh->profile, fresh->identity, reader, NULL);
