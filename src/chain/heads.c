@@ -20,9 +20,8 @@ struct heads {
     struct stream *stream; /* NULL without WS_URL. */
     int64_t poll_ms;
     int64_t polled_ms; /* 0 when a poll is due at once. */
-    int64_t polled_number;
-    int64_t checked_ms;
     int64_t given_ms;
+    bool just_gave;
     int64_t block_gap_ms; /* A running mean; 0 until known. */
     int64_t streamed_ms;  /* 0 unless the stream has given a head on this connection. */
     int64_t missed_ms;    /* When polling found a block that the stream has not given; or 0. */
@@ -41,8 +40,7 @@ bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings, 
     INVARIANT(*out);
     **out = (struct heads){.rpc = rpc,
                            .stream = url ? stream_create(url, rpc->pool->options.chain_id) : NULL,
-                           .poll_ms = poll_ms,
-                           .checked_ms = clock_steady_ms()};
+                           .poll_ms = poll_ms};
     return true;
 }
 
@@ -76,6 +74,7 @@ static bool admit(struct heads *heads, const struct header *head) {
         heads->block_gap_ms = mean_ms ? (mean_ms + gap_ms) / 2 : gap_ms;
     }
     heads->given_ms = now_ms;
+    heads->just_gave = true;
     return true;
 }
 
@@ -92,17 +91,12 @@ static int64_t poll_due_ms(const struct heads *heads) {
 }
 
 /* Sooner while another endpoint may serve better: the preferred one, or one that is not stuck. */
-static int64_t check_due_ms(const struct heads *heads, int64_t now_ms) {
+static void check_endpoints_if_due(const struct heads *heads, int64_t now_ms) {
     const struct pool *pool = heads->rpc->pool;
-    bool troubled = pool->count > 1 && (pool->endpoints[0].standing == STANDING_DOUBTED ||
+    bool troubled = pool->count > 1 && (pool->endpoints[0].standing == ENDPOINT_DOUBTED ||
                                         now_ms - heads->given_ms > usual_silence_ms(heads));
     int64_t every_ms = troubled ? TROUBLED_CHECK_EVERY_POLLS * heads->poll_ms : CHECK_EVERY_MS;
-    return heads->checked_ms + sooner(every_ms, CHECK_EVERY_MS);
-}
-
-static void check_endpoints(struct heads *heads) {
-    if (pool_check(heads->rpc)) heads->polled_number = heads->rpc->pool->highest_block;
-    heads->checked_ms = clock_steady_ms();
+    if (now_ms - pool->checked_ms >= sooner(every_ms, CHECK_EVERY_MS)) pool_check(heads->rpc);
 }
 
 static bool await_stream(struct heads *heads, struct header *out, int64_t timeout_ms) {
@@ -118,7 +112,7 @@ static bool await_stream(struct heads *heads, struct header *out, int64_t timeou
         if (is_subscribed(heads)) heads->polled_ms = 0;
     }
     int64_t now_ms = clock_steady_ms();
-    bool is_behind = has_head && out->number < heads->polled_number - LAG_BLOCKS_MAX;
+    bool is_behind = has_head && out->number < heads->rpc->pool->known_head - LAG_BLOCKS_MAX;
     if (has_head && !is_behind) {
         heads->streamed_ms = now_ms;
         heads->missed_ms = 0;
@@ -135,7 +129,7 @@ static enum heads_result poll_head(struct heads *heads, struct header *out, stru
     bool ok = header_fetch(heads->rpc, out, "latest", err);
     heads->polled_ms = clock_steady_ms();
     if (!ok) return stop_requested() ? HEADS_NONE : HEADS_FAILED;
-    heads->polled_number = out->number;
+    heads->rpc->pool->known_head = out->number;
     if (!admit(heads, out)) return HEADS_NONE;
     if (stream_had_its_chance && !heads->missed_ms) heads->missed_ms = heads->polled_ms;
     return HEADS_NEW;
@@ -144,14 +138,15 @@ static enum heads_result poll_head(struct heads *heads, struct header *out, stru
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,
                              struct error *err) {
     int64_t now_ms = clock_steady_ms(), end_ms = now_ms + timeout_ms;
-    /* Here a block has just been dealt with, so the next is as far off as it gets. */
-    if (now_ms >= check_due_ms(heads, now_ms)) check_endpoints(heads);
+    /* A block has just been dealt with, so the next race is as far off as it gets. */
+    if (heads->just_gave) check_endpoints_if_due(heads, now_ms);
+    heads->just_gave = false;
     while (!stop_requested()) {
         int64_t wake_ms = sooner(end_ms, poll_due_ms(heads));
         if (await_stream(heads, out, wake_ms - clock_steady_ms())) return HEADS_NEW;
         now_ms = clock_steady_ms();
         if (now_ms >= poll_due_ms(heads) && !stop_requested()) {
-            if (now_ms >= check_due_ms(heads, now_ms)) check_endpoints(heads);
+            check_endpoints_if_due(heads, now_ms);
             enum heads_result result = poll_head(heads, out, err);
             if (result != HEADS_NONE) return result;
         }

@@ -11,7 +11,6 @@ enum {
     THROTTLE_PAUSE_MS = 125,
     THROTTLE_DOUBLINGS_MAX = 5,
     BATCH_LIMIT_KEPT_MS = 10 * MS_PER_MINUTE,
-    CHECK_EVERY_MS = 2 * MS_PER_MINUTE,
     /* How much slower than the fastest an endpoint may answer a check. */
     CHECK_PATIENCE_MS = 1000,
     DOUBTED_CHECK_PATIENCE_MS = 250,
@@ -56,6 +55,7 @@ struct rpc *rpc_create(const struct rpc_options *options) {
         name_endpoint(&pool->arena, &pool->endpoints[i], options->urls.items[i]);
     if (options->send_url) name_endpoint(&pool->arena, &pool->private_endpoint, options->send_url);
     pool->in_use = &pool->endpoints[0];
+    pool->checked_ms = pool_now_ms(pool);
     return create_handle(pool, false);
 }
 
@@ -95,10 +95,10 @@ int64_t pool_now_ms(const struct pool *pool) {
 }
 
 void pool_rank(struct pool *pool, struct endpoint *out[ENDPOINTS_MAX]) {
-    enum standing standings[ENDPOINTS_MAX]; /* A copy, as other threads may change them. */
+    enum endpoint_standing standings[ENDPOINTS_MAX]; /* A copy, as other threads may change them. */
     size_t count = pool->count;
     for (size_t i = 0; i < count; i++) standings[i] = pool->endpoints[i].standing;
-    for (enum standing wanted = STANDING_GOOD; wanted <= STANDING_WRONG_CHAIN; wanted++)
+    for (enum endpoint_standing wanted = ENDPOINT_GOOD; wanted <= ENDPOINT_WRONG_CHAIN; wanted++)
         for (size_t i = 0; i < count; i++)
             if (standings[i] == wanted) *out++ = &pool->endpoints[i];
 }
@@ -164,8 +164,8 @@ static void warn_passed_over(const struct pool *pool, const struct endpoint *end
 }
 
 void endpoint_doubt(struct pool *pool, struct endpoint *endpoint, const char *cause) {
-    enum standing good = STANDING_GOOD;
-    if (atomic_compare_exchange_strong(&endpoint->standing, &good, STANDING_DOUBTED))
+    enum endpoint_standing good = ENDPOINT_GOOD;
+    if (atomic_compare_exchange_strong(&endpoint->standing, &good, ENDPOINT_DOUBTED))
         warn_passed_over(pool, endpoint, cause);
 }
 
@@ -180,13 +180,13 @@ bool endpoint_check_chain(struct pool *pool, struct endpoint *endpoint, struct a
     bool passed = chain_id == pool->options.chain_id;
     endpoint->chain_passed = passed;
     if (passed) {
-        if (endpoint->standing == STANDING_WRONG_CHAIN) endpoint->standing = STANDING_DOUBTED;
+        if (endpoint->standing == ENDPOINT_WRONG_CHAIN) endpoint->standing = ENDPOINT_DOUBTED;
         return true;
     }
     wire_mark(call, 1, RPC_NO_ANSWER,
               arena_printf(arena, "it is on chain %" PRId64 ", the deployment on chain %" PRId64,
                            chain_id, pool->options.chain_id));
-    if (atomic_exchange(&endpoint->standing, STANDING_WRONG_CHAIN) != STANDING_WRONG_CHAIN)
+    if (atomic_exchange(&endpoint->standing, ENDPOINT_WRONG_CHAIN) != ENDPOINT_WRONG_CHAIN)
         warn_passed_over(pool, endpoint, call->message);
     return false;
 }
@@ -228,7 +228,7 @@ static size_t send_probes(struct rpc *rpc, struct arena *arena, struct probe *pr
             *request =
                 wire_request(arena, endpoint->url, pool->options.timeout_ms, &probe->calls[j], 1);
             request->patience_ms =
-                endpoint->standing == STANDING_GOOD ? CHECK_PATIENCE_MS : DOUBTED_CHECK_PATIENCE_MS;
+                endpoint->standing == ENDPOINT_GOOD ? CHECK_PATIENCE_MS : DOUBTED_CHECK_PATIENCE_MS;
         }
     }
     if (count) rpc->http->send(rpc->http, arena, responses, requests, count * PROBE_CALLS);
@@ -239,7 +239,8 @@ static size_t send_probes(struct rpc *rpc, struct arena *arena, struct probe *pr
 
 bool pool_check(struct rpc *rpc) {
     struct pool *pool = rpc->pool;
-    pool->check_due_ms = pool_now_ms(pool) + CHECK_EVERY_MS;
+    pool->checked_ms = pool_now_ms(pool); /* At once, so that other threads do not start one too. */
+    pool->was_checked = true;
     struct arena arena = {0};
     struct probe probes[ENDPOINTS_MAX];
     size_t count = send_probes(rpc, &arena, probes);
@@ -250,12 +251,13 @@ bool pool_check(struct rpc *rpc) {
         if (probes[i].head < 0) continue;
         int64_t lag = highest - probes[i].head;
         if (lag <= LAG_BLOCKS_MAX)
-            probes[i].endpoint->standing = STANDING_GOOD;
+            probes[i].endpoint->standing = ENDPOINT_GOOD;
         else
             endpoint_doubt(pool, probes[i].endpoint,
                            arena_printf(&arena, "it is %" PRId64 " blocks behind", lag));
     }
-    pool->highest_block = highest;
+    pool->known_head = highest;
+    pool->checked_ms = pool_now_ms(pool);
     arena_free(&arena);
     return highest >= 0;
 }

@@ -12,16 +12,16 @@ enum {
     LAG_BLOCKS_MAX = 3,
 };
 
-enum standing {
-    STANDING_GOOD,
-    STANDING_DOUBTED, /* Failed or lagged: used after the good ones, until it proves itself. */
-    STANDING_WRONG_CHAIN,
+enum endpoint_standing {
+    ENDPOINT_GOOD,
+    ENDPOINT_DOUBTED, /* Failed or lagged: used after the good ones, until it proves itself. */
+    ENDPOINT_WRONG_CHAIN,
 };
 
 struct endpoint {
     const char *url;
     const char *name;
-    _Atomic enum standing standing;
+    _Atomic enum endpoint_standing standing;
     atomic_bool chain_passed;
     _Atomic int64_t quiet_until_ms; /* It gets no request before this. */
     atomic_int throttles;           /* In a row. */
@@ -38,8 +38,9 @@ struct pool {
     size_t count;
     struct endpoint private_endpoint; /* Its URL is NULL without SEND_URL. */
     struct endpoint *_Atomic in_use;
-    _Atomic int64_t check_due_ms;
-    _Atomic int64_t highest_block;          /* At the last check. */
+    atomic_bool was_checked;
+    _Atomic int64_t checked_ms;             /* The last check, or the start. */
+    _Atomic int64_t known_head;             /* From the last check or poll. */
     _Atomic enum hash_support hash_support; /* For blocks named by hash (EIP-1898). */
     _Atomic int64_t error_counts[RPC_UNKNOWN + 1];
 };

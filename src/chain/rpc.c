@@ -9,6 +9,7 @@ enum {
     RETRY_PAUSE_MS = 25, /* Doubles with each round. */
     OUTAGE_ROUNDS_MAX = 2,
     LAG_ROUNDS_MAX = 6,
+    CHECK_AGE_MS_MAX = 2 * MS_PER_MINUTE,
 };
 
 /* Worst first. From OUTCOME_LAGGING on, every call has an answer. */
@@ -69,7 +70,7 @@ static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struc
         if (next->status == RPC_PENDING || is_answered(next))
             wire_mark(next, 1, RPC_THROTTLED,
                       arena_printf(batch->arena, "it wants no request for another %s",
-                                   clock_duration_text(batch->arena, wait_ms + MS_PER_SECOND - 1)));
+                                   clock_duration_text(batch->arena, wait_ms + MS_PER_SECOND / 2)));
         return false;
     }
     return true;
@@ -80,7 +81,7 @@ static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struc
 static size_t ask_in_order(struct batch *batch, struct endpoint *endpoint, struct rpc_call *calls,
                            size_t count) {
     struct pool *pool = batch->rpc->pool;
-    size_t done = endpoint->chain_passed && endpoint->standing == STANDING_GOOD ? 1 : 0;
+    size_t done = endpoint->chain_passed && endpoint->standing == ENDPOINT_GOOD ? 1 : 0;
     size_t window = BATCH_CALLS_MAX;
     int64_t deadline_ms = 0; /* Only a batch that is under way waits for its endpoint. */
     while (done < count && await_endpoint(batch, endpoint, &calls[done], deadline_ms)) {
@@ -132,7 +133,7 @@ static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint)
     struct rpc_call *first = &calls[done];
     wire_mark(first + 1, count - done - 1, first->status, first->message);
     struct attempt attempt = {endpoint, OUTCOME_FAILED, calls + 1, first};
-    if (endpoint->standing == STANDING_WRONG_CHAIN)
+    if (endpoint->standing == ENDPOINT_WRONG_CHAIN)
         attempt.outcome = OUTCOME_WRONG_CHAIN;
     else if (first->status == RPC_THROTTLED)
         attempt.outcome = OUTCOME_THROTTLED;
@@ -149,7 +150,7 @@ static enum outcome ask_around(struct batch *batch) {
     enum outcome best = OUTCOME_NONE;
     for (size_t i = 0; i < pool->count; i++) {
         /* One that may hang is not worth asking for a second opinion. */
-        if (best >= OUTCOME_LAGGING && ranked[i]->standing != STANDING_GOOD) break;
+        if (best >= OUTCOME_LAGGING && ranked[i]->standing != ENDPOINT_GOOD) break;
         struct attempt attempt = attempt_at(batch, ranked[i]);
         if (attempt.outcome > best) best = attempt.outcome;
         if (attempt.outcome > batch->best.outcome) batch->best = attempt;
@@ -178,9 +179,9 @@ static int64_t retry_pause_ms(const struct pool *pool, enum outcome outcome, int
 }
 
 static void note_use(struct pool *pool, struct endpoint *endpoint) {
-    if (pool->count == 1) endpoint->standing = STANDING_GOOD;
+    if (pool->count == 1) endpoint->standing = ENDPOINT_GOOD;
     if (atomic_exchange(&pool->in_use, endpoint) != endpoint &&
-        (endpoint == pool->endpoints || pool->endpoints[0].standing != STANDING_GOOD))
+        (endpoint == pool->endpoints || pool->endpoints[0].standing != ENDPOINT_GOOD))
         log_info("reading from endpoint %td (%s)", endpoint - pool->endpoints + 1, endpoint->name);
 }
 
@@ -207,7 +208,8 @@ bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *cal
                struct error *err) {
     if (count == 0) return true;
     struct pool *pool = rpc->pool;
-    if (pool->count > 1 && pool_now_ms(pool) >= pool->check_due_ms) pool_check(rpc);
+    bool is_stale = !pool->was_checked || pool_now_ms(pool) - pool->checked_ms > CHECK_AGE_MS_MAX;
+    if (pool->count > 1 && is_stale) pool_check(rpc);
     struct batch batch = {rpc, arena, calls, count, .best = {0}};
     int64_t deadline_ms = pool_now_ms(pool) + pool->options.timeout_ms;
     for (int rounds = 1;; rounds++) {
