@@ -10,7 +10,7 @@ export const quantile = (values, share) =>
 export const median = (values) => quantile(values, 0.5);
 
 /**
- * Runs a program to its exit, which must be 0. Gives `{ ms, peakMiB, stdoutPath }`. Its output goes
+ * Runs a program to its exit, which must be 0. Gives `{ ms, cpuMs, peakMiB, stdoutPath }`. Its output goes
  * to a file, so that no reader slows it. `options` are spawn's, such as `cwd` and `env`.
  */
 export async function timeProcess(t, program, args, options = {}) {
@@ -21,14 +21,15 @@ export async function timeProcess(t, program, args, options = {}) {
   const { child, closed } = spawnChild(
     t,
     "/usr/bin/time",
-    ["--format=%M", `--output=${usagePath}`, program, ...args],
+    ["--format=%M %U %S", `--output=${usagePath}`, program, ...args],
     { ...options, stdio: ["ignore", stdout, "pipe"] },
   );
   const [stderr, { status }] = await Promise.all([text(child.stderr), closed]);
   const ms = performance.now() - started;
   closeSync(stdout);
   assert.equal(status, 0, `${program} ${args.join(" ")} failed:\n${stderr}`);
-  return { ms, peakMiB: Number(readFileSync(usagePath, "utf8")) / 1024, stdoutPath };
+  const [peakKiB, user, system] = readFileSync(usagePath, "utf8").split(" ").map(Number);
+  return { ms, cpuMs: 1000 * (user + system), peakMiB: peakKiB / 1024, stdoutPath };
 }
 
 /** The resident memory of a running process, now and at its peak. */
