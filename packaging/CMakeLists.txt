@@ -4,7 +4,7 @@ install(FILES keepwatch.1 DESTINATION share/man/man1)
 install(FILES completions/keepwatch.bash DESTINATION share/bash-completion/completions
   RENAME keepwatch)
 install(FILES completions/keepwatch.fish DESTINATION share/fish/vendor_completions.d)
-install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml
+install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml ../src/store/restored.sql
   DESTINATION share/keepwatch)
 install(DIRECTORY ../docs DESTINATION share/doc/keepwatch)
 install(FILES ../README.md DESTINATION share/doc/keepwatch)

@@ -43,8 +43,8 @@ static const struct command {
      "End a halt, after checking the chain again"},
     {"resolve post", "DESTINATION KEY posted|retry|skip", 0, command_resolve_post,
      "Answer for a held or parked post"},
-    {"export", "transactions|posts|history", 0, command_export,
-     "Print the history as CSV, or as JSON with --json"},
+    {"export", "transactions|posts|deliveries|history", 0, command_export,
+     "Print that table as CSV, or as JSON with --json"},
     {"backup", "PATH", 0, command_backup, "Copy the SQLite store, also while services run"},
     {"move", "", 0, command_move, "Move a stopped deployment's state from SQLite to DATABASE_URL"},
 };

@@ -13,6 +13,8 @@ static void print_json(struct buffer *out, const struct queue_status *queue) {
     json_put_text(out, "destination", queue->destination);
     json_put_integer(out, "posted", queue->posted);
     json_put_integer(out, "waiting", queue->waiting);
+    json_put_text(out, "waiting_since",
+                  queue->waiting_since_ms ? clock_text(out->arena, queue->waiting_since_ms) : NULL);
     json_put_text(out, "held", queue->held_key);
     json_put_text(out, "held_body", queue->held_body);
     json_put_text(out, "problem", queue->problem);

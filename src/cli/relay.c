@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "chain/heads.h"
 #include "cli/output.h"
+#include "cli/relay_monitor.h"
 #include "cli/relay_report.h"
 #include "cli/relay_status.h"
 #include "cli/service.h"
@@ -39,6 +40,7 @@ static void on_identified(void *context, const struct identity *identity, int64_
                           bool accepted) {
     struct session *session = context;
     setup_print_identity(&session->setup, identity, block, accepted);
+    relay_monitor_identity(&session->service.monitor, &session->setup, identity, accepted);
     struct error unwritable; /* The scan's own commit reports the same trouble. */
     if (!session->start_recorded)
         session->start_recorded = service_record_start(
@@ -55,6 +57,7 @@ static void on_stored(void *context, const struct range *range) {
 
 static void on_progressed(void *context, const struct relay_progress *progress) {
     struct session *session = context;
+    relay_monitor_pass(&session->service.monitor, &session->relay.health, NULL);
     struct meter *meter = &session->meter;
     int64_t now_ms = clock_steady_ms();
     if (!meter->running || progress->only_children != meter->start.only_children ||
@@ -135,6 +138,7 @@ static bool work_on(struct session *session, struct state *state, struct error *
     bool ok = true;
     while (!stop_requested() && state_still_leads(state)) {
         ok = relay_pass(relay, err);
+        relay_monitor_pass(&session->service.monitor, &relay->health, ok ? NULL : err);
         /* Wrong settings end it at the start. Later, the same error may be one endpoint's drift. */
         if (!ok &&
             (err->kind == ERROR_LOCKED || (err->kind == ERROR_USAGE && !session->start_recorded)))
@@ -212,6 +216,7 @@ static bool open_session(struct session *session, const struct invocation *invoc
     options->profile = setup->profile;
     options->deployment = setup->place.deployment;
     options->rpc = setup->rpc;
+    relay_monitor_prepare(&session->service.monitor, setup);
     options->check_every_ms = check_every_s * MS_PER_SECOND;
     options->listener =
         (struct relay_listener){session, on_identified, on_stored, on_progressed, on_reorged};

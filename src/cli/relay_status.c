@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/queue_status.h"
 #include "cli/relay_report.h"
+#include "relay/restore.h"
 
 bool relay_read_from_block(const struct invocation *invocation, int64_t *out, struct error *err) {
     const char *text = invocation->options[OPTION_FROM_BLOCK];
@@ -87,6 +88,37 @@ static bool choose_target(struct setup *setup, const struct state *state, struct
                    "DEPLOYMENT; if they are right, say where to read again with --from-block N");
 }
 
+/* Inside a transaction. */
+static bool end_halt(const struct setup *setup, const struct state *state, const struct halt *halt,
+                     const struct cursor *cursor, int64_t from_block, struct error *err) {
+    struct history_entry entry = {
+        .state_id = state->id,
+        .at_ms = clock_wall_ms(),
+        .kind = "resolve",
+        .detail = arena_printf(setup->invocation->arena,
+                               "halt %" PRId64 " (%s): going on from block %" PRId64, halt->id,
+                               halt->detail, from_block),
+        .digest = setup->profile->digest,
+        .revision = cursor->revision,
+    };
+    return halt_clear(state, halt->id, err) && history_add(state->store, &entry, err);
+}
+
+static bool resolve_restored(const struct setup *setup, const struct state *state,
+                             const struct halt *halt, struct cursor *cursor, struct error *err) {
+    int64_t from_block;
+    if (!relay_read_from_block(setup->invocation, &from_block, err)) return false;
+    if (from_block < 0)
+        return failure(err, ERROR_OPERATOR,
+                       "add --from-block N, the block after the last event that your channels "
+                       "show; the backup had read up to block %" PRId64,
+                       cursor->block);
+    bool ok = store_begin(state->store, err) &&
+              end_halt(setup, state, halt, cursor, from_block, err) &&
+              restore_pass_over(state, setup->invocation->arena, cursor, from_block, err);
+    return store_end(state->store, ok, err);
+}
+
 bool relay_resolve_halt(struct setup *setup, const struct state *state, const struct halt *halt,
                         struct error *err) {
     struct arena *arena = setup->invocation->arena;
@@ -94,23 +126,16 @@ bool relay_resolve_halt(struct setup *setup, const struct state *state, const st
     struct checkpoint target;
     if (!cursor_load(state, arena, &cursor, err)) return false;
     if (!cursor.exists) return failure(err, ERROR_FAULT, "the halted relay has lost its cursor");
+    if (strcmp(halt->kind, HALT_RESTORED) == 0)
+        return resolve_restored(setup, state, halt, &cursor, err);
     if (!choose_target(setup, state, &target, &cursor, err)) return false;
 
-    struct history_entry entry = {
-        .state_id = state->id,
-        .at_ms = clock_wall_ms(),
-        .kind = "resolve",
-        .detail = arena_printf(arena, "halt %" PRId64 " (%s): reading again from block %" PRId64,
-                               halt->id, halt->detail, target.block + 1),
-        .digest = setup->profile->digest,
-        .revision = cursor.revision,
-    };
     if (strcmp(cursor.deployment, setup->place.deployment) != 0) cursor.modules = "";
     cursor.deployment = setup->place.deployment;
     struct rewound rewound;
-    bool ok = store_begin(state->store, err) && halt_clear(state, halt->id, err) &&
-              rewind_to(state, arena, &rewound, &cursor, &target, err) &&
-              history_add(state->store, &entry, err);
+    bool ok = store_begin(state->store, err) &&
+              end_halt(setup, state, halt, &cursor, target.block + 1, err) &&
+              rewind_to(state, arena, &rewound, &cursor, &target, err);
     if (!store_end(state->store, ok, err)) return false;
     struct buffer out = {.arena = arena};
     relay_report_rewound(&out, setup->invocation->json, &rewound);

@@ -189,7 +189,7 @@ function queueRow(page, queue) {
       : tag("up to date", "good");
   const facts = [
     `${whole(queue.posted)} posted`,
-    queue.parked && `${whole(queue.parked)} parked`,
+    queue.parked.length > 0 && `${whole(queue.parked.length)} parked`,
     queue.waiting_since && `the oldest has waited ${age(page, Date.parse(queue.waiting_since))}`,
   ];
   return row(queue.destination, badge, facts.filter(Boolean).join(" · "), queue.problem);

@@ -7,7 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/embedded.h"
 #include "store/driver.h"
+#include "store/sqlite.h"
 
 static bool path_failure(const char *path, struct error *err) {
     if (errno == EEXIST)
@@ -25,6 +27,17 @@ static bool sync_folder_of(struct arena *arena, const char *path) {
     return ok;
 }
 
+/* Whoever restores the copy, and however, its relay then waits to be told where to go on. */
+static bool mark_as_backup(const char *path, struct error *err) {
+    sqlite3 *db;
+    bool ok = (sqlite3_open(path, &db) == SQLITE_OK &&
+               sqlite3_exec(db, embedded_text("src/store/restored.sql"), NULL, NULL, NULL) ==
+                   SQLITE_OK) ||
+              sqlite_failure(db, path, err);
+    sqlite3_close(db);
+    return ok;
+}
+
 static bool write_copy(struct store *store, const char *path, struct error *err) {
     if (access(path, F_OK) == 0) {
         errno = EEXIST;
@@ -36,6 +49,7 @@ static bool write_copy(struct store *store, const char *path, struct error *err)
     bool ok =
         (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
          failure_in(err, "cannot back up to %s", path)) &&
+        mark_as_backup(draft, err) &&
         ((fsync(file) == 0 && link(draft, path) == 0 && sync_folder_of(&store->scratch, path)) ||
          path_failure(path, err));
     close(file);
