@@ -27,3 +27,16 @@ endforeach()
 file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/*.c)
 add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${FUZZERS})
 target_link_libraries(fuzzers engine)
+
+# The simulator must catch a keeper that sends before it commits: here those two lines are swapped.
+set(SEND_SOURCE ${PROJECT_SOURCE_DIR}/src/keeper/send.c)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${SEND_SOURCE})
+file(READ ${SEND_SOURCE} right)
+string(REGEX REPLACE "(    if \\(!commit\\([^\n]*\n)(    send_journaled\\([^\n]*\n)" "\\2\\1" broken
+  "${right}")
+file(GENERATE OUTPUT broken_send.c CONTENT "${broken}")
+add_executable(broken_keeper_test unit/simulator/simulator_test.c
+  ${CMAKE_CURRENT_BINARY_DIR}/broken_send.c)
+target_compile_definitions(broken_keeper_test PRIVATE SENDS_BEFORE_COMMIT)
+target_link_libraries(broken_keeper_test fixtures)
+add_test(NAME broken_keeper_test COMMAND broken_keeper_test)

@@ -70,7 +70,9 @@ wei journal_spent(const struct journal *journal, int64_t now_ms) {
     wei spent = budget_spent(journal->spending, journal->spending_count, now_ms), worst = 0;
     for (size_t i = journal->current_count; i < journal->open_count; i++) {
         const struct attempt *attempt = &journal->open[i];
-        worst = wei_max(worst, attempt_worst_cost(attempt));
+        /* A private call that was reorged away may never return, and must not block for ever. */
+        if (now_ms - attempt->at_ms < MS_PER_DAY)
+            worst = wei_max(worst, attempt_worst_cost(attempt));
         if (i + 1 < journal->open_count && attempt[1].tx.nonce == attempt->tx.nonce) continue;
         spent += worst;
         worst = 0;

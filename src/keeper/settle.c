@@ -98,72 +98,72 @@ static bool find_winner(struct keeper *keeper, struct winner *out, struct error 
     return true;
 }
 
-/* How the wallet's balance moved in a block. False if the node no longer knows. */
-static bool measure_gain(struct keeper *keeper, wei *out, const struct header *block) {
-    struct reader *reader = keeper->reader;
-    const struct address *wallet = &keeper->options.wallet;
-    const struct hints *hints = &keeper->hints;
-    bool remembered = hints->has_balance && hash_equal(&hints->balance_block, &block->parent);
-    const struct rpc_call *before =
-        remembered
-            ? NULL
-            : wallet_ask_at(reader, &keeper->arena, "eth_getBalance", wallet, block->number - 1);
-    const struct rpc_call *after =
-        block->number == keeper->report.head.number
-            ? wallet_ask(reader, &keeper->arena, wallet).balance
-            : wallet_ask_at(reader, &keeper->arena, "eth_getBalance", wallet, block->number);
-    wei from = hints->balance, to;
-    struct error ignored;
-    if (!reader_fetch(reader, &ignored) || !read_wei(&to, after, &ignored) ||
-        (before && !read_wei(&from, before, &ignored)))
-        return false;
-    *out = to - from;
+/* *known is false if the node no longer has that block's state. */
+static bool fetch_balance(struct keeper *keeper, wei *out, bool *known, const struct header *block,
+                          struct error *err) {
+    *out = keeper->hints.balance;
+    *known = keeper->hints.has_balance && hash_equal(&keeper->hints.balance_block, &block->hash);
+    if (*known) return true;
+    struct reader *reader = hash_equal(&block->hash, &keeper->report.head.hash)
+                                ? keeper->reader
+                                : reader_create(&keeper->arena, keeper->options.rpc, block);
+    const struct rpc_call *call = reader_account(reader, "eth_getBalance", &keeper->options.wallet);
+    if (!reader_fetch(reader, err)) return false;
+    struct error pruned;
+    *known = read_wei(out, call, &pruned);
     return true;
 }
 
-/* A simulation's promise never offsets spending: only an event or the balance does. */
-static void find_bounty(struct keeper *keeper, struct settlement *settlement,
-                        const struct winner *winner, const struct action *action,
-                        const struct job_receipt *shown) {
+/* Without an event, the balance shows what arrived. A simulation's promise alone never offsets
+ * spending. */
+static bool measure_bounty(struct keeper *keeper, struct settlement *settlement,
+                           const struct header *block, struct error *err) {
     const struct journal *journal = &keeper->journal;
-    wei expected = settlement->outcome == OUTCOME_SUCCESS ? winner->attempt->bounty : 0, gain;
-    settlement->bounty = shown->names_bounty ? shown->bounty : expected;
-    if (action->paid_in_token) return;
-    if (!shown->names_bounty) {
-        if (!measure_gain(keeper, &gain, &winner->block)) return;
-        settlement->bounty = wei_max(gain + settlement->cost, 0);
-        bool may_share_block = journal->open_count > journal->current_count ||
-                               (journal->newest && journal->newest->block == settlement->block);
-        if (may_share_block) settlement->bounty = wei_min(settlement->bounty, expected);
-    }
-    settlement->income = settlement->bounty;
+    struct header parent = {.number = block->number - 1, .hash = block->parent};
+    wei before, after;
+    bool knows_before, knows_after;
+    if (!fetch_balance(keeper, &before, &knows_before, &parent, err) ||
+        !fetch_balance(keeper, &after, &knows_after, block, err))
+        return false;
+    if (!knows_before || !knows_after) return true;
+    wei arrived = wei_max(after - before + settlement->cost, 0);
+    bool may_share_block = journal->open_count > journal->current_count ||
+                           (journal->newest && journal->newest->block == block->number);
+    if (!may_share_block) settlement->bounty = arrived;
+    settlement->income = wei_min(arrived, settlement->bounty);
+    return true;
 }
 
-static struct settlement judge(struct keeper *keeper, const struct winner *winner) {
+static bool judge(struct keeper *keeper, struct settlement *out, const struct winner *winner,
+                  struct error *err) {
     const struct attempt *attempt = winner->attempt;
     const struct receipt *receipt = winner->receipt;
     wei price = receipt->gas_price ? receipt->gas_price : attempt->tx.fees.cap;
-    struct settlement settlement = {
-        .nonce = attempt->tx.nonce,
-        .hash = attempt->hash,
-        .action = attempt->action,
-        .job = attempt->job,
-        .outcome = receipt->succeeded ? OUTCOME_SUCCESS : OUTCOME_REVERTED,
-        .block = winner->block.number,
-        .block_hash = winner->block.hash,
-        .block_time = winner->block.timestamp,
-        .gas_used = receipt->gas_used,
-        .cost = wei_times(price, receipt->gas_used) + receipt->extra_fee,
-        .at_ms = keeper->now_ms,
-    };
-    if (attempt->kind == ATTEMPT_CANCEL) settlement.outcome = OUTCOME_CANCELLED;
+    *out = copy_for_report(keeper,
+                           (struct settlement){
+                               .nonce = attempt->tx.nonce,
+                               .hash = attempt->hash,
+                               .action = attempt->action,
+                               .job = attempt->job,
+                               .outcome = receipt->succeeded ? OUTCOME_SUCCESS : OUTCOME_REVERTED,
+                               .block = winner->block.number,
+                               .block_hash = winner->block.hash,
+                               .block_time = winner->block.timestamp,
+                               .gas_used = receipt->gas_used,
+                               .cost = wei_times(price, receipt->gas_used) + receipt->extra_fee,
+                               .at_ms = keeper->now_ms,
+                           });
+    if (attempt->kind == ATTEMPT_CANCEL) out->outcome = OUTCOME_CANCELLED;
     const struct action *action = choose_action_named(keeper->options.profile, attempt->action);
-    if (settlement.outcome != OUTCOME_SUCCESS || !action) return settlement;
+    if (out->outcome != OUTCOME_SUCCESS || !action) return true;
     struct job_receipt shown =
         job_read_receipt(keeper->scope, action, &attempt->tx.call.to, receipt);
-    if (!shown.had_effect) settlement.outcome = OUTCOME_NO_EFFECT;
-    if (action->paid) find_bounty(keeper, &settlement, winner, action, &shown);
-    return settlement;
+    if (!shown.had_effect) out->outcome = OUTCOME_NO_EFFECT;
+    out->bounty = shown.names_bounty ? shown.bounty : shown.had_effect ? attempt->bounty : 0;
+    if (!action->paid || action->paid_in_token) return true;
+    if (!shown.names_bounty) return measure_bounty(keeper, out, &winner->block, err);
+    out->income = out->bounty;
+    return true;
 }
 
 bool settle_current(struct keeper *keeper, bool *closed, struct error *err) {
@@ -173,9 +173,11 @@ bool settle_current(struct keeper *keeper, bool *closed, struct error *err) {
     *closed = winner.attempt;
     if (!*closed) return true;
 
-    struct settlement settlement = copy_for_report(keeper, judge(keeper, &winner));
+    struct settlement settlement;
     struct last_run last;
-    if (!schedule_find(&keeper->schedule, journal->state, &last, settlement.job, err)) return false;
+    if (!judge(keeper, &settlement, &winner, err) ||
+        !schedule_find(&keeper->schedule, journal->state, &last, settlement.job, err))
+        return false;
     settlement.failures = schedule_failures_after(&last, settlement.outcome);
     schedule_forget(&keeper->schedule, settlement.job);
     /* Relaxed: the chain still has the receipt, and the next attempt's commit takes this along. */

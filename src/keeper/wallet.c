@@ -1,15 +1,10 @@
 #include "keeper/wallet.h"
 
-static const struct rpc_call *ask_with_tag(struct reader *reader, struct arena *arena,
-                                           const char *method, const struct address *wallet,
-                                           const char *tag) {
+static const struct rpc_call *ask_nonce(struct reader *reader, struct arena *arena,
+                                        const struct address *wallet, const char *tag) {
     const char *address = hex_text(arena, BYTES_OF(wallet->bytes));
-    return reader_ask(reader, method, arena_printf(arena, "[\"%s\",\"%s\"]", address, tag));
-}
-
-const struct rpc_call *wallet_ask_at(struct reader *reader, struct arena *arena, const char *method,
-                                     const struct address *wallet, int64_t block) {
-    return ask_with_tag(reader, arena, method, wallet, wei_quantity(arena, block));
+    return reader_ask(reader, "eth_getTransactionCount",
+                      arena_printf(arena, "[\"%s\",\"%s\"]", address, tag));
 }
 
 const struct rpc_call *wallet_ask_receipt(struct reader *reader, struct arena *arena,
@@ -22,7 +17,7 @@ struct wallet_calls wallet_ask(struct reader *reader, struct arena *arena,
                                const struct address *wallet) {
     struct wallet_calls calls;
     calls.confirmed = reader_account(reader, "eth_getTransactionCount", wallet);
-    calls.pending = ask_with_tag(reader, arena, "eth_getTransactionCount", wallet, "pending");
+    calls.pending = ask_nonce(reader, arena, wallet, "pending");
     calls.balance = reader_account(reader, "eth_getBalance", wallet);
     return calls;
 }
@@ -55,8 +50,7 @@ static bool find_block(struct reader *reader, struct arena *arena, int64_t *out,
     for (int64_t stride = 1; unused + 1 < used;) {
         int64_t half = unused + (used - unused) / 2;
         int64_t probe = used - stride > half ? used - stride : half, count;
-        const struct rpc_call *call =
-            wallet_ask_at(reader, arena, "eth_getTransactionCount", wallet, probe);
+        const struct rpc_call *call = ask_nonce(reader, arena, wallet, wei_quantity(arena, probe));
         struct error ignored;
         if (!reader_fetch(reader, &ignored) || !read_quantity(&count, call, &ignored)) return false;
         stride = 2 * (used - probe);

@@ -24,9 +24,6 @@ MUST_USE bool wallet_fetch_latest(struct rpc *rpc, struct arena *arena, struct r
                                   struct wallet_facts *out, const struct address *wallet,
                                   struct error *err);
 
-/* A call such as eth_getBalance at another block than the reader's. */
-const struct rpc_call *wallet_ask_at(struct reader *reader, struct arena *arena, const char *method,
-                                     const struct address *wallet, int64_t block);
 const struct rpc_call *wallet_ask_receipt(struct reader *reader, struct arena *arena,
                                           const struct hash *hash);
 
