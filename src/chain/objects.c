@@ -13,7 +13,7 @@ static bool malformed(const struct rpc_call *call, struct error *err) {
 
 /* Some nodes write a plain JSON number where a quantity belongs. */
 static bool parse_number(int64_t *out, const cJSON *value) {
-    if (!cJSON_IsNumber(value))
+    if (!value || !cJSON_IsNumber(value))
         return hex_parse_quantity(out, cJSON_GetStringValue(value)) && *out <= NUMBER_MAX;
     if (!(value->valuedouble >= 0 && value->valuedouble <= (double)NUMBER_MAX)) return false;
     *out = (int64_t)value->valuedouble;
@@ -63,7 +63,7 @@ bool read_header(struct header *out, const struct rpc_call *call, struct error *
 }
 
 static bool parse_topics(struct evm_log *log, const cJSON *topics) {
-    if (!cJSON_IsArray(topics)) return false;
+    if (!topics || !cJSON_IsArray(topics)) return false;
     for (const cJSON *topic = topics->child; topic; topic = topic->next)
         if (log->topic_count == LOG_TOPICS_MAX ||
             !hash_parse(&log->topics[log->topic_count++], topic->valuestring))

@@ -2,6 +2,8 @@
  */
 #include "chain/rpc.h"
 
+#include <string.h>
+
 #include "base/log.h"
 #include "chain/pool.h"
 
@@ -19,7 +21,7 @@ enum outcome {
     OUTCOME_FAILED,
     OUTCOME_THROTTLED,
     OUTCOME_LAGGING,
-    OUTCOME_STRANGE, /* An error that the table lacks; another endpoint may do better. */
+    OUTCOME_WEAK, /* An unknown error or a null block: another endpoint may do better. */
     OUTCOME_ANSWERED,
 };
 
@@ -114,7 +116,9 @@ static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
     enum outcome outcome = OUTCOME_ANSWERED;
     for (size_t i = 0; i < count; i++) {
         if (calls[i].status == RPC_LAGGING) return OUTCOME_LAGGING;
-        if (calls[i].status == RPC_UNKNOWN) outcome = OUTCOME_STRANGE;
+        bool lacks_block =
+            cJSON_IsNull(calls[i].result) && strcmp(calls[i].method, "eth_getBlockByNumber") == 0;
+        if (lacks_block || calls[i].status == RPC_UNKNOWN) outcome = OUTCOME_WEAK;
     }
     return outcome;
 }

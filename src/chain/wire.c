@@ -45,6 +45,7 @@ static const cJSON *error_of(const cJSON *reply) {
 /* The call that a reply answers, or NULL. Some proxies turn ids into strings. */
 static struct rpc_call *call_of(struct rpc_call *calls, size_t count, const cJSON *reply) {
     const cJSON *id = json_member(reply, "id");
+    if (count == 1 && cJSON_IsNull(id) && error_of(reply)) return calls;
     double number = cJSON_IsString(id) ? strtod(id->valuestring, NULL) : cJSON_GetNumberValue(id);
     return number >= 1 && number <= (double)count ? &calls[(size_t)number - 1] : NULL;
 }
@@ -137,6 +138,14 @@ static void notice_refusal(struct wire_verdict *verdict, struct rpc_call *calls,
     }
 }
 
+/* Whether an HTTP failure, such as a bad key, comes with nothing but vague errors. */
+static bool status_says_more(int code, const struct rpc_call *calls, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (calls[i].status != RPC_UNKNOWN && (calls[i].status != RPC_INVALID || code == 400))
+            return false;
+    return code != 200;
+}
+
 struct wire_verdict wire_read(struct arena *arena, struct rpc_call *calls, size_t count,
                               const struct http_response *response) {
     struct wire_verdict verdict = {.retry_after_ms = http_retry_after_ms(response)};
@@ -152,9 +161,7 @@ struct wire_verdict wire_read(struct arena *arena, struct rpc_call *calls, size_
     bool is_list = cJSON_IsArray(body);
     const cJSON *replies = is_list ? body : &(cJSON){.child = count == 1 ? body : NULL};
     size_t answered = read_answers(arena, &verdict, calls, count, replies);
-    /* An error that the table lacks says less than the status does. */
-    bool status_says_more = response->status != 200 && calls[0].status == RPC_UNKNOWN && !is_list;
-    if (!answered || status_says_more) {
+    if (!answered || status_says_more(response->status, calls, count)) {
         read_refusal(arena, &verdict, calls, count, response, body);
         verdict.try_fewer |= is_list && !body->child;
         return verdict;

@@ -192,7 +192,8 @@ static void recall_finisher(struct client *client) {
     client->finisher_recalled = true;
     curl_multi_wakeup(client->multi);
     pthread_join(client->finisher, NULL);
-    client->has_finisher = client->finisher_recalled = false;
+    client->finisher_recalled = false;
+    client->has_finisher = false;
 }
 
 /* The moments from which limited waits count; 0 until they come. */

@@ -26,6 +26,8 @@ CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]) {
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, details);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    /* With HTTP/2, a connection that has gone dead would stay in use after a time-out. */
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     /* A name look-up that hangs is left behind; otherwise it would outlast every time-out. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     /* Without a folder of certificates, libcurl parses its bundle once, not for each connection. */

@@ -141,7 +141,6 @@ struct websocket *websocket_open(const char *url, websocket_receiver *receiver, 
     socket->easy = transport_create(http_url, socket->details);
     curl_easy_setopt(socket->easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(socket->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    curl_easy_setopt(socket->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     INVARIANT(curl_multi_add_handle(socket->multi, socket->easy) == CURLM_OK);
 
     static const struct wslay_event_callbacks callbacks = {.recv_callback = read_frames,

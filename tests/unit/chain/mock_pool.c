@@ -29,11 +29,11 @@ static void answer(struct buffer *out, const struct mock_node *node, const cJSON
 
 static void serve(struct mock_node *node, struct http_response *response, const cJSON *body) {
     bool is_batch = cJSON_IsArray(body);
-    const cJSON **calls = NULL;
+    const cJSON **calls = ARENA_NEW(&test_arena, const cJSON *, (size_t)cJSON_GetArraySize(body));
     size_t count = 0;
     struct text_list methods = {0};
     for (const cJSON *call = is_batch ? body->child : body; call; call = call->next) {
-        *ARENA_PUSH(&test_arena, calls, count) = call;
+        calls[count++] = call;
         text_list_add(&test_arena, &methods, json_text(call, "method"));
     }
     text_list_add(&test_arena, &node->requests, text_join(&test_arena, methods, ","));

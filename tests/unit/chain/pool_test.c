@@ -138,6 +138,27 @@ TEST(an_unknown_error_gets_a_second_opinion) {
     assert_string_equal(calls[0].message, "oops");
 }
 
+TEST(a_null_block_gets_a_second_opinion) {
+    start_checked(2);
+    first->result = "null";
+    struct rpc_call call = {"eth_getBlockByNumber", .params = "[]"};
+    assert_ok(rpc_one(mock.rpc, &test_arena, &call, &test_error));
+    assert_string_equal(call.result->valuestring, "1:[]");
+}
+
+TEST(a_refused_key_is_an_outage_whatever_its_code) {
+    start_checked(2);
+    refuse(first, 1, 403, "{\"id\":1,\"error\":{\"code\":-32600,\"message\":\"App is inactive\"}}",
+           NULL);
+    expect_answers_from(1, 1);
+}
+
+TEST(an_error_without_an_id_still_answers_a_lone_call) {
+    start_checked(1);
+    refuse(first, 1, 200, "{\"id\":null,\"error\":{\"message\":\"nonce too low\"}}", NULL);
+    assert_int_equal(broadcast().status, RPC_NONCE_LOW);
+}
+
 TEST(batch_limits_are_learned_from_each_kind_of_refusal) {
     static const struct {
         size_t limit;
@@ -360,6 +381,9 @@ int main(void) {
         cmocka_unit_test(an_endpoint_that_is_behind_is_passed_over),
         cmocka_unit_test(a_missing_block_moves_the_whole_batch_and_is_tried_briefly_again),
         cmocka_unit_test(an_unknown_error_gets_a_second_opinion),
+        cmocka_unit_test(a_null_block_gets_a_second_opinion),
+        cmocka_unit_test(a_refused_key_is_an_outage_whatever_its_code),
+        cmocka_unit_test(an_error_without_an_id_still_answers_a_lone_call),
         cmocka_unit_test(batch_limits_are_learned_from_each_kind_of_refusal),
         cmocka_unit_test(replies_may_be_reordered_or_left_out),
         cmocka_unit_test(a_call_is_never_answered_before_an_earlier_one),
