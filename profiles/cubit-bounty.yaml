@@ -7,6 +7,9 @@
 # Manifest: hook and v2 (the registry); optionally deployer, teamAddress and guardian.
 name: cubit-bounty
 core: hook
+hint: >-
+  This profile is for CUBIT's earlier generation, with rebalance and bounties. For the published
+  multi-wall generation, set PROFILE=cubit
 
 params:
   MIN_ANNOUNCE_ETH: 0.001 ether

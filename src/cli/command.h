@@ -24,6 +24,7 @@ command_function command_keeper_once;
 command_function command_keeper_run;
 command_function command_relay_once;
 command_function command_relay_run;
+command_function command_accept;
 command_function command_status;
 command_function command_export;
 command_function command_resolve_halt;

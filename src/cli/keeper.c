@@ -13,9 +13,6 @@ enum {
     DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
 };
 
-/* Contracts may refuse to pay the zero address, so a dry run without a wallet poses as this one. */
-static const char STAND_IN_WALLET[] = "0x000000000000000000000000000000000000dEaD";
-
 struct keeper_command {
     struct service service;
     struct keeper_options options;

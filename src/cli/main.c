@@ -38,6 +38,8 @@ static const struct command {
     {"relay once", "", TAKES(OPTION_FROM_BLOCK), command_relay_once,
      "Scan up to the finalized block and deliver what is waiting"},
     {"relay run", "", TAKES(OPTION_FROM_BLOCK), command_relay_run, "The same, continuously"},
+    {"accept", "", 0, command_accept,
+     "Test the profile against the deployment, and record what passed"},
     {"status", "", 0, command_status, "Show the journal, cursors, halts and held posts"},
     {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), command_resolve_halt,
      "End a halt, after checking the chain again"},
@@ -171,7 +173,8 @@ static bool run(struct command_line *line, struct error *err) {
         return false;
     bool is_service = strstr(command->name, " run");
     log_set_style(log_format ? LOG_JSON : is_service ? LOG_STAMPED : LOG_PLAIN);
-    if (strstr(command->name, "keeper") != command->name) settings_wipe_keys(invocation->settings);
+    bool has_wallet = strstr(command->name, "keeper") || command->run == command_accept;
+    if (!has_wallet) settings_wipe_keys(invocation->settings);
     return command->run(invocation, err) && output_check(err);
 }
 

@@ -5,6 +5,9 @@
 #include "profile/identity.h"
 #include "store/records.h"
 
+/* The sender of simulations where no wallet is known. */
+#define STAND_IN_WALLET "0x000000000000000000000000000000000000dEaD"
+
 struct setup {
     const struct invocation *invocation;
     const struct profile *profile;

@@ -68,7 +68,8 @@ static bool read_fact(struct arena *arena, struct value *out, const struct fact 
 
 /* A fact that is not stored is evaluated when it is needed. */
 static void recall_facts(struct frame *frame, const struct child_kind *kind, const char *json) {
-    const cJSON *stored = kind->fact_count ? json_parse(frame->arena, json, strlen(json)) : NULL;
+    const cJSON *stored =
+        json && kind->fact_count ? json_parse(frame->arena, json, strlen(json)) : NULL;
     for (size_t i = 0; i < kind->fact_count; i++) {
         const char *text = json_text(stored, kind->facts[i].key);
         struct value *value = ARENA_NEW(frame->arena, struct value, 1);

@@ -1,0 +1,206 @@
+#include "profile/verify.h"
+
+#include <inttypes.h>
+
+#include "profile/eval.h"
+#include "profile/job.h"
+#include "profile/manifest.h"
+#include "profile/rules.h"
+#include "profile/verifier.h"
+
+enum { SIMULATED_JOBS_MAX = 20 };
+
+bool verifier_note(struct verifier *verifier, bool exercised, const char *subject,
+                   const char *detail) {
+    struct verification *out = verifier->out;
+    *ARENA_PUSH(verifier->arena, out->findings, out->finding_count) =
+        (struct finding){subject, arena_strdup(verifier->arena, detail), exercised};
+    return true;
+}
+
+static bool fetch_code(struct verifier *verifier, struct bytes *out, const char *name,
+                       const struct address *address) {
+    const struct rpc_call *call = reader_account(verifier->reader, "eth_getCode", address);
+    if (!reader_fetch(verifier->reader, verifier->err) ||
+        !read_bytes(verifier->arena, out, call, verifier->err))
+        return false;
+    return out->size || failure(verifier->err, ERROR_USAGE,
+                                "%s (%s) has no code on chain %" PRId64 " at block %" PRId64
+                                "; check DEPLOYMENT and RPC_URL",
+                                name, address_text(verifier->arena, address),
+                                verifier->profile->manifest->chain_id, verifier->out->block);
+}
+
+static bool verify_code_hash(struct verifier *verifier, const struct document *entry) {
+    struct arena *arena = verifier->arena;
+    const struct document *where = manifest_find(entry, "address");
+    const struct document *stated = manifest_find(entry, "keccak256");
+    struct value address, hash;
+    struct bytes code;
+    if (!where || !stated)
+        return document_failure(entry, verifier->err,
+                                "each of runtimeCodeHashes needs an address and a keccak256");
+    if (!value_read(arena, &address, where, type_of_kind(VALUE_ADDRESS), verifier->err) ||
+        !value_read(arena, &hash, stated, type_of_kind(VALUE_BYTES), verifier->err) ||
+        !fetch_code(verifier, &code, "an entry of runtimeCodeHashes", &address.address))
+        return false;
+    struct hash found = keccak256(code);
+    return bytes_equal(hash.bytes, BYTES_OF(found.bytes)) ||
+           document_failure(
+               stated, verifier->err,
+               "the code hash of %s is %s, not %s; this is another chain or deployment",
+               where->text, hash_text(arena, &found), stated->text);
+}
+
+static bool verify_code(struct verifier *verifier) {
+    const struct identity *identity = verifier->out->identity;
+    for (size_t i = 0; i < identity->module_count; i++) {
+        const struct module *module = &identity->modules[i];
+        struct bytes code;
+        if (!fetch_code(verifier, &code, module->name, &module->address)) return false;
+    }
+    verifier_note(verifier, true, "code", "every contract has code");
+    struct document_list hashes =
+        document_items(manifest_find(verifier->profile->manifest->document, "runtimeCodeHashes"));
+    for (size_t i = 0; i < hashes.count; i++)
+        if (!verify_code_hash(verifier, &hashes.items[i])) return false;
+    return verifier_note(verifier, hashes.count, "code hashes",
+                         hashes.count ? arena_printf(verifier->arena, "%zu match", hashes.count)
+                                      : "the manifest has no runtimeCodeHashes");
+}
+
+struct reading {
+    struct scope *scope;
+    bool ready;
+};
+
+static enum eval reads_step(void *context, struct error *err) {
+    struct reading *reading = context;
+    enum eval outcome = scope_ready(reading->scope, &reading->ready, err);
+    return reading->ready ? scope_reads(reading->scope, err) : outcome;
+}
+
+struct trial {
+    struct scope *scope;
+    const struct action *action;
+    const struct job *jobs;
+    size_t count;
+    const struct job *job;
+    const char *why_not;
+    struct evm_call call;
+    struct simulation simulation;
+    bool skipped;
+};
+
+static enum eval jobs_step(void *context, struct error *err) {
+    struct trial *trial = context;
+    return jobs_of_action(trial->scope, &trial->jobs, &trial->count, trial->action, err);
+}
+
+static enum eval job_step(void *context, struct error *err) {
+    struct trial *trial = context;
+    const struct action_rules *rules = trial->action->rules;
+    enum eval outcome = job_due(trial->job, &trial->why_not, err);
+    /* What a check gives along with its "no" is not meant to be sent. */
+    const struct expr *input = rules->call ? rules->call->operands[CALL_ARGUMENTS] : rules->data;
+    trial->skipped = trial->why_not && input->needs_node;
+    if (outcome != EVAL_DONE || trial->skipped) return outcome;
+    outcome = job_call(trial->job, &trial->call, err);
+    if (outcome != EVAL_DONE) return outcome;
+    return job_simulate(trial->job, &trial->simulation, &trial->call, err);
+}
+
+/* An action that is off cannot keep the others from being accepted. */
+static bool action_failed(struct verifier *verifier, const struct trial *trial, const char *subject,
+                          enum eval outcome) {
+    struct error *err = verifier->err;
+    if (outcome == EVAL_UNANSWERED) return false;
+    if (!trial->action->enabled)
+        return verifier_note(verifier, false, subject,
+                             arena_printf(verifier->arena, "off, and %s", err->message));
+    const struct expr *call = trial->action->rules->call;
+    const struct rpc_call *answer =
+        trial->call.data.size
+            ? reader_call(verifier->reader, verifier->scope->wallet, &trial->call, 0)
+            : NULL;
+    if (call && answer && answer->status == RPC_REVERT && !answer->revert.size)
+        error_set(err, ERROR_USAGE, "as if the contract had no %s, %s", call->function->canonical,
+                  err->message);
+    return failure_in(err, "%s, from %s", subject,
+                      address_text(verifier->arena, verifier->scope->wallet));
+}
+
+static bool verify_job(struct verifier *verifier, struct trial *trial) {
+    struct arena *arena = verifier->arena;
+    const char *subject = arena_printf(arena, "action %s", trial->job->key);
+    enum eval outcome = eval_settle(verifier->reader, job_step, trial, verifier->err);
+    if (outcome != EVAL_DONE) return action_failed(verifier, trial, subject, outcome);
+    if (trial->skipped)
+        return verifier_note(
+            verifier, false, subject,
+            arena_printf(arena, "its call is known only when it is due (%s)", trial->why_not));
+    if (trial->simulation.refusal)
+        return verifier_note(
+            verifier, true, subject,
+            arena_printf(arena, "refused as expected: %s", trial->simulation.refusal));
+    return verifier_note(verifier, true, subject,
+                         trial->why_not ? "simulates, though it is not due"
+                                        : "is due and simulates");
+}
+
+static bool verify_action(struct verifier *verifier, const struct action *action) {
+    struct trial trial = {verifier->scope, .action = action};
+    const char *subject = arena_printf(verifier->arena, "action %s", action->name);
+    enum eval outcome = eval_settle(verifier->reader, jobs_step, &trial, verifier->err);
+    if (outcome != EVAL_DONE) return action_failed(verifier, &trial, subject, outcome);
+    if (trial.count == 0) return verifier_note(verifier, false, subject, "its list is empty");
+    for (size_t i = 0; i < trial.count; i++) {
+        if (i == SIMULATED_JOBS_MAX)
+            return verifier_note(verifier, false, subject,
+                                 arena_printf(verifier->arena, "the other %zu elements of its list",
+                                              trial.count - i));
+        trial.job = &trial.jobs[i];
+        trial.call = (struct evm_call){0};
+        if (!verify_job(verifier, &trial)) return false;
+    }
+    return true;
+}
+
+static bool verify_calls(struct verifier *verifier) {
+    const struct profile *profile = verifier->profile;
+    struct reading reading = {.scope = verifier->scope};
+    enum eval outcome = eval_settle(verifier->reader, reads_step, &reading, verifier->err);
+    if (outcome != EVAL_DONE)
+        return outcome == EVAL_FAILED && rules_mismatch(profile, verifier->err);
+    if (!reading.ready)
+        return verifier_note(
+            verifier, false, "reads, actions",
+            arena_printf(verifier->arena, "%s is still false", profile->rules->ready->text));
+    for (size_t i = 0; i < profile->rules->read_count; i++)
+        verifier_note(verifier, true,
+                      arena_printf(verifier->arena, "read %s", profile->rules->reads[i].name),
+                      "decodes");
+    for (size_t i = 0; i < profile->action_count; i++)
+        if (!verify_action(verifier, &profile->actions[i])) return false;
+    return true;
+}
+
+bool profile_verify(struct arena *arena, struct verification *out, const struct profile *profile,
+                    struct rpc *rpc, const struct address *sender, struct error *err) {
+    *out = (struct verification){0};
+    struct header head;
+    struct bytes code;
+    if (!header_fetch(rpc, &head, "latest", err)) return false;
+    out->block = head.number;
+    struct verifier verifier = {arena, out, profile, reader_create(arena, rpc, &head), NULL, err};
+    verifier_note(&verifier, true, "chain",
+                  arena_printf(arena, "is %" PRId64, profile->manifest->chain_id));
+    if (!fetch_code(&verifier, &code, "the core contract", &profile->core) ||
+        !identity_resolve(arena, &out->identity, profile, verifier.reader, err))
+        return false;
+    size_t checks = profile->rules->checks.count;
+    verifier_note(&verifier, checks, "links",
+                  checks ? arena_printf(arena, "%zu hold", checks) : "the profile has no checks");
+    verifier.scope = scope_create(arena, profile, out->identity, verifier.reader, sender);
+    return verify_code(&verifier) && verify_calls(&verifier) && verify_events(&verifier);
+}
