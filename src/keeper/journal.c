@@ -1,5 +1,7 @@
 #include "keeper/journal.h"
 
+#include "base/clock.h"
+
 static bool load_summary(struct journal *journal, struct error *err) {
     struct sql_rows rows;
     if (!store_query(journal->state->store, &journal->arena, &rows,

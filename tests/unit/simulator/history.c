@@ -220,14 +220,14 @@ static void check_totals(struct history *history) {
     const struct journal *journal = keeper_journal(history->keeper, &test_error);
     assert_ok(journal);
     wei gas_paid = 0, bounties = 0;
+    int64_t nonce = world->chain.head->nonce;
     for (const struct sim_block *block = world->chain.head; block; block = block->parent) {
         for (int i = 0; i < block->receipt_count; i++) {
             gas_paid += block->receipts[i].price * block->receipts[i].gas_used;
             bounties += block->receipts[i].bounty;
         }
     }
-    if (journal->summary.nonce != world->chain.head->nonce)
-        sim_break(world, "the journal's nonce is not the chain's");
+    if (journal->summary.nonce != nonce) sim_break(world, "the journal's nonce is not the chain's");
     if (history->foreign_sent || history->resolved) return;
     if (journal->summary.gas_paid != gas_paid)
         sim_break(world, "the journal's gas total is not the chain's");
