@@ -39,11 +39,13 @@ static bool check_chain(struct resolution *resolution, struct rpc *rpc, struct a
     if (!address_parse(&address, journal->state->key.wallet, err) ||
         !wallet_fetch_latest(rpc, arena, &resolution->reader, &resolution->wallet, &address, err))
         return false;
-    if (resolution->proven_foreign && wallet->confirmed < journal->summary.nonce)
-        return failure(err, ERROR_FAULT,
-                       "nothing changed: the node's confirmed nonce %" PRId64
-                       " is behind the journal's %" PRId64 "; try again once it has caught up",
-                       wallet->confirmed, journal->summary.nonce);
+    if (resolution->proven_foreign && journal->newest &&
+        reader_block(resolution->reader)->number < journal->newest->block)
+        return failure(
+            err, ERROR_FAULT,
+            "nothing changed: the node is behind the journal's last receipt, in block %" PRId64
+            "; try again once it has caught up",
+            journal->newest->block);
     int64_t explained = wallet->confirmed;
     if (journal->open_count && journal->open[journal->open_count - 1].tx.nonce >= explained)
         explained = journal->open[journal->open_count - 1].tx.nonce + 1;

@@ -146,8 +146,8 @@ static void answer_halt(struct history *history) {
     assert_ok(halt_current(&world->state, &world->arena, &halt, &test_error));
     if (!halt) return;
     bool foreign = strcmp(halt->kind, HALT_FOREIGN_NONCE) == 0;
-    /* A foreign transaction that the operator has answered for may itself be reorged away. */
-    if (foreign ? !history->foreign_sent : !history->hours_passed && !history->resolved)
+    bool foreign_reorged = history->foreign_sent && world->chain.reorgs;
+    if (foreign ? !history->foreign_sent : !history->hours_passed && !foreign_reorged)
         sim_break(world, "it halted without cause");
     struct history_entry entry = {
         .state_id = world->state.id, .at_ms = world->now_ms, .kind = "resolve"};

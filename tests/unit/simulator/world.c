@@ -52,6 +52,10 @@ static const struct sim_tx *on_send(void *context, const struct sim_tx *tx) {
     struct sim_chain then = world->chain;
     then.tip = pass->tip;
     kept->reorgs_before = pass->reorgs;
+    for (size_t i = world->seen_count; i-- > 0;) /* A bump is the same call as before. */
+        if (world->seen[i]->nonce == tx->nonce && world->seen[i]->job == tx->job &&
+            world->seen[i]->round == tx->round)
+            kept->reorgs_before = world->seen[i]->reorgs_before;
     sim_break(world, sim_judge_attempt(&then, &world->options.limits, tx, pass->block,
                                        pass->now_ms / MS_PER_SECOND));
     if (tx->job != SIM_CANCEL && !(pass->accepted_revisions >> pass->block->revision & 1))
