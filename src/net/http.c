@@ -161,8 +161,9 @@ static void report(struct transfer *transfer, CURLcode code) {
 
 static void end_transfer(struct client *client, CURL *easy, CURLcode code) {
     struct transfer **link = &client->transfers;
-    while ((*link)->easy != easy) link = &(*link)->next;
+    while (*link && (*link)->easy != easy) link = &(*link)->next;
     struct transfer *transfer = *link;
+    INVARIANT(transfer);
     *link = transfer->next;
     if (transfer->response) report(transfer, code);
     curl_multi_remove_handle(client->multi, easy);
