@@ -22,10 +22,16 @@ struct probe {
     size_t suspect_count;
 };
 
+enum doubt_level {
+    DOUBT_SLIGHT,     /* The reply stands if the node has no receipts to give. */
+    DOUBT_INCOMPLETE, /* Receipts must confirm it, or add to it. */
+    DOUBT_WRONG,      /* Receipts replace it. */
+};
+
 /* A block to settle by its receipts. */
 struct doubt {
     int64_t block;
-    bool binding;         /* The reply is known to be wrong, so only receipts will do. */
+    enum doubt_level level;
     size_t suspect_count; /* The cap, should the receipts show more; else 0. */
 };
 
@@ -186,7 +192,7 @@ static bool ask_within_address_limit(struct inquiry *inquiry, struct error *err)
 static void add_doubt(struct inquiry *inquiry, struct doubt doubt) {
     for (size_t i = 0; i < inquiry->doubt_count; i++) {
         if (inquiry->doubts[i].block != doubt.block) continue;
-        inquiry->doubts[i].binding |= doubt.binding;
+        if (doubt.level > inquiry->doubts[i].level) inquiry->doubts[i].level = doubt.level;
         return;
     }
     *ARENA_PUSH(inquiry->fetch->arena, inquiry->doubts, inquiry->doubt_count) = doubt;
@@ -203,15 +209,16 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
     }
     /* Most replies of a running relay hold one log, and receipts are too dear for all of them. */
     struct log_list logs = suspect->logs;
+    enum doubt_level level = count_is_round(suspect->raw_count) ? DOUBT_INCOMPLETE : DOUBT_SLIGHT;
     if (suspect->raw_count > 1 && logs.count > 0 &&
         logs.items[0].block_number == logs.items[logs.count - 1].block_number)
-        add_doubt(inquiry, (struct doubt){logs.items[0].block_number, false, suspect->raw_count});
+        add_doubt(inquiry, (struct doubt){logs.items[0].block_number, level, suspect->raw_count});
 }
 
 static bool weigh_part(struct inquiry *inquiry, struct part *part, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     bool one_block = part->query.from == part->query.to;
-    struct doubt whole_block = {part->query.from, .binding = true};
+    struct doubt whole_block = {part->query.from, .level = DOUBT_INCOMPLETE};
     if (one_block && part->call.status == RPC_TOO_MUCH) {
         add_doubt(inquiry, whole_block);
         return true;
@@ -227,7 +234,8 @@ static bool weigh_part(struct inquiry *inquiry, struct part *part, struct error 
     }
     for (size_t i = 0; i < part->logs.count; i++)
         if (logs_is_doubtful(part->logs, i))
-            add_doubt(inquiry, (struct doubt){part->logs.items[i].block_number, .binding = true});
+            add_doubt(inquiry,
+                      (struct doubt){part->logs.items[i].block_number, .level = DOUBT_WRONG});
     logs_append(fetch->arena, &inquiry->out->logs, part->logs);
     return true;
 }
@@ -295,11 +303,12 @@ static void doubt_if_promised(struct inquiry *inquiry, const struct rpc_call *he
 static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     struct log_list *logs = &inquiry->out->logs, settled;
+    bool unsupported;
     pthread_mutex_lock(&fetch->provider->receipts_turn);
-    bool ok = receipts_fetch_logs(fetch->rpc, fetch->arena, &settled, &inquiry->query->filter,
-                                  doubt->block, err);
+    bool ok = receipts_fetch_logs(fetch->rpc, fetch->arena, &settled, &unsupported,
+                                  &inquiry->query->filter, doubt->block, err);
     pthread_mutex_unlock(&fetch->provider->receipts_turn);
-    if (!ok) return false;
+    if (!ok) return unsupported && doubt->level == DOUBT_SLIGHT;
     for (size_t i = 0; i < settled.count; i++)
         if (logs_is_doubtful(settled, i))
             return failure(err, ERROR_FAULT,
@@ -307,7 +316,11 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
                            "logs with one index; use another endpoint",
                            doubt->block);
     struct log_list doubted = logs_of_block(*logs, doubt->block);
-    if (!doubt->binding && settled.count <= doubted.count) return true;
+    if (doubt->level == DOUBT_INCOMPLETE && settled.count < doubted.count)
+        return failure(err, ERROR_FAULT,
+                       "the node's receipts of block %" PRId64 " lack logs that it gave before",
+                       doubt->block);
+    if (doubt->level != DOUBT_WRONG && settled.count <= doubted.count) return true;
     if (doubt->suspect_count > 0 && settled.count > doubted.count)
         learn_cap(fetch->provider, doubt->suspect_count);
     for (size_t i = 0; i < doubted.count; i++) doubted.items[i].topic_count = 0; /* Tidied away. */

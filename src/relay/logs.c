@@ -120,13 +120,17 @@ int64_t *logs_fingerprints(struct arena *arena, struct log_list logs) {
     return fingerprints;
 }
 
+bool count_is_round(size_t count) {
+    return count >= 10 && (count % 10 == 0 || count % 25 == 0 || !(count & (count - 1)));
+}
+
 enum truncation logs_suspect(const struct reply_counts *counts, size_t count) {
     if (count == 0) return TRUNCATION_NONE;
     if (count == counts->cap) return TRUNCATION_LIKELY;
     /* No cap lies below a reply that got through, unless several backends share the address. Their
      * caps are taken to be round numbers. */
-    bool is_round = count >= 10 && (count % 10 == 0 || count % 25 == 0 || !(count & (count - 1)));
-    return count >= counts->largest || is_round ? TRUNCATION_POSSIBLE : TRUNCATION_NONE;
+    return count >= counts->largest || count_is_round(count) ? TRUNCATION_POSSIBLE
+                                                             : TRUNCATION_NONE;
 }
 
 size_t logs_plan_probes(struct log_probe out[LOG_PROBES_MAX], struct log_list logs,

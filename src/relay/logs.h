@@ -42,6 +42,8 @@ struct reply_counts {
 
 enum truncation { TRUNCATION_NONE, TRUNCATION_POSSIBLE, TRUNCATION_LIKELY };
 
+/* Whether it looks like a cap that somebody chose. */
+bool count_is_round(size_t count);
 /* Whether a reply of `count` logs may have been cut short in silence. */
 enum truncation logs_suspect(const struct reply_counts *counts, size_t count);
 

@@ -6,9 +6,9 @@ enum {
     SPAN_INITIAL = 10000, /* The commonest limit. */
     SPAN_MAX = 10000000,
     SERVED_BEFORE_RETRIAL = 16,
-    REPLY_BYTES_AIM = 512 << 10,
+    REPLY_BYTES_AIM = 256 << 10,
     REPLY_BYTES_MIN = PACE_BUDGET_BYTES / PACE_WINDOW_MAX,
-    REPLY_BYTES_ALONE = 4 * REPLY_BYTES_AIM,
+    REPLY_BYTES_ALONE = 1 << 20,
     WINDOW_GROWTH = 4,
 };
 
@@ -27,8 +27,10 @@ static int64_t trial_span(const struct pace *pace) {
 
 struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t running) {
     double span = fmin((double)trial_span(pace), (double)blocks);
-    if (span * pace->bytes_per_block > REPLY_BYTES_AIM)
-        span = fmax(1, floor(REPLY_BYTES_AIM / pace->bytes_per_block));
+    /* Where requests are rationed, the few that are out may be larger. */
+    double aim = pace->was_throttled ? fmax(REPLY_BYTES_AIM, REPLY_BYTES_ALONE / pace->window)
+                                     : REPLY_BYTES_AIM;
+    if (span * pace->bytes_per_block > aim) span = fmax(1, floor(aim / pace->bytes_per_block));
     double bytes_max = fmax(2 * span * pace->bytes_per_block,
                             running == 0 ? (double)REPLY_BYTES_ALONE : (double)REPLY_BYTES_MIN);
     return (struct pace_request){

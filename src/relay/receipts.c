@@ -8,6 +8,7 @@ struct block_logs {
     struct header header;
     struct log_query query;
     struct log_list logs;
+    bool unsupported;
 };
 
 static bool add_receipt(struct block_logs *block, const cJSON *receipt, struct error *err) {
@@ -40,7 +41,8 @@ static bool add_each_receipt(struct rpc *rpc, struct block_logs *block, const cJ
         call->params = arena_printf(scratch, "[%s]", json_print(scratch, transaction));
         *ARENA_PUSH(scratch, calls, count) = call;
     }
-    if (count > 0 && !rpc_batch(rpc, scratch, calls, count, err)) return false;
+    if (!rpc_batch(rpc, scratch, calls, count, err)) return false;
+    block->unsupported &= count > 0 && calls[0]->status == RPC_UNSUPPORTED;
     for (size_t i = 0; i < count; i++)
         if (!rpc_succeeded(calls[i], err) || !add_receipt(block, calls[i]->result, err))
             return false;
@@ -57,11 +59,12 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
         !read_header(&block->header, &header, err))
         return false;
     const cJSON *transactions = json_member(header.result, "transactions");
-    if (!cJSON_IsArray(transactions))
-        return failure(err, ERROR_FAULT, "the block lists no transactions");
-    if (receipts.status != RPC_OK || !cJSON_IsArray(receipts.result) ||
+    block->unsupported = receipts.status == RPC_UNSUPPORTED;
+    if (!cJSON_IsArray(receipts.result) ||
         cJSON_GetArraySize(receipts.result) < cJSON_GetArraySize(transactions))
-        return add_each_receipt(rpc, block, transactions, err);
+        return cJSON_IsArray(transactions)
+                   ? add_each_receipt(rpc, block, transactions, err)
+                   : failure(err, ERROR_FAULT, "the block lists no transactions");
     const cJSON *receipt;
     cJSON_ArrayForEach(receipt, receipts.result) {
         if (!add_receipt(block, receipt, err)) return false;
@@ -70,11 +73,13 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
 }
 
 bool receipts_fetch_logs(struct rpc *rpc, struct arena *arena, struct log_list *out,
-                         const struct log_filter *filter, int64_t block, struct error *err) {
+                         bool *unsupported, const struct log_filter *filter, int64_t block,
+                         struct error *err) {
     struct block_logs found = {.arena = arena, .query = {block, block, *filter}};
     bool ok = add_receipts(rpc, &found, err);
     arena_free(&found.scratch);
     logs_tidy(&found.logs, &found.query);
     *out = found.logs;
+    *unsupported = found.unsupported;
     return ok || failure_in(err, "cannot settle block %" PRId64 " by its receipts", block);
 }

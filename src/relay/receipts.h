@@ -3,7 +3,8 @@
 
 #include "relay/logs.h"
 
-/* The tidy logs that `filter` matches. Only they are left in the arena. */
+/* The tidy logs that `filter` matches. Only they are left in the arena. After a failure,
+ * *unsupported tells whether this node gives no receipts at all. */
 MUST_USE bool receipts_fetch_logs(struct rpc *rpc, struct arena *arena, struct log_list *out,
-                                  const struct log_filter *filter, int64_t block,
+                                  bool *unsupported, const struct log_filter *filter, int64_t block,
                                   struct error *err);

@@ -2,6 +2,7 @@
 import { readFileSync } from "node:fs";
 import { toFunctionSelector } from "viem";
 import { toQuantity } from "./anvil.mjs";
+import { createWorkspace } from "./keepwatch.mjs";
 import { projectPath } from "./paths.mjs";
 import { revert, startScriptedNode, toWord } from "./scripted-node.mjs";
 
@@ -16,9 +17,10 @@ const [SNAPSHOT, INITIALIZED, DELIVER, CLAIM] = [
   "deliverAbsorbed()",
   "claimTeam()",
 ].map((signature) => toFunctionSelector(signature));
+const CONTRACTS = new Set(Object.keys(recording.views).map((call) => call.split(" ")[0]));
 const SNAPSHOT_BLOCK_WORD = 16;
 /** What the node estimated with something to do. */
-export const RECORDED_GAS = { [DELIVER]: 144_823, [CLAIM]: 87_050 };
+const RECORDED_GAS = { [DELIVER]: 144_823, [CLAIM]: 87_050 };
 
 const expand = (words) => (words ? words.split(" ").map((word) => word.padStart(64, "0")) : []);
 const toData = (words) => `0x${words.join("")}`;
@@ -26,7 +28,7 @@ const toData = (words) => `0x${words.join("")}`;
 export function recordedView({ to, data }, block) {
   const selector = data.slice(0, 10);
   const launched = block >= manifest.launchBlock;
-  if (block < manifest.deployBlock) return "0x";
+  if (block < manifest.deployBlock || !CONTRACTS.has(to)) return "0x";
   if (to === manifest.hook.toLowerCase() && selector in RECORDED_GAS) return "0x";
   if (selector === INITIALIZED && !launched) return toWord(0);
   const args = (data.slice(10).match(/.{64}/g) ?? []).map((word) => word.replace(/^0+(?=.)/, ""));
@@ -51,6 +53,7 @@ export async function startRecording(t) {
     headerFields,
     methods: {
       eth_estimateGas: ({ data, input }) => toQuantity(RECORDED_GAS[data ?? input]),
+      eth_getCode: (address) => (CONTRACTS.has(address.toLowerCase()) ? "0x00" : "0x"),
       eth_getBalance: () => toQuantity(10n ** 18n),
       eth_getTransactionCount: () => "0x0",
       eth_maxPriorityFeePerGas: () => toQuantity(10n ** 9n),
@@ -67,4 +70,14 @@ export async function startRecording(t) {
   }
   node.head = recording.headers.length - 1;
   return node;
+}
+
+/** The same, and the workspace `app` of a dry run on it with the default profile. */
+export async function startRecordedApp(t, env = {}) {
+  const node = await startRecording(t);
+  const app = createWorkspace(t, {
+    files: { "manifest.json": manifest },
+    env: { RPC_URL: node.url, DEPLOYMENT: "manifest.json", ...env },
+  });
+  return { node, app };
 }

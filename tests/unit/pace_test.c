@@ -58,7 +58,7 @@ TEST(replies_stay_moderate_when_history_turns_dense) {
     struct pace pace = pace_initial();
     ask(&pace, (struct provider){FAR, 0}, 30);
     struct tally dense = ask(&pace, (struct provider){FAR, 6000}, 100);
-    assert_true(dense.largest_bytes <= 2 << 20);
+    assert_true(dense.largest_bytes <= 1 << 20);
     assert_in_range(dense.refusals, 1, 6);
     assert_true(ask(&pace, (struct provider){FAR, 0}, 30).blocks > 1000000);
 }
@@ -90,9 +90,9 @@ TEST(throttling_cuts_the_window_once_a_burst_and_it_regrows_slowly) {
         pace_start(&pace, &burst[i]);
     }
     for (size_t i = 0; i < COUNT_OF(burst); i++) pace_throttle(&pace, &burst[i]);
-    assert_int_equal((int)pace.window, 16);
+    assert_int_equal((int)pace.window, 12);
     ask(&pace, provider, 20);
-    assert_int_equal((int)pace.window, 17);
+    assert_int_equal((int)pace.window, 13);
 }
 
 int main(void) {

@@ -1,0 +1,95 @@
+// Contracts that a factory creates.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { startAnvil } from "../support/anvil.mjs";
+import { BOARD, startBoard, startChannel, textsOf } from "../support/board.mjs";
+import { Contract, deploy } from "../support/contract.mjs";
+import { createWorkspace } from "../support/keepwatch.mjs";
+import { projectPath } from "../support/paths.mjs";
+import { rpcError } from "../support/proxy.mjs";
+import { eventEncoder, toAddress, toWord } from "../support/scripted-node.mjs";
+import { compileFile } from "../support/solc.mjs";
+
+const PROFILE = projectPath("tests/profiles/nursery.yaml");
+const encodePlanted = eventEncoder("event Planted(address indexed child, uint256 id)");
+const encodeSpoke = eventEncoder("event Spoke(uint256 id)");
+
+const sprout = (number) => toAddress(0x5000 + number);
+const planted = (number, by = BOARD) => encodePlanted(by, sprout(number), BigInt(number));
+const spoke = (number, id) => encodeSpoke(sprout(number), BigInt(id));
+
+test("a child is heard from its constructor on, also after a kill", async (t) => {
+  const anvil = await startAnvil(t);
+  const { Nursery, Sprout } = compileFile("tests/contracts/Nursery.sol");
+  const nursery = await deploy(anvil, Nursery);
+  const app = createWorkspace(t, {
+    files: { "manifest.json": { chainId: anvil.chainId, deployBlock: 1, board: nursery.address } },
+    env: { RPC_URL: anvil.url, DEPLOYMENT: "manifest.json", PROFILE, FINALITY: "0", POLL_MS: "20" },
+  });
+  const first = app.start("relay run --json");
+  const { logs } = await nursery.send("plant", [1]);
+  await first.waitFor({ text: "Planted 1" });
+  await first.kill();
+  await deploy(anvil, Sprout, [99]);
+  await new Contract(anvil, Sprout.abi, logs[0].address).send("speak", [2]);
+  const second = await app.succeed("relay once --json");
+  assert.deepEqual([...textsOf(first), ...textsOf(second)], ["Spoke 1", "Planted 1", "Spoke 2"]);
+});
+
+test("children of children are followed, each from its creating transaction", async (t) => {
+  const { node, scan } = await startBoard(t, { env: { PROFILE } });
+  node.emit(3, [spoke(1, 0)]);
+  node.emit(4, [spoke(1, 0)]);
+  node.emit(4, [spoke(2, 1), planted(2, sprout(1)), spoke(1, 2), planted(1)]);
+  node.emit(5, [planted(1), spoke(2, 3)]);
+  assert.deepEqual(await scan(), ["Spoke 1", "Spoke 2", "Planted 1", "Planted 1", "Spoke 3"]);
+});
+
+test("a child whose creation is reorged away is forgotten until it is created again", async (t) => {
+  const { node, scan } = await startBoard(t, { env: { PROFILE, FINALITY: "0" } });
+  const creation = [[spoke(1, 1), planted(1)], { hash: toWord(1) }];
+  node.emit(8, ...creation);
+  assert.deepEqual(await scan(), ["Spoke 1", "Planted 1"]);
+  node.reorg(7);
+  node.emit(11, [spoke(1, 0)]);
+  assert.deepEqual(await scan(), []);
+  node.emit(12, ...creation);
+  node.emit(13, [spoke(1, 2)]);
+  assert.deepEqual(await scan(), ["Spoke 2"]);
+});
+
+test("children from before the start, or from before they were switched on, are found", async (t) => {
+  const channel = await startChannel(t);
+  const { node, app, scan } = await startBoard(t, { env: { PROFILE } });
+  node.emit(3, [spoke(1, 1), planted(1)]);
+  assert.deepEqual(await scan({ SPROUTS: "false" }), ["Planted 1"]);
+  await app.succeed("accept");
+  await scan(channel.env);
+  node.emit(11, [spoke(1, 2)]);
+  assert.deepEqual(await scan(), ["Spoke 2"]);
+  await scan(channel.env);
+  assert.deepEqual(channel.texts, ["Spoke 2"]);
+});
+
+test("thousands of children, with a provider that takes few addresses", async (t) => {
+  const { node, proxy, scan } = await startBoard(t, { env: { PROFILE } });
+  const expected = [];
+  for (let round = 0; round < 6; round++) {
+    const numbers = Array.from({ length: 500 }, (_, i) => 500 * round + i);
+    const block = 1 + 25_000 * round;
+    node.emit(
+      block,
+      numbers.flatMap((number) => [spoke(number, number), planted(number)]),
+    );
+    expected.push(...numbers.flatMap((number) => [`Spoke ${number}`, `Planted ${number}`]));
+    node.emit(block + 12_000, [spoke(499 * round, 1), spoke(round, 2)]);
+    expected.push("Spoke 1", "Spoke 2");
+  }
+  proxy.onCall("eth_getLogs", ({ params: [query] }) => {
+    if (query.address.length > 300)
+      return rpcError("exceed max addresses or topics per search position");
+  });
+  assert.deepEqual(await scan(), expected);
+  node.emit(node.head + 1, [spoke(2999, 3)]);
+  assert.deepEqual(await scan(), ["Spoke 3"]);
+});
