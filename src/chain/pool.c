@@ -177,7 +177,7 @@ bool endpoint_check_chain(struct pool *pool, struct endpoint *endpoint, struct a
             wire_mark(call, 1, RPC_NO_ANSWER, call->message ? call->message : "malformed chain id");
         return false;
     }
-    bool passed = chain_id == pool->options.chain_id;
+    bool passed = !pool->options.chain_id || chain_id == pool->options.chain_id;
     endpoint->chain_passed = passed;
     if (passed) {
         if (endpoint->standing == ENDPOINT_WRONG_CHAIN) endpoint->standing = ENDPOINT_DOUBTED;

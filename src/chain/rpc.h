@@ -41,7 +41,7 @@ struct rpc_call {
 };
 
 struct rpc_options {
-    int64_t chain_id;
+    int64_t chain_id; /* 0 takes any chain. */
     struct text_list urls;
     const char *send_url; /* NULL to send publicly. */
     int64_t timeout_ms;

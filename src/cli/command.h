@@ -7,6 +7,11 @@ enum option_id {
     OPTION_JSON,
     OPTION_ENV_FILE,
     OPTION_FROM_BLOCK,
+    OPTION_ADDRESS,
+    OPTION_RPC_URL,
+    OPTION_PROFILE,
+    OPTION_CONTRACT,
+    OPTION_DIR,
     OPTION_COUNT,
 };
 
@@ -31,3 +36,4 @@ command_function command_resolve_halt;
 command_function command_resolve_post;
 command_function command_move;
 command_function command_backup;
+command_function command_init;

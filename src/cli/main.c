@@ -20,6 +20,18 @@ static const struct {
     [OPTION_JSON] = {"json", NULL, "Print results as one JSON object a line"},
     [OPTION_ENV_FILE] = {"env-file", "PATH", "Read settings from here instead of ./.env"},
     [OPTION_FROM_BLOCK] = {"from-block", "N", "Where a relay without a cursor starts"},
+    [OPTION_ADDRESS] = {"address", "0x...", "init: the contract; add others as ,name=0x..."},
+    [OPTION_RPC_URL] = {"rpc-url", "URL", "init: a node of the contract's network"},
+    [OPTION_PROFILE] = {"profile", "NAME",
+                        "init: copy this built-in profile, bound to each FILE's ABI"},
+    [OPTION_CONTRACT] = {"contract", "NAME",
+                         "init: the contract's name, or which one of a broadcast"},
+    [OPTION_DIR] = {"dir", "PATH", "init: write into this folder"},
+};
+
+enum {
+    INIT_OPTIONS = TAKES(OPTION_ADDRESS) | TAKES(OPTION_RPC_URL) | TAKES(OPTION_PROFILE) |
+                   TAKES(OPTION_CONTRACT) | TAKES(OPTION_DIR)
 };
 
 static const unsigned COMMON_OPTIONS = TAKES(OPTION_JSON) | TAKES(OPTION_ENV_FILE);
@@ -40,6 +52,8 @@ static const struct command {
     {"relay run", "", TAKES(OPTION_FROM_BLOCK), command_relay_run, "The same, continuously"},
     {"accept", "", 0, command_accept,
      "Test the profile against the deployment, and record what passed"},
+    {"init", "[FILE] [FILE] [FILE]", INIT_OPTIONS, command_init,
+     "Write a profile, manifest and .env from an ABI, an artifact or a Foundry broadcast"},
     {"status", "", 0, command_status, "Show the journal, cursors, halts and held posts"},
     {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), command_resolve_halt,
      "End a halt, after checking the chain again"},

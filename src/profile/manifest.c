@@ -7,7 +7,7 @@
 #include "base/embedded.h"
 #include "base/file.h"
 
-static struct text_list built_in_names(struct arena *arena, const char *folder) {
+struct text_list source_built_in_names(struct arena *arena, const char *folder) {
     struct text_list names = {0};
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
         if (strncmp(file->path, folder, strlen(folder)) != 0) continue;
@@ -25,7 +25,8 @@ bool source_load(struct arena *arena, const struct document **out, const char *s
         return document_parse(arena, out, arena_printf(arena, "built-in %s", path), built_in, err);
     if (!strpbrk(name, "./") && access(name, F_OK) != 0)
         return failure(err, ERROR_USAGE, "%s is \"%s\", which is neither a file nor built in%s",
-                       setting, name, text_suggest(arena, name, built_in_names(arena, folder)));
+                       setting, name,
+                       text_suggest(arena, name, source_built_in_names(arena, folder)));
     char *text;
     if (!file_read_text(arena, &text, name, DOCUMENT_BYTES_MAX, err))
         return failure_in(err, "%s", setting);

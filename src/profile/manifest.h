@@ -4,6 +4,7 @@
 #include "profile/expr.h"
 #include "profile/profile.h"
 
+struct text_list source_built_in_names(struct arena *arena, const char *folder);
 /* The file that a setting names: a built-in one from `folder`, or a path. */
 MUST_USE bool source_load(struct arena *arena, const struct document **out, const char *setting,
                           const char *name, const char *folder, const char *extension,
