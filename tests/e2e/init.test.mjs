@@ -59,7 +59,7 @@ test("each commented-out action, once uncommented, sends its own function", asyn
   app.write("profile.yaml", read(app, "profile.yaml").replace(/^ {2}# (?=- | {2})/gm, "  "));
   await app.succeed("accept");
   const calls = Awkward.abi.filter(({ stateMutability }) => /payable/.test(stateMutability));
-  const live = { DRY_RUN: "false", KEEPER_PRIVATE_KEY: accounts.keeper.key };
+  const live = { DRY_RUN: "false", POLL_MS: "20", KEEPER_PRIVATE_KEY: accounts.keeper.key };
   for (let pass = 0; pass <= calls.length; pass++) await app.succeed("keeper once", live);
   const sent = await anvil.mined(accounts.keeper.address, 18);
   assert.deepEqual(
