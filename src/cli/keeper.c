@@ -56,9 +56,17 @@ static enum heads_result await_turn(struct keeper_command *command, struct error
     return result == HEADS_NONE && retry_due && !stop_requested() ? HEADS_NEW : result;
 }
 
+static void log_resumption(struct keeper_command *command, const struct journal *journal) {
+    const struct attempt *open = journal_current(journal);
+    if (open && !journal->halt)
+        log_info("resuming %s", keeper_attempt_text(&command->printer.arena, open));
+}
+
 static bool work_forever(struct service *service, struct keeper_command *command,
                          struct error *err) {
     log_info("the keeper has started, %s", service->key.live ? "live" : "as a dry run");
+    const struct journal *journal = keeper_journal(command->keeper, err);
+    if (journal) log_resumption(command, journal); /* Else the first pass reports why not. */
     while (!stop_requested() && state_still_leads(command->options.state)) {
         enum heads_result turn = await_turn(command, err);
         if (turn == HEADS_NONE) continue;
@@ -105,9 +113,7 @@ static bool work_once(struct keeper_command *command, struct error *err) {
     const struct journal *journal = keeper_journal(command->keeper, err);
     if (!journal) return false;
     bool resumes = journal_current(journal);
-    if (resumes && !journal->halt)
-        log_info("resuming %s",
-                 keeper_attempt_text(&command->printer.arena, journal_current(journal)));
+    log_resumption(command, journal);
     enum heads_result first;
     while ((first = heads_next(command->heads, &command->head, WAKE_MS, err)) == HEADS_NONE)
         if (stop_requested()) return true;
