@@ -55,9 +55,10 @@ export class Contract {
 }
 
 function transaction(fields) {
+  const isNumber = (value) => ["bigint", "number"].includes(typeof value);
   const encoded = Object.entries(fields).map(([name, value]) => [
     name,
-    typeof value === "string" ? value : toQuantity(value),
+    isNumber(value) ? toQuantity(value) : value,
   ]);
   return { from: accounts.deployer.address, ...Object.fromEntries(encoded) };
 }

@@ -13,10 +13,10 @@ export const JOB_BOUNTY = 10n ** 15n;
 /** The values of `Job.setBehaviour`. */
 export const Behaviour = { WORKS: 0, REFUSES: 1, BREAKS: 2, DOES_NOTHING: 3, FAILS_WHEN_MINED: 4 };
 
-/** Deploys a funded Job with `due` runs waiting. Gives it with its `manifest`. */
-export async function deployJob(anvil, { bounty = JOB_BOUNTY, due = 0 } = {}) {
+/** Deploys a funded Job with `due` runs waiting, and gives it with its `manifest`. */
+export async function deployJob(anvil, { bounty = JOB_BOUNTY, due = 0, gasPrice } = {}) {
   const { Job } = compileFile("tests/contracts/Job.sol");
-  const job = await deploy(anvil, Job, [bounty, due], { value: 1000n * 10n ** 18n });
+  const job = await deploy(anvil, Job, [bounty, due], { value: 1000n * 10n ** 18n, gasPrice });
   job.manifest = {
     chainId: anvil.chainId,
     deployBlock: job.deployBlock,
