@@ -31,11 +31,12 @@ CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]) {
     /* A name look-up that hangs is left behind; otherwise it would outlast every time-out. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     /* A bundle is parsed whole, at 25 ms and 1 MiB for each client; a folder is read as needed. */
-    const char *certificates = getenv("SSL_CERT_FILE");
+    const char *certificates = getenv("SSL_CERT_FILE"), *folder = NULL;
+    curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
     if (certificates && *certificates) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* Else it is parsed for each connection. */
-    } else if (curl_version_info(CURLVERSION_NOW)->capath) {
+    } else if (folder) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
     }
     return easy;
