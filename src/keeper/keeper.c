@@ -91,6 +91,18 @@ static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err)
     return true;
 }
 
+/* A reorg can take a foreign transaction away from under the journal's later nonces. A new call in
+ * its place could repeat one of theirs. */
+static bool fill_gap(struct keeper *keeper, struct error *err) {
+    struct quote quote;
+    if (pass_complete(keeper, quote_step, &quote, err) != EVAL_DONE ||
+        !send_cancel(keeper, &keeper->journal.open[0],
+                     fees_clamp(quote.fees, keeper->options.limits.fee_max), err))
+        return false;
+    keeper->report.status = KEEPER_PENDING;
+    return true;
+}
+
 static bool check_halt(struct keeper *keeper, struct error *err) {
     struct journal *journal = &keeper->journal;
     if (journal->halt) { /* Only now may an operator change the journal. */
@@ -120,6 +132,8 @@ static bool run_pass(struct keeper *keeper, bool may_start, struct error *err) {
     if (!trusted) report->problem = distrust;
     if (!trusted && distrust.kind == ERROR_FAULT) return true;
     bool resumes = journal_current(&keeper->journal);
+    if (!resumes && keeper->journal.open_count && !rpc_sends_privately(keeper->options.rpc))
+        return fill_gap(keeper, err);
     if (resumes && !tend_pending(keeper, trusted, err)) return false;
     if (report->status == KEEPER_PENDING) return true;
     if (trusted && (may_start || resumes)) return start_action(keeper, err);

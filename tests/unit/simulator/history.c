@@ -176,8 +176,10 @@ static enum keeper_status pass(struct history *history) {
     struct header head = {block->number,   block->timestamp,
                           block->hash,     (block->parent ? block->parent : block)->hash,
                           block->base_fee, !world->chain.legacy};
-    world->passes[world->pass_count++] = (struct sim_pass){
-        ++world->now_ms, block, world->chain.tip, world->chain.reorgs, history->accepted_revisions};
+    bool on_lost_fork = sim_ancestor(world->chain.head, block->number) != block;
+    world->passes[world->pass_count++] =
+        (struct sim_pass){++world->now_ms, block, world->chain.tip,
+                          world->chain.reorgs - on_lost_fork, history->accepted_revisions};
     const struct keeper_report *report = keeper_pass(history->keeper, &head, world->now_ms, true);
     enum keeper_status status = report->status;
     count(history->coverage, report);
