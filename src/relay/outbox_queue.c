@@ -8,8 +8,8 @@
 #include "base/log.h"
 
 enum {
-    STORE_POLL_MS = 500,                  /* For the operator's answers. */
-    ONCE_WAIT_MS_MAX = 2 * MS_PER_MINUTE, /* For a rate limit. */
+    STORE_POLL_MS = 500, /* For the operator's answers. */
+    IDLE_POLL_MS = 2000, /* An empty queue awaits only the retry of a parked post. */
     NS_PER_MS = 1000000,
 };
 
@@ -52,8 +52,7 @@ static void warn_once(struct worker *worker, const char *message) {
 static void rest(struct worker *worker, int64_t duration_ms, const struct error *reason) {
     struct dispatch *dispatch = worker->queue->dispatch;
     struct queue_report *report = &worker->queue->report;
-    int64_t end_ms =
-        clock_steady_ms() + (duration_ms < STORE_POLL_MS ? duration_ms : STORE_POLL_MS);
+    int64_t end_ms = clock_steady_ms() + duration_ms;
     pthread_mutex_lock(&dispatch->mutex);
     *report = (struct queue_report){reason != NULL, worker->gate.openings,
                                     reason ? *reason : (struct error){0}};
@@ -74,11 +73,13 @@ static void note_failure(struct worker *worker, enum send_outcome outcome, const
     snprintf(memory->problem, sizeof memory->problem, "%s", problem);
 }
 
-/* A reorg or a lost lead may have come between the commit and now. */
-static bool may_send(const struct worker *worker) {
+/* A lost lead or a reorg may have come between the commit and now. */
+static bool may_send(struct worker *worker) {
     struct dispatch *dispatch = worker->queue->dispatch;
-    return read_gate(dispatch).closings == worker->gate.closings &&
-           state_still_leads(dispatch->state);
+    if (state_still_leads(dispatch->state))
+        return read_gate(dispatch).closings == worker->gate.closings;
+    note_failure(worker, SEND_FAILED, "the lead is in doubt");
+    return false;
 }
 
 static void send_pending(struct worker *worker, const struct step *step) {
@@ -86,10 +87,7 @@ static void send_pending(struct worker *worker, const struct step *step) {
     struct result *result = &worker->result;
     *result = (struct result){.pending = step->pending};
     worker->has_result = true;
-    if (!may_send(worker)) {
-        worker->memory.retry_at_ms = clock_steady_ms() + pending_backoff_ms(1);
-        return;
-    }
+    if (!may_send(worker)) return;
     struct pending sent = pending_after_send(step->pending);
     struct send_result answer =
         destination->kind->send(destination, &worker->arena, sent.token, sent.body);
@@ -132,18 +130,13 @@ static void look_up(struct worker *worker, const struct step *step) {
 
 static void wait_out(struct worker *worker, const struct step *step) {
     const struct head_memory *memory = &worker->memory;
-    bool is_long = step->move == MOVE_WAIT_FOR_LIMIT && step->wait_ms > ONCE_WAIT_MS_MAX;
-    if (is_long && !*memory->problem)
-        warn_once(worker, arena_printf(&worker->arena, "its rate limit is used up until %s",
-                                       clock_text(&worker->arena,
-                                                  worker->queue->destination.not_before_ms)));
-    else
-        warn_once(worker, memory->problem);
+    warn_once(worker, memory->problem);
     struct error reason = {0};
-    if (memory->is_failing || (is_long && memory->failures))
+    if (memory->is_failing)
         error_set(&reason, ERROR_FAULT, "%s: post %s is not delivered yet: %s", name_of(worker),
                   step->pending.key, memory->problem);
-    rest(worker, step->wait_ms, reason.kind || is_long ? &reason : NULL);
+    rest(worker, step->wait_ms < STORE_POLL_MS ? step->wait_ms : STORE_POLL_MS,
+         memory->is_failing || step->move == MOVE_DEFER ? &reason : NULL);
 }
 
 static void await_operator(struct worker *worker, const struct pending *pending) {
@@ -175,9 +168,9 @@ static void make_move(struct worker *worker, const struct step *step) {
     case MOVE_SEND: send_pending(worker, step); break;
     case MOVE_LOOK_UP: look_up(worker, step); break;
     case MOVE_WAIT:
-    case MOVE_WAIT_FOR_LIMIT: wait_out(worker, step); break;
+    case MOVE_DEFER: wait_out(worker, step); break;
     case MOVE_AWAIT_OPERATOR: await_operator(worker, &step->pending); break;
-    case MOVE_IDLE: rest(worker, STORE_POLL_MS, &(struct error){0}); break;
+    case MOVE_IDLE: rest(worker, IDLE_POLL_MS, &(struct error){0}); break;
     }
 }
 

@@ -133,12 +133,13 @@ bool queue_take(struct queue_id queue, int64_t seq, struct error *err) {
 }
 
 bool queue_posted_at(struct queue_id queue, struct arena *arena, int64_t *out_ms, int64_t nth,
-                     struct error *err) {
+                     int64_t since_ms, struct error *err) {
     struct sql_rows rows;
     if (!store_query(queue.state->store, arena, &rows,
                      "SELECT posted_ms FROM outbox_delivery" OF_QUEUE
-                     " AND posted_ms > 0 ORDER BY posted_ms DESC LIMIT 1 OFFSET $3",
-                     SQL_VALUES(QUEUE_KEY(queue), sql_integer(nth - 1)), err))
+                     " AND posted_ms > $3 ORDER BY posted_ms DESC LIMIT 1 OFFSET $4",
+                     SQL_VALUES(QUEUE_KEY(queue), sql_integer(since_ms), sql_integer(nth - 1)),
+                     err))
         return false;
     *out_ms = rows.count ? rows.items[0][0].integer : 0;
     return true;

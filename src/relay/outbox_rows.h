@@ -49,9 +49,9 @@ MUST_USE bool queue_clear_problem(struct queue_id queue, struct error *err);
 MUST_USE bool queue_note(struct queue_id queue, int64_t not_before_ms, const char *problem,
                          struct error *err);
 MUST_USE bool queue_take(struct queue_id queue, int64_t seq, struct error *err);
-/* When the nth newest post went out; 0 if there are fewer. */
+/* When the nth newest post went out; 0 if fewer went out after `since_ms`. */
 MUST_USE bool queue_posted_at(struct queue_id queue, struct arena *arena, int64_t *out_ms,
-                              int64_t nth, struct error *err);
+                              int64_t nth, int64_t since_ms, struct error *err);
 
 /* The one that may be on its way, else the oldest unsent one. In these, *out is NULL for none. */
 MUST_USE bool pending_head(struct queue_id queue, struct arena *arena, struct pending **out,

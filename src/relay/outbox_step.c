@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 
-enum { TARGET_DIGITS = 16 };
+enum { TARGET_DIGITS = 16, SHORT_WAIT_MS_MAX = 2 * MS_PER_MINUTE };
 
 /* The head of a queue as the store has it, and what is to be done with it. */
 struct head {
@@ -105,20 +105,23 @@ static bool pace(struct planner *planner, struct error *err) {
     const struct destination *destination = planner->input->destination;
     struct step *step = planner->step;
     int64_t now_ms = clock_wall_ms(), until_ms = destination->not_before_ms, oldest_ms = 0;
+    const char *limit = "its rate limit";
     if (step->move == MOVE_SEND && destination->posts_per_day_max &&
         !queue_posted_at(planner->input->queue, planner->arena, &oldest_ms,
-                         destination->posts_per_day_max, err))
+                         destination->posts_per_day_max, now_ms - MS_PER_DAY, err))
         return false;
-    if (oldest_ms + MS_PER_DAY > now_ms) {
+    if (oldest_ms && oldest_ms + MS_PER_DAY > until_ms) {
         until_ms = oldest_ms + MS_PER_DAY;
-        snprintf(planner->memory->problem, sizeof planner->memory->problem,
-                 "its ceiling of %" PRId64 " posts a day is reached; the rest wait until %s",
-                 destination->posts_per_day_max, clock_text(planner->arena, until_ms));
+        limit = arena_printf(planner->arena, "its ceiling of %" PRId64 " posts a day",
+                             destination->posts_per_day_max);
     }
     int64_t limit_ms = until_ms - now_ms;
     int64_t backoff_ms = planner->memory->retry_at_ms - clock_steady_ms();
     step->wait_ms = limit_ms > backoff_ms ? limit_ms : backoff_ms;
-    if (step->wait_ms > 0) step->move = limit_ms > 0 ? MOVE_WAIT_FOR_LIMIT : MOVE_WAIT;
+    if (step->wait_ms > 0) step->move = limit_ms > SHORT_WAIT_MS_MAX ? MOVE_DEFER : MOVE_WAIT;
+    if (step->move == MOVE_DEFER && !planner->memory->is_failing)
+        snprintf(planner->memory->problem, sizeof planner->memory->problem,
+                 "%s is reached; posts wait until %s", limit, clock_text(planner->arena, until_ms));
     return true;
 }
 

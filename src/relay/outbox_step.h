@@ -37,7 +37,7 @@ enum move {
     MOVE_SEND,  /* The pending post is committed as unclear. */
     MOVE_LOOK_UP,
     MOVE_WAIT,
-    MOVE_WAIT_FOR_LIMIT,
+    MOVE_DEFER, /* A limit asks for a longer wait than `once` sits out. */
     MOVE_AWAIT_OPERATOR,
     MOVE_IDLE,
 };

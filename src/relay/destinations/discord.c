@@ -89,9 +89,11 @@ static struct send_result send_post(struct destination *destination, struct aren
     (void)token;
     struct reply reply = call(destination, arena, destination->url, body);
     const cJSON *code = json_member(reply.json, "code");
+    /* A mistyped id in a webhook's URL is an invalid form too. */
+    bool may_be_content =
+        reply.outcome == SEND_FAILED && code && !reply_mentions(&reply, "webhook_id|thread_id");
     for (size_t i = 0; i < COUNT_OF(CONTENT_ERRORS); i++)
-        if (reply.outcome == SEND_FAILED && code && code->valueint == CONTENT_ERRORS[i])
-            reply.outcome = SEND_REFUSED;
+        if (may_be_content && code->valueint == CONTENT_ERRORS[i]) reply.outcome = SEND_REFUSED;
     return reply_result(arena, &reply, json_text(reply.json, "id"));
 }
 

@@ -104,8 +104,10 @@ static struct send_result send_post(struct destination *destination, struct aren
     bool is_forbidden = reply.status == STATUS_FORBIDDEN;
     if (is_forbidden && reply_mentions(&reply, "duplicate content"))
         reply.outcome = SEND_DUPLICATE;
-    else if (reply.status == STATUS_BAD_REQUEST ||
-             (is_forbidden && reply_mentions(&reply, "too long|cashtag")))
+    else if (reply.status == STATUS_BAD_REQUEST
+                 ? !reply_mentions(&reply, "authenticat")
+                 : is_forbidden &&
+                       reply_mentions(&reply, "too long|cashtag|invalid URL|crypto addresses"))
         reply.outcome = SEND_REFUSED;
     return reply_result(arena, &reply, json_text(json_member(reply.json, "data"), "id"));
 }
