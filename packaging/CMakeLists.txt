@@ -7,7 +7,6 @@ install(FILES completions/keepwatch.fish DESTINATION share/fish/vendor_completio
 install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml ../src/store/restored.sql
   DESTINATION share/keepwatch)
 install(DIRECTORY ../docs DESTINATION share/doc/keepwatch)
-install(FILES ../README.md DESTINATION share/doc/keepwatch)
 
 install(SCRIPT by_prefix.cmake)
 

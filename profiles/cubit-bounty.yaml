@@ -94,3 +94,4 @@ announce:
   - event: hook.FloorRaised
     when: addedEth >= MIN_ANNOUNCE_ETH
     text: "CUBIT (bounty generation): wall #{wallId} funded with {addedEth | ether | sig(4)} ETH at {level | ether | sig(6)} ETH per token."
+    plot: { name: "Wall level, ETH per token", value: level | ether }

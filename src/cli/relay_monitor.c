@@ -73,7 +73,7 @@ static bool put_page(struct look *look, struct buffer *out, struct error *err) {
     json_put_integer(out, "finalBlock", health->head);
     json_put_integer(out, "finalBlockMs", health->head_moved_ms);
     return look_put_rows(look, out, "posts",
-                         NEWEST_POSTS("block_time, event, text") "ORDER BY seq DESC LIMIT 4", 3,
+                         NEWEST_POSTS("block_time, event, text") "ORDER BY seq DESC LIMIT 3", 3,
                          err) &&
            look_put_rows(
                look, out, "values",

@@ -68,26 +68,21 @@ function plotCard(chart) {
 }
 
 function identityCard(page) {
-  const identity = page.latest?.identity;
-  const code = (text) => text && element("code", text);
-  const facts = [
-    ["Chain", String(page.chainId)],
-    ["Deployment", identity?.deployment],
-    [
-      "Revision",
-      identity && [
-        `${identity.revision || "none"} `,
-        identity.accepted ? tag("accepted", "good") : tag("not accepted", "warn"),
-      ],
-    ],
-    ["Wallet", code(page.wallet)],
-    ...Object.entries(identity?.contracts ?? {}).map(([name, address]) => [name, code(address)]),
-    ["Digest", identity && code(short(identity.digest))],
+  const { deployment, revision, accepted, digest, contracts } = page.latest?.identity ?? {};
+  const list = (facts) =>
+    element("dl", facts.filter(([, value]) => value).flatMap(([name, value]) => [element("dt", name), element("dd", value)]));
+  const acceptance = accepted ? tag("accepted", "good") : tag("not accepted", "warn");
+  const addresses = Object.entries({ ...contracts, "gas wallet": page.wallet });
+  const columns = [
+    list([
+      ["Chain", String(page.chainId)],
+      ["Deployment", deployment],
+      ["Revision", digest && [`${revision || "none"} `, acceptance]],
+      ["Digest", digest && element("code", short(digest))],
+    ]),
+    list(addresses.map(([name, address]) => [name, address && element("code", address)])),
   ];
-  const items = facts
-    .filter(([, value]) => value)
-    .flatMap(([name, value]) => [element("dt", name), element("dd", value)]);
-  return card("Identity", [element("dl", items)]);
+  return element("section.wide", element("h2", "Identity"), element("div.columns", columns));
 }
 
 function blockTile(page, label) {

@@ -45,7 +45,7 @@ export function plot({ title, series, totals }, widthPx) {
   const [start, end] = range(points.map(([ms]) => ms));
   const ticks = roundTicks(...range(points.map(([, value]) => value)));
   const labels = ticks.map((tick) => figure(tick, 10));
-  const left = 10 + DIGIT_PX * Math.max(...labels.map((label) => label.length));
+  const left = 16 + DIGIT_PX * Math.max(...labels.map((label) => label.length));
   const [right, bottom] = [widthPx - MARGIN_PX.right, HEIGHT_PX - MARGIN_PX.bottom];
   const x = (ms) => left + (right - left) * (end > start ? (ms - start) / (end - start) : 0.5);
   const y = (value) =>
@@ -53,7 +53,7 @@ export function plot({ title, series, totals }, widthPx) {
 
   ticks.forEach((tick, i) => {
     draw(svg, "line", { x1: left, x2: right, y1: y(tick), y2: y(tick) });
-    draw(svg, "text", { x: left - 8, y: y(tick) + 4, "text-anchor": "end" }, labels[i]);
+    draw(svg, "text", { x: left - 12, y: y(tick) + 4, "text-anchor": "end" }, labels[i]);
   });
   const marks = { start, end, ...(widthPx > 600 && { middle: (start + end) / 2 }) };
   for (const [anchor, ms] of Object.entries(end > start ? marks : { middle: start })) {
