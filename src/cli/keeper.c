@@ -59,7 +59,8 @@ static enum heads_result await_turn(struct keeper_command *command, struct error
 static void log_resumption(struct keeper_command *command, const struct journal *journal) {
     const struct attempt *open = journal_current(journal);
     if (open && !journal->halt)
-        log_info("resuming %s", keeper_attempt_text(&command->printer.arena, open));
+        service_note_resumption(&command->service,
+                                keeper_attempt_text(&command->printer.arena, open));
 }
 
 static bool work_forever(struct service *service, struct keeper_command *command,

@@ -113,10 +113,7 @@ static void say(const struct keeper_printer *printer, struct buffer *out, const 
 static void print_identity_if_new(struct keeper_printer *printer, struct buffer *out,
                                   const struct keeper_report *report) {
     const struct identity *identity = report->identity;
-    const char *text = arena_printf(out->arena, "revision %s, %s: %s",
-                                    *identity->revision ? identity->revision : "none",
-                                    report->accepted ? "accepted" : "not accepted",
-                                    identity_modules_text(out->arena, identity));
+    const char *text = setup_identity_text(out->arena, identity, report->accepted);
     struct hash digest = keccak256(bytes_of_text(text));
     if (hash_equal(&digest, &printer->shown_identity)) return;
     printer->shown_identity = digest;

@@ -1,5 +1,6 @@
 /* `relay once` and `relay run`. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "chain/heads.h"
@@ -36,10 +37,30 @@ static bool wants_json(const struct session *session) {
     return session->setup.invocation->json;
 }
 
+/* A command's result goes to stdout, and a service's events into its log. */
+static bool logs_events(const struct session *session) {
+    return !session->service.once && !wants_json(session);
+}
+
+/* In the log, an event's indented lines join its first. */
+static void emit(const struct session *session, struct buffer *out) {
+    for (char *event = buffer_text(out), *end = event;
+         logs_events(session) && (end = strchr(end, '\n')); end++) {
+        if (end[1] == ' ') continue;
+        log_info("%.*s", (int)(end - event), event);
+        event = end + 1;
+        out->size = 0;
+    }
+    output_flush(out);
+}
+
 static void on_identified(void *context, const struct identity *identity, int64_t block,
                           bool accepted) {
     struct session *session = context;
-    setup_print_identity(&session->setup, identity, block, accepted);
+    if (logs_events(session))
+        log_info("Deployment %s", setup_identity_text(&session->output_arena, identity, accepted));
+    else
+        setup_print_identity(&session->setup, identity, block, accepted);
     relay_monitor_identity(&session->service.monitor, &session->setup, identity, accepted);
     struct error unwritable; /* The scan's own commit reports the same trouble. */
     if (!session->start_recorded)
@@ -51,7 +72,7 @@ static void on_stored(void *context, const struct range *range) {
     struct session *session = context;
     relay_report_range(&session->output, wants_json(session), range,
                        session->service.key.live ? NULL : session->outbox);
-    output_flush(&session->output);
+    emit(session, &session->output);
     session->new_posts += (int64_t)range->post_count;
 }
 
@@ -83,14 +104,14 @@ static void on_reorged(void *context, const struct rewound *rewound) {
     log_warning("a reorg replaced the blocks after %" PRId64 "; posts withdrawn: %" PRId64,
                 rewound->block, rewound->withdrawn_count);
     relay_report_rewound(&session->output, wants_json(session), rewound);
-    output_flush(&session->output);
+    emit(session, &session->output);
 }
 
 static void on_delivery(void *context, const struct delivery *delivery) {
     struct arena arena = {0};
     struct buffer out = {.arena = &arena};
     relay_report_delivery(&out, wants_json(context), delivery);
-    output_flush(&out);
+    emit(context, &out);
     arena_free(&arena);
 }
 
@@ -132,6 +153,7 @@ static bool work_once(struct session *session, struct error *err) {
 static bool work_on(struct session *session, struct state *state, struct error *err) {
     struct relay *relay = &session->relay;
     struct heads *heads;
+    log_info("the relay has started, %s", session->service.key.live ? "live" : "as a dry run");
     if (!heads_open(&heads, session->setup.rpc, session->setup.invocation->settings, err))
         return false;
     log_info("the relay has started, %s", session->service.key.live ? "live" : "as a dry run");
@@ -169,6 +191,16 @@ static bool warn_of_ignored_start(struct session *session, const struct state *s
     return true;
 }
 
+static bool note_unclear_posts(struct session *session, const struct state *state,
+                               struct error *err) {
+    struct text_list unclear;
+    if (!outbox_unclear(state, &session->output_arena, &unclear, err)) return false;
+    if (unclear.count)
+        service_note_resumption(&session->service,
+                                text_join(&session->output_arena, unclear, ", "));
+    return true;
+}
+
 static bool work(struct service *service, struct state *state, struct error *err) {
     struct session *session = service->context;
     struct outbox *outbox = session->options.outbox;
@@ -176,6 +208,7 @@ static bool work(struct service *service, struct state *state, struct error *err
     session->start_recorded = false;
     relay_init(&session->relay, state, &session->options);
     bool ok = warn_of_ignored_start(session, state, err) &&
+              note_unclear_posts(session, state, err) &&
               (service->once ? work_once(session, err) : work_on(session, state, err));
     if (outbox) outbox_stop(outbox);
     relay_free(&session->relay);

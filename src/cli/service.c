@@ -35,6 +35,11 @@ void service_note_fault(struct service *service, const struct error *fault) {
         log_write(fault->kind == ERROR_FAULT ? LOG_WARNING : LOG_ERROR, "%s", fault->message);
 }
 
+void service_note_resumption(struct service *service, const char *what) {
+    service->resumes = arena_printf(service->setup->invocation->arena, "resuming %s", what);
+    log_info("%s", service->resumes);
+}
+
 bool service_record_start(const struct service *service, struct state *state, const char *revision,
                           struct error *err) {
     struct arena arena = {0};
@@ -50,9 +55,11 @@ bool service_record_start(const struct service *service, struct state *state, co
         .revision = revision,
         .routine = service->once,
     };
-    bool ok = store_end(
-        state->store,
-        state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err), err);
+    bool ok = state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err);
+    entry.kind = "recovery";
+    entry.detail = service->resumes;
+    ok = store_end(state->store,
+                   ok && (!service->resumes || history_add(state->store, &entry, err)), err);
     arena_free(&arena);
     return ok;
 }
@@ -71,6 +78,7 @@ static bool lead_and_work(struct service *service, struct error *err) {
         struct state state = {0};
         if (setup_store(setup, STORE_CREATE, err) &&
             state_lead(&state, setup->store, &service->key, err)) {
+            service->resumes = NULL;
             monitor_lead(&service->monitor, &state);
             service_note_fault(service, NULL);
             bool worked =

@@ -12,6 +12,7 @@ struct service {
     bool (*work)(struct service *service, struct state *state, struct error *err);
     struct monitor monitor; /* It serves only under `run`. */
 
+    const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
     struct error last_fault;
     int64_t last_fault_ms;
 };
@@ -23,6 +24,9 @@ MUST_USE bool service_run(struct service *service, struct error *err);
 /* For `run`: logs a fault that it outlives, without repeating itself; NULL says all is well. */
 void service_note_fault(struct service *service, const struct error *fault);
 
-/* Keeps the start in the store's history. Call it once the revision is known. */
+/* Logs what an earlier leader left unfinished. */
+void service_note_resumption(struct service *service, const char *what);
+/* Keeps the start, and what it resumes, in the store's history. Call it once the revision is known.
+ */
 MUST_USE bool service_record_start(const struct service *service, struct state *state,
                                    const char *revision, struct error *err);

@@ -74,6 +74,13 @@ static void describe_identity(const struct setup *setup, struct buffer *out,
     output_field(out, "Store", store_place_name(arena, &setup->place));
 }
 
+const char *setup_identity_text(struct arena *arena, const struct identity *identity,
+                                bool accepted) {
+    return arena_printf(
+        arena, "revision %s, %s: %s", *identity->revision ? identity->revision : "none",
+        accepted ? "accepted" : "not accepted", identity_modules_text(arena, identity));
+}
+
 void setup_print_identity(const struct setup *setup, const struct identity *identity, int64_t block,
                           bool accepted) {
     struct arena arena = {0};

@@ -32,3 +32,6 @@ void setup_put_identity(const struct setup *setup, struct buffer *out,
                         const struct identity *identity, bool accepted);
 /* Which store is in use: as a report line, or as a "store" line under --json. */
 void setup_print_store(const struct setup *setup);
+/* Revision, acceptance and addresses on one line, for a service's log. */
+const char *setup_identity_text(struct arena *arena, const struct identity *identity,
+                                bool accepted);

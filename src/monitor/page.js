@@ -70,7 +70,12 @@ function plotCard(chart) {
 function identityCard(page) {
   const { deployment, revision, accepted, digest, contracts } = page.latest?.identity ?? {};
   const list = (facts) =>
-    element("dl", facts.filter(([, value]) => value).flatMap(([name, value]) => [element("dt", name), element("dd", value)]));
+    element(
+      "dl",
+      facts
+        .filter(([, value]) => value)
+        .flatMap(([name, value]) => [element("dt", name), element("dd", value)]),
+    );
   const acceptance = accepted ? tag("accepted", "good") : tag("not accepted", "warn");
   const addresses = Object.entries({ ...contracts, "gas wallet": page.wallet });
   const columns = [

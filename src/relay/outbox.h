@@ -82,3 +82,6 @@ enum post_answer { ANSWER_POSTED, ANSWER_RETRY, ANSWER_SKIP };
 MUST_USE bool outbox_resolve(const struct state *state, struct arena *arena,
                              const char *destination, const char *key, enum post_answer answer,
                              struct error *err);
+/* Such as "post 0x...:3 to x", for each send that is unclear and not held. */
+MUST_USE bool outbox_unclear(const struct state *state, struct arena *arena, struct text_list *out,
+                             struct error *err);

@@ -59,6 +59,23 @@ bool outbox_status(const struct state *state, struct arena *arena, struct queue_
     return true;
 }
 
+bool outbox_unclear(const struct state *state, struct arena *arena, struct text_list *out,
+                    struct error *err) {
+    struct queue_row *rows;
+    size_t count;
+    *out = (struct text_list){0};
+    if (!queues_active(state, arena, &rows, &count, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        struct pending *head;
+        if (!pending_head((struct queue_id){state, rows[i].destination}, arena, &head, err))
+            return false;
+        if (head && head->status == PENDING_UNCLEAR)
+            text_list_add(arena, out,
+                          arena_printf(arena, "post %s to %s", head->key, rows[i].destination));
+    }
+    return true;
+}
+
 bool outbox_has_had(const struct state *state, bool *out, int64_t event_seq, struct error *err) {
     struct arena arena = {0};
     struct text_list done;

@@ -41,6 +41,7 @@ struct history_entry {
     int64_t at_ms;
     const char *kind; /* "start", "recovery", "halt", "accept", "resolve", ... */
     const char *detail;
+    /* Where NULL, these two are as in the state's last entry. */
     const char *digest;
     const char *revision;
     bool routine; /* Only the newest routine entries are kept. */

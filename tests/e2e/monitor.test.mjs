@@ -178,6 +178,7 @@ describe("monitoring", { concurrency: 3 }, () => {
       TELEGRAM_API_URL: telegram.url,
       TELEGRAM_BOT_TOKEN: "123456:test-token",
       TELEGRAM_CHAT_ID: "1",
+      LOG_FORMAT: "json",
     });
     await relay.untilHealth(200);
     await job.send("work");
@@ -186,6 +187,16 @@ describe("monitoring", { concurrency: 3 }, () => {
     assert.equal(sum(await relay.metrics(), "destination_held"), 1);
     await app.succeed(`resolve post telegram ${key} posted`);
     await relay.untilHealth(200);
+
+    const { kind, digest, revision } = (await app.succeed("export history --json")).lines.at(-1);
+    assert.match(`${kind} ${digest} ${revision}`, /^resolve \w{16,} 0$/);
+    await relay.stop();
+    assert.equal(relay.stdout, "");
+    const messages = relay.stderr
+      .trim()
+      .split("\n")
+      .map((line) => JSON.parse(line).message);
+    assert.equal(messages.filter((message) => /Worked.*Run 1 paid/.test(message)).length, 1);
   });
 
   test("a standby says so, leads when it must, and is unhealthy without its database", async (t) => {

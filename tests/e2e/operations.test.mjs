@@ -65,7 +65,12 @@ describe("operations", { concurrency: 2 }, () => {
     let wallet;
     let sound = true;
     /** Each step builds on those before it. */
-    const step = (name, body) => t.test(name, { skip: !sound }, async () => { sound = false; await body(); sound = true; });
+    const step = (name, body) =>
+      t.test(name, { skip: !sound }, async () => {
+        sound = false;
+        await body();
+        sound = true;
+      });
 
     await step("from nothing to live", async () => {
       await host.follow("Install");
@@ -79,24 +84,21 @@ describe("operations", { concurrency: 2 }, () => {
       await eventually(async () => (await host.shell(query)).match(/=> 1/g)?.length === 2);
     });
 
-    await step(
-      "an old backup doubles no post, jams no nonce and wakes the operator",
-      async () => {
-        await host.follow("Back up");
-        await workOnce(3);
-        const next = (await anvil.blockNumber()) + 1;
-        await host.follow("Restore");
-        const [keeperHalt, relayHalt] = [await haltOf("keeper"), await haltOf("relay")];
-        assert.deepEqual([keeperHalt.kind, relayHalt.kind], ["foreign_nonce", "restored"]);
-        await eventually(() =>
-          pager.bodies.flat().some(({ labels }) => labels.alertname === "KeepwatchHalted"),
-        );
-        await assert.rejects(keepwatch(`resolve halt ${relayHalt.id}`), /add --from-block/);
-        await keepwatch(`resolve halt ${keeperHalt.id}`);
-        await keepwatch(`resolve halt ${relayHalt.id} --from-block ${next}`);
-        await workOnce(4);
-      },
-    );
+    await step("an old backup doubles no post, jams no nonce and wakes the operator", async () => {
+      await host.follow("Back up");
+      await workOnce(3);
+      const next = (await anvil.blockNumber()) + 1;
+      await host.follow("Restore");
+      const [keeperHalt, relayHalt] = [await haltOf("keeper"), await haltOf("relay")];
+      assert.deepEqual([keeperHalt.kind, relayHalt.kind], ["foreign_nonce", "restored"]);
+      await eventually(() =>
+        pager.bodies.flat().some(({ labels }) => labels.alertname === "KeepwatchHalted"),
+      );
+      await assert.rejects(keepwatch(`resolve halt ${relayHalt.id}`), /add --from-block/);
+      await keepwatch(`resolve halt ${keeperHalt.id}`);
+      await keepwatch(`resolve halt ${relayHalt.id} --from-block ${next}`);
+      await workOnce(4);
+    });
 
     await step("an upgrade resumes the open transaction", async () => {
       proxy.hold();

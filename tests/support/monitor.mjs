@@ -8,7 +8,7 @@ import { until } from "./until.mjs";
 /** Starts `<service> run` on a free port, and adds ways to look at it. */
 export async function startMonitored(app, service, env) {
   const run = app.start(`${service} run`, { METRICS_ADDR: "0", ...env });
-  [, run.url] = await run.waitForText(/metrics at (http\S+)/);
+  [, run.url] = await run.waitForText(/metrics at (http:\/\/[^/]+\/)/);
   run.get = async (path, options) => {
     const response = await fetch(run.url + path, options);
     return { status: response.status, headers: response.headers, text: await response.text() };

@@ -11,11 +11,13 @@ struct seen {
 };
 
 static struct vitals working(void) {
-    return (struct vitals){.role = ROLE_LEADER, .block = 7, .block_ms = NOW_MS, .block_age_max_ms = MS_PER_HOUR};
+    return (struct vitals){
+        .role = ROLE_LEADER, .block = 7, .block_ms = NOW_MS, .block_age_max_ms = MS_PER_HOUR};
 }
 
 static struct seen look(const struct vitals *vitals, int64_t later_ms) {
-    struct checkup checkup = {.arena = &test_arena, .now_ms = NOW_MS + later_ms, .metrics.arena = &test_arena};
+    struct checkup checkup = {
+        .arena = &test_arena, .now_ms = NOW_MS + later_ms, .metrics.arena = &test_arena};
     struct buffer health = {.arena = &test_arena}, metrics = {.arena = &test_arena};
     vitals_examine(&checkup, vitals);
     checkup_write(&checkup, &health, vitals);
