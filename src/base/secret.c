@@ -1,5 +1,6 @@
 #include "base/secret.h"
 
+#include <nettle/base64.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -13,8 +14,37 @@ static struct text_list secrets;
 static struct arena session_arena;
 static const char *session;
 
-static void add(const char *secret, size_t size) {
+static void add_exactly(const char *secret, size_t size) {
     if (size >= SECRET_BYTES_MIN) text_list_add(&arena, &secrets, arena_copy(&arena, secret, size));
+}
+
+static char *percent_decoded(const char *text, size_t size) {
+    struct buffer out = {.arena = &arena};
+    for (size_t i = 0; i < size; i++) {
+        uint8_t byte = 0;
+        bool is_escape =
+            text[i] == '%' && i + 2 < size &&
+            hex_parse_exact(&byte, 1, (char[]){'0', 'x', text[i + 1], text[i + 2], '\0'}) && byte;
+        buffer_append(&out, is_escape ? (const char *)&byte : &text[i], 1);
+        if (is_escape) i += 2;
+    }
+    return buffer_text(&out);
+}
+
+/* A server may repeat a part of a URL as it was sent, or decoded. */
+static void add(const char *secret, size_t size) {
+    add_exactly(secret, size);
+    const char *decoded = percent_decoded(secret, size);
+    if (strlen(decoded) < size) add_exactly(decoded, strlen(decoded));
+}
+
+/* "user:password" travels in base64, in the Authorization header. */
+static void add_basic_credentials(const char *credentials, size_t size) {
+    const char *plain = arena_printf(&arena, "%s%s", percent_decoded(credentials, size),
+                                     memchr(credentials, ':', size) ? "" : ":");
+    char *encoded = arena_zeroed(&arena, BASE64_ENCODE_RAW_LENGTH(strlen(plain)) + 1, 1);
+    base64_encode_raw(encoded, strlen(plain), (const uint8_t *)plain);
+    add_exactly(encoded, strcspn(encoded, "="));
 }
 
 /* A name such as "ethereum" or "keepwatch" must stay readable in other text. */
@@ -27,6 +57,7 @@ static void add_url(const char *authority) {
     const char *path = authority + strcspn(authority, "/?#");
     const char *user_end = memrchr(authority, '@', (size_t)(path - authority));
     if (user_end) {
+        add_basic_credentials(authority, (size_t)(user_end - authority));
         const char *name_end = authority + strcspn(authority, ":@");
         add_unless_word(authority, (size_t)(name_end - authority));
         if (name_end < user_end) add(name_end + 1, (size_t)(user_end - name_end - 1));

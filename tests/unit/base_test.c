@@ -67,6 +67,12 @@ TEST(errors_hold_no_credential_of_a_url) {
     assert_string_equal(test_error.message, "node.example: *********** *********** ************");
 }
 
+TEST(errors_hold_no_credential_as_a_server_received_it) {
+    secret_register("https://me:two%20words%21@node.example/50%/%zz%0");
+    error_set(&test_error, ERROR_FAULT, "Basic bWU6dHdvIHdvcmRzIQ== is me:two words!");
+    assert_string_equal(test_error.message, "Basic ******************== is me:**********");
+}
+
 TEST(printable_text_has_no_controls) {
     assert_string_equal(text_printable(&test_arena, "a\x1b[2J\nb\xe2\x80\x8b"), "a [2J b");
 }
@@ -87,6 +93,7 @@ int main(void) {
         cmocka_unit_test(hex_is_strict),
         cmocka_unit_test(any_bytes_are_written_as_valid_json),
         cmocka_unit_test(errors_hold_no_credential_of_a_url),
+        cmocka_unit_test(errors_hold_no_credential_as_a_server_received_it),
         cmocka_unit_test(printable_text_has_no_controls),
         cmocka_unit_test(arrays_keep_their_content_as_they_grow),
     };
