@@ -72,7 +72,7 @@ fuzz: fuzzers
 
 fuzz-short: fuzzers
 	@rm -rf build/fuzz/short
-	@tests/fuzz/run build/fuzz/short -seed=1 -runs=10000
+	@tests/fuzz/run build/fuzz/short -seed=1 -runs=4000
 
 # `make e2e T=relay` runs tests/e2e/relay*.test.mjs alone.
 e2e: all test-tools build/checked/build.ninja

@@ -10,13 +10,15 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET gmp libcjson libutf8proc ne
 
 # The arena guards its allocations under gcc's name for ASan, which clang does not define.
 add_compile_definitions(_GNU_SOURCE __SANITIZE_ADDRESS__)
-add_compile_options(-gline-tables-only -fsanitize=fuzzer-no-link,address,undefined
+add_compile_options(-gline-tables-only -ffunction-sections -fsanitize=fuzzer-no-link,address,undefined
   -fno-sanitize-recover=all)
 # Without PIE, as clang 14's ASan can fail to start on kernels that randomise addresses widely.
-add_link_options(-fsanitize=fuzzer,address,undefined -no-pie)
+add_link_options(-fsanitize=fuzzer,address,undefined -no-pie -Wl,--gc-sections,-z,start-stop-gc)
 
-file(GLOB SOURCES CONFIGURE_DEPENDS ${ROOT}/src/base/*.c ${ROOT}/src/evm/*.c)
-add_library(parsers STATIC ${SOURCES})
+file(GLOB SOURCES CONFIGURE_DEPENDS ${ROOT}/src/base/*.c ${ROOT}/src/evm/*.c
+  ${ROOT}/src/profile/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/(file|accept[a-z_]*)\\.c$")
+add_library(parsers STATIC ${SOURCES} ${ROOT}/src/chain/objects.c profile_world.c)
 target_include_directories(parsers PUBLIC ${ROOT}/src)
 target_link_libraries(parsers PUBLIC PkgConfig::LIBRARIES m)
 
