@@ -5,7 +5,7 @@ FILES = $(filter %.c,$(C_FILES))
 PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
 
-.PHONY: all install deb debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak bench demo test-tools clean
+.PHONY: all install deb debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak test-bluesky bench demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -81,6 +81,13 @@ e2e: all test-tools build/checked/build.ninja
 
 soak: all test-tools
 	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
+
+tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json
+	cd tests/bluesky && npm ci
+
+# The relay against Bluesky's own server, which needs Node 22.
+test-bluesky: all test-tools tests/bluesky/node_modules/.package-lock.json
+	$(NODE_TEST) tests/bluesky/bluesky.test.mjs
 
 # `make bench T="--quick keeper"` runs one part, with small inputs.
 bench: all test-tools
