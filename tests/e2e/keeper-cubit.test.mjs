@@ -1,13 +1,14 @@
 // The keeper with the cubit-bounty profile, against the reference contracts.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { toFunctionSelector } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
 import { deployCubit } from "../support/cubit.mjs";
 import { assertMined, startKeeper, verdict } from "../support/keeper.mjs";
 import { createWorkspace, EXIT } from "../support/keepwatch.mjs";
-import { startProxy } from "../support/proxy.mjs";
+import { rpcError, startProxy } from "../support/proxy.mjs";
 import { compileFile } from "../support/solc.mjs";
 
 const LIVE = { DRY_RUN: "false", KEEPER_PRIVATE_KEY: accounts.keeper.key };
@@ -182,4 +183,19 @@ test("a lens of another hook fails the links", async (t) => {
   (await app.run("accept")).expect(EXIT.USAGE, /lens\.hook\(\) == hook/);
   (await app.run("keeper once")).expect(EXIT.USAGE, /lens\.hook\(\) == hook/);
   assert.deepEqual(proxy.sent, []);
+});
+
+test("an unexpected revert is reported, and yields to the next action", async (t) => {
+  const { cubit, proxy, app } = await startBusyMarket(t);
+  await app.succeed("accept");
+  const rebalance = toFunctionSelector("rebalance()");
+  proxy.onCall("*", ({ params }) =>
+    params?.[0]?.data === rebalance ? rpcError("execution reverted", 3, "0x12345678") : undefined,
+  );
+  const run = (await app.run("keeper once --json", LIVE)).expect(
+    EXIT.FAULT,
+    /rebalance.*0x12345678/,
+  );
+  assert.ok(run.find({ type: "receipt", action: "raiseFloor", outcome: "success" }));
+  assert.deepEqual(await cubit.hook.events("Rebalanced"), []);
 });

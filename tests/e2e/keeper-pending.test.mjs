@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { parseEther } from "viem";
 import { accounts } from "../support/accounts.mjs";
-import { startJob } from "../support/job.mjs";
+import { JOB_BOUNTY, startJob } from "../support/job.mjs";
 import { assertMined, GWEI, setBaseFee, startKeeper } from "../support/keeper.mjs";
 import { startProxy } from "../support/proxy.mjs";
 
@@ -198,4 +198,95 @@ test("with SEND_URL, calls go only there, and a stale one's nonce passes on", as
   const journaled = attempts(keeper).map(({ hash }) => hash);
   assert.ok(builder.sent.every(({ hash, nonce }) => nonce === 0 && journaled.includes(hash)));
   assert.equal((await app.succeed("status --json")).find({ type: "nonces" }).next, 1);
+});
+
+test("bumps stop at three times the fresh quote, whatever the node demands", async (t) => {
+  const { proxy, stepAt } = await startStuck(t, { env: { BUMP_AFTER_BLOCKS: "1" } });
+  proxy.replacementPercent = 10_000;
+  await stepAt(3, 25);
+  const quote = (2n * 3n + 1n) * GWEI;
+  assert.ok(distinct(proxy.sent).length > 2);
+  for (const { maxFeePerGas } of proxy.sent) assert.ok(maxFeePerGas <= 3n * quote);
+});
+
+test("a spent daily ceiling does not block a cancel", async (t) => {
+  const world = await startStuck(t);
+  const { anvil, job, proxy } = world;
+  await world.keeper.kill();
+  await job.send("work", [], RIVAL);
+  const keeper = await startKeeper(world, { MAX_DAILY_SPEND_ETH: "0" });
+  await proxy.release();
+  await keeper.step();
+  await assertMined(anvil, ["cancel"]);
+});
+
+test("a call that wins against its own cancel is reported as what it was", async (t) => {
+  const { anvil, job, proxy, keeper, original } = await startStuck(t);
+  await job.send("work", [], RIVAL);
+  await keeper.stepUntil(() => keeper.find({ type: "attempt", kind: "cancel" }));
+  await job.send("setDue", [1]);
+  await keeper.catchUp();
+  await proxy.release([original]);
+  await keeper.step();
+  assert.ok(keeper.find({ type: "receipt", hash: original.hash, outcome: "success" }));
+  await assertMined(anvil, ["call"]);
+});
+
+test("a call that a reorg moves to another block is counted once", async (t) => {
+  const world = await startJob(t, { due: 1, node: { slotsInAnEpoch: 16 } });
+  const { anvil, proxy, app } = world;
+  await app.succeed("keeper once");
+  await anvil.mine();
+  await anvil.rpc("anvil_reorg", 2, [[proxy.sent[0].raw, 1]]);
+  await app.succeed("keeper once");
+
+  const [{ blockNumber }] = await assertMined(anvil, ["call"]);
+  const status = await app.succeed("status --json");
+  const shown = status
+    .filter({ type: "transaction" })
+    .map(({ block, outcome }) => [block, outcome]);
+  assert.deepEqual(shown, [[Number(blockNumber), "success"]]);
+  assert.equal(status.find({ type: "totals" }).bounties, String(JOB_BOUNTY));
+});
+
+test("a receipt is believed only once its block is on the chain", async (t) => {
+  const world = await startJob(t, { due: 5 });
+  const { proxy } = world;
+  const believe = proxy.onCall("eth_getTransactionReceipt", async (_, forward) => {
+    const { result } = await forward();
+    return { result: result && { ...result, blockHash: `0x${"ab".repeat(32)}` } };
+  });
+  const keeper = await startKeeper(world);
+  await keeper.step(3);
+  assert.deepEqual(keeper.filter({ type: "receipt" }), []);
+  believe();
+  await keeper.stepUntil(() => keeper.find({ type: "receipt", nonce: 1 }));
+});
+
+test("a receipt is followed until its block is final", async (t) => {
+  const world = await startJob(t, { due: 1, node: { slotsInAnEpoch: 4 } });
+  const keeper = await startKeeper(world);
+  const state = async () =>
+    (await world.app.succeed("status --json")).find({ type: "transaction" }).state;
+  await keeper.step(2);
+  assert.equal(await state(), "mined");
+  await world.anvil.mine(64);
+  await keeper.step(2);
+  assert.equal(await state(), "final");
+});
+
+test("when a block's first transaction takes the job, ours reverts and work goes on", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  const { anvil, job } = world;
+  const keeper = await startKeeper(world);
+  await job.submit("work", [], { ...RIVAL, gas: 100_000, gasPrice: 50n * GWEI });
+  await keeper.step();
+  await job.send("setDue", [1]);
+  await keeper.catchUp();
+  await keeper.step();
+  await assertMined(anvil, ["revert", "call"]);
+  assert.deepEqual(
+    keeper.filter({ type: "receipt" }).map(({ outcome }) => outcome),
+    ["reverted", "success"],
+  );
 });

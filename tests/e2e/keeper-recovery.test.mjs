@@ -221,3 +221,28 @@ for (const [what, damage] of Object.entries({
     assert.equal(proxy.sent.length, 1);
   });
 }
+
+test("another sender's pending transaction pauses the keeper, and halts it once mined", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  const { anvil, job, proxy, app } = world;
+  await app.succeed("keeper once");
+  await job.send("setDue", [1]);
+  await anvil.automine(false);
+  const hash = await anvil.rpc("eth_sendTransaction", { from: WALLET, to: accounts.rival.address });
+  const keeper = await startKeeper(world);
+  assert.equal((await keeper.catchUp()).status, "paused");
+  assert.equal((await keeper.step()).status, "halted");
+  await keeper.waitForText(new RegExp(hash));
+  assert.equal(proxy.sent.length, 1);
+});
+
+test("SIGTERM leaves an open transaction to the next start", async (t) => {
+  const world = await startJob(t, { due: 5 });
+  const { anvil, proxy, app } = world;
+  (await (await startKeeper(world)).stop()).expect(EXIT.DONE);
+  await anvil.mine();
+  assert.ok(
+    (await app.succeed("keeper once --json")).find({ type: "receipt", hash: proxy.sent[0].hash }),
+  );
+  await assertMined(anvil, ["call"]);
+});
