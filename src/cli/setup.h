@@ -5,7 +5,8 @@
 #include "profile/identity.h"
 #include "store/records.h"
 
-/* The sender of simulations where no wallet is known. */
+/* Contracts may refuse to pay the zero address, so simulations without a wallet pose as this one.
+ */
 #define STAND_IN_WALLET "0x000000000000000000000000000000000000dEaD"
 
 struct setup {

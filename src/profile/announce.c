@@ -6,6 +6,8 @@
 #include "profile/eval.h"
 #include "profile/rules.h"
 
+enum { LINK_BYTES_MAX = 500 };
+
 struct filter_builder {
     struct arena *arena;
     const struct identity *identity;
@@ -109,6 +111,11 @@ static enum match match_log(struct scope *scope, struct arena *arena, struct sig
     return MATCH_FOUND;
 }
 
+static bool is_link(const char *text) {
+    return (strstr(text, "https://") == text || strstr(text, "http://") == text) &&
+           strlen(text) <= LINK_BYTES_MAX;
+}
+
 /* The link and the plot are extras: if they cannot be had, the post goes without. */
 static enum eval add_extras(struct frame *frame, struct announcement *out,
                             const struct announce_entry *entry, struct error *err) {
@@ -117,9 +124,7 @@ static enum eval add_extras(struct frame *frame, struct announcement *out,
     enum eval linked =
         entry->link ? template_render(frame, &link, entry->link, PRINT_URL, err) : EVAL_FAILED;
     if (linked == EVAL_UNANSWERED) return linked;
-    if (linked == EVAL_DONE &&
-        (!strncmp(link.text, "https://", 8) || !strncmp(link.text, "http://", 7)))
-        out->link = link.text;
+    if (linked == EVAL_DONE && is_link(link.text)) out->link = link.text;
     enum eval plotted = entry->plot ? expr_eval(frame, &plot, entry->plot, err) : EVAL_FAILED;
     if (plotted == EVAL_DONE) {
         out->value = number_to_double(plot.number);

@@ -6,6 +6,10 @@
 #include <string.h>
 #include <yaml.h>
 
+#include "base/json.h"
+
+enum { PAIR_BYTES = sizeof "\\ud83d\\ude80" - 1 };
+
 struct anchor {
     const char *name;
     struct document node;
@@ -186,10 +190,29 @@ static bool read_stream(struct reading *reading, struct document *out, struct er
     return false;
 }
 
+/* JSON is YAML, but for tabs around it and characters that are escaped as two halves. */
+static const char *json_as_yaml(struct arena *arena, const char *text) {
+    struct buffer out = {.arena = arena};
+    while (*text) {
+        size_t size = *text == '\\' && text[1] ? 2 : 1;
+        bool is_pair = !strncasecmp(text, "\\ud", 3) && strnlen(text, PAIR_BYTES) == PAIR_BYTES &&
+                       strchr("89abAB", text[3]);
+        const char *quoted = is_pair ? arena_printf(arena, "\"%.*s\"", PAIR_BYTES, text) : NULL;
+        const cJSON *character = quoted ? json_parse(arena, quoted, strlen(quoted)) : NULL;
+        if (character)
+            buffer_puts(&out, character->valuestring);
+        else
+            buffer_append(&out, *text == '\t' ? " " : text, size);
+        text += character ? PAIR_BYTES : size;
+    }
+    return buffer_text(&out);
+}
+
 bool document_parse(struct arena *arena, const struct document **out, const char *file,
                     const char *text, struct error *err) {
     if (strlen(text) > DOCUMENT_BYTES_MAX)
         return failure(err, ERROR_USAGE, "%s is larger than %d bytes", file, DOCUMENT_BYTES_MAX);
+    if (text[strspn(text, " \t\r\n")] == '{') text = json_as_yaml(arena, text);
     struct reading reading = {.arena = arena, .file = file, .text = text};
     struct document *root = ARENA_NEW(arena, struct document, 1);
     INVARIANT(yaml_parser_initialize(&reading.parser));

@@ -89,6 +89,8 @@ const struct expr *expr_named(struct context *context, enum expr_kind kind, size
 
 /* Whether the type leaves a part open, as "any list" does. */
 static bool is_open(const struct type *type) {
+    for (size_t i = 0; i < type->count; i++)
+        if (is_open(type->fields[i].type)) return true;
     return type->kind == VALUE_ANY || (type->kind == VALUE_LIST && is_open(type->element));
 }
 
@@ -167,7 +169,8 @@ const struct expr *expr_field(struct context *context, const struct expr *record
 const struct expr *expr_index(struct context *context, const struct expr *list,
                               const struct expr *index) {
     if (!list || !index) return NULL;
-    bool is_constant = index->kind == EXPR_CONSTANT;
+    if (list->flaw && !list->source) return list;
+    bool is_constant = index->kind == EXPR_CONSTANT && !index->flaw;
     if (is_constant && index->value.kind == VALUE_TEXT)
         return expr_field(context, list, (const char *)index->value.bytes.data);
     if (list->type->kind != VALUE_RECORD)
@@ -189,8 +192,14 @@ static bool unify(struct context *context, const struct expr **a, const struct e
     return *yielding;
 }
 
-static const struct type *common_type(const struct expr *a, const struct expr *b) {
-    return is_open(a->type) ? b->type : a->type;
+/* An expression whose value is that of one of its last two operands. */
+static const struct expr *make_choice(struct context *context, enum expr_kind kind,
+                                      const struct expr **operands, size_t count) {
+    const struct expr **a = &operands[count - 2], **b = &operands[count - 1];
+    if (!unify(context, a, b)) return NULL;
+    const struct type *type = is_open((*a)->type) ? (*b)->type : (*a)->type;
+    if (is_open(type)) return expr_error(context, "neither choice shows what its list would hold");
+    return expr_make(context, (struct expr){kind, .type = type}, operands, count);
 }
 
 static const struct expr *accept_operand(struct context *context, const struct operation *operation,
@@ -242,17 +251,13 @@ const struct expr *expr_logic(struct context *context, enum expr_kind kind, cons
 const struct expr *expr_if(struct context *context, const struct expr *const operands[3]) {
     const struct expr *taken[] = {expr_convert(context, operands[0], type_of_kind(VALUE_BOOL)),
                                   operands[1], operands[2]};
-    if (!taken[0] || !unify(context, &taken[1], &taken[2])) return NULL;
-    return expr_make(context, (struct expr){EXPR_IF, .type = common_type(taken[1], taken[2])},
-                     taken, 3);
+    return taken[0] ? make_choice(context, EXPR_IF, taken, COUNT_OF(taken)) : NULL;
 }
 
 const struct expr *expr_default(struct context *context, const struct expr *expr,
                                 const struct expr *fallback) {
     if (expr->kind == EXPR_CONSTANT) return expr->flaw && !expr->source ? fallback : expr;
-    if (!unify(context, &expr, &fallback)) return NULL;
-    return expr_make(context, (struct expr){EXPR_DEFAULT, .type = common_type(expr, fallback)},
-                     (const struct expr *[]){expr, fallback}, 2);
+    return make_choice(context, EXPR_DEFAULT, (const struct expr *[]){expr, fallback}, 2);
 }
 
 static const struct expr *call_function(struct context *context, const struct contract *contract,

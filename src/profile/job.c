@@ -224,6 +224,23 @@ static enum eval bounty_of_logs(const struct job *job, wei *out, const struct ev
     return EVAL_DONE;
 }
 
+/* A call to an address without code succeeds. Acceptance rules that out only for the modules. */
+static enum eval check_code(struct scope *scope, const struct address *to, struct error *err) {
+    const struct profile_rules *rules = scope->profile->rules;
+    for (size_t i = 0; i < rules->contract_count; i++) {
+        const struct expr *own = rules->contracts[i].address;
+        if (own && address_equal(to, &scope->globals[own->index]->address)) return EVAL_DONE;
+    }
+    const struct rpc_call *answer = reader_account(scope->reader, "eth_getCode", to);
+    struct bytes code;
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (!read_bytes(scope->arena, &code, answer, err)) return EVAL_UNANSWERED;
+    if (code.size) return EVAL_DONE;
+    error_set(err, ERROR_FAULT, "%s has no code, so the call would do nothing; check that address",
+              address_text(scope->arena, to));
+    return EVAL_FAILED;
+}
+
 /* So that a bounty that comes from a read travels with the simulation. */
 static void ask_for_bounty(const struct job *job) {
     struct frame frame = frame_of(job);
@@ -240,7 +257,8 @@ enum eval job_simulate(const struct job *job, struct simulation *out, const stru
     const struct rpc_call *answer = reader_call(scope->reader, scope->wallet, call, 0);
     const struct rpc_call *logs =
         rules->bounty_events && !rules->bounty ? ask_for_logs(scope, call) : NULL;
-    enum eval outcome = eval_answer(answer, err);
+    enum eval outcome = check_code(scope, &call->to, err);
+    if (!eval_has_failed(outcome)) outcome = eval_join(outcome, eval_answer(answer, err));
     if (outcome == EVAL_PENDING) ask_for_bounty(job);
     if (outcome != EVAL_DONE) return outcome;
     if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);

@@ -153,10 +153,11 @@ static bool load_bounty(struct loader *loader, struct context context, struct ac
                               .alias = rules->call->alias};
         context_bind(&context, "result", expr_make(&context, result, NULL, 0));
     }
-    const struct document *event = document_get(node, "bounty_event");
-    const struct document *token = document_get(node, "bounty_token");
+    const struct document *event, *token;
     rules->wei_per_unit = number_of_integer(loader->arena, 1);
     return load_expr(&context, &rules->bounty, node, "bounty", VALUE_NUMBER) &&
+           load_entry(&context, &event, node, "bounty_event") &&
+           load_entry(&context, &token, node, "bounty_token") &&
            (!event || load_bounty_event(loader, rules, event)) &&
            (!token || load_bounty_token(loader, rules, token));
 }
@@ -222,18 +223,23 @@ static bool load_action_name(struct loader *loader, struct action *action,
     return true;
 }
 
+static void bind_item(struct context *context, const struct expr *list) {
+    const struct type *type = list->type->element ? list->type->element : list->type;
+    struct expr item = {EXPR_INPUT, type, .index = INPUT_ITEM, .needs_node = list->needs_node};
+    context_bind(context, "item", expr_make(context, item, NULL, 0));
+}
+
 static bool load_action(struct loader *loader, struct action *action, const struct document *node) {
     struct action_rules *rules = ARENA_NEW(loader->arena, struct action_rules, 1);
     struct context context = loader->context;
-    const struct document *every = document_get(node, "every");
+    const struct document *every;
     if (!document_expect_keys(loader->arena, node, ACTION_KEYS, loader->err) ||
         !load_action_name(loader, action, node) || !load_enabled(loader, &action->enabled, node) ||
+        !load_entry(&context, &every, node, "every") ||
         (every && !load_every(loader, action, every)) ||
         !load_expr(&context, &rules->for_each, node, "for_each", VALUE_LIST))
         return false;
-    if (rules->for_each)
-        context_bind(&context, "item",
-                     expr_input(&context, INPUT_ITEM, rules->for_each->type->element));
+    if (rules->for_each) bind_item(&context, rules->for_each);
     if (!load_locals(&context, node, "let") ||
         !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
         !load_template(&context, &rules->reason, node, "reason") ||

@@ -104,7 +104,7 @@ static bool load_plot(struct context *context, struct announce_entry *entry,
            load_text(context, &entry->plot_name, plot, "name");
 }
 
-static bool load_entry(struct loader *loader, const struct document *node) {
+static bool load_announcement(struct loader *loader, const struct document *node) {
     struct profile_rules *rules = loader->rules;
     const struct document *event, *text;
     struct event_sources sources = {0};
@@ -135,6 +135,6 @@ bool load_announce(struct loader *loader) {
     if (items.count > NAMES_MAX)
         return document_failure(items.items, loader->err, "more than %d announcements", NAMES_MAX);
     for (size_t i = 0; i < items.count; i++)
-        if (!load_entry(loader, &items.items[i])) return false;
+        if (!load_announcement(loader, &items.items[i])) return false;
     return true;
 }

@@ -46,9 +46,8 @@ bool load_text(struct context *context, const char **out, const struct document 
     return **out || document_failure(node, context->err, "%s is empty", key);
 }
 
-/* An empty `when:` must not read as "always". */
-static bool find_entry(struct context *context, const struct document **out,
-                       const struct document *owner, const char *key) {
+bool load_entry(struct context *context, const struct document **out, const struct document *owner,
+                const char *key) {
     *out = document_get(owner, key);
     for (size_t i = 0; !*out && owner->kind == DOCUMENT_MAP && i < owner->count; i++)
         if (strcmp(owner->items[i].key, key) == 0)
@@ -60,7 +59,7 @@ static bool find_entry(struct context *context, const struct document **out,
 bool load_expr(struct context *context, const struct expr **out, const struct document *owner,
                const char *key, enum value_kind kind) {
     const struct document *node;
-    if (!find_entry(context, &node, owner, key)) return false;
+    if (!load_entry(context, &node, owner, key)) return false;
     if (node) *out = expr_compile(context, node, type_of_kind(kind));
     return !node || *out;
 }
@@ -68,7 +67,7 @@ bool load_expr(struct context *context, const struct expr **out, const struct do
 bool load_template(struct context *context, const struct expr **out, const struct document *owner,
                    const char *key) {
     const struct document *node;
-    if (!find_entry(context, &node, owner, key)) return false;
+    if (!load_entry(context, &node, owner, key)) return false;
     if (node) *out = template_compile(context, node);
     return !node || *out;
 }
@@ -91,7 +90,7 @@ bool load_value(struct loader *loader, struct value *out, const struct document 
 bool load_enabled(struct loader *loader, bool *out, const struct document *owner) {
     const struct document *node;
     struct value value = value_of_bool(true);
-    if (!find_entry(&loader->context, &node, owner, "enabled") ||
+    if (!load_entry(&loader->context, &node, owner, "enabled") ||
         (node && !load_value(loader, &value, node, type_of_kind(VALUE_BOOL))))
         return false;
     *out = value.truth;

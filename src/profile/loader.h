@@ -25,6 +25,9 @@ MUST_USE bool load_names(struct context *context, struct document_list *out,
                          const struct document *owner, const char *key);
 /* Refuses a name that expressions could not use, or that has another meaning. */
 MUST_USE bool load_check_name(struct context *context, const struct document *entry);
+/* NULL if the key is left out. One without a value fails: `when:` must not read as "always". */
+MUST_USE bool load_entry(struct context *context, const struct document **out,
+                         const struct document *owner, const char *key);
 /* These leave *out alone if the key is left out. */
 MUST_USE bool load_text(struct context *context, const char **out, const struct document *owner,
                         const char *key);

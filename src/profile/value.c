@@ -145,6 +145,7 @@ struct value_list value_items(const struct value *value) {
 }
 
 bool value_equal(const struct value *a, const struct value *b) {
+    if (a->kind != b->kind) return false;
     switch (a->kind) {
     case VALUE_NUMBER: return number_compare(a->number, b->number) == 0;
     case VALUE_BOOL: return a->truth == b->truth;

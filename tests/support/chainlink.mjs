@@ -1,0 +1,46 @@
+// Chainlink's own upkeeps. The package is fetched alone, as installing its dependencies needs git.
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { projectPath } from "./paths.mjs";
+import { compile } from "./solc.mjs";
+
+const VERSION = "1.4.0";
+const FOLDER = `build/chainlink-${VERSION}`;
+const SOURCES = join(FOLDER, "package/src/v0.8");
+
+function unpack() {
+  const cwd = projectPath(FOLDER);
+  const done = join(cwd, "done");
+  if (existsSync(done)) return;
+  mkdirSync(cwd, { recursive: true });
+  const options = { cwd, encoding: "utf8" };
+  const archive = execFileSync(
+    "npm",
+    ["pack", "--silent", `@chainlink/contracts@${VERSION}`],
+    options,
+  );
+  execFileSync("tar", ["xzf", archive.trim(), "package/src/v0.8"], options);
+
+  // The sources pin old compilers and an old path of OpenZeppelin's; nothing else is changed.
+  for (const name of readdirSync(projectPath(SOURCES), { recursive: true })) {
+    if (!name.endsWith(".sol")) continue;
+    const path = projectPath(SOURCES, name);
+    const source = readFileSync(path, "utf8")
+      .replace("pragma solidity 0.", "pragma solidity ^0.")
+      .replace("contracts/security/Pausable", "contracts/utils/Pausable");
+    writeFileSync(path, source);
+  }
+  writeFileSync(done, "");
+}
+
+/** Gives UpkeepCounter, KeeperConsumer and EthBalanceMonitor. */
+export function compileChainlinkUpkeeps() {
+  unpack();
+  const files = [
+    "testhelpers/UpkeepCounter",
+    "testhelpers/KeeperConsumer",
+    "upkeeps/EthBalanceMonitor",
+  ];
+  return compile(files.map((file) => `import "${SOURCES}/automation/${file}.sol";`).join("\n"));
+}
