@@ -10,7 +10,7 @@
 #include "cli/relay_status.h"
 #include "cli/service.h"
 
-enum { PROGRESS_EVERY_MS = 2000, RECHECK_MS = 1000 };
+enum { PROGRESS_EVERY_MS = 2000, WAKE_MS = 250, RETRY_MS_MIN = 250, RETRY_MS_MAX = 8000 };
 
 /* The speed of a long scan. */
 struct meter {
@@ -150,34 +150,44 @@ static bool work_once(struct session *session, struct error *err) {
     return ok && delivered;
 }
 
-static bool work_on(struct session *session, struct state *state, struct error *err) {
+static void await_head(struct heads *heads, const struct state *state) {
+    struct header head;
+    struct error ignored; /* The next pass meets the same fault. */
+    enum heads_result result = HEADS_NONE;
+    while (result == HEADS_NONE && !stop_requested() && state_still_leads(state))
+        result = heads_next(heads, &head, WAKE_MS, &ignored);
+}
+
+/* A failing node is asked less and less often; an operator's answer is looked for each second. */
+static int64_t next_pause_ms(int64_t last_ms, const struct error *fault) {
+    int64_t limit_ms = fault->kind == ERROR_OPERATOR ? MS_PER_SECOND : RETRY_MS_MAX;
+    int64_t pause_ms = last_ms ? 2 * last_ms : RETRY_MS_MIN;
+    return pause_ms < limit_ms ? pause_ms : limit_ms;
+}
+
+static bool work_forever(struct session *session, struct state *state, struct error *err) {
     struct relay *relay = &session->relay;
     struct heads *heads;
-    log_info("the relay has started, %s", session->service.key.live ? "live" : "as a dry run");
     if (!heads_open(&heads, session->setup.rpc, session->setup.invocation->settings, err))
         return false;
     log_info("the relay has started, %s", session->service.key.live ? "live" : "as a dry run");
-    bool ok = true;
-    while (!stop_requested() && state_still_leads(state)) {
-        ok = relay_pass(relay, err);
+    bool fatal = false;
+    for (int64_t pause_ms = 0; !stop_requested() && state_still_leads(state);) {
+        bool ok = relay_pass(relay, err);
         relay_monitor_pass(&session->service.monitor, &relay->health, ok ? NULL : err);
         /* Wrong settings end it at the start. Later, the same error may be one endpoint's drift. */
-        if (!ok &&
-            (err->kind == ERROR_LOCKED || (err->kind == ERROR_USAGE && !session->start_recorded)))
-            break;
-
-        if (!stop_requested()) service_note_fault(&session->service, ok ? NULL : err);
-
-        struct header head;
-        struct error ignored; /* The next pass meets the same fault. */
-        if (!ok) stop_or_sleep_ms(RECHECK_MS);
-        while (relay->caught_up && ok && !stop_requested() && state_still_leads(state) &&
-               heads_next(heads, &head, RECHECK_MS, &ignored) == HEADS_NONE) {
-        }
-        ok = true;
+        fatal = !ok && (err->kind == ERROR_LOCKED ||
+                        (err->kind == ERROR_USAGE && !session->start_recorded));
+        if (fatal || stop_requested()) break;
+        service_note_fault(&session->service, ok ? NULL : err);
+        pause_ms = ok ? 0 : next_pause_ms(pause_ms, err);
+        if (!ok)
+            stop_or_sleep_ms(pause_ms);
+        else if (relay->caught_up)
+            await_head(heads, state);
     }
     heads_close(heads);
-    return ok;
+    return !fatal;
 }
 
 static bool warn_of_ignored_start(struct session *session, const struct state *state,
@@ -209,7 +219,7 @@ static bool work(struct service *service, struct state *state, struct error *err
     relay_init(&session->relay, state, &session->options);
     bool ok = warn_of_ignored_start(session, state, err) &&
               note_unclear_posts(session, state, err) &&
-              (service->once ? work_once(session, err) : work_on(session, state, err));
+              (service->once ? work_once(session, err) : work_forever(session, state, err));
     if (outbox) outbox_stop(outbox);
     relay_free(&session->relay);
     return ok;

@@ -1,14 +1,17 @@
 // Contracts that a factory creates.
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startAnvil } from "../support/anvil.mjs";
 import { BOARD, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { Contract, deploy } from "../support/contract.mjs";
-import { createWorkspace } from "../support/keepwatch.mjs";
+import { createWorkspace, EXIT } from "../support/keepwatch.mjs";
 import { projectPath } from "../support/paths.mjs";
-import { rpcError } from "../support/proxy.mjs";
+import { DROP, httpReply, rpcError } from "../support/proxy.mjs";
+import { seededRandom } from "../support/random.mjs";
 import { eventEncoder, toAddress, toWord } from "../support/scripted-node.mjs";
 import { compileFile } from "../support/solc.mjs";
+import { until } from "../support/until.mjs";
 
 const PROFILE = projectPath("tests/profiles/nursery.yaml");
 const encodePlanted = eventEncoder("event Planted(address indexed child, uint256 id)");
@@ -69,6 +72,42 @@ test("children from before the start, or from before they were switched on, are 
   assert.deepEqual(await scan(), ["Spoke 2"]);
   await scan(channel.env);
   assert.deepEqual(channel.texts, ["Spoke 2"]);
+});
+
+test("a provider with every fault at once changes nothing that is announced", async (t) => {
+  const { node, proxy, app } = await startBoard(t, { env: { PROFILE } });
+  const random = seededRandom();
+  const expected = [];
+  for (
+    let block = 1, children = 0;
+    expected.length < 400;
+    block += random.pick([0, 1, 1, 40, 900])
+  ) {
+    const id = expected.length;
+    if (children === 0 || random.chance(0.05)) {
+      node.emit(block, [spoke(children, id), planted(children)]);
+      expected.push(`Spoke ${id}`, `Planted ${children++}`);
+    } else {
+      node.emit(block, [spoke(random.int(0, children - 1), id)]);
+      expected.push(`Spoke ${id}`);
+    }
+  }
+  const [span, cap] = [random.int(300, 3000), random.int(3, 20)];
+  proxy.onRequest(() => (random.chance(0.03) ? random.pick([DROP, httpReply(502)]) : undefined));
+  proxy.onCall("eth_getLogs", async ({ params: [query] }, forward) => {
+    if (query.toBlock - query.fromBlock >= span) return rpcError("block range is too wide");
+    if (random.chance(0.03)) return rpcError("internal error", -32603);
+    await sleep(random.int(0, 3));
+    return { result: (await forward()).result.slice(0, cap).reverse() };
+  });
+  const texts = [];
+  await until(async () => {
+    const run = await app.run("relay once --json");
+    texts.push(...textsOf(run));
+    assert.ok([EXIT.DONE, EXIT.FAULT].includes(run.status), `${run}`);
+    return run.status === EXIT.DONE;
+  });
+  assert.deepEqual(texts, expected, `seed ${random.seed}`);
 });
 
 test("thousands of children, with a provider that takes few addresses", async (t) => {

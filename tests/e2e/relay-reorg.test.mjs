@@ -8,6 +8,7 @@ import { accounts } from "../support/accounts.mjs";
 import { noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { startJob } from "../support/job.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
+import { startPostgres } from "../support/postgres.mjs";
 import { seededRandom } from "../support/random.mjs";
 import { toWord } from "../support/scripted-node.mjs";
 import { until } from "../support/until.mjs";
@@ -84,8 +85,8 @@ test("unsent posts are withdrawn, and go out once if they come back much later",
   assert.deepEqual(channel.texts, ["Note 1", "Note 2", "Note 3"]);
 });
 
-test("through any series of reorgs, each event is published once", async (t) => {
-  const { node, scan, channel } = await startPublishing(t, { FINALITY: "0" });
+async function publishThroughReorgs(t, env) {
+  const { node, scan, channel } = await startPublishing(t, { FINALITY: "0", ...env });
   const random = seededRandom();
   const seen = new Set();
   let [mined, pool, made] = [[], [], 0];
@@ -110,6 +111,12 @@ test("through any series of reorgs, each event is published once", async (t) => 
     await scan();
     assert.deepEqual(channel.texts.toSorted(), [...seen].sort(), `seed ${random.seed}`);
   }
+}
+
+test("through any series of reorgs, each event is published once", (t) => publishThroughReorgs(t));
+
+test("the same holds on PostgreSQL", async (t) => {
+  await publishThroughReorgs(t, { DATABASE_URL: (await startPostgres(t)).createDatabase() });
 });
 
 test("a reorg after the cursor was checked is noticed", async (t) => {
