@@ -76,10 +76,11 @@ static bool add_undecodables(struct ledger *ledger, const struct range *range, s
     int64_t *count = &ledger->cursor.undecodable_count;
     for (size_t i = 0; i < range->undecodable_count; i++) {
         const struct undecodable *item = &range->undecodables[i];
+        ++*count;
         if (!store_exec(store,
                         "INSERT INTO relay_undecodable (state_id, number, key, block, reason) "
                         "VALUES ($1, $2, $3, $4, $5)",
-                        SQL_VALUES(id, sql_integer(++*count), sql_text(item->key),
+                        SQL_VALUES(id, sql_integer(*count), sql_text(item->key),
                                    sql_integer(item->block), sql_text(item->reason)),
                         err))
             return false;

@@ -58,10 +58,17 @@ static void note_served(struct pace *pace, const struct pace_request *request, s
     pace->window = fmin(window, PACE_WINDOW_MAX);
 }
 
-static void note_refused(struct pace *pace, int64_t span) {
-    pace->served = 0;
-    if (pace->refused_span == 0 || span < pace->refused_span) pace->refused_span = span;
-    if (span <= pace->span) pace->span = (span + 1) / 2;
+/* Only a refused trial marks a limit. Any other refusal may have been a passing error, or a dense
+ * stretch, so the way back up stays open. */
+static void note_refused(struct pace *pace, const struct pace_request *request) {
+    int64_t span = request->span;
+    if (span <= pace->span) {
+        pace->span = (span + 1) / 2;
+        pace->refused_span = pace->served = 0;
+    } else if (request->is_trial) {
+        pace->served = 0;
+        if (pace->refused_span == 0 || span < pace->refused_span) pace->refused_span = span;
+    }
 }
 
 void pace_finish(struct pace *pace, const struct pace_request *request, enum pace_result result,
@@ -69,7 +76,7 @@ void pace_finish(struct pace *pace, const struct pace_request *request, enum pac
     if (request->is_trial) pace->trying = false;
     switch (result) {
     case PACE_SERVED: note_served(pace, request, reply_bytes); break;
-    case PACE_REFUSED: note_refused(pace, request->span); break;
+    case PACE_REFUSED: note_refused(pace, request); break;
     case PACE_TOO_LARGE:
         pace->bytes_per_block =
             fmax(pace->bytes_per_block, 4 * (double)request->bytes_max / (double)request->span);

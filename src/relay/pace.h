@@ -15,7 +15,7 @@ enum {
 
 struct pace {
     int64_t span;         /* The widest range that is believed to be served. */
-    int64_t refused_span; /* The narrowest one above it that was not; 0 for none. */
+    int64_t refused_span; /* The narrowest trial that was refused; 0 for none. */
     int64_t served;       /* Ranges since the last refusal. */
     bool trying;          /* A range wider than `span` is out. */
     double bytes_per_block;

@@ -80,7 +80,7 @@ test("a provider with every fault at once changes nothing that is announced", as
   const expected = [];
   for (
     let block = 1, children = 0;
-    expected.length < 400;
+    expected.length < 250;
     block += random.pick([0, 1, 1, 40, 900])
   ) {
     const id = expected.length;

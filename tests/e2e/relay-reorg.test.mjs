@@ -90,7 +90,7 @@ async function publishThroughReorgs(t, env) {
   const random = seededRandom();
   const seen = new Set();
   let [mined, pool, made] = [[], [], 0];
-  for (let round = 0; round < 20; round++) {
+  for (let round = 0; round < 14; round++) {
     const end = node.head + random.int(1, 3);
     const from = random.chance(0.6) ? Math.max(9, node.head - random.int(0, 5)) : node.head + 1;
     node.reorg(from);

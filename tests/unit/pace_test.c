@@ -54,6 +54,15 @@ TEST(ranges_grow_back_once_a_limit_has_gone) {
     assert_in_range(pace.span, 88000, 100000);
 }
 
+TEST(passing_errors_do_not_wear_the_ranges_down) {
+    struct pace pace = pace_initial();
+    for (int round = 0; round < 100; round++) {
+        ask(&pace, (struct provider){0, 0}, 1);
+        ask(&pace, (struct provider){1000, 0}, 7);
+    }
+    assert_in_range(pace.span, 500, 1000);
+}
+
 TEST(replies_stay_moderate_when_history_turns_dense) {
     struct pace pace = pace_initial();
     ask(&pace, (struct provider){FAR, 0}, 30);
@@ -99,6 +108,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_limit_is_found_and_then_rarely_passed),
         cmocka_unit_test(ranges_grow_back_once_a_limit_has_gone),
+        cmocka_unit_test(passing_errors_do_not_wear_the_ranges_down),
         cmocka_unit_test(replies_stay_moderate_when_history_turns_dense),
         cmocka_unit_test(a_full_window_of_sparse_ranges_fits_the_budget),
         cmocka_unit_test(one_wider_range_is_tried_at_a_time),
