@@ -78,10 +78,11 @@ static bool read_addresses(struct init *init, struct error *err) {
 
 /* The entry without a name, or with the core's. */
 static const struct address *given_core(const struct init *init) {
-    for (const struct entry *entry = init->entries; entry < init->entries + init->entry_count;
-         entry++)
+    for (size_t i = 0; i < init->entry_count; i++) {
+        const struct entry *entry = &init->entries[i];
         if (!entry->key || (init->core_key && strcmp(entry->key, init->core_key) == 0))
             return &entry->address;
+    }
     return NULL;
 }
 
@@ -159,11 +160,12 @@ static const char *manifest_text(const struct init *init) {
     buffer_printf(&out, "{\n  \"chainId\": %" PRId64 ",\n  \"deployBlock\": %" PRId64,
                   init->core.chain_id, init->core.deploy_block);
     append_entry(&out, init->core_key, address_text(arena, &init->core.address));
-    for (const struct entry *entry = init->entries; entry < init->entries + init->entry_count;
-         entry++)
+    for (size_t i = 0; i < init->entry_count; i++) {
+        const struct entry *entry = &init->entries[i];
         if (&entry->address != given_core(init))
             append_entry(&out, entry->key ? entry->key : init->core_key,
                          address_text(arena, &entry->address));
+    }
     if (init->deployer) append_entry(&out, "deployer", init->deployer);
     buffer_puts(&out, "\n}\n");
     return buffer_text(&out);

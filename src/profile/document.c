@@ -251,7 +251,8 @@ bool document_expect_keys(struct arena *arena, const struct document *map, const
                           struct error *err) {
     if (!document_expect(map, DOCUMENT_MAP, err)) return false;
     struct text_list known = text_split(arena, keys);
-    for (const struct document *entry = map->items; entry != map->items + map->count; entry++) {
+    for (size_t position = 0; position < map->count; position++) {
+        const struct document *entry = &map->items[position];
         size_t i = 0;
         while (i < known.count && strcmp(known.items[i], entry->key) != 0) i++;
         struct document place = key_place(entry);

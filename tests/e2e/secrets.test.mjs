@@ -165,7 +165,7 @@ async function provokeEchoes(t, storeEnv) {
   await anvil.mine();
   for (const service of services) await service.waitForText(/echo Basic/);
   for (const port of ports) {
-    for (const path of ["metrics", "healthz", ""]) {
+    for (const path of ["metrics", "healthz", "status.json", ""]) {
       const page = await (await fetch(`http://127.0.0.1:${port}/${path}`)).text();
       assert.notEqual(page, "");
       assertClean(`/${path}`, page);

@@ -105,7 +105,7 @@ static void exercise_action(struct scope *scope, const struct action *action) {
     }
 }
 
-void exercise_profile(struct arena *arena, const char *yaml) {
+bool exercise_profile(struct arena *arena, const char *yaml) {
     static struct arena lasting;
     static struct manifest manifest = {.name = "manifest", .chain_id = 1};
     struct settings *settings;
@@ -120,15 +120,18 @@ void exercise_profile(struct arena *arena, const char *yaml) {
     if (!document_parse(arena, &root, "profile", yaml, &err) ||
         !profile_compile(arena, &profile, root, &manifest, settings, &err) ||
         !identity_resolve(arena, &identity, profile, NULL, &err))
-        return;
+        return false;
     struct scope *scope = scope_create(arena, profile, identity, NULL, NULL);
     scope_reads(scope, &err);
     for (size_t i = 0; i < profile->action_count; i++) exercise_action(scope, &profile->actions[i]);
+    bool has_posted = false;
     for (size_t i = 0; i < profile->rules->entry_count; i++) {
         struct evm_log log = sample_log(arena, profile->rules->entries[i].source.event);
         struct announcement announcement;
-        announce_word(scope, arena, &announcement, &log, NULL, &err);
+        has_posted |= announce_word(scope, arena, &announcement, &log, NULL, &err) == EVAL_DONE &&
+                      announcement.kind == ANNOUNCE_POST;
     }
+    return has_posted;
 }
 
 static const char *quoted(struct arena *arena, const char *text) {
@@ -138,6 +141,9 @@ static const char *quoted(struct arena *arena, const char *text) {
 }
 
 void exercise_announcement(struct arena *arena, const char *expression, const char *template) {
+    static bool is_proven; /* Were PROFILE itself refused, no input would be tried at all. */
+    is_proven = is_proven || exercise_profile(arena, arena_printf(arena, PROFILE, "1", "'{x}'"));
+    INVARIANT(is_proven);
     exercise_profile(
         arena, arena_printf(arena, PROFILE, quoted(arena, expression), quoted(arena, template)));
 }
