@@ -46,8 +46,9 @@ static bool logs_events(const struct session *session) {
 static void emit(const struct session *session, struct buffer *out) {
     for (char *event = buffer_text(out), *end = event;
          logs_events(session) && (end = strchr(end, '\n')); end++) {
-        if (end[1] == ' ') continue;
-        log_info("%.*s", (int)(end - event), event);
+        *end = end[1] == ' ' ? ' ' : '\0';
+        if (*end) continue;
+        log_info("%s", event);
         event = end + 1;
         out->size = 0;
     }

@@ -30,7 +30,7 @@ function element(name, ...children) {
 const ether = (wei) => `${figure(Number(wei) / 1e18)} ETH`;
 const whole = (number) => number.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
-const short = (hash) => `${hash.slice(0, 10)}…${hash.slice(-6)}`;
+const short = (hash) => `${hash.slice(0, 10)}…`;
 const words = (name) => name.replaceAll("_", " ");
 
 function age(page, sinceMs) {
@@ -149,7 +149,7 @@ function earningsChart(receipts, totals) {
     { name: "Bounties earned", tone: "good", points: running(2, totals.bounties) },
     { name: "Gas spent", tone: "second", points: running(1, totals.gasPaid) },
   ];
-  return { title: "Gas spent against bounties earned, in ETH", series, totals: true };
+  return { title: "Gas and bounties, in ETH", series, totals: true };
 }
 
 function keeperCards(page) {
@@ -157,14 +157,14 @@ function keeperCards(page) {
   const [totals] = linesOf(page, "totals");
   const tiles = [
     blockTile(page, "Last block"),
-    balance && tile("Wallet", ether(balance), `about ${counted(actionsLeft, "action")} left`),
+    balance && tile("Wallet", ether(balance), `${counted(actionsLeft, "action")} left`),
     totals &&
       tile("Gas spent", ether(totals.gasPaid), `on ${counted(totals.transactions, "transaction")}`),
     totals &&
       tile(
         "Bounties earned",
         ether(totals.bounties),
-        `${ether(totals.bounties - totals.gasPaid)} after gas`,
+        `${ether(totals.bounties - totals.gasPaid)} net`,
       ),
   ];
   return [

@@ -9,7 +9,7 @@ import { toQuantity } from "../support/anvil.mjs";
 import { defer } from "../support/cleanup.mjs";
 import { serve } from "../support/http.mjs";
 import { Behaviour, startJob } from "../support/job.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, createWorkspace } from "../support/keepwatch.mjs";
 import { startMonitored, startReceiver } from "../support/monitor.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { HANG, httpReply, rpcError } from "../support/proxy.mjs";
@@ -240,6 +240,15 @@ describe("monitoring", { concurrency: 3 }, () => {
     assert.equal((await keeper.get("", { method: "POST", body: "x" })).status, 405);
     assert.equal((await keeper.get("absent")).status, 404);
     (await keeper.stop()).expect(EXIT.DONE);
+  });
+
+  test("the log is coloured on a terminal, unless NO_COLOR is set", async (t) => {
+    const app = createWorkspace(t);
+    const via = ["sh", "-c", 'exec script -qec "$0 $1" /dev/null'];
+    const coloured = async (env) =>
+      (await app.run("status", env, { via })).stdout.includes("\x1b[31merror:");
+    assert.deepEqual([await coloured({}), await coloured({ NO_COLOR: "1" })], [true, false]);
+    assert.match((await app.run("status")).stderr, /^error: /);
   });
 
   test("METRICS_ADDR is loopback unless it says otherwise, and a wrong one is named", async (t) => {
