@@ -112,10 +112,11 @@ bool outbox_start(struct outbox *outbox, struct state *state, delivery_listener 
     return true;
 }
 
-void outbox_resume(struct outbox *outbox) {
+void outbox_resume(struct outbox *outbox, int64_t first_head) {
     struct dispatch *dispatch = &outbox->dispatch;
     pthread_mutex_lock(&dispatch->mutex);
     dispatch->gate.open = true;
+    dispatch->gate.first_head = first_head;
     dispatch->gate.openings++;
     pthread_cond_broadcast(&dispatch->changed);
     pthread_mutex_unlock(&dispatch->mutex);

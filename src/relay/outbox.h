@@ -31,12 +31,12 @@ struct delivery {
 /* Called from the destinations' threads once an outcome is committed. */
 typedef void delivery_listener(void *context, const struct delivery *delivery);
 
-/* Call before the first scan: a destination that is new to the state starts after its last post.
- * Nothing is sent before outbox_resume. */
+/* Call before the first scan. Nothing is sent before outbox_resume. */
 MUST_USE bool outbox_start(struct outbox *outbox, struct state *state, delivery_listener *listener,
                            void *context, struct error *err);
-/* The stored posts have been checked against the chain, and there may be new ones. */
-void outbox_resume(struct outbox *outbox);
+/* The stored posts have been checked against the chain, and there may be new ones. A destination
+ * that has been added gets only what follows `first_head`, the final block when the relay began. */
+void outbox_resume(struct outbox *outbox, int64_t first_head);
 /* No new send starts until outbox_resume: for a reorg, a halt or a missing acceptance. */
 void outbox_pause(struct outbox *outbox);
 /* For `once`: waits until each queue is empty, held (ERROR_OPERATOR) or failing (a fault). */

@@ -188,6 +188,7 @@ static void turn(struct worker *worker) {
         .queue = {dispatch->state, name_of(worker)},
         .destination = &worker->queue->destination,
         .settle_ms = dispatch->settle_ms,
+        .first_head = worker->gate.first_head,
         .result = worker->has_result ? &worker->result : NULL,
         .may_move = worker->gate.open && !worker->gate.stopping && !stop_requested(),
     };

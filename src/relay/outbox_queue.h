@@ -8,6 +8,7 @@
 struct gate {
     bool open;
     bool stopping;
+    int64_t first_head;
     uint64_t openings;
     uint64_t closings;
 };

@@ -5,13 +5,15 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "relay/cursor.h"
 #include "store/records.h"
 
 #define OF_QUEUE " WHERE state_id = $1 AND destination = $2"
 #define QUEUE_KEY(queue) sql_integer((queue).state->id), sql_text((queue).destination)
 
 #define SELECT_QUEUE                                                                               \
-    "SELECT destination, start_seq, taken_seq, posted, newest_id, not_before_ms, problem "         \
+    "SELECT destination, start_seq, taken_seq, posted, newest_id, not_before_ms, problem, "        \
+    "start_block "                                                                                 \
     "FROM outbox_queue"
 #define PENDING_COLUMNS                                                                            \
     "event_seq, seq, key, token, body, target, status, attempts, first_sent_ms, contested, "       \
@@ -49,7 +51,7 @@ static bool report_return(struct queue_id queue, struct arena *arena, int64_t ta
                        err);
 }
 
-static bool activate(struct queue_id queue, struct arena *arena, int64_t last_seq,
+static bool activate(struct queue_id queue, struct arena *arena, const struct cursor *cursor,
                      struct error *err) {
     struct store *store = queue.state->store;
     struct sql_rows rows;
@@ -57,21 +59,25 @@ static bool activate(struct queue_id queue, struct arena *arena, int64_t last_se
                      SQL_VALUES(QUEUE_KEY(queue)), err))
         return false;
     if (rows.count && rows.items[0][0].integer) return true;
-    return (!rows.count || report_return(queue, arena, rows.items[0][1].integer, err)) &&
-           store_exec(
-               store,
-               "INSERT INTO outbox_queue (state_id, destination, active, start_seq, taken_seq) "
-               "VALUES ($1, $2, 1, $3, $3) ON CONFLICT (state_id, destination) "
-               "DO UPDATE SET active = 1, start_seq = $3, taken_seq = $3",
-               SQL_VALUES(QUEUE_KEY(queue), sql_integer(last_seq)), err);
+    if (rows.count && !report_return(queue, arena, rows.items[0][1].integer, err)) return false;
+    /* On a first start the cursor decides, so that --from-block holds. */
+    return store_exec(store,
+                      "INSERT INTO outbox_queue "
+                      "(state_id, destination, active, start_seq, taken_seq, start_block) "
+                      "VALUES ($1, $2, 1, $3, $3, $4) ON CONFLICT (state_id, destination) "
+                      "DO UPDATE SET active = 1, start_seq = $3, taken_seq = $3, start_block = $4",
+                      SQL_VALUES(QUEUE_KEY(queue),
+                                 sql_integer(cursor->exists ? cursor->last_seq : 0),
+                                 sql_integer(cursor->exists ? START_BLOCK_UNKNOWN : -1)),
+                      err);
 }
 
 bool queues_activate(const struct state *state, struct arena *arena, struct text_list destinations,
                      struct error *err) {
-    int64_t last_seq;
-    if (!posts_last_seq(state, &last_seq, err)) return false;
+    struct cursor cursor;
+    if (!cursor_load(state, arena, &cursor, err)) return false;
     for (size_t i = 0; i < destinations.count; i++)
-        if (!activate((struct queue_id){state, destinations.items[i]}, arena, last_seq, err))
+        if (!activate((struct queue_id){state, destinations.items[i]}, arena, &cursor, err))
             return false;
     const char *names = arena_printf(arena, " %s ", text_join(arena, destinations, " "));
     return store_exec(state->store,
@@ -82,7 +88,7 @@ bool queues_activate(const struct state *state, struct arena *arena, struct text
 
 static struct queue_row queue_of(const struct sql_value *row) {
     return (struct queue_row){row[0].text, row[1].integer, row[2].integer, row[3].integer,
-                              row[4].text, row[5].integer, row[6].text};
+                              row[4].text, row[5].integer, row[6].text,    row[7].integer};
 }
 
 bool queues_active(const struct state *state, struct arena *arena, struct queue_row **out,
@@ -125,6 +131,11 @@ bool queue_note(struct queue_id queue, int64_t not_before_ms, const char *proble
     return store_exec(
         queue.state->store, "UPDATE outbox_queue SET not_before_ms = $3, problem = $4" OF_QUEUE,
         SQL_VALUES(QUEUE_KEY(queue), sql_integer(not_before_ms), sql_text(problem)), err);
+}
+
+bool queue_set_start_block(struct queue_id queue, int64_t block, struct error *err) {
+    return store_exec(queue.state->store, "UPDATE outbox_queue SET start_block = $3" OF_QUEUE,
+                      SQL_VALUES(QUEUE_KEY(queue), sql_integer(block)), err);
 }
 
 bool queue_take(struct queue_id queue, int64_t seq, struct error *err) {
@@ -173,9 +184,12 @@ static bool select_pending(struct queue_id queue, struct arena *arena, struct pe
 bool pending_head(struct queue_id queue, struct arena *arena, struct pending **out,
                   struct error *err) {
     size_t count;
+    /* Asked this way, SQLite uses the index instead of reading every parked post. */
     return select_pending(queue, arena, out, &count,
-                          SELECT_PENDING " AND status NOT IN ('parked', 'shelved') "
-                                         "ORDER BY status = 'unsent', seq LIMIT 1",
+                          SELECT_PENDING
+                          " AND event_seq IN (SELECT event_seq FROM outbox_pending" OF_QUEUE
+                          " AND status IN ('unsent', 'unclear', 'duplicate', 'held')) "
+                          "ORDER BY status = 'unsent', seq LIMIT 1",
                           SQL_VALUES(QUEUE_KEY(queue)), err);
 }
 

@@ -8,6 +8,8 @@ struct queue_id {
     const char *destination;
 };
 
+enum { START_BLOCK_UNKNOWN = -2 };
+
 /* Texts are "" where they have no value. */
 struct queue_row {
     const char *destination;
@@ -17,6 +19,7 @@ struct queue_row {
     const char *newest_id;
     int64_t not_before_ms;
     const char *problem;
+    int64_t start_block;
 };
 
 /* See 004-outbox.sql. */
@@ -35,8 +38,8 @@ struct pending {
     int64_t waiting_since_ms;
 };
 
-/* Makes these the state's queues. One that is new, or was left out last time, starts after the last
- * post. */
+/* Makes these the state's queues. One that joins a relay which has run before, or was left out last
+ * time, starts after the last post, and has yet to learn its start block. */
 MUST_USE bool queues_activate(const struct state *state, struct arena *arena,
                               struct text_list destinations, struct error *err);
 MUST_USE bool queues_active(const struct state *state, struct arena *arena, struct queue_row **out,
@@ -48,6 +51,7 @@ MUST_USE bool queue_lock(struct queue_id queue, struct error *err);
 MUST_USE bool queue_clear_problem(struct queue_id queue, struct error *err);
 MUST_USE bool queue_note(struct queue_id queue, int64_t not_before_ms, const char *problem,
                          struct error *err);
+MUST_USE bool queue_set_start_block(struct queue_id queue, int64_t block, struct error *err);
 MUST_USE bool queue_take(struct queue_id queue, int64_t seq, struct error *err);
 /* When the nth newest post went out; 0 if fewer went out after `since_ms`. */
 MUST_USE bool queue_posted_at(struct queue_id queue, struct arena *arena, int64_t *out_ms,

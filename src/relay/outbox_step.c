@@ -44,7 +44,7 @@ static void announce(struct planner *planner, const struct pending *pending,
 }
 
 /* A post of an event that a reorg has brought back. */
-static bool recall_event(struct planner *planner, bool *has_had, struct error *err) {
+static bool recall_event(struct planner *planner, bool *is_passed_over, struct error *err) {
     struct head *head = &planner->head;
     struct queue_id queue = planner->input->queue;
     int64_t event_seq = head->pending.event_seq;
@@ -53,9 +53,9 @@ static bool recall_event(struct planner *planner, bool *has_had, struct error *e
     if (!deliveries_of_event(queue.state, planner->arena, &done, event_seq, err) ||
         !pending_of_event(queue, planner->arena, &earlier, event_seq, err))
         return false;
-    *has_had = event_seq <= head->row.start_seq;
+    *is_passed_over |= event_seq <= head->row.start_seq;
     for (size_t i = 0; i < done.count; i++)
-        *has_had |= strcmp(done.items[i], queue.destination) == 0;
+        *is_passed_over |= strcmp(done.items[i], queue.destination) == 0;
     if (earlier && earlier->status == PENDING_SHELVED) {
         head->pending = *earlier;
         head->pending.seq = head->post->seq;
@@ -64,7 +64,7 @@ static bool recall_event(struct planner *planner, bool *has_had, struct error *e
     return true;
 }
 
-static bool read_head(struct planner *planner, bool *has_had, struct error *err) {
+static bool read_head(struct planner *planner, bool *is_passed_over, struct error *err) {
     struct head *head = &planner->head;
     struct queue_id queue = planner->input->queue;
     struct pending *pending;
@@ -91,7 +91,8 @@ static bool read_head(struct planner *planner, bool *has_had, struct error *err)
                                          .target = "",
                                          .reason = "",
                                          .waiting_since_ms = clock_wall_ms()};
-        if (post->first_seq) return recall_event(planner, has_had, err);
+        *is_passed_over = post->block <= head->row.start_block;
+        if (post->first_seq) return recall_event(planner, is_passed_over, err);
     }
     return true;
 }
@@ -138,8 +139,8 @@ static bool plan(struct planner *planner, struct error *err) {
     struct head *head = &planner->head;
     struct head_memory *memory = planner->memory;
     struct step *step = planner->step;
-    bool has_had = false;
-    if (!read_head(planner, &has_had, err)) return false;
+    bool is_passed_over = false;
+    if (!read_head(planner, &is_passed_over, err)) return false;
     int64_t now_ms = clock_steady_ms();
     if (memory->seq != head->pending.seq)
         *memory = (struct head_memory){.seq = head->pending.seq, .last_send_ended_ms = now_ms};
@@ -163,7 +164,7 @@ static bool plan(struct planner *planner, struct error *err) {
         .can_look_up = destination->kind->read_page != NULL,
         .policy = destination->policy,
     };
-    head->action = has_had ? ACTION_DROP : pending_decide(&facts);
+    head->action = is_passed_over ? ACTION_DROP : pending_decide(&facts);
     step->move = move_for(head->action);
     return (step->move != MOVE_SEND && step->move != MOVE_LOOK_UP) || pace(planner, err);
 }
@@ -260,6 +261,9 @@ static bool write_step(struct planner *planner, struct error *err) {
     const struct step_input *input = planner->input;
     if (!queue_lock(input->queue, err) || (input->result && !record(planner, input->result, err)))
         return false;
+    if (planner->head.row.start_block == START_BLOCK_UNKNOWN &&
+        !queue_set_start_block(input->queue, input->first_head, err))
+        return false;
     if (input->may_move &&
         (!plan(planner, err) || (changes_rows(planner->step->move) && !apply(planner, err))))
         return false;
@@ -276,7 +280,8 @@ bool step_take(struct head_memory *memory, struct arena *arena, struct step *out
         if (!plan(&planner, err)) return false;
         const struct queue_row *row = &planner.head.row;
         if (!changes_rows(out->move) && strcmp(row->problem, memory->problem) == 0 &&
-            row->not_before_ms == input->destination->not_before_ms)
+            row->not_before_ms == input->destination->not_before_ms &&
+            row->start_block != START_BLOCK_UNKNOWN)
             return true;
     }
     /* The plan is made again in here, so that a post withdrawn meanwhile is not sent. */

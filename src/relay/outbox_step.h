@@ -28,6 +28,7 @@ struct step_input {
     struct queue_id queue;
     const struct destination *destination;
     int64_t settle_ms;
+    int64_t first_head;
     const struct result *result; /* NULL for none. */
     bool may_move;               /* Else only the result is recorded. */
 };

@@ -32,17 +32,6 @@ bool posts_after(const struct state *state, struct arena *arena, struct post **o
     return true;
 }
 
-bool posts_last_seq(const struct state *state, int64_t *out, struct error *err) {
-    struct arena arena = {0};
-    struct sql_rows rows;
-    bool ok = store_query(state->store, &arena, &rows,
-                          "SELECT seq FROM post WHERE state_id = $1 ORDER BY seq DESC LIMIT 1",
-                          SQL_VALUES(sql_integer(state->id)), err);
-    *out = ok && rows.count > 0 ? rows.items[0][0].integer : 0;
-    arena_free(&arena);
-    return ok;
-}
-
 bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms, int64_t seq,
                    struct error *err) {
     struct arena arena = {0};

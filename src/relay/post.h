@@ -21,8 +21,6 @@ struct post {
 /* The oldest posts after `seq` that are not withdrawn. */
 MUST_USE bool posts_after(const struct state *state, struct arena *arena, struct post **out,
                           size_t *count, int64_t seq, int64_t limit, struct error *err);
-/* 0 if there is none. */
-MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, struct error *err);
 /* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none). */
 MUST_USE bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
                             int64_t seq, struct error *err);

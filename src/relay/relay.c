@@ -32,7 +32,11 @@ void relay_free(struct relay *relay) {
 
 static void allow_sending(struct relay *relay, bool allowed) {
     relay->sending = allowed;
-    if (relay->options.outbox) (allowed ? outbox_resume : outbox_pause)(relay->options.outbox);
+    if (!relay->options.outbox) return;
+    if (allowed)
+        outbox_resume(relay->options.outbox, relay->first_head.number);
+    else
+        outbox_pause(relay->options.outbox);
 }
 
 static void update_health(struct relay *relay) {

@@ -134,15 +134,17 @@ test("a destination that is added, or taken out and added again, starts from now
     ["webhook", "slack"],
     alone,
   );
-  for (const env of [alone, both, alone]) {
+  for (const env of [alone, both, both, alone]) {
     post();
     await app.succeed("relay once", env);
   }
   assert.equal((await queues()).length, 1);
   post();
   (await app.run("relay once", both)).expect(EXIT.DONE, /slack is back .* without 1 earlier/);
-  assertNotes([webhook], upTo(4));
-  assertNotes([slack], [2, 4]);
+  post();
+  await app.succeed("relay once", both);
+  assertNotes([webhook], upTo(6));
+  assertNotes([slack], [3, 6]);
 });
 
 /** Each destination is left at another stage of the first post; then its block is reorged away. */

@@ -131,7 +131,7 @@ test("a credential that a service echoes reaches neither output nor store", asyn
     post();
     const run = (await app.run("relay once --json")).expect(EXIT.FAULT, /HTTP 403 .*\*{8}/);
     const status = await app.run("status");
-    const files = readdirSync(app.stateDir, { recursive: true, withFileTypes: true })
+    const files = readdirSync(app.dir, { recursive: true, withFileTypes: true })
       .filter((entry) => entry.isFile())
       .map((entry) => readFileSync(join(entry.parentPath, entry.name), "latin1"));
     const everything = [run.stdout, run.stderr, status.stdout, ...files].join();

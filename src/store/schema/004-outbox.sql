@@ -4,6 +4,7 @@ CREATE TABLE outbox_queue (
     destination TEXT NOT NULL,
     active BIGINT NOT NULL, -- It was in PUBLISH_TO at the last start.
     start_seq BIGINT NOT NULL, -- Events first stored up to here came before its time.
+    start_block BIGINT NOT NULL, -- So did those of blocks up to here; -2 until a node has told.
     taken_seq BIGINT NOT NULL, -- Posts up to here are pending, delivered or passed over.
     posted BIGINT NOT NULL DEFAULT 0,
     newest_id TEXT, -- The service's id for the last post; a lookup need not read past it.
@@ -30,6 +31,8 @@ CREATE TABLE outbox_pending (
     waiting_since_ms BIGINT NOT NULL,
     PRIMARY KEY (state_id, destination, event_seq)
 ) {without_rowid};
+
+CREATE INDEX outbox_pending_by_status ON outbox_pending (state_id, destination, status);
 
 -- Events that a destination is done with.
 CREATE TABLE outbox_delivery (
