@@ -37,6 +37,10 @@ static bool configure(struct outbox *outbox, struct settings *settings, bool pub
         !settings_integer(settings, &outbox->dispatch.settle_ms, "PUBLISH_SETTLE_MS", 0,
                           SETTLE_MS_MAX, err))
         return false;
+    if (publishing && !names.count)
+        return failure(err, ERROR_USAGE,
+                       "PUBLISH_TO is not set, so there is nowhere to publish; name a destination "
+                       "such as webhook");
     outbox->queues = ARENA_NEW(&outbox->arena, struct queue, names.count);
     for (size_t i = 0; i < names.count; i++)
         if (!add_queue(outbox, settings, names.items[i], publishing, err)) return false;
