@@ -32,9 +32,9 @@ export async function timeProcess(t, program, args, options = {}) {
   return { ms, cpuMs: 1000 * (user + system), peakMiB: peakKiB / 1024, stdoutPath };
 }
 
-/** The resident memory of a running process, now and at its peak. */
+/** The resident memory of a running process, now and at its peak, and the part that no other shares. */
 export function memoryOf(pid) {
   const status = readFileSync(`/proc/${pid}/status`, "utf8");
   const field = (name) => Number(status.match(new RegExp(`${name}:\\s*(\\d+) kB`))[1]) / 1024;
-  return { nowMiB: field("VmRSS"), peakMiB: field("VmHWM") };
+  return { nowMiB: field("VmRSS"), peakMiB: field("VmHWM"), ownMiB: field("RssAnon") };
 }

@@ -5,32 +5,12 @@ import { accounts } from "../tests/support/accounts.mjs";
 import { withScope } from "../tests/support/cleanup.mjs";
 import { JOB_BOUNTY } from "../tests/support/job.mjs";
 import { seededRandom } from "../tests/support/random.mjs";
-import { until } from "../tests/support/until.mjs";
-import { startContender } from "./contender.mjs";
+import { race, startContender } from "./contender.mjs";
 import { median, memoryOf, quantile } from "./measure.mjs";
 import { mib, ms, printTable, ratio } from "./report.mjs";
 
 const NAMES = ["keepwatch", "viem", "tuned"];
 const WALLET = accounts.keeper.address;
-
-/** Makes the job due in one block and mines the keeper's answer in the next. Gives milliseconds. */
-async function race({ anvil, job, proxy, quiet }, bounty) {
-  await job.submit("setBounty", [bounty]);
-  await job.submit("setDue", [1]);
-  let headLeft, sendArrived;
-  const onReply = (bytes) => bytes.includes("eth_subscription") && (headLeft ??= performance.now());
-  const onRequest = (bytes) =>
-    bytes.includes("eth_sendRawTransaction") && (sendArrived ??= performance.now());
-  proxy.on("reply", onReply).on("request", onRequest);
-  await anvil.rpc("evm_mine");
-  await until(() => sendArrived, { what: "a transaction", everyMs: 50 });
-  proxy.off("reply", onReply).off("request", onRequest);
-  await until(async () => (await anvil.pooled(WALLET)).length > 0);
-  await quiet();
-  await anvil.mine();
-  await quiet();
-  return sendArrived - headLeft;
-}
 
 async function measure(t, roundTripMs, { warmUps, samples }) {
   const random = seededRandom(5);

@@ -79,6 +79,7 @@ class Postgres {
 /**
  * One machine's network path to a database, with a `url` of its own. `reset()` closes its
  * connections. Between `cut()` and `mend()` nothing passes, not even the news of a close.
+ * `onRequest`, if set, sees bytes before they go on to the database.
  */
 export async function startLink(t, databaseUrl) {
   const url = new URL(databaseUrl);
@@ -90,6 +91,7 @@ export async function startLink(t, databaseUrl) {
 
   const server = createServer({ noDelay: true }, (client) => {
     const database = connect({ host: "127.0.0.1", port, noDelay: true });
+    client.on("data", (bytes) => link.onRequest?.(bytes));
     for (const [from, to] of [
       [client, database],
       [database, client],
@@ -104,7 +106,7 @@ export async function startLink(t, databaseUrl) {
   defer(t, () => server.close() && reset());
 
   url.port = server.address().port;
-  return {
+  const link = {
     url: url.href,
     reset,
     cut: () => (held ??= []),
@@ -113,4 +115,5 @@ export async function startLink(t, databaseUrl) {
       held = null;
     },
   };
+  return link;
 }

@@ -1,0 +1,167 @@
+// Several instances on one PostgreSQL database.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { accounts } from "../support/accounts.mjs";
+import { freeze, publishingTo, startCluster, thaw } from "../support/cluster.mjs";
+import { freePort } from "../support/http.mjs";
+import { deployJob } from "../support/job.mjs";
+import { assertMined } from "../support/keeper.mjs";
+import { EXIT } from "../support/keepwatch.mjs";
+import { DATABASE_PASSWORD, startPostgres } from "../support/postgres.mjs";
+import { HANG } from "../support/proxy.mjs";
+import { SILENCE } from "../support/services/service.mjs";
+import { SlackService } from "../support/services/slack.mjs";
+import { WebhookService } from "../support/services/webhook.mjs";
+import { until } from "../support/until.mjs";
+
+const postgres = await startPostgres({ after });
+
+/** With this, no test could wait for the lease to end. */
+const LONG_LEASE = { LEASE_S: "3600" };
+const SHORT_LEASE = { LEASE_S: "1" };
+
+const executions = (job, count) => until(async () => (await job.read("executions")) === count);
+
+test("one keeper leads, the others are seen to stand by, and `once` exits 4", async (t) => {
+  const { app, job, anvil, launch } = await startCluster(t, postgres, { env: LONG_LEASE });
+  const leader = await launch("keeper");
+  const port = await freePort();
+  const standby = await launch("keeper", { METRICS_ADDR: `${port}` });
+  const page = async (path) => (await fetch(`http://127.0.0.1:${port}/${path}`)).text();
+
+  assert.match(await page("healthz"), /^standby/);
+  assert.match(await page("metrics"), /^keepwatch_standby 1$/m);
+  const { stdout } = await app.succeed("status");
+  assert.match(stdout, new RegExp(`running.*pid ${leader.pid} `));
+  assert.match(stdout, new RegExp(`stand.*pid ${standby.pid} `, "i"));
+  (await app.run("keeper once")).expect(EXIT.LOCKED, new RegExp(`pid ${leader.pid} `));
+
+  (await leader.stop()).expect(EXIT.DONE);
+  await job.send("setDue", [1]);
+  await standby.waitFor({ type: "receipt", outcome: "success" });
+  assert.match(await page("metrics"), /^keepwatch_standby 0$/m);
+  await assertMined(anvil, ["call"]);
+});
+
+test("a killed keeper's standby sends the bytes that it had committed", async (t) => {
+  const { job, anvil, proxy, launch } = await startCluster(t, postgres, { env: LONG_LEASE });
+  const [leader, standby] = [await launch("keeper"), await launch("keeper")];
+  const sending = proxy.onNextCall("eth_sendRawTransaction", () => HANG);
+  await job.send("setDue", [1]);
+  await sending;
+  await leader.kill();
+
+  await standby.waitFor({ type: "receipt", outcome: "success", hash: proxy.sent[0].hash });
+  await assertMined(anvil, ["call"]);
+});
+
+for (const [name, fail, heal] of [
+  ["frozen", freeze, thaw],
+  ["cut off", ({ link }) => link.cut(), ({ link }) => link.mend()],
+]) {
+  test(`a keeper that is ${name} as it decides is replaced, and sends nothing`, async (t) => {
+    const cluster = await startCluster(t, postgres);
+    const { job, anvil, proxy, launch } = cluster;
+    const leader = await launch("keeper", { ...SHORT_LEASE, RPC_URL: `${proxy.url}/old` });
+    // It is told that the job is due only after it has failed.
+    const failed = new Promise((resolve) => {
+      const remove = proxy.onRequest(async ({ calls }, forward) => {
+        const reply = await forward();
+        const simulates = calls.some(({ method }) => /call|estimate|simulate/i.test(method));
+        if (simulates && (await job.read("due")) > 0n && remove()) resolve(fail(leader));
+        return reply;
+      });
+    });
+    await job.send("setDue", [1]);
+    await failed;
+    const successor = await launch("keeper", LONG_LEASE);
+    await successor.waitFor({ type: "receipt", outcome: "success" });
+
+    heal(leader);
+    await leader.waitForText(/lost the lead[^]*standing by/);
+    const asked = proxy.requests
+      .filter(({ path }) => path === "/old")
+      .flatMap(({ calls }) => calls);
+    assert.ok(asked.length > 0);
+    assert.ok(asked.every(({ method }) => method !== "eth_sendRawTransaction"));
+    assert.equal(cluster.query("SELECT count(*) FROM attempt"), "1");
+    await assertMined(anvil, ["call"]);
+  });
+}
+
+/** A leading relay whose sends of one post hang, without having arrived, and its standby. */
+async function startHangingRelay(t, env) {
+  const services = [await SlackService.start(t), await WebhookService.start(t)];
+  const cluster = await startCluster(t, postgres, { env: publishingTo(...services), due: 1 });
+  await cluster.app.succeed("relay once");
+  const leader = await cluster.launch("relay", env);
+  for (const service of services) service.plan(() => SILENCE);
+  await cluster.job.send("work");
+  await cluster.anvil.finalize();
+  await until(() => services.every(({ sends }) => sends.length > 0));
+  return { ...cluster, leader, services };
+}
+
+test("a killed relay's standby looks its pending post up, and sends it", async (t) => {
+  const { leader, launch, services } = await startHangingRelay(t, LONG_LEASE);
+  await launch("relay", LONG_LEASE);
+  await leader.kill();
+  await until(() => services.every(({ posts }) => posts.length === 1));
+});
+
+test("a frozen relay's pending post is held, unless it has a lasting key", async (t) => {
+  const { app, leader, launch, services } = await startHangingRelay(t, { LEASE_S: "2" });
+  const [slack, webhook] = services;
+  freeze(leader);
+  await launch("relay", LONG_LEASE);
+  const queue = await until(async () => (await app.run("status --json")).find(({ held }) => held));
+  assert.equal(queue.destination, "slack");
+  assert.match(queue.problem, /fell silent/);
+  await until(() => webhook.posts.length === 1);
+  assert.equal(slack.sends.length, 1);
+
+  await leader.kill();
+  await app.succeed(`resolve post slack ${queue.held} retry`);
+  await until(() => slack.posts.length === 1);
+});
+
+test("with the database down nothing is sent, and then work resumes unaided", async (t) => {
+  const webhook = await WebhookService.start(t);
+  const { app, job, anvil, proxy, launch } = await startCluster(t, postgres, {
+    env: publishingTo(webhook),
+  });
+  await app.succeed("relay once");
+  const runs = [await launch("keeper"), await launch("relay")];
+
+  await postgres.stop();
+  try {
+    await job.send("setDue", [2]);
+    await job.send("work");
+    await anvil.finalize();
+    runs.push(app.start("keeper run --json"));
+    for (const run of runs) await run.waitForText(/cannot reach PostgreSQL/);
+    runs.push((await app.run("keeper once")).expect(EXIT.FAULT, /cannot reach PostgreSQL/));
+    assert.deepEqual([proxy.sent, webhook.sends], [[], []]);
+  } finally {
+    await postgres.start();
+  }
+
+  await executions(job, 2n);
+  await anvil.finalize();
+  await until(() => webhook.posts.length === 2);
+  await assertMined(anvil, ["call"]);
+  for (const run of runs) assert.ok(!`${run.stdout}${run.stderr}`.includes(DATABASE_PASSWORD));
+});
+
+test("deployments share a database, but not a live wallet", async (t) => {
+  const { app, anvil, launch } = await startCluster(t, postgres);
+  const other = await deployJob(anvil, { due: 1 });
+  const env = { DEPLOYMENT: app.write("other.json", other.manifest) };
+  await app.succeed("accept", env);
+  await launch("keeper");
+
+  (await app.run("keeper run", env)).expect(EXIT.LOCKED, /another deployment.*uses wallet/);
+  await app.succeed("keeper once", { ...env, DRY_RUN: "true" });
+  await app.succeed("keeper once", { ...env, KEEPER_PRIVATE_KEY: accounts.rival.key });
+  await executions(other, 1n);
+});
