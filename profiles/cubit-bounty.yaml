@@ -4,7 +4,7 @@
 # and nothing else has been tested. If you hold the true ABI, bind a copy to it: keepwatch init --help
 # For the published multi-wall contracts, use the profile "cubit".
 #
-# Manifest: hook and v2 (the registry); optionally deployer, teamAddress and guardian.
+# Manifest: hook, and v2 (the registry) or else lens; optionally deployer, teamAddress and guardian.
 name: cubit-bounty
 core: hook
 hint: >-
@@ -35,13 +35,14 @@ contracts:
       - event TokensBurned(uint256 amount, uint256 totalBurned)
       - event BountyPaid(address indexed keeper, uint256 amount)
   registry:
-    address: manifest.v2
+    address: manifest.v2 | default(address(0)) # The first deployment had none.
     abi:
       - function hook() view returns (address)
       - function lens() view returns (address)
       - function moduleRevision() view returns (uint256)
   lens:
-    address: registry.lens() # The manifest's lens goes stale when the team replaces it.
+    # With a registry, the manifest's lens goes stale when the team replaces it.
+    address: if(registry == address(0), manifest.lens | default(address(0)), registry.lens())
     abi:
       - function hook() view returns (address)
       - function canRebalance() view returns (bool)
@@ -50,11 +51,11 @@ contracts:
         bool canRebalance, string rebalanceReason, uint256 movedTicks, uint256 blocksRemaining,
         bool canRaiseFloor, string raiseReason, uint256 pendingFloorEth, uint256 pendingBurnTokens))
 
-revision: registry.moduleRevision()
+revision: if(registry == address(0), 0, registry.moduleRevision())
 
 checks:
-  - hook.v2() == registry
-  - registry.hook() == hook
+  - registry == hook.v2() | default(address(0))
+  - registry == address(0) or registry.hook() == hook
   - lens.hook() == hook
   - lens.canRebalance() == hook.canRebalance() # The published generation has neither.
 

@@ -97,7 +97,7 @@ privileged:
 
 let:
   explorer: manifest.explorer | default("")
-  ETH: "0x0000000000000000000000000000000000000000"
+  ETH: address(0)
 
 reads:
   state:

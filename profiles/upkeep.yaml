@@ -18,7 +18,7 @@ privileged: [manifest.deployer]
 reads:
   check:
     call: target.checkUpkeep(manifest.checkData | default(0x))
-    from: "0x0000000000000000000000000000000000000000" # The modifier cannotExecute admits no other.
+    from: address(0) # The modifier cannotExecute admits no other.
 
 actions:
   - name: performUpkeep

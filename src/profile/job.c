@@ -229,7 +229,8 @@ static enum eval check_code(struct scope *scope, const struct address *to, struc
     const struct profile_rules *rules = scope->profile->rules;
     for (size_t i = 0; i < rules->contract_count; i++) {
         const struct expr *own = rules->contracts[i].address;
-        if (own && address_equal(to, &scope->globals[own->index]->address)) return EVAL_DONE;
+        if (own && !address_is_zero(to) && address_equal(to, &scope->globals[own->index]->address))
+            return EVAL_DONE;
     }
     const struct rpc_call *answer = reader_account(scope->reader, "eth_getCode", to);
     struct bytes code;

@@ -92,6 +92,14 @@ static bool range(const struct application *call, struct value *out) {
     return true;
 }
 
+static bool to_address(const struct application *call, struct value *out) {
+    uint8_t word[WORD_BYTES];
+    if (!number_to_word(word, number_at(call, 0), 8UL * ADDRESS_BYTES, false))
+        return failure(call->err, ERROR_FAULT, "that number is no address");
+    *out = value_of_address((const struct address *)(word + WORD_BYTES - ADDRESS_BYTES));
+    return true;
+}
+
 static bool units(const struct application *call, struct value *out) {
     int64_t places = is_named(call, "gwei") ? UNIT_GWEI : UNIT_ETHER;
     return integer_at(call, &places, 1, 0, PLACES_MAX) &&
@@ -213,6 +221,7 @@ static const struct operation OPERATORS[] = {
     {"negate", negate, VALUE_NUMBER, 1, {NUMBER}},
     {"index", element, VALUE_ANY, 2, {LIST, NUMBER}},
     {"range", range, VALUE_LIST, 1, {NUMBER}},
+    {"address", to_address, VALUE_ADDRESS, 1, {NUMBER}},
 };
 
 static const struct operation FILTERS[] = {

@@ -168,10 +168,10 @@ static const struct expr *parse_function(struct parser *parser, const char *name
     bool is_if = strcmp(name, "if") == 0;
     if (!parse_operands(parser, &operands, ")")) return NULL;
     if (operands.count != (is_if ? 3 : 1))
-        return expr_error(parser->context, "expected %s",
-                          is_if ? "if(condition, a, b)" : "range(count)");
+        return expr_error(parser->context, "expected %s(%s)", name,
+                          is_if ? "condition, a, b" : "number");
     if (is_if) return expr_if(parser->context, operands.items);
-    return expr_apply(parser->context, operation_find("range"), operands.items, 1);
+    return expr_apply(parser->context, operation_find(name), operands.items, 1);
 }
 
 static const struct expr *parse_manifest(struct parser *parser) {
@@ -186,8 +186,8 @@ static const struct expr *parse_name(struct parser *parser) {
     const struct contract *contract = context_contract(context, name);
     bool is_call = *parser->at == '(' || call_follows(*parser);
     if (contract && is_call) return parse_call(parser, contract);
-    if ((!strcmp(name, "if") || !strcmp(name, "range")) && take(parser, "("))
-        return parse_function(parser, name);
+    bool is_function = !strcmp(name, "if") || !strcmp(name, "range") || !strcmp(name, "address");
+    if (is_function && take(parser, "(")) return parse_function(parser, name);
     struct text_list known = {0};
     for (const struct name *bound = context->names; bound && !is_call; bound = bound->outer)
         if (strcmp(bound->name, name) == 0) return bound->expr;

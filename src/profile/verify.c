@@ -57,7 +57,10 @@ static bool verify_code(struct verifier *verifier) {
     for (size_t i = 0; i < identity->module_count; i++) {
         const struct module *module = &identity->modules[i];
         struct bytes code;
-        if (!fetch_code(verifier, &code, module->name, &module->address)) return false;
+        if (address_is_zero(&module->address))
+            verifier_note(verifier, false, module->name, "this deployment has none");
+        else if (!fetch_code(verifier, &code, module->name, &module->address))
+            return false;
     }
     verifier_note(verifier, true, "code", "every contract has code");
     struct document_list hashes =

@@ -1,13 +1,13 @@
 import assert from "node:assert/strict";
 import { existsSync, readFileSync } from "node:fs";
 import { test } from "node:test";
-import { keccak256 } from "viem";
+import { keccak256, toFunctionSelector } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil } from "../support/anvil.mjs";
 import { deployCubit } from "../support/cubit.mjs";
 import { Behaviour, JOB_PROFILE, startJob } from "../support/job.mjs";
 import { EXIT, createWorkspace } from "../support/keepwatch.mjs";
-import { rpcError } from "../support/proxy.mjs";
+import { rpcError, startProxy } from "../support/proxy.mjs";
 import { recording, startRecording } from "../support/recording.mjs";
 
 const jobProfile = readFileSync(JOB_PROFILE, "utf8");
@@ -93,6 +93,21 @@ test("accept shows the old and the new modules", async (t) => {
   ]);
   const history = await app.succeed("export history --json");
   assert.equal(history.filter({ kind: "accept" }).length, 2);
+});
+
+test("cubit-bounty takes the manifest's lens only where the hook has no registry", async (t) => {
+  const anvil = await startAnvil(t);
+  const { manifest } = await deployCubit(anvil);
+  const proxy = await startProxy(t, anvil);
+  const app = workspaceFor(t, proxy, { ...manifest, v2: undefined }, "cubit-bounty");
+  (await app.run("accept")).expect(EXIT.USAGE, /registry == hook.v2\(\).* is false/);
+
+  proxy.onCall("eth_call", ({ params: [{ data }] }) =>
+    data === toFunctionSelector("v2()") ? rpcError("execution reverted", 3, "0x") : undefined,
+  );
+  const run = await app.succeed("accept --json");
+  assert.equal(run.find({ type: "identity" }).contracts.lens, manifest.lens);
+  assert.equal(outcomeOf(run, "registry"), "not_exercised");
 });
 
 test("either CUBIT profile names the mismatch with the other generation", async (t) => {

@@ -249,11 +249,7 @@ test("a listed address without code costs no gas", async (t) => {
   const app = prepare(t, anvil, choresProfile(action), { chores: chores.address, targets });
   (await app.run("accept")).expect(EXIT.FAULT, /bEEF has no code/);
   const dry = await app.run("keeper once --json", { DRY_RUN: "true" });
-  const { actions } = dry.find({ type: "decision" });
-  assert.deepEqual(
-    actions.map(({ eligible }) => eligible),
-    [false, true],
-  );
+  assert.equal(dry.find({ type: "decision" }).actions[0].job, `chore[${targets[1]}]`);
 });
 
 test("a bounty is found in an event, and a token's is valued at its stated price", async (t) => {
