@@ -32,9 +32,16 @@ debug: build/checked/build.ninja
 
 node_modules/.package-lock.json: package-lock.json
 	@scripts/install-packages node
-	@[ -L node_modules ] || npm ci
+	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 20 ] || \
+		{ echo "The demo and the tests need Node 20 or later (nodejs.org); plain make does not." >&2; exit 1; }
+	@[ -L node_modules ] || npm ci --ignore-scripts
 
-test-tools: node_modules/.package-lock.json
+# The demo does without this addon, which can take a minute to compile.
+SQLITE_ADDON = node_modules/better-sqlite3/build/Release/better_sqlite3.node
+$(SQLITE_ADDON): | node_modules/.package-lock.json
+	npm rebuild better-sqlite3
+
+test-tools: node_modules/.package-lock.json $(SQLITE_ADDON)
 	@scripts/install-packages build test
 
 test: lint unit fuzz-short e2e
