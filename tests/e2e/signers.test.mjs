@@ -9,7 +9,7 @@ import { encryptKeystoreJsonSync } from "ethers";
 import { keccak256, pad, parseTransaction, serializeTransaction, toHex } from "viem";
 import { privateKeyToAccount } from "viem/accounts";
 import { accounts } from "../support/accounts.mjs";
-import { foundryTool } from "../support/anvil.mjs";
+import { foundryTool, startAnvil } from "../support/anvil.mjs";
 import { driveEvm } from "../support/evm-driver.mjs";
 import { freePort } from "../support/http.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
@@ -162,6 +162,11 @@ test("a remote signer's account is its only one, or the one that is named", asyn
   await assertRefused(t, env, choices);
   await assertRefused(t, { ...env, KEEPER_ADDRESS: accounts.team.address }, choices);
   await assertRefused(t, { KEEPER_SIGNER_URL: (await startSigner(t, [])).url }, /no account/);
+});
+
+test("anvil serves as a remote signer too", async (t) => {
+  const { url } = await startAnvil(t);
+  await assertSigns(t, { KEEPER_SIGNER_URL: url, KEEPER_ADDRESS: keeper.address });
 });
 
 test("a signer that is down delays only the signing, if the account is named", async (t) => {
