@@ -160,6 +160,7 @@ static bool open_wallet(struct keeper_command *command, struct settings *setting
         return failure(err, ERROR_USAGE,
                        "DRY_RUN=false needs a key: set KEEPER_PRIVATE_KEY, "
                        "KEEPER_KEYSTORE or KEEPER_SIGNER_URL");
+    options->owns_wallet = named || options->signer;
     if (options->signer) options->wallet = *signer_address(options->signer);
     if (dry_run && options->signer) {
         signer_close(options->signer);

@@ -122,10 +122,11 @@ static void note_waits(struct figures *figures, const struct profile *profile,
 
 static void note_balance(struct figures *figures, struct arena *arena,
                          const struct keeper_report *report) {
+    if (!report->has_balance) return;
     bool was_low = is_low(figures);
     wei cost = report->action_cost ? report->action_cost
                                    : wei_times(report->head.base_fee, TYPICAL_ACTION_GAS);
-    figures->has_balance = report->has_balance;
+    figures->has_balance = true;
     figures->balance = report->balance;
     figures->actions_left = (int64_t)wei_min(report->balance / wei_max(cost, 1), ACTIONS_LEFT_MAX);
     if (is_low(figures) && !was_low) log_warning("%s", low_gas_text(arena, figures));

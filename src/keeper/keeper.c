@@ -125,6 +125,7 @@ static bool run_pass(struct keeper *keeper, bool may_start, struct error *err) {
     trust_open_scope(keeper);
     choose_ask_ahead(keeper);
     if (live) track_ask_ahead(keeper);
+    if (!live && keeper->options.owns_wallet) track_balance(keeper);
     if (!reader_fetch(keeper->reader, err) || (live && !track_chain(keeper, err))) return false;
 
     struct error distrust;

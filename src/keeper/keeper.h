@@ -12,6 +12,7 @@ struct keeper_options {
     struct state *state;
     struct signer *signer; /* NULL for a dry run. */
     struct address wallet;
+    bool owns_wallet; /* False for a dry run's stand-in. */
     struct limits limits;
     struct finality finality; /* Used only where the node has no finalized block. */
     int64_t check_every_ms;

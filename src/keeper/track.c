@@ -136,3 +136,14 @@ bool track_chain(struct keeper *keeper, struct error *err) {
     }
     return settle_reorgs(keeper, err) && (!must_watch_wallet(keeper) || track_wallet(keeper, err));
 }
+
+void track_balance(struct keeper *keeper) {
+    struct hints *hints = &keeper->hints;
+    struct wallet_facts wallet;
+    struct error ignored;
+    if (hints->wallet_checked ||
+        !wallet_fetch(keeper->reader, &keeper->arena, &wallet, &keeper->options.wallet, &ignored))
+        return;
+    hints->wallet_checked = hints->has_balance = true;
+    hints->balance = wallet.balance;
+}

@@ -12,3 +12,5 @@ void track_ask_ahead(struct keeper *keeper);
 MUST_USE bool track_chain(struct keeper *keeper, struct error *err);
 /* Sets keeper->nonce; needed before anything is signed. */
 MUST_USE bool track_wallet(struct keeper *keeper, struct error *err);
+/* For a dry run, which only reports it, and goes on without it. */
+void track_balance(struct keeper *keeper);

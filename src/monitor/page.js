@@ -135,7 +135,7 @@ function transactionRows(page) {
 }
 
 /** The receipts are only the newest, so the sums are worked back from the totals. */
-function earningsChart(receipts, totals) {
+function earningsChart({ nowMs, stored: { receipts } }, totals) {
   const running = (column, total) => {
     let sum = BigInt(total);
     const points = receipts.map((receipt) => {
@@ -143,7 +143,9 @@ function earningsChart(receipts, totals) {
       sum -= BigInt(receipt[column]);
       return point;
     });
-    return [[points.at(-1)[0], Number(sum) / 1e18], ...points.reverse()];
+    const [newestMs, value] = points[0];
+    const start = [points.at(-1)[0], Number(sum) / 1e18];
+    return [start, ...points.reverse(), [Math.max(newestMs, nowMs), value]];
   };
   const series = [
     { name: "Bounties earned", tone: "good", points: running(2, totals.bounties) },
@@ -175,9 +177,7 @@ function keeperCards(page) {
       transactionRows(page),
       page.mode === "live" ? "None yet." : "A dry run signs nothing.",
     ),
-    totals &&
-      page.stored.receipts.length > 0 &&
-      plotCard(earningsChart(page.stored.receipts, totals)),
+    totals && page.stored.receipts.length > 0 && plotCard(earningsChart(page, totals)),
   ];
 }
 

@@ -76,10 +76,12 @@ describe("monitoring", { concurrency: 3 }, () => {
     (await keeper.stop()).expect(EXIT.DONE);
   });
 
-  test("a keeper that is stuck in a call, or gets no new block, turns unhealthy", async (t) => {
+  test("a service that is stuck in a call, or gets no new block, turns unhealthy", async (t) => {
     const { anvil, proxy, app } = await startJob(t, { env: { MAX_BLOCK_AGE_S: "1" } });
     const keeper = await startMonitored(app, "keeper", { RPC_TIMEOUT_MS: "50000" });
+    const relay = await startMonitored(app, "relay");
     await keeper.untilHealth(503, /stalled/);
+    await relay.untilHealth(503, /stalled: no new block/);
     await until(async () => (await anvil.mine()) && (await keeper.get("healthz")).status === 200);
     proxy.onRequest(() => HANG);
     await anvil.mine();
@@ -112,7 +114,10 @@ describe("monitoring", { concurrency: 3 }, () => {
     await anvil.transact({ from: WALLET, to: WALLET });
     await job.send("setDue", [1]);
     const [, id] = /resolve halt (\d+)/.exec(await keeper.untilHealth(503, /halted/));
-    assert.equal((await keeper.metrics()).halted, 1);
+    const head = await anvil.mine();
+    await keeper.untilMetrics(
+      (m) => m.last_block === head && m.halted === 1 && m.wallet_balance_ether > 0,
+    );
     await app.succeed(`resolve halt ${id}`);
     await keeper.untilMetrics((m) => m.halted === 0 && m.healthy === 1);
   });
@@ -128,6 +133,9 @@ describe("monitoring", { concurrency: 3 }, () => {
     await anvil.mine();
     await keeper.untilMetrics((m) => m[WORK_WAIT] === 0 && m.wallet_actions_left > 20);
     assert.equal(keeper.stderr.match(/low on gas/g).length, 1);
+
+    const dryRun = await startMonitored(app, "keeper", { DRY_RUN: "true" });
+    await dryRun.untilMetrics((m) => Math.round(m.wallet_balance_ether) === 1);
   });
 
   test("a relay shows waiting posts and its lag apart from finality", async (t) => {
