@@ -38,6 +38,27 @@ void document_error(const struct document *node, struct error *err, const char *
     error_set(err, ERROR_USAGE, "%s:%zu: %s", node->file, node->line, message);
 }
 
+/* The cause may lie on the line before the one where the parser gives up. */
+static const char *advice_for(const struct reading *reading, size_t line_number) {
+    static const char *const ADVICE[][2] = {
+        {"\t", "indent with spaces, not tabs"},
+        {"//", "JSON has no comments, and YAML's start with #"},
+        {"/*", "JSON has no comments, and YAML's start with #"},
+        {"```", "remove the ``` lines"},
+    };
+    char *rest = arena_strdup(reading->arena, reading->text);
+    for (size_t number = 1; rest && number <= line_number; number++) {
+        const char *line = strsep(&rest, "\n");
+        if (number + 1 < line_number) continue;
+        if (strstr(line, NO_BREAK_SPACE)) return "replace the no-break space with a plain one";
+        line += strspn(line, " {");
+        for (size_t i = 0; i < COUNT_OF(ADVICE); i++)
+            if (strstr(line, ADVICE[i][0]) == line) return ADVICE[i][1];
+    }
+    return "check the indentation, commas and brackets, and put quotes around a value that holds "
+           "\": \" or starts with a sign such as {";
+}
+
 static bool syntax_failure(const struct reading *reading, struct error *err) {
     const yaml_parser_t *parser = &reading->parser;
     struct document place = {.file = reading->file, .line = parser->problem_mark.line + 1};
@@ -45,13 +66,9 @@ static bool syntax_failure(const struct reading *reading, struct error *err) {
         for (size_t i = 0; i < parser->problem_offset; i++) place.line += reading->text[i] == '\n';
         return document_failure(&place, err, "%s; save the file as UTF-8", parser->problem);
     }
-    const char *line = reading->text;
-    for (size_t i = 1; i < place.line && strchr(line, '\n'); i++) line = strchr(line, '\n') + 1;
-    const char *advice = line[strspn(line, " ")] == '\t'
-                             ? "indent with spaces, not tabs"
-                             : "check the indentation, commas and brackets, and put quotes around "
-                               "a value that holds \": \" or starts with a sign such as {";
-    if (!parser->context) return document_failure(&place, err, "%s; %s", parser->problem, advice);
+    const char *advice = advice_for(reading, place.line);
+    if (!parser->context || parser->context_mark.line + 1 == place.line)
+        return document_failure(&place, err, "%s; %s", parser->problem, advice);
     return document_failure(&place, err, "%s %s from line %zu; %s", parser->problem,
                             parser->context, parser->context_mark.line + 1, advice);
 }
@@ -266,7 +283,7 @@ bool document_expect_keys(struct arena *arena, const struct document *map, const
 bool document_require(const struct document *map, const struct document **out, const char *key,
                       struct error *err) {
     *out = document_get(map, key);
-    return *out || document_failure(map, err, "the key %s is missing here", key);
+    return *out || document_failure(map, err, "the key %s is missing or empty here", key);
 }
 
 struct document_list document_items(const struct document *node) {

@@ -4,6 +4,8 @@
 
 #include "profile/rules.h"
 
+enum { LARGE_RESULT_BYTES = 1024, LARGE_RESULTS_MAX = 64 };
+
 bool eval_has_failed(enum eval outcome) {
     return outcome == EVAL_UNANSWERED || outcome == EVAL_FAILED;
 }
@@ -77,6 +79,34 @@ bool expr_decode_result(struct arena *arena, struct value *out, const struct exp
     return true;
 }
 
+/* A long list that every job looks into is decoded once. */
+struct large_result {
+    const struct rpc_call *answer;
+    const struct abi_item *function;
+    struct value value;
+};
+
+static enum eval read_result(struct frame *frame, struct value *out, const struct expr *call,
+                             const struct rpc_call *answer, struct error *err) {
+    struct scope *scope = frame->scope;
+    for (size_t i = 0; i < scope->large_result_count; i++) {
+        const struct large_result *known = &scope->large_results[i];
+        if (known->answer != answer || known->function != call->function) continue;
+        *out = known->value;
+        return EVAL_DONE;
+    }
+    struct bytes data;
+    if (!read_bytes(frame->arena, &data, answer, err)) return EVAL_UNANSWERED;
+    bool is_kept = data.size >= LARGE_RESULT_BYTES && scope->large_result_count < LARGE_RESULTS_MAX;
+    if (is_kept) data.data = arena_copy(scope->arena, data.data, data.size);
+    if (!expr_decode_result(is_kept ? scope->arena : frame->arena, out, call, data, err))
+        return EVAL_FAILED;
+    if (is_kept)
+        *ARENA_PUSH(scope->arena, scope->large_results, scope->large_result_count) =
+            (struct large_result){answer, call->function, *out};
+    return EVAL_DONE;
+}
+
 static enum eval eval_call(struct frame *frame, struct value *out, const struct expr *expr,
                            struct error *err) {
     struct value operands[CALL_SENDER + 1];
@@ -87,16 +117,15 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, 0);
     outcome = eval_answer(answer, err);
     if (outcome != EVAL_DONE) return outcome;
-    struct bytes data;
-    if (answer->status == RPC_REVERT && !answer->revert.size)
+    if (answer->status == RPC_OK) {
+        outcome = read_result(frame, out, expr, answer, err);
+        if (outcome != EVAL_FAILED) return outcome;
+    } else if (answer->status == RPC_REVERT && !answer->revert.size) {
         error_set(err, ERROR_FAULT, "reverted without a reason, as if the contract had no %s",
                   expr->function->canonical);
-    else if (answer->status != RPC_OK)
+    } else {
         error_set(err, ERROR_FAULT, "reverted: %s", eval_revert(frame, answer).text);
-    else if (!read_bytes(frame->arena, &data, answer, err))
-        return EVAL_UNANSWERED;
-    else if (expr_decode_result(frame->arena, out, expr, data, err))
-        return EVAL_DONE;
+    }
     error_set(err, ERROR_FAULT, "%s.%s() at %s %s", expr->contract->name, expr->function->name,
               address_text(frame->arena, &call.to), err->message);
     return EVAL_FAILED;

@@ -20,6 +20,8 @@ struct scope {
     struct reader *reader;
     const struct address *wallet;
     const struct value **globals;
+    struct large_result *large_results;
+    size_t large_result_count;
 };
 
 /* The outcome of two evaluations that are both needed, where `first` has not failed. */

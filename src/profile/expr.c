@@ -114,7 +114,7 @@ const struct expr *expr_convert(struct context *context, const struct expr *expr
         constant->text = expr->text;
         expr = constant;
     }
-    if (!is_usable(context, expr)) return NULL;
+    if (!expr || !is_usable(context, expr)) return NULL;
     bool same_shape = wanted->kind == VALUE_LIST ||
                       (wanted->kind == VALUE_RECORD && wanted->count == expr->count);
     if (expr->kind == EXPR_LIST && same_shape && !is_open(wanted))
@@ -132,10 +132,10 @@ const struct expr *expr_list(struct context *context, const struct expr *const *
         fields[i] = (struct type_field){"", items[i]->type};
         uniform &= type_fits(items[i]->type, items[0]->type) && !is_open(items[i]->type);
     }
-    struct type record = {VALUE_RECORD, .fields = fields, .count = count};
+
     const struct type *type = !count    ? type_of_kind(VALUE_LIST)
                               : uniform ? type_list_of(context->arena, items[0]->type)
-                                        : arena_copy(context->arena, &record, sizeof record);
+                                        : type_record_of(context->arena, fields, count);
     return expr_make(context, (struct expr){EXPR_LIST, type, .text = "the list"}, items, count);
 }
 

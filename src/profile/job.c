@@ -92,7 +92,7 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
     const struct action_rules *rules = job->action->rules;
     struct frame frame = frame_of(job);
     if (rules->call) return expr_encode_call(&frame, out, rules->call, err);
-    struct value to, data;
+    struct value to = {0}, data = {0};
     enum eval outcome = expr_eval(&frame, &to, rules->to, err);
     if (!eval_has_failed(outcome))
         outcome = eval_join(outcome, expr_eval(&frame, &data, rules->data, err));

@@ -101,14 +101,14 @@ const struct expr *load_read(struct context *context, const struct document *nod
                              const char *more_keys) {
     if (node->kind != DOCUMENT_MAP) return expr_parse(context, node);
     const char *keys = arena_printf(context->arena, "call, from, %s", more_keys);
-    const struct document *required;
-    const struct expr *call = NULL, *from = NULL;
+    const struct document *written;
+    const struct expr *from = NULL;
     if (!document_expect_keys(context->arena, node, keys, context->err) ||
-        !document_require(node, &required, "call", context->err) ||
-        !load_expr(context, &call, node, "call", VALUE_ANY) ||
+        !document_require(node, &written, "call", context->err) ||
         !load_expr(context, &from, node, "from", VALUE_ADDRESS))
         return NULL;
-    if (!from) return call;
+    const struct expr *call = expr_compile(context, written, NULL);
+    if (!call || !from) return call;
     if (call->kind != EXPR_CALL)
         return expr_error(context, "from needs a plain call, such as job.check()");
     const struct expr *operands[] = {call->operands[CALL_ADDRESS], call->operands[CALL_ARGUMENTS],
@@ -173,28 +173,29 @@ bool load_event(struct context *context, struct event_sources *out, const struct
                       text_suggest(context->arena, name, names));
 }
 
-void bind_record(struct context *context, const char *name, const char *field_names,
-                 const struct expr *const *fields) {
-    struct text_list names = text_split(context->arena, field_names);
-    struct type_field *typed = ARENA_NEW(context->arena, struct type_field, names.count);
-    for (size_t i = 0; i < names.count; i++)
-        typed[i] = (struct type_field){names.items[i], fields[i]->type};
-    struct type record = {VALUE_RECORD, .fields = typed, .count = names.count};
-    struct expr shape = {EXPR_LIST, .type = arena_copy(context->arena, &record, sizeof record)};
-    context_bind(context, name, expr_make(context, shape, fields, names.count));
+void bind_inputs(struct context *context, const char *name, const struct input_field *inputs,
+                 size_t count) {
+    struct type_field *fields = ARENA_NEW(context->arena, struct type_field, count);
+    const struct expr **values = ARENA_NEW(context->arena, const struct expr *, count);
+    for (size_t i = 0; i < count; i++) {
+        fields[i] = (struct type_field){inputs[i].name, type_of_kind(inputs[i].kind)};
+        values[i] = expr_input(context, inputs[i].input, fields[i].type);
+    }
+    struct expr shape = {EXPR_LIST, .type = type_record_of(context->arena, fields, count)};
+    context_bind(context, name, expr_make(context, shape, values, count));
 }
 
 void bind_event(struct context *context, const struct abi_item *event) {
-    const struct expr *tx[] = {expr_input(context, INPUT_TX_HASH, type_of_kind(VALUE_BYTES))};
-    const struct expr *log[] = {expr_input(context, INPUT_LOG_ADDRESS, type_of_kind(VALUE_ADDRESS)),
-                                expr_input(context, INPUT_LOG_INDEX, type_of_kind(VALUE_NUMBER))};
+    static const struct input_field TX[] = {{"hash", INPUT_TX_HASH, VALUE_BYTES}};
+    static const struct input_field LOG[] = {{"address", INPUT_LOG_ADDRESS, VALUE_ADDRESS},
+                                             {"index", INPUT_LOG_INDEX, VALUE_NUMBER}};
     const struct type *type = type_of_abi(context->arena, event->inputs);
     const struct expr *arguments = expr_input(context, INPUT_ARGUMENTS, type);
-    bind_record(context, "log", "address, index", log);
+    bind_inputs(context, "log", LOG, COUNT_OF(LOG));
     for (size_t i = 0; i < type->count; i++)
         if (*type->fields[i].name)
             context_bind(context, type->fields[i].name, expr_field_at(context, arguments, i));
-    bind_record(context, "tx", "hash", tx);
+    bind_inputs(context, "tx", TX, COUNT_OF(TX));
     context_bind(context, "args", arguments);
 }
 

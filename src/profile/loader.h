@@ -49,8 +49,16 @@ MUST_USE bool load_locals(struct context *context, const struct document *owner,
 /* Adds what "contract.Event" or "contract.Event(type,...)" names. */
 MUST_USE bool load_event(struct context *context, struct event_sources *out,
                          const struct document *node);
-void bind_record(struct context *context, const char *name, const char *field_names,
-                 const struct expr *const *fields);
+
+struct input_field {
+    const char *name;
+    enum input input;
+    enum value_kind kind;
+};
+
+/* A record such as `block`. */
+void bind_inputs(struct context *context, const char *name, const struct input_field *inputs,
+                 size_t count);
 /* The event's arguments by name and as `args`, and `tx` and `log`. */
 void bind_event(struct context *context, const struct abi_item *event);
 void bind_wallet(struct context *context);

@@ -21,7 +21,14 @@ struct operands {
 static const struct expr *parse_or(struct parser *parser);
 
 static void skip(struct parser *parser, size_t size) {
-    for (parser->at += size; isspace((unsigned char)*parser->at);) parser->at++;
+    for (parser->at += size;;) {
+        if (isspace((unsigned char)*parser->at))
+            parser->at++;
+        else if (strncmp(parser->at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+            parser->at += strlen(NO_BREAK_SPACE);
+        else
+            return;
+    }
 }
 
 static size_t word_size(const char *text) {

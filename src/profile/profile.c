@@ -177,10 +177,9 @@ static bool load_rules(struct loader *loader) {
         !load_text(context, &rules->hint, root, "hint") || !load_params(loader) ||
         !load_contracts(loader) || !load_core(loader))
         return false;
-    const struct type *number = type_of_kind(VALUE_NUMBER);
-    bind_record(context, "block", "number, timestamp",
-                (const struct expr *[]){expr_input(context, INPUT_BLOCK_NUMBER, number),
-                                        expr_input(context, INPUT_BLOCK_TIMESTAMP, number)});
+    static const struct input_field BLOCK[] = {{"number", INPUT_BLOCK_NUMBER, VALUE_NUMBER},
+                                               {"timestamp", INPUT_BLOCK_TIMESTAMP, VALUE_NUMBER}};
+    bind_inputs(context, "block", BLOCK, COUNT_OF(BLOCK));
     if (!load_expr(context, &rules->revision, root, "revision", VALUE_ANY)) return false;
     bind_wallet(context);
     return load_globals(loader) && load_expr(context, &rules->ready, root, "ready", VALUE_BOOL) &&

@@ -12,7 +12,7 @@ struct scope *scope_create(struct arena *arena, const struct profile *profile,
     struct scope *scope = ARENA_NEW(arena, struct scope, 1);
     *scope = (struct scope){arena, profile, reader,
                             wallet ? arena_copy(arena, wallet, sizeof *wallet) : NULL,
-                            ARENA_NEW(arena, const struct value *, rules->global_count)};
+                            .globals = ARENA_NEW(arena, const struct value *, rules->global_count)};
     /* Modules are the contracts that have an address, in order, and take the first slots. */
     for (size_t i = 0; identity && i < identity->module_count; i++) {
         struct value address = value_of_address(&identity->modules[i].address);

@@ -30,8 +30,8 @@ const struct type *type_list_of(struct arena *arena, const struct type *element)
     return arena_copy(arena, &(struct type){VALUE_LIST, .element = element}, sizeof(struct type));
 }
 
-static const struct type *record_of(struct arena *arena, const struct type_field *fields,
-                                    size_t count) {
+const struct type *type_record_of(struct arena *arena, const struct type_field *fields,
+                                  size_t count) {
     return arena_copy(arena, &(struct type){VALUE_RECORD, .fields = fields, .count = count},
                       sizeof(struct type));
 }
@@ -47,7 +47,7 @@ const struct type *type_of_abi(struct arena *arena, const struct abi_type *abi) 
         fields[i].name = field->name;
         fields[i].type = is_hash ? &TYPES[VALUE_BYTES] : type_of_abi(arena, field->type);
     }
-    return record_of(arena, fields, abi->size);
+    return type_record_of(arena, fields, abi->size);
 }
 
 static bool is_bool(const char *text) {
@@ -74,7 +74,7 @@ const struct type *type_of_document(struct arena *arena, const struct document *
         if (node->items[i].kind != DOCUMENT_NULL)
             *ARENA_PUSH(arena, fields, count) =
                 (struct type_field){node->items[i].key, type_of_document(arena, &node->items[i])};
-    return record_of(arena, fields, count);
+    return type_record_of(arena, fields, count);
 }
 
 bool type_fits(const struct type *type, const struct type *wanted) {

@@ -46,6 +46,8 @@ struct value {
 /* For a list or record, the type that any of them fits. */
 const struct type *type_of_kind(enum value_kind kind);
 const struct type *type_list_of(struct arena *arena, const struct type *element);
+const struct type *type_record_of(struct arena *arena, const struct type_field *fields,
+                                  size_t count);
 /* An event's indexed string, list or tuple is only the bytes of its hash. */
 const struct type *type_of_abi(struct arena *arena, const struct abi_type *abi);
 /* What a node looks like: 0x and 40 digits is an address, and so on. */

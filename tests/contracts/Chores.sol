@@ -29,7 +29,8 @@ contract Chores {
     }
 
     function harvest(uint256 id) external {
-        require(id != 1, "fallow");
+        // solhint-disable-next-line gas-custom-errors
+        require(id != 1, "fallow"); // Profiles must know revert strings too.
         harvested.push(id);
     }
 

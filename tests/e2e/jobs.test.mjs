@@ -170,7 +170,8 @@ test("the swaps of a Uniswap v2 factory's pairs are announced", async (t) => {
     const first = (await pair.read("token0")) === base.address ? base : other;
     return async (paid, got) => {
       await first.send("transfer", [address, parseEther(paid)]);
-      await pair.send("swap", [0, parseEther(got), rival.address, "0x"]);
+      // An estimate falls short if the block lands in the next second, when the pair writes more.
+      await pair.send("swap", [0, parseEther(got), rival.address, "0x"], { gas: 500_000 });
       return `${address}: ${paid} UNI-V2 in, ${got} out, to 0x3C44…93BC`;
     };
   }

@@ -62,6 +62,7 @@ TEST(templates_give_these_texts) {
          "[0, 1, 2] 12 (1, true) [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, and 2 more]"},
         {"{block.number} {block.timestamp | date} {1 / 0 | default(9)}",
          "100 2027-01-15T08:00:00Z 9"},
+        {"{1\u00A0+\u00A02}", "3"},
         {"{address(0xdead)}", "0x000000000000000000000000000000000000dEaD"},
         {"{146380 | tick_price | ether}", "0.000000439658235746"},
         {"{-350010 + 10 | tick_price(36, true) | units(24) | sig(12)}", "0.000631615963799"},

@@ -13,6 +13,7 @@ TEST(errors_give_the_line_and_what_was_meant) {
         {HEAD "name: b", ":7: the key name is already on line 1"},
         {HEAD "reads:\n\ta: 1", ":8: "},
         {HEAD "reads:\n\ta: 1", "indent with spaces"},
+        {HEAD "reads:\n  a:\u00A01\n  b: 2", "no-break space"},
         {HEAD "---\nname: b", ":8: a second document"},
         {"name: a\ncore: job", ":1: the key contracts is missing"},
         {HEAD "params: {max_gas: 1}", ":7: max_gas is a built-in setting"},
@@ -77,6 +78,7 @@ TEST(manifests_load_as_people_save_them) {
         assert_int_equal(profile->manifest->deploy_block, 255);
         assert_string_equal(address_text(&test_arena, &profile->core), JOB_ADDRESS);
     }
+    assert_fails(fixture_load(HEAD, "{\n// mainnet\n\"chainId\": 1}", ""), "JSON has no comments");
     assert_fails(fixture_load(HEAD, "{}", ""), "needs a chainId");
     assert_fails(fixture_load(HEAD, "{\"chainId\": 1.5}", ""), "expected a whole number");
     assert_fails(fixture_load(HEAD, "{\"chainId\": 1,\n\"job\": \"0x1234\"}", ""),
@@ -120,6 +122,31 @@ TEST(the_actions_setting_chooses_but_keeps_the_order) {
     assert_fails(fixture_load(TEXT, JOB_MANIFEST, "ACTIONS=wrok"), "did you mean work?");
 }
 
+TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
+    struct scope *scope = fixture_scope(
+        fixture_load(HEAD "  list: {address: job, abi: 'function all() view returns (uint256[])'}\n"
+                          "actions: [{name: a, for_each: range(10000), when: 'list.all()[item] == "
+                          "7', call: job.work(item)}]",
+                     JOB_MANIFEST, ""));
+    int64_t *words = ARENA_NEW(&test_arena, int64_t, 2 + JOBS_MAX);
+    words[0] = WORD_BYTES;
+    words[1] = JOBS_MAX;
+    words[2 + 1234] = 7;
+    fixture_answer(scope, DATA("all()"), fixture_data("", 2 + JOBS_MAX, words));
+    const struct job *jobs;
+    size_t count;
+    assert_ok(jobs_of_action(scope, &jobs, &count, scope->profile->actions, &test_error) ==
+              EVAL_DONE);
+    assert_int_equal(count, JOBS_MAX);
+    for (size_t i = 0; i < count; i++) {
+        const char *why_not;
+        assert_ok(job_due(&jobs[i], &why_not, &test_error) == EVAL_DONE);
+        assert_int_equal(!why_not, i == 1234);
+        assert_int_equal(scope->large_result_count, 1);
+    }
+    assert_string_equal(jobs[1234].key, "a[1234]");
+}
+
 static const char *digest(const char *text, const char *env) {
     const struct profile *profile = fixture_load(text, JOB_MANIFEST, env);
     assert_ok(profile);
@@ -154,6 +181,7 @@ int main(void) {
         cmocka_unit_test(manifests_load_as_people_save_them),
         cmocka_unit_test(a_setting_overrides_a_param_in_its_unit),
         cmocka_unit_test(the_actions_setting_chooses_but_keeps_the_order),
+        cmocka_unit_test(a_long_list_that_every_job_looks_into_is_decoded_once),
         cmocka_unit_test(the_digest_binds_addresses_abi_checks_and_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
