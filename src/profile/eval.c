@@ -152,7 +152,11 @@ static enum eval eval_input(struct frame *frame, struct value *out, enum input i
     int64_t integer;
     switch (input) {
     case INPUT_WALLET:
-        *out = value_of_address(scope->wallet ? scope->wallet : &(struct address){0});
+        if (!scope->wallet) {
+            error_set(err, ERROR_FAULT, "wallet is known only in the keeper's reads and actions");
+            return EVAL_FAILED;
+        }
+        *out = value_of_address(scope->wallet);
         return outcome;
     case INPUT_TX_HASH: *out = value_of_bytes(BYTES_OF(log->tx_hash.bytes)); return outcome;
     case INPUT_LOG_ADDRESS: *out = value_of_address(&log->address); return outcome;

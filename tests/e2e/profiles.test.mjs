@@ -8,7 +8,7 @@ import { EXIT, createWorkspace } from "../support/keepwatch.mjs";
 import { projectPath } from "../support/paths.mjs";
 import { startProxy } from "../support/proxy.mjs";
 import { recording, startRecording } from "../support/recording.mjs";
-import { startScriptedNode, toAddress } from "../support/scripted-node.mjs";
+import { eventEncoder, startScriptedNode, toAddress, toWord } from "../support/scripted-node.mjs";
 
 const read = (...path) => readFileSync(projectPath(...path), "utf8");
 const schema = JSON.parse(read("profiles/schema.json"));
@@ -79,6 +79,30 @@ test("the built-in deployments load, and a slip in a name is explained", async (
   );
   (await accept("cubit-mainet")).expect(EXIT.USAGE, /did you mean cubit-mainnet/);
   (await accept("cubit-mainnet", "upkep")).expect(EXIT.USAGE, /did you mean upkeep/);
+});
+
+test("the reference's example runs, and block is the log's own", async (t) => {
+  const [job, worker] = [toAddress(0xa1), toAddress(0xa2)];
+  const node = await startScriptedNode(t, { view: () => toWord(BigInt(job)) });
+  const worked = eventEncoder("event Worked(address indexed keeper, uint256 paid)");
+  node.emit(5, [worked(job, worker, 25n * 10n ** 16n), worked(job, worker, 1n)]);
+  node.head = 9;
+  const example = read("docs/profiles.md").match(/```yaml\n([^`]+)/)[1];
+  const app = createWorkspace(t, {
+    files: {
+      "manifest.json": { chainId: node.chainId, job },
+      "profile.yaml": example.replace(
+        /"\n$/,
+        ', block {block.number} at {block.timestamp | date}"',
+      ),
+    },
+    env: { RPC_URL: node.url, DEPLOYMENT: "manifest.json", PROFILE: "profile.yaml" },
+  });
+  const posts = (await app.succeed("relay once --json")).filter({ type: "post" });
+  assert.deepEqual(
+    posts.map(({ text }) => text.toLowerCase()),
+    ["0x0000…00a2 earned 0.25 eth in 0x0000…0001, block 5 at 2027-01-15t08:01:00z"],
+  );
 });
 
 test("an idle pass of cubit costs three calls in one request", async (t) => {
