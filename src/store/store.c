@@ -60,8 +60,10 @@ static const char *insert_sql(struct store *store, const char *into, size_t colu
                               size_t row_count) {
     struct buffer sql = {.arena = &store->scratch};
     buffer_printf(&sql, "%s INTO %s VALUES ", store->driver->insert_verb, into);
-    for (size_t i = 0; i < row_count * column_count; i++)
-        buffer_printf(&sql, "%s$%zu", i % column_count ? "," : i ? "),(" : "(", i + 1);
+    for (size_t i = 0; i < row_count * column_count; i++) {
+        buffer_puts(&sql, i % column_count ? ",$" : i ? "),($" : "($");
+        wei_append(&sql, (wei)i + 1, UNIT_WEI); /* Far cheaper than printf. */
+    }
     buffer_char(&sql, ')');
     return buffer_text(&sql);
 }
