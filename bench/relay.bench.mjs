@@ -19,6 +19,8 @@ const JOB = toAddress(0x10b);
 const WORKED = toEventSelector("Worked(address,uint256)");
 const WALL_FUNDED = toEventSelector("WallFunded(uint256,int24,uint256,uint128)");
 const WALL_ABSORBED = toEventSelector("WallAbsorbed(uint256,uint256,uint256)");
+/** The most that the server allows. Narrower ranges save the peer no CPU time. */
+const PEER_BLOCKS_PER_QUERY = 10_000;
 const MEMORY_GOAL_MIB = 64;
 
 const random = seededRandom();
@@ -101,14 +103,14 @@ async function runOurs(t, url, history, { json = true, withStatus = false } = {}
   };
 }
 
-async function runPeer(t, url, { blocksPerQuery }) {
+async function runPeer(t, url) {
   const store = join(createWorkspace(t).dir, "peer.db");
   const args = [
     projectPath("bench/peers/viem-relay.mjs"),
     url,
     JOB,
     FIRST_BLOCK,
-    blocksPerQuery,
+    PEER_BLOCKS_PER_QUERY,
     store,
   ];
   const run = await timeProcess(t, process.execPath, args.map(String));
@@ -127,7 +129,7 @@ export default async function run(_, { quick }) {
       const history = { ...WORKED_PROFILE, ...shape };
       const { url } = await startReplayServer(t, history);
       const ours = (options) => sample(times, (scope) => runOurs(scope, url, history, options));
-      return body(ours, () => sample(times, (scope) => runPeer(scope, url, history)));
+      return body(ours, () => sample(times, (scope) => runPeer(scope, url)));
     });
 
   const rows = [["History", "viem", "keepwatch", "Time", "Memory"]];
@@ -145,16 +147,12 @@ export default async function run(_, { quick }) {
       ]);
       return ours;
     });
-  const base = await race(`${number(count)} events, one a block`, 10, {
-    ...dense(count),
-    blocksPerQuery: 2000,
-  });
+  const base = await race(`${number(count)} events, one a block`, 10, dense(count));
   await race("2,000 events in 2,000,000 blocks, 40 ms round trip", 2, {
     ...sparse(2000, 2_000_000),
     roundTripMs: 40,
-    blocksPerQuery: 10_000,
   });
-  await race("200 events", 10, { ...dense(200), blocksPerQuery: 10_000 });
+  await race("200 events", 10, dense(200));
   printTable("Relay: `relay once --json`, whole process", rows);
 
   const large = await serving(dense(10 * count), (ours) => ours({ withStatus: true }));
