@@ -183,9 +183,11 @@ static void ignore_notice(void *context, const char *message) {
 static bool connect_if_needed(struct store *store, struct error *err) {
     struct postgres_connection *connection = store->postgres;
     if (connection->server) return true;
-    /* The URL overrides what comes before it. */
-    const char *names[] = {"connect_timeout", "dbname", "client_encoding", NULL};
-    const char *values[] = {CONNECT_TIMEOUT_S, store->place.database_url, "UTF8", NULL};
+    /* Of several hosts, only the primary will do. The URL overrides what comes before it. */
+    const char *names[] = {"connect_timeout", "target_session_attrs", "dbname", "client_encoding",
+                           NULL};
+    const char *values[] = {CONNECT_TIMEOUT_S, "read-write", store->place.database_url, "UTF8",
+                            NULL};
     PGconn *server = connection->server = PQconnectdbParams(names, values, true);
     if (PQstatus(server) != CONNECTION_OK || PQsetnonblocking(server, true) != 0 ||
         !PQenterPipelineMode(server))

@@ -5,7 +5,7 @@ import { describe, test } from "node:test";
 import { deploy } from "../support/contract.mjs";
 import { JOB_BOUNTY, JOB_PROFILE, startJob } from "../support/job.mjs";
 import { GWEI, setBaseFee, startKeeper } from "../support/keeper.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startReceiver } from "../support/monitor.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { compile } from "../support/solc.mjs";
@@ -25,7 +25,9 @@ describe("export", { concurrency: 3 }, () => {
   for (const store of ["SQLite", "PostgreSQL"]) {
     test(`transactions, deliveries and history come from ${store}`, async (t) => {
       const env =
-        store === "SQLite" ? {} : { DATABASE_URL: (await startPostgres(t)).createDatabase() };
+        store === "SQLite"
+          ? ON_SQLITE
+          : { DATABASE_URL: (await startPostgres(t)).createDatabase() };
       const world = await startJob(t, { due: 1, env: { ...env, BUMP_AFTER_BLOCKS: "1" } });
       const { anvil, proxy, app } = world;
       const rows = async (name) => (await app.succeed(`export ${name} --json`)).lines;

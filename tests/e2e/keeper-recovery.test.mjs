@@ -8,7 +8,7 @@ import { accounts } from "../support/accounts.mjs";
 import { toQuantity } from "../support/anvil.mjs";
 import { deployJob, startJob } from "../support/job.mjs";
 import { assertMined, startKeeper } from "../support/keeper.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { DROP, HANG, httpReply, rpcError } from "../support/proxy.mjs";
 
 const WALLET = accounts.keeper.address;
@@ -160,7 +160,7 @@ test("status shows the journal beside the chain's nonces, with no key and no sig
 });
 
 test("a second keeper exits 4 and names the first, whose death frees the lock", async (t) => {
-  const world = await startJob(t);
+  const world = await startJob(t, { env: ON_SQLITE });
   const { anvil, app } = world;
   const first = await startKeeper(world);
   for (const command of ["keeper once", "keeper run"]) {
@@ -178,7 +178,7 @@ test("a second keeper exits 4 and names the first, whose death frees the lock", 
 });
 
 test("while the disk is full nothing is sent, and afterwards work resumes", async (t) => {
-  const world = await startJob(t);
+  const world = await startJob(t, { env: ON_SQLITE });
   const { anvil, job, proxy } = world;
   const keeper = await startKeeper(world);
   const limitFiles = (bytes) =>
@@ -195,7 +195,7 @@ test("while the disk is full nothing is sent, and afterwards work resumes", asyn
 });
 
 test("with a read-only store nothing is sent", async (t) => {
-  const { proxy, app } = await startJob(t, { due: 2 });
+  const { proxy, app } = await startJob(t, { env: ON_SQLITE, due: 2 });
   await app.succeed("keeper once");
   for (const path of stateFiles(app).filter((name) => !name.endsWith(".lock")))
     chmodSync(path, 0o400);
@@ -212,7 +212,7 @@ for (const [what, damage] of Object.entries({
   "second half is missing": (bytes) => bytes.subarray(0, bytes.length / 2),
 })) {
   test(`with a store whose ${what}, nothing is sent`, async (t) => {
-    const { proxy, app } = await startJob(t, { due: 2 });
+    const { proxy, app } = await startJob(t, { env: ON_SQLITE, due: 2 });
     await app.succeed("keeper once");
     const path = stateFiles(app).find((name) => readFileSync(name).includes("SQLite format 3"));
     writeFileSync(path, damage(readFileSync(path)));

@@ -9,7 +9,7 @@ import { toQuantity } from "../support/anvil.mjs";
 import { defer } from "../support/cleanup.mjs";
 import { serve } from "../support/http.mjs";
 import { Behaviour, startJob } from "../support/job.mjs";
-import { EXIT, createWorkspace } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE, createWorkspace } from "../support/keepwatch.mjs";
 import { startMonitored, startReceiver } from "../support/monitor.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { HANG, httpReply, rpcError } from "../support/proxy.mjs";
@@ -260,7 +260,7 @@ describe("monitoring", { concurrency: 3 }, () => {
   });
 
   test("METRICS_ADDR is loopback unless it says otherwise, and a wrong one is named", async (t) => {
-    const { app } = await startJob(t);
+    const { app } = await startJob(t, { env: ON_SQLITE });
     const keeper = await startMonitored(app, "keeper");
     const { hostname, port: METRICS_ADDR } = new URL(keeper.url);
     assert.equal(hostname, "127.0.0.1");

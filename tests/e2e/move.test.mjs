@@ -5,13 +5,12 @@ import { after, test } from "node:test";
 import { publishingTo } from "../support/cluster.mjs";
 import { startJob } from "../support/job.mjs";
 import { assertMined } from "../support/keeper.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startLink, startPostgres } from "../support/postgres.mjs";
 import { HANG } from "../support/proxy.mjs";
 import { TelegramService } from "../support/services/telegram.mjs";
 
 const postgres = await startPostgres({ after });
-const ON_SQLITE = { DATABASE_URL: "" };
 
 test("an open transaction and the relay's place go on in PostgreSQL", async (t) => {
   const telegram = await TelegramService.start(t);

@@ -7,7 +7,7 @@ import Database from "better-sqlite3";
 import { accounts } from "../support/accounts.mjs";
 import { noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { startJob } from "../support/job.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { seededRandom } from "../support/random.mjs";
 import { toWord } from "../support/scripted-node.mjs";
@@ -186,7 +186,7 @@ test("a chain that shares no block halts, and a rewind to its start reposts noth
 });
 
 test("a cursor of another chain or core is a halt", async (t) => {
-  const { app, note, scan } = await startBoard(t);
+  const { app, note, scan } = await startBoard(t, { env: ON_SQLITE });
   note(5);
   await scan();
   openStore(app).exec("UPDATE relay_cursor SET deployment = '1-0xdead'").close();
@@ -197,7 +197,7 @@ test("a cursor of another chain or core is a halt", async (t) => {
 });
 
 test("old checkpoints are dropped", async (t) => {
-  const { node, app, note, scan } = await startBoard(t, { env: { FINALITY: "0" } });
+  const { node, app, note, scan } = await startBoard(t, { env: { ...ON_SQLITE, FINALITY: "0" } });
   for (let round = 0; round < 5; round++) {
     note(node.head + 1);
     node.head += 3000;

@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { BOARD, noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { deployCubit } from "../support/cubit.mjs";
 import { startAnvil } from "../support/anvil.mjs";
-import { createWorkspace, EXIT } from "../support/keepwatch.mjs";
+import { createWorkspace, EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { httpReply } from "../support/proxy.mjs";
 import { toAddress, toWord } from "../support/scripted-node.mjs";
 import { until } from "../support/until.mjs";
@@ -77,7 +77,7 @@ test("a running relay picks up an acceptance, and outlives its node", async (t) 
 });
 
 test("a second relay exits 4, and a killed one leaves nothing to clean up", async (t) => {
-  const { app, note, scan } = await startBoard(t);
+  const { app, note, scan } = await startBoard(t, { env: ON_SQLITE });
   note(5);
   const first = app.start("relay run --json");
   await first.waitFor({ type: "post" });

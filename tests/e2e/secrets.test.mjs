@@ -9,7 +9,7 @@ import { encryptKeystoreJsonSync } from "ethers";
 import { accounts } from "../support/accounts.mjs";
 import { freePort, serve } from "../support/http.mjs";
 import { startJob } from "../support/job.mjs";
-import { EXIT } from "../support/keepwatch.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { DATABASE_PASSWORD, startPostgres } from "../support/postgres.mjs";
 import { httpReply, rpcError } from "../support/proxy.mjs";
 import { startSigner } from "../support/signer.mjs";
@@ -179,7 +179,7 @@ async function provokeEchoes(t, storeEnv) {
 }
 
 test("no secret reaches output, metrics or SQLite", async (t) => {
-  const { stateDir } = await provokeEchoes(t, {});
+  const { stateDir } = await provokeEchoes(t, ON_SQLITE);
   const files = readdirSync(stateDir).map((name) => readFileSync(join(stateDir, name)));
   assert.ok(files.some((content) => content.includes("echo")));
   for (const content of files) assertClean("the state folder", content);

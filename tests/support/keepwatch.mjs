@@ -15,9 +15,18 @@ export const BINARY = resolve(process.env.KEEPWATCH ?? projectPath("build/keepwa
 
 export const EXIT = { DONE: 0, FAULT: 1, USAGE: 2, OPERATOR: 3, LOCKED: 4 };
 
-/** With STORE=postgres each workspace keeps its state in a database of its own. */
-export const ON_POSTGRES = process.env.STORE === "postgres";
-const postgres = ON_POSTGRES && (await startPostgres({ after }));
+/** Settings for a test that is about SQLite's files or locks, whatever STORE says. */
+export const ON_SQLITE = { DATABASE_URL: "" };
+
+/** With STORE=postgres, a database stands in for each state folder. */
+const postgres = process.env.STORE === "postgres" && (await startPostgres({ after }));
+const databases = new Map();
+
+function withStore(env) {
+  if (!postgres || env.DATABASE_URL !== undefined) return env;
+  if (!databases.has(env.STATE_DIR)) databases.set(env.STATE_DIR, postgres.createDatabase());
+  return { ...env, DATABASE_URL: databases.get(env.STATE_DIR) };
+}
 
 /** A temporary working folder holding `files`, with its own state folder and settings `env`. */
 export function createWorkspace(t, { env = {}, files = {} } = {}) {
@@ -34,7 +43,6 @@ class Workspace {
     this.dir = temporaryDirectory(t);
     this.stateDir = join(this.dir, "state");
     this.env = { HOME: this.dir, STATE_DIR: this.stateDir, ...env };
-    if (ON_POSTGRES) this.env.DATABASE_URL ??= postgres.createDatabase();
   }
 
   /** Writes a file, as JSON if `content` is neither text nor bytes, and gives its path. */
@@ -53,7 +61,10 @@ class Workspace {
   start(command, env = {}, { via = [] } = {}) {
     const args = typeof command === "string" ? command.split(" ").filter(Boolean) : command;
     const [program, ...rest] = [...via, BINARY, ...args];
-    const options = { cwd: this.dir, env: { PATH: process.env.PATH, ...this.env, ...env } };
+    const options = {
+      cwd: this.dir,
+      env: withStore({ PATH: process.env.PATH, ...this.env, ...env }),
+    };
     return new Run(spawnChild(this.#t, program, rest, options), args);
   }
 

@@ -212,6 +212,25 @@ TEST(tables_keep_to_their_own_schema) {
     finish(&state);
 }
 
+TEST(a_role_needs_no_right_but_its_own_schema) {
+    struct store_place place = test_postgres_place();
+    PGconn *admin = PQconnectdb(place.database_url);
+    PQclear(PQexec(admin, "CREATE ROLE modest LOGIN PASSWORD 'modest';"
+                          "CREATE SCHEMA keepwatch AUTHORIZATION modest"));
+    PQfinish(admin);
+    place.database_url =
+        arena_printf(&test_arena, "%s?user=modest&password=modest", place.database_url);
+    place.lease_s = SHORT_LEASE_S;
+    int frozen = test_frozen_child(lead_and_lock_rows, place);
+    place.lease_s = LONG_LEASE_S;
+    struct state state;
+    test_await_lead(&state, test_open(place), &TEST_KEEPER);
+    assert_string_equal(test_cell(state.store, "SELECT current_user").text, "modest");
+    assert_ok(write_history(&state));
+    finish(&state);
+    test_kill(frozen);
+}
+
 TEST(no_message_shows_a_password) {
     static const char *const MALFORMED[] = {
         "postgres://u:pw@rest@127.0.0.1/db", "postgres://u:pw/rest@127.0.0.1/db",
@@ -243,6 +262,7 @@ int main(void) {
         cmocka_unit_test(a_transaction_never_goes_on_over_a_new_connection),
         cmocka_unit_test(standbys_are_listed_and_keep_the_wallet_between_leaders),
         cmocka_unit_test(tables_keep_to_their_own_schema),
+        cmocka_unit_test(a_role_needs_no_right_but_its_own_schema),
         cmocka_unit_test(no_message_shows_a_password),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
