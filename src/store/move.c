@@ -79,7 +79,7 @@ static bool copy_and_retire(struct move *move, struct error *err) {
 }
 
 static bool run_move(struct move *move, struct error *err) {
-    struct sql_rows original, released;
+    struct sql_rows original = {0}, released;
     bool ok = store_begin_as(move->from, NULL, COMMIT_DURABLE, err) &&
               store_query(move->from, move->arena, &original,
                           "UPDATE deployment SET move_token = COALESCE(NULLIF(move_token, 0), $1) "

@@ -102,9 +102,8 @@ static bool drop_old_routine_entries(struct store *store, struct error *err) {
                       SQL_VALUES(deployment_of(store), sql_integer(HISTORY_ROUTINE_ROWS_MAX)), err);
 }
 
-#define OR_LAST(value, column)                                                                     \
-    "COALESCE(" value ", (SELECT " column " FROM history WHERE deployment = $1 AND state_id = $2 " \
-    "ORDER BY id DESC LIMIT 1))"
+#define LAST_OF_STATE                                                                              \
+    "FROM history WHERE deployment = $1 AND state_id = $2 ORDER BY id DESC LIMIT 1"
 
 bool history_add(struct store *store, const struct history_entry *entry, struct error *err) {
     return store_exec(store,
@@ -114,8 +113,9 @@ bool history_add(struct store *store, const struct history_entry *entry, struct 
            store_exec(store,
                       "INSERT INTO history (deployment, id, state_id, at_ms, kind, detail, "
                       "version, digest, revision, routine) VALUES ($1, (SELECT history_count FROM "
-                      "deployment WHERE deployment = $1), $2, $3, $4, $5, $6, " OR_LAST(
-                          "$7", "digest") ", " OR_LAST("$8", "revision") ", $9)",
+                      "deployment WHERE deployment = $1), $2, $3, $4, $5, $6, "
+                      "COALESCE($7, (SELECT digest " LAST_OF_STATE ")), "
+                      "COALESCE($8, (SELECT revision " LAST_OF_STATE ")), $9)",
                       SQL_VALUES(deployment_of(store), sql_integer(entry->state_id),
                                  sql_integer(entry->at_ms), sql_text(entry->kind),
                                  sql_text(entry->detail), sql_text(KEEPWATCH_VERSION),

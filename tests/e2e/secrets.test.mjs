@@ -111,7 +111,7 @@ test("a signer's lie is neither journaled nor sent, and costs no nonce", async (
 });
 
 test("a running keeper has locked its key, and has none in its environment", async (t) => {
-  const { app } = await startJob(t);
+  const { app } = await startJob(t, { env: ON_SQLITE });
   const run = app.start("keeper run --json");
   await run.waitFor({ type: "decision" });
   assert.match(readFileSync(`/proc/${run.pid}/limits`, "utf8"), /core file size +0 +0/);
