@@ -10,6 +10,7 @@ import { until } from "../support/until.mjs";
 function startDemo(t) {
   const scratch = temporaryDirectory(t);
   const { child, closed } = spawnChild(t, process.execPath, [projectPath("demo/demo.mjs")], {
+    detached: true, // Ctrl-C signals a whole process group.
     env: { PATH: process.env.PATH, KEEPWATCH: process.env.KEEPWATCH, TMPDIR: scratch },
   });
   const demo = { child, closed, shown: "", errors: text(child.stderr) };
@@ -58,7 +59,7 @@ test("the demo shows the whole story in order, and cleans up", async (t) => {
 test("the demo cleans up after Ctrl-C", async (t) => {
   const demo = startDemo(t);
   await until(() => demo.shown.includes("keeper │"));
-  demo.child.kill("SIGINT");
+  process.kill(-demo.child.pid, "SIGINT");
   assert.deepEqual([(await demo.closed).status, await demo.errors], [130, ""]);
   await demo.assertCleanedUp();
 });

@@ -105,7 +105,7 @@ test("the original is mined as its replacement goes out, and receipts come late"
 
   const showReceipts = proxy.onCall("eth_getTransactionReceipt", () => ({ result: null }));
   await setBaseFee(anvil, GWEI / 2n);
-  await anvil.mine();
+  await keeper.step();
   await proxy.release([original]);
   await keeper.step(5);
   showReceipts();
@@ -145,7 +145,7 @@ test("after a revision change the open call is never bumped, and nothing new sta
   assert.equal(keeper.filter({ type: "attempt", kind: "call" }).length, 1);
 
   await setBaseFee(anvil, GWEI / 2n);
-  await anvil.mine();
+  await keeper.step();
   await proxy.release();
   await keeper.stepUntil(() => keeper.find({ type: "receipt", nonce: 0 }));
   await keeper.step(3);
