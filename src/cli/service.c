@@ -19,7 +19,8 @@ void service_note_fault(struct service *service, const struct error *fault) {
     struct error *last = &service->last_fault;
     monitor_fault(&service->monitor, fault);
     if (!fault) {
-        if (last->kind) log_info("the %s is working again", service->key.service);
+        const char *news = last->kind == ERROR_LOCKED ? "takes the lead" : "is working again";
+        if (last->kind) log_info("the %s %s", service->key.service, news);
         last->kind = ERROR_NONE;
         return;
     }

@@ -91,7 +91,8 @@ static void *keep_lease(void *argument) {
         if (poll(ends, COUNT_OF(ends), wait_ms > RETRY_MS ? (int)wait_ms : RETRY_MS) > 0) break;
         struct error err;
         if (lease_is_due(state) &&
-            !store_end(state->store, state_begin(state, COMMIT_DURABLE, &err), &err))
+            !store_end(state->store, state_begin(state, COMMIT_DURABLE, &err), &err) &&
+            err.kind != ERROR_LOCKED)
             log_warning("cannot renew the lease: %s", err.message);
     }
     state->lead->until_ms = 0;

@@ -154,7 +154,7 @@ test(`${ROUNDS} rounds of failures double no job, waste no nonce, and lose or do
     );
     await reach(chain.offered);
   } catch (error) {
-    for (const run of instances) t.diagnostic(`pid ${run.pid}: ${run.stderr.slice(-3000)}`);
+    for (const run of instances) t.diagnostic(`pid ${run.pid}: ${run}`);
     throw error;
   } finally {
     chain.running = false;
