@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 
 enum { REPLACEMENT_CHARACTER = 0xFFFD, COMPARED_BYTES_MAX = 64 };
+enum { NON_JOINER = 0x200C, JOINER = 0x200D };
 
 int32_t text_next(struct bytes *text) {
     int32_t code_point;
@@ -19,6 +20,12 @@ void text_append_code_point(struct buffer *out, int32_t code_point) {
     out->size += (size_t)utf8proc_encode_char(code_point, end);
 }
 
+/* Persian, the scripts of India and emoji are spelt with these. */
+static bool is_joiner_in_use(const struct buffer *out, int32_t code_point, struct bytes rest) {
+    return (code_point == NON_JOINER || code_point == JOINER) && out->size && rest.size &&
+           !isascii(out->data[out->size - 1]) && !isascii(*rest.data);
+}
+
 void text_append_printable(struct buffer *out, struct bytes text) {
     while (text.size) {
         int32_t code_point = text_next(&text);
@@ -26,7 +33,9 @@ void text_append_printable(struct buffer *out, struct bytes text) {
         case UTF8PROC_CATEGORY_CC:
         case UTF8PROC_CATEGORY_ZL:
         case UTF8PROC_CATEGORY_ZP: buffer_char(out, ' '); break;
-        case UTF8PROC_CATEGORY_CF: break;
+        case UTF8PROC_CATEGORY_CF:
+            if (is_joiner_in_use(out, code_point, text)) text_append_code_point(out, code_point);
+            break;
         default: text_append_code_point(out, code_point);
         }
     }

@@ -8,7 +8,7 @@ int32_t text_next(struct bytes *text);
 void text_append_code_point(struct buffer *out, int32_t code_point);
 
 /* Valid UTF-8 on one line: control and line-break characters become spaces, and invisible
- * formatting characters are dropped. */
+ * formatting characters are dropped, but for joiners between characters outside ASCII. */
 void text_append_printable(struct buffer *out, struct bytes text);
 char *text_printable(struct arena *arena, const char *text);
 

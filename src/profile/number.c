@@ -227,6 +227,7 @@ int number_compare(struct number a, struct number b) {
 
 struct number number_shift(struct number number, int places) {
     number.exponent += places;
+    number.is_rounded = false;
     return number;
 }
 
@@ -238,8 +239,9 @@ struct number number_negate(struct number number) {
 struct number number_round(struct arena *arena, struct number number, int places,
                            enum rounding rounding) {
     mpz_t whole;
-    whole_init(whole, number_shift(number, places), rounding);
+    bool is_exact = whole_init(whole, number_shift(number, places), rounding);
     struct number rounded = number_shift(number_of_mpz(arena, whole), -places);
+    rounded.is_rounded = !is_exact;
     mpz_clear(whole);
     return rounded;
 }
@@ -257,7 +259,10 @@ static int magnitude(struct number number) {
 
 struct number number_round_significant(struct arena *arena, struct number number, int digits) {
     if (number.size == 0) return number;
-    return number_round(arena, number, digits - magnitude(number), ROUND_NEAREST);
+    int places = digits - magnitude(number);
+    struct number rounded = number_round(arena, number, places, ROUND_NEAREST);
+    bool gained_digit = magnitude(rounded) > digits - places; /* As from 9.996 to 10.00. */
+    return gained_digit ? number_round(arena, number, places - 1, ROUND_NEAREST) : rounded;
 }
 
 static void append_zeros(struct buffer *out, int count) {
@@ -270,14 +275,14 @@ void number_append(struct buffer *out, struct number number) {
         number = number_round(out->arena, number, places > 0 ? places : 0, ROUND_NEAREST);
     }
     if (number.size < 0) buffer_char(out, '-');
-    if (number.size == 0) number.exponent = 0;
+    if (number.size == 0 && (number.exponent > 0 || !number.is_rounded)) number.exponent = 0;
     number.size = abs(number.size);
     mpz_t view;
     mpz_srcptr integer = digits_of(view, number);
     char *digits =
         mpz_get_str(arena_alloc(out->arena, mpz_sizeinbase(integer, 10) + 2), 10, integer);
     int count = (int)strlen(digits), point = count + number.exponent;
-    while (count > point && digits[count - 1] == '0') count--;
+    while (!number.is_rounded && count > point && digits[count - 1] == '0') count--;
     int whole = point < 0 ? 0 : point < count ? point : count;
     buffer_append(out, digits, (size_t)whole);
     append_zeros(out, point > 0 ? point - whole : 1);

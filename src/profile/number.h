@@ -13,6 +13,7 @@ struct number {
     int size; /* In limbs, with the number's sign. */
     int divisor_size;
     int exponent;
+    bool is_rounded; /* Digits were lost, so its trailing zeros are significant. */
 };
 
 enum { NUMBER_BITS_MAX = 4096, ENDLESS_DIGITS = 18 };
@@ -45,6 +46,6 @@ struct number number_round(struct arena *arena, struct number number, int places
                            enum rounding rounding);
 struct number number_round_significant(struct arena *arena, struct number number, int digits);
 
-/* Plain decimals without trailing zeros. One that never ends is rounded to ENDLESS_DIGITS
- * significant digits, or to a whole number if that keeps more. */
+/* Plain decimals, with trailing zeros only if it is_rounded. One that never ends is rounded to
+ * ENDLESS_DIGITS significant digits, or to a whole number if that keeps more. */
 void number_append(struct buffer *out, struct number number);

@@ -5,13 +5,14 @@
 #include <utf8proc.h>
 
 enum { ASCII_END = 0x80, DECOMPOSED_MAX = 20, IDEOGRAPHIC_FULL_STOP = 0x3002 };
+enum { CHARACTERS_MAX = 200, IP_ADDRESS_POINTS = 3 };
 
 static const struct limits {
     size_t characters;
     size_t bytes;
     size_t items;
 } LIMITS[] = {
-    [PRINT_FULL] = {100, 64, 10},
+    [PRINT_FULL] = {CHARACTERS_MAX, 64, 10},
     [PRINT_BRIEF] = {16, WORD_BYTES, 3},
     [PRINT_URL] = {SIZE_MAX, SIZE_MAX, SIZE_MAX},
     [PRINT_EXACT] = {SIZE_MAX, SIZE_MAX, SIZE_MAX},
@@ -21,26 +22,53 @@ static bool is_digit(int32_t code_point) {
     return code_point >= '0' && code_point <= '9';
 }
 
-/* The sign that services take the character for, such as @ for its wide form; or 0. */
-static int32_t active_sign(int32_t code_point) {
+/* Whether it can be part of a tag, a command or a host's name. */
+static bool is_in_word(int32_t code_point) {
+    if (code_point < ASCII_END) return isalnum(code_point) || code_point == '_';
+    return !strchr("PSZ", *utf8proc_category_string(code_point));
+}
+
+static bool is_letter(int32_t code_point) {
+    return is_in_word(code_point) && !is_digit(code_point);
+}
+
+/* What services may take the character for, such as @ for its wide form. */
+static int32_t plain_form(int32_t code_point) {
     int32_t parts[DECOMPOSED_MAX];
     utf8proc_ssize_t count = utf8proc_decompose_char(code_point, parts, DECOMPOSED_MAX,
                                                      UTF8PROC_COMPAT | UTF8PROC_DECOMPOSE, NULL);
-    if (count != 1) return 0;
-    if (parts[0] == IDEOGRAPHIC_FULL_STOP) return '.';
-    return parts[0] < ASCII_END && strchr("@#$<.:/", parts[0]) ? parts[0] : 0;
+    if (count != 1) return code_point;
+    return parts[0] == IDEOGRAPHIC_FULL_STOP ? '.' : parts[0];
 }
 
-/* Whether the sign could start a mention, tag or command, or join the parts of a link. */
-static bool is_live(int32_t sign, int32_t before, int32_t after, bool word_has_point) {
-    if (!sign || after == ' ') return false;
-    switch (sign) {
+/* Whether the sign at `at`, among plain forms between a space and a 0, could start a mention, tag
+ * or command, or join the parts of a link. USDC.e, #12 and the stops of Chinese do none of these.
+ */
+static bool is_live(const int32_t *at, bool is_wide, size_t points_in_word) {
+    const int32_t before = at[-1], *after = at + 1;
+    bool within_ascii = before < ASCII_END && *after < ASCII_END;
+    switch (*at) {
+    case '@':
+    case '<': return *after != ' ';
+    case '$': return is_letter(*after);
+    case '/': return !is_in_word(before) && before != '/' && is_in_word(*after);
+    case '#':
+        while (is_digit(*after)) after++;
+        return is_letter(*after);
     case '.':
-    case ':': return after && (word_has_point || !is_digit(before) || !is_digit(after));
-    case '/': return before == ' ';
-    case '$': return !is_digit(after);
-    default: return true;
+        if (is_wide && !within_ascii) return false;
+        if (is_digit(*after)) return points_in_word + 1 >= IP_ADDRESS_POINTS;
+        return is_letter(*after) && is_in_word(after[1]);
+    case ':': return *after == '/' || (within_ascii && is_letter(before) && *after > ' ');
+    default: return false;
     }
+}
+
+/* Whether the text so far ends in the start of a host's last part. */
+static bool ends_in_point(const struct buffer *out) {
+    size_t size = out->size;
+    if (size && isalpha((unsigned char)out->data[size - 1])) size--;
+    return size && out->data[size - 1] == '.';
 }
 
 /* Live signs go in brackets, as in example[.]com. Gives the count of characters, up to one past
@@ -49,22 +77,24 @@ static size_t append_harmless(struct buffer *out, struct bytes text, size_t limi
     struct buffer printable = {.arena = out->arena};
     text_append_printable(&printable, text);
     struct bytes rest = bytes_of_buffer(&printable);
-    if (out->size && out->data[out->size - 1] == '.') buffer_char(out, ' ');
-    int32_t before = ' ', current = rest.size ? text_next(&rest) : 0;
-    bool word_has_point = false;
-    size_t count = 0;
-    for (; current && count < limit; count++) {
-        int32_t after = rest.size ? text_next(&rest) : 0, sign = active_sign(current);
-        if (is_live(sign, before, after, word_has_point))
+    int32_t written[CHARACTERS_MAX], plain[CHARACTERS_MAX + 2];
+    size_t count = 0, points = 0;
+    for (plain[0] = ' '; rest.size && count < limit; count++) {
+        written[count] = text_next(&rest);
+        plain[count + 1] = plain_form(written[count]);
+    }
+    plain[count + 1] = 0;
+    if (ends_in_point(out)) buffer_char(out, ' ');
+    for (size_t i = 0; i < count; i++) {
+        int32_t sign = plain[i + 1];
+        if (is_live(&plain[i + 1], sign != written[i], points))
             buffer_printf(out, "[%c]", sign);
         else
-            text_append_code_point(out, current);
-        word_has_point = current != ' ' && (word_has_point || sign == '.');
-        before = current;
-        current = after;
+            text_append_code_point(out, written[i]);
+        points = sign == ' ' ? 0 : points + (sign == '.');
     }
-    if (current) buffer_puts(out, "…");
-    return count + (current != 0);
+    if (rest.size) buffer_puts(out, "…");
+    return count + (rest.size > 0);
 }
 
 static void append_percent_encoded(struct buffer *out, struct bytes text) {
@@ -83,6 +113,11 @@ static bool append_text(struct buffer *out, const struct value *value, enum prin
         return append_harmless(out, value->bytes, LIMITS[style].characters) >
                LIMITS[PRINT_BRIEF].characters;
     return false;
+}
+
+static void append_number(struct buffer *out, struct number number, enum print_style style) {
+    if (style == PRINT_EXACT) number.is_rounded = false;
+    number_append(out, number);
 }
 
 static bool append_bytes(struct buffer *out, struct bytes bytes, enum print_style style) {
@@ -110,7 +145,7 @@ static bool append_items(struct buffer *out, const struct value *value, enum pri
 
 bool value_append(struct buffer *out, const struct value *value, enum print_style style) {
     switch (value->kind) {
-    case VALUE_NUMBER: number_append(out, value->number); break;
+    case VALUE_NUMBER: append_number(out, value->number, style); break;
     case VALUE_BOOL: buffer_puts(out, value->truth ? "true" : "false"); break;
     case VALUE_ADDRESS: address_append(out, &value->address); break;
     case VALUE_BYTES: return append_bytes(out, value->bytes, style);

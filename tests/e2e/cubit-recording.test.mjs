@@ -12,9 +12,12 @@ const { fundings, lenses, manifest } = recording;
 const FUNDING = /wall #(\d+) funded with ([\d.]+) ETH at ([\d.]+) ETH per token/;
 const RULED_OUT = /floor|ris(e|ing)|rais|guarantee|burn|deflation|minimum|\de[-+]?\d/i;
 
-/** Whether `text` is `wei`, rounded to no fewer than `digits` significant digits. */
-const shows = (text, wei, digits) =>
-  Math.abs(Number(text) / Number(formatEther(BigInt(wei))) - 1) <= 5 * 10 ** -digits;
+/** Whether `text` is `wei`, exactly or rounded to no fewer than `digits` significant digits. */
+function shows(text, wei, digits) {
+  const exact = formatEther(BigInt(wei));
+  const isClose = Math.abs(Number(text) / Number(exact) - 1) <= 5 * 10 ** -digits;
+  return text === exact || (isClose && text.replace(".", "").replace(/^0+/, "").length >= digits);
+}
 
 const fundingsOf = (run) => postsOf(run).filter((post) => post.event === "WallFunded");
 

@@ -42,12 +42,32 @@ TEST(the_first_entry_that_holds_is_used) {
     assert_int_equal(announce(PAID, DATA("", 10, 0)).kind, ANNOUNCE_UNDECODABLE);
 }
 
+TEST(a_contracts_ordinary_text_survives) {
+    static const char *const TEXTS[] = {
+        "Pays 1.5 % at 12:30, or $5. Café a/b.",
+        "USDC.e",
+        "Punk #1234 in C# for 100$",
+        "USD₮0",
+        "Wait... e.g. \"done.\"",
+        "v1.2.3 on 01.02.2027",
+        "你好。世界！注意：今天",
+        "はい。ETHです。",
+        "Привет, мир.",
+        "می\u200Cخواهم",
+        "👩\u200D🔬 ❤️",
+    };
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
+        assert_string_equal(say(TEXTS[i], strlen(TEXTS[i])).text, TEXTS[i]);
+}
+
 TEST(a_contracts_text_is_made_harmless) {
     static const char *const ROWS[][2] = {
-        {"Pays 1.5 % at 12:30, or $5. Café a/b.", "Pays 1.5 % at 12:30, or $5. Café a/b."},
+        {"(/start) #1st tel:5 x.co a.b.рф a.ｃｏ",
+         "([/]start) [#]1st tel[:]5 x[.]co a.b[.]рф a[.]ｃｏ"},
+        {"@\u200Dall a.\u200Cco я.р\u200Dф", "[@]all a[.]co я[.]р\u200Dф"},
         {"@everyone <!channel> #tag $TAG /start",
          "[@]everyone [<]!channel> [#]tag [$]TAG [/]start"},
-        {"https://evil.com/x 1.2.3.4", "https[:]//evil[.]com/x 1.2[.]3[.]4"},
+        {"https://evil.com/x 1.2.3.4", "https[:]//evil[.]com/x 1.2.3[.]4"},
         {"＠all evil。com evil．com", "[@]all evil[.]com evil[.]com"},
         {"evil.\u200Bcom \u202Ea\nb\xFF", "evil[.]com a b\uFFFD"},
     };
@@ -59,7 +79,7 @@ TEST(a_contracts_text_is_made_harmless) {
     char endless[5000];
     memset(endless, 'a', sizeof endless);
     struct announcement cut = say(endless, sizeof endless);
-    assert_int_equal(strlen(cut.text), 100 + strlen("…"));
+    assert_int_equal(strlen(cut.text), 200 + strlen("…"));
     assert_string_equal(cut.brief, "aaaaaaaaaaaaaaaa…");
     assert_null(cut.link);
 }
@@ -81,6 +101,7 @@ TEST(look_alikes_resemble_the_word) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_entry_that_holds_is_used),
+        cmocka_unit_test(a_contracts_ordinary_text_survives),
         cmocka_unit_test(a_contracts_text_is_made_harmless),
         cmocka_unit_test(look_alikes_resemble_the_word),
     };

@@ -48,18 +48,29 @@ TEST(an_endless_decimal_prints_with_18_digits) {
                         "-333333333333333333333");
 }
 
-TEST(rounding_is_exact) {
+TEST(rounding_is_exact_and_shows_its_digits) {
     static const struct {
         const char *number;
         int digits;
         const char *rounded;
-    } ROWS[] = {{"123456", 3, "123000"}, {"0.00099996", 4, "0.001"}, {"-2.5", 1, "-3"},
-                {"2.5", 1, "3"},         {"999", 3, "999"},          {"1000", 1, "1000"},
-                {"0", 3, "0"},           {"0.14999", 1, "0.1"}};
+    } ROWS[] = {{"123456", 3, "123000"},
+                {"0.00099996", 4, "0.001000"},
+                {"-2.5", 1, "-3"},
+                {"2.5", 1, "3"},
+                {"999", 3, "999"},
+                {"1000", 1, "1000"},
+                {"0", 3, "0"},
+                {"0.14999", 1, "0.1"},
+                {"9.996", 3, "10.0"},
+                {"0.25", 4, "0.25"},
+                {"0.00000044", 6, "0.00000044"},
+                {"0.0000004400001", 6, "0.000000440000"}};
     for (size_t i = 0; i < COUNT_OF(ROWS); i++)
         assert_string_equal(
             printed(number_round_significant(&test_arena, parsed(ROWS[i].number), ROWS[i].digits)),
             ROWS[i].rounded);
+    assert_string_equal(printed(number_round(&test_arena, parsed("0.001"), 2, ROUND_DOWN)), "0.00");
+    assert_string_equal(printed(number_round(&test_arena, parsed("0"), 2, ROUND_DOWN)), "0");
     assert_string_equal(printed(number_round(&test_arena, parsed("-1.21"), 1, ROUND_DOWN)), "-1.3");
     assert_string_equal(printed(number_round(&test_arena, parsed("-1.29"), 1, ROUND_UP)), "-1.2");
 }
@@ -107,8 +118,9 @@ TEST(arithmetic_loses_nothing) {
         /* The C library rounds too, and is right unless the double lies on a half. */
         const char *expected = arena_printf(&test_arena, "%.4e", number_to_double(quotient));
         if (quotient.divisor)
-            assert_string_equal(printed(number_round_significant(&test_arena, quotient, 5)),
-                                printed(parsed(expected)));
+            assert_int_equal(number_compare(number_round_significant(&test_arena, quotient, 5),
+                                            parsed(expected)),
+                             0);
     }
 }
 
@@ -139,7 +151,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_print_in_plain_decimals),
         cmocka_unit_test(an_endless_decimal_prints_with_18_digits),
-        cmocka_unit_test(rounding_is_exact),
+        cmocka_unit_test(rounding_is_exact_and_shows_its_digits),
         cmocka_unit_test(words_hold_exactly_their_range),
         cmocka_unit_test(arithmetic_loses_nothing),
         cmocka_unit_test(tick_prices_match_the_contracts_to_the_last_digit),
