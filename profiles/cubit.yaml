@@ -1,6 +1,6 @@
 # CUBIT's published multi-wall contracts. For the earlier generation, use the profile "cubit-bounty".
 #
-# Manifest: hook and v2 (the registry). Checked if present: token, poolManager, poolId, teamAddress.
+# Manifest: hook. Checked if present: v2 (the registry), token, poolManager, poolId, teamAddress.
 # Optional: deployer, and explorer (such as https://etherscan.io) for links.
 name: cubit
 core: hook
@@ -37,7 +37,7 @@ contracts:
       - event AbsorbedDelivered(address indexed sink, uint256 amount)
       - event TeamPaid(uint256 amount, uint256 cumulative)
   registry:
-    address: manifest.v2
+    address: manifest.v2 | default(hook.v2())
     abi:
       - function hook() view returns (address)
       - function authority() view returns (address)

@@ -111,11 +111,6 @@ static enum match match_log(struct scope *scope, struct arena *arena, struct sig
     return MATCH_FOUND;
 }
 
-static bool is_link(const char *text) {
-    return (strstr(text, "https://") == text || strstr(text, "http://") == text) &&
-           strlen(text) <= LINK_BYTES_MAX;
-}
-
 /* The link and the plot are extras: if they cannot be had, the post goes without. */
 static enum eval add_extras(struct frame *frame, struct announcement *out,
                             const struct announce_entry *entry, struct error *err) {
@@ -124,7 +119,8 @@ static enum eval add_extras(struct frame *frame, struct announcement *out,
     enum eval linked =
         entry->link ? template_render(frame, &link, entry->link, PRINT_URL, err) : EVAL_FAILED;
     if (linked == EVAL_UNANSWERED) return linked;
-    if (linked == EVAL_DONE && is_link(link.text)) out->link = link.text;
+    if (linked == EVAL_DONE && rules_is_link(link.text) && strlen(link.text) <= LINK_BYTES_MAX)
+        out->link = link.text;
     enum eval plotted = entry->plot ? expr_eval(frame, &plot, entry->plot, err) : EVAL_FAILED;
     if (plotted == EVAL_DONE) {
         out->value = number_to_double(plot.number);

@@ -27,6 +27,8 @@ struct reading {
     size_t anchor_count;
     size_t node_count;
     size_t deepest;
+    struct bytes rest; /* Of the text, after `passed` characters. */
+    size_t passed;
 };
 
 void document_error(const struct document *node, struct error *err, const char *format, ...) {
@@ -103,9 +105,18 @@ static bool check_unique_keys(struct arena *arena, const struct document *map, s
 static bool read_node(struct reading *reading, struct document *out, size_t depth,
                       struct error *err);
 
+static bool has_open_bracket(const struct document *node) {
+    int depth = 0;
+    for (const char *at = node->text; at && !node->quoted && *at; at++)
+        depth += (*at == '(') - (*at == ')');
+    return depth > 0;
+}
+
 static bool read_items(struct reading *reading, struct document *out, size_t depth,
                        struct error *err) {
     bool is_map = reading->event.type == YAML_MAPPING_START_EVENT;
+    bool is_flow = is_map ? reading->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
+                          : reading->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
     out->kind = is_map ? DOCUMENT_MAP : DOCUMENT_LIST;
     while (advance(reading, err)) {
         if (reading->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
@@ -116,11 +127,22 @@ static bool read_items(struct reading *reading, struct document *out, size_t dep
         if (is_map && !key.text)
             return document_failure(&key, err, "expected a key; a text with { needs quotes");
         if (!read_node(reading, &item, depth + 1, err)) return false;
+        if (is_flow && has_open_bracket(&item))
+            return document_failure(
+                &item, err,
+                "within [ ] or { }, a comma ends \"%.60s\"; put quotes around the whole value",
+                item.text);
         item.key = key.text;
         item.key_line = key.line;
         *ARENA_PUSH(reading->arena, out->items, out->count) = item;
     }
     return false;
+}
+
+static const char *text_after_event(struct reading *reading) {
+    for (; reading->passed < reading->event.end_mark.index && reading->rest.size; reading->passed++)
+        text_next(&reading->rest);
+    return (const char *)reading->rest.data;
 }
 
 static bool read_scalar(struct reading *reading, struct document *out, struct error *err) {
@@ -134,6 +156,9 @@ static bool read_scalar(struct reading *reading, struct document *out, struct er
     /* Read as a tag, the ! of `!job.paused()` would vanish. */
     if (event->data.scalar.tag && strncmp((const char *)event->data.scalar.tag, "tag:", 4) != 0)
         return document_failure(out, err, "a value cannot start with !; write not, or use quotes");
+    if (!out->quoted && strncmp(text_after_event(reading), " #{", strlen(" #{")) == 0)
+        return document_failure(out, err,
+                                "YAML reads a # as a comment; put quotes around this text");
     return strlen(text) == event->data.scalar.length ||
            document_failure(out, err, "a text cannot hold a NUL");
 }
@@ -230,7 +255,8 @@ bool document_parse(struct arena *arena, const struct document **out, const char
     if (strlen(text) > DOCUMENT_BYTES_MAX)
         return failure(err, ERROR_USAGE, "%s is larger than %d bytes", file, DOCUMENT_BYTES_MAX);
     if (text[strspn(text, " \t\r\n")] == '{') text = json_as_yaml(arena, text);
-    struct reading reading = {.arena = arena, .file = file, .text = text};
+    struct reading reading = {
+        .arena = arena, .file = file, .text = text, .rest = bytes_of_text(text)};
     struct document *root = ARENA_NEW(arena, struct document, 1);
     INVARIANT(yaml_parser_initialize(&reading.parser));
     yaml_parser_set_input_string(&reading.parser, (const unsigned char *)text, strlen(text));

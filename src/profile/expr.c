@@ -28,6 +28,13 @@ const struct contract *context_contract(const struct context *context, const cha
     return NULL;
 }
 
+struct text_list context_contract_names(const struct context *context) {
+    struct text_list names = {0};
+    for (size_t i = 0; i < context->contract_count; i++)
+        text_list_add(context->arena, &names, context->contracts[i].name);
+    return names;
+}
+
 static bool is_usable(struct context *context, const struct expr *expr) {
     if (!expr || !expr->flaw) return expr;
     *context->lacks_key = !expr->source;
@@ -44,6 +51,7 @@ struct expr *expr_make(struct context *context, struct expr shape,
         if (shape.depth <= operands[i]->depth) shape.depth = operands[i]->depth + 1;
         shape.node_count += operands[i]->node_count;
         shape.needs_node |= operands[i]->needs_node;
+        shape.needs_wallet |= operands[i]->needs_wallet;
     }
     if (shape.depth <= EXPR_DEPTH_MAX && shape.node_count <= EXPR_NODES_MAX)
         return arena_copy(context->arena, &shape, sizeof shape);
@@ -75,7 +83,7 @@ struct expr *expr_of_document(struct context *context, const struct document *no
 const struct expr *expr_input(struct context *context, enum input input, const struct type *type) {
     return expr_make(
         context,
-        (struct expr){EXPR_INPUT, type, .index = input,
+        (struct expr){EXPR_INPUT, type, .index = input, .needs_wallet = input == INPUT_WALLET,
                       .needs_node = input == INPUT_BLOCK_NUMBER || input == INPUT_BLOCK_TIMESTAMP},
         NULL, 0);
 }
@@ -157,6 +165,8 @@ const struct expr *expr_field(struct context *context, const struct expr *record
         if (*field) text_list_add(context->arena, &names, field);
     }
     if (record->alias && strcmp(record->alias, name) == 0) return record;
+    if (filter_find(name))
+        return expr_error(context, "%s is a filter; write %s | %s", name, record->text, name);
     if (record->alias && *record->alias) text_list_add(context->arena, &names, record->alias);
     return expr_error(
         context, "%s has no field %s%s", record->text, name,
@@ -333,10 +343,16 @@ static const struct unit {
     {"weeks", 604800},
 };
 
+/* In the plural or not. */
+static bool is_unit(const char *written, const char *name) {
+    size_t size = strlen(written);
+    return strncasecmp(written, name, size) == 0 && (!name[size] || strcmp(name + size, "s") == 0);
+}
+
 bool unit_apply(struct arena *arena, struct number *number, const char *unit) {
     struct error err;
     for (size_t i = 0; i < COUNT_OF(UNITS); i++)
-        if (strcasecmp(UNITS[i].name, unit) == 0)
+        if (is_unit(unit, UNITS[i].name))
             return number_calculate(arena, number, *number, '*',
                                     number_of_integer(arena, UNITS[i].factor), &err);
     return false;

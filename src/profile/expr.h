@@ -62,6 +62,7 @@ struct expr {
     size_t depth;
     size_t node_count;
     bool needs_node;
+    bool needs_wallet;
 };
 
 struct contract {
@@ -85,6 +86,7 @@ struct context {
     const struct name *names;
     const struct contract *child; /* The kind of child whose address is INPUT_CHILD. */
     size_t local_count;
+    bool has_wallet;
     const struct document *place; /* Where errors point. */
     bool *lacks_key;              /* Set when an error is a key that the manifest lacks. */
     struct error *err;
@@ -100,6 +102,7 @@ const struct expr *expr_parse(struct context *context, const struct document *no
 const struct expr *template_compile(struct context *context, const struct document *node);
 
 void context_bind(struct context *context, const char *name, const struct expr *expr);
+struct text_list context_contract_names(const struct context *context);
 const struct contract *context_contract(const struct context *context, const char *name);
 const struct expr *expr_error(struct context *context, const char *format, ...) PRINTF_LIKE(2);
 

@@ -189,7 +189,8 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
     struct frame frame = frame_of(job);
     struct value result, amount;
     frame.inputs[INPUT_RESULT] = &result;
-    if (rules->call && !expr_decode_result(frame.arena, &result, rules->call, data, err)) {
+    bool has_result = rules->call && rules->call->function->outputs->size;
+    if (has_result && !expr_decode_result(frame.arena, &result, rules->call, data, err)) {
         error_set(err, ERROR_FAULT, "the simulation of %s %s", rules->call->text, err->message);
         return EVAL_FAILED;
     }

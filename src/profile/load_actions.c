@@ -1,5 +1,4 @@
 /* The profile's actions, and the ACTIONS setting. */
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,37 +161,35 @@ static bool load_bounty(struct loader *loader, struct context context, struct ac
            (!token || load_bounty_token(loader, rules, token));
 }
 
-/* Such as NotDue, but not NOT_DUE or "too early". */
-static bool looks_like_error(const struct document *node) {
-    bool has_lower = false;
-    for (const char *at = node->text; *at; at++) {
-        if (!isalnum((unsigned char)*at) && *at != '_') return false;
-        has_lower |= islower((unsigned char)*at) != 0;
+/* An error is NotDue, NotDue() or job.NotDue. Anything else is a revert string, unless it looks
+ * like a slip for an error. */
+static const char *load_refusal(struct loader *loader, const struct document *node) {
+    if (!document_expect(node, DOCUMENT_SCALAR, loader->err)) return NULL;
+    const struct abi *errors = &loader->rules->errors;
+    const char *name = node->text, *point = strchr(name, '.');
+    if (point &&
+        context_contract(&loader->context, arena_copy(loader->arena, name, (size_t)(point - name))))
+        name = point + 1;
+    struct text_list names = {0};
+    for (const struct abi_item *error = errors->items; names.count < errors->count; error++) {
+        if (!strcmp(error->name, name) || !strcmp(error->canonical, name)) return error->name;
+        text_list_add(loader->arena, &names, error->name);
     }
-    return !node->quoted && has_lower && isupper((unsigned char)*node->text);
+    const char *nearest = node->quoted || strchr(name, ' ') ? NULL : text_nearest(name, names);
+    if (!nearest) return node->text;
+    document_error(node, loader->err,
+                   "no abi has an error %s; did you mean %s? If it is a revert string, quote it",
+                   name, nearest);
+    return NULL;
 }
 
 static bool load_expected(struct loader *loader, struct text_list *out,
                           const struct document *node) {
-    const struct abi *errors = &loader->rules->errors;
     struct document_list items = document_items(node);
     for (size_t i = 0; i < items.count; i++) {
-        const struct document *item = &items.items[i];
-        if (!document_expect(item, DOCUMENT_SCALAR, loader->err)) return false;
-        struct text_list names = {0};
-        const char *name =
-            looks_like_error(item) && strcmp(item->text, "Panic") != 0 ? NULL : item->text;
-        for (size_t j = 0; j < errors->count; j++) {
-            const struct abi_item *error = &errors->items[j];
-            text_list_add(loader->arena, &names, error->name);
-            if (!strcmp(error->name, item->text) || !strcmp(error->canonical, item->text))
-                name = error->name;
-        }
-        if (!name)
-            return document_failure(item, loader->err,
-                                    "no abi has an error %s (a revert string needs quotes)%s",
-                                    item->text, text_suggest(loader->arena, item->text, names));
-        text_list_add(loader->arena, out, name);
+        const char *refusal = load_refusal(loader, &items.items[i]);
+        if (!refusal) return false;
+        text_list_add(loader->arena, out, refusal);
     }
     return true;
 }
@@ -275,7 +272,11 @@ static bool choose_actions(struct loader *loader, struct action *actions, size_t
 }
 
 bool load_actions(struct loader *loader) {
-    struct document_list items = document_items(document_get(loader->root, "actions"));
+    const struct document *node = document_get(loader->root, "actions");
+    if (node && node->kind == DOCUMENT_MAP && !document_get(node, "name"))
+        return document_failure(node, loader->err,
+                                "actions: expected a list; start each with \"- name:\"");
+    struct document_list items = document_items(node);
     if (items.count > NAMES_MAX)
         return document_failure(items.items, loader->err, "more than %d actions", NAMES_MAX);
     struct action *actions = ARENA_NEW(loader->arena, struct action, items.count);

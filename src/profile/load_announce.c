@@ -1,9 +1,15 @@
 /* The profile's children and announcements. */
+#include <string.h>
+
 #include "profile/loader.h"
 
-static const char ENTRY_KEYS[] = "event, let, when, text, link, plot";
+static const char ENTRY_KEYS[] = "event, enabled, let, when, text, link, plot";
 static const char PLOT_KEYS[] = "name, value";
 static const char ORIGIN_KEYS[] = "event, when, address";
+
+bool rules_is_link(const char *text) {
+    return strstr(text, "https://") == text || strstr(text, "http://") == text;
+}
 
 static bool is_followed(const struct profile_rules *rules, const struct contract *contract) {
     const struct child_kind *kind = rules_child_kind(rules, contract);
@@ -104,11 +110,22 @@ static bool load_plot(struct context *context, struct announce_entry *entry,
            load_text(context, &entry->plot_name, plot, "name");
 }
 
+static bool load_link(struct context *context, struct announce_entry *entry,
+                      const struct document *node) {
+    if (!load_template(context, &entry->link, node, "link")) return false;
+    const struct document *link = document_get(node, "link");
+    return !link || *link->text == '{' || rules_is_link(link->text) ||
+           document_failure(link, context->err,
+                            "link: expected such as https://etherscan.io/tx/{tx.hash}");
+}
+
 static bool load_announcement(struct loader *loader, const struct document *node) {
     struct profile_rules *rules = loader->rules;
     const struct document *event, *text;
     struct event_sources sources = {0};
+    bool enabled;
     if (!document_expect_keys(loader->arena, node, ENTRY_KEYS, loader->err) ||
+        !load_enabled(loader, &enabled, node) ||
         !document_require(node, &event, "event", loader->err) ||
         !document_require(node, &text, "text", loader->err) ||
         !load_event(&loader->context, &sources, event))
@@ -120,11 +137,10 @@ static bool load_announcement(struct loader *loader, const struct document *node
             !load_locals(&context, node, "let") ||
             !load_expr(&context, &entry.when, node, "when", VALUE_BOOL) ||
             !load_template(&context, &entry.text, node, "text") ||
-            !load_template(&context, &entry.link, node, "link") ||
-            !load_plot(&context, &entry, node))
+            !load_link(&context, &entry, node) || !load_plot(&context, &entry, node))
             return false;
         if (!entry.text->count) return document_failure(text, loader->err, "text is empty");
-        if (is_followed(rules, entry.source.contract))
+        if (enabled && is_followed(rules, entry.source.contract))
             *ARENA_PUSH(loader->arena, rules->entries, rules->entry_count) = entry;
     }
     return true;

@@ -166,11 +166,8 @@ bool load_event(struct context *context, struct event_sources *out, const struct
                           context->contracts->name, name);
     const struct contract *contract = context_contract(context, name);
     if (contract) return add_events(context, out, contract, event);
-    struct text_list names = {0};
-    for (size_t i = 0; i < context->contract_count; i++)
-        text_list_add(context->arena, &names, context->contracts[i].name);
     return expr_error(context, "unknown contract %s%s", name,
-                      text_suggest(context->arena, name, names));
+                      text_suggest(context->arena, name, context_contract_names(context)));
 }
 
 void bind_inputs(struct context *context, const char *name, const struct input_field *inputs,
@@ -200,5 +197,6 @@ void bind_event(struct context *context, const struct abi_item *event) {
 }
 
 void bind_wallet(struct context *context) {
+    context->has_wallet = true;
     context_bind(context, "wallet", expr_input(context, INPUT_WALLET, type_of_kind(VALUE_ADDRESS)));
 }

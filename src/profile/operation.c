@@ -1,6 +1,7 @@
 #include "profile/operation.h"
 
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -82,13 +83,21 @@ static bool element(const struct application *call, struct value *out) {
     return true;
 }
 
+/* Every range is the start of this list, so one in each job's condition costs no memory. */
+static struct value counting_numbers[RANGE_MAX];
+
+static void fill_counting_numbers(void) {
+    static struct arena arena;
+    for (int i = 0; i < RANGE_MAX; i++)
+        counting_numbers[i] = value_of_number(number_of_integer(&arena, i));
+}
+
 static bool range(const struct application *call, struct value *out) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int64_t count = 0;
     if (!integer_at(call, &count, 0, 0, RANGE_MAX)) return false;
-    struct value *items = ARENA_NEW(call->arena, struct value, (size_t)count);
-    for (int64_t i = 0; i < count; i++)
-        items[i] = value_of_number(number_of_integer(call->arena, i));
-    *out = (struct value){VALUE_LIST, .items = items, .count = (size_t)count};
+    pthread_once(&once, fill_counting_numbers);
+    *out = (struct value){VALUE_LIST, .items = counting_numbers, .count = (size_t)count};
     return true;
 }
 

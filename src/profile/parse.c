@@ -55,8 +55,14 @@ static const char *take_word(struct parser *parser) {
 
 static const struct expr *unexpected(struct parser *parser, const char *wanted) {
     static const char *const ADVICE[][2] = {
-        {"&&", "write and"},      {"||", "write or"},      {"!", "write not"},
-        {"=", "compare with =="}, {"%", "write | mod(n)"}, {"?", "write if(condition, a, b)"},
+        {"&&", "write and"},
+        {"||", "write or"},
+        {"!", "write not"},
+        {"=", "compare with =="},
+        {"%", "write | mod(n)"},
+        {"?", "write if(condition, a, b)"},
+        {"^", "write a power of ten as 1e18"},
+        {"*", "write a power of ten as 1e18"},
     };
     if (!*parser->at) return expr_error(parser->context, "expected %s at the end", wanted);
     for (size_t i = 0; i < COUNT_OF(ADVICE); i++)
@@ -187,30 +193,64 @@ static const struct expr *parse_manifest(struct parser *parser) {
     return expr_of_document(parser->context, parser->context->manifest);
 }
 
+static const struct expr *unknown_callee(struct parser *parser, const char *name) {
+    struct context *context = parser->context;
+    if (*parser->at == '(' && filter_find(name))
+        return expr_error(context, "%s is a filter; write x | %s", name, name);
+    return expr_error(context,
+                      "a call is contract.f() or contract(address).f(), and %s is no contract%s",
+                      name, text_suggest(parser->arena, name, context_contract_names(context)));
+}
+
+static const struct expr *unknown_name(struct parser *parser, const char *name) {
+    static const char *const ADVICE[][2] = {
+        {"yes", "true"},
+        {"on", "true"},
+        {"no", "false"},
+        {"off", "false"},
+        {"now", "block.timestamp"},
+        {"params", "the param's name alone"},
+        {"reads", "the read's name alone"},
+        {"event", "the argument's name alone"},
+    };
+    struct context *context = parser->context;
+    for (size_t i = 0; i < COUNT_OF(ADVICE); i++)
+        if (strcmp(name, ADVICE[i][0]) == 0)
+            return expr_error(context, "unknown name %s; write %s", name, ADVICE[i][1]);
+    struct text_list known = context_contract_names(context);
+    for (const struct name *bound = context->names; bound; bound = bound->outer)
+        text_list_add(parser->arena, &known, bound->name);
+    text_list_add(parser->arena, &known, "manifest");
+    return expr_error(context, "unknown name %s%s", name, text_suggest(parser->arena, name, known));
+}
+
 static const struct expr *parse_name(struct parser *parser) {
     struct context *context = parser->context;
     const char *name = take_word(parser);
     const struct contract *contract = context_contract(context, name);
-    bool is_call = *parser->at == '(' || call_follows(*parser);
-    if (contract && is_call) return parse_call(parser, contract);
     bool is_function = !strcmp(name, "if") || !strcmp(name, "range") || !strcmp(name, "address");
-    if (is_function && take(parser, "(")) return parse_function(parser, name);
-    struct text_list known = {0};
-    for (const struct name *bound = context->names; bound && !is_call; bound = bound->outer)
-        if (strcmp(bound->name, name) == 0) return bound->expr;
+    if (*parser->at == '(' || call_follows(*parser)) {
+        if (contract) return parse_call(parser, contract);
+        return is_function && take(parser, "(") ? parse_function(parser, name)
+                                                : unknown_callee(parser, name);
+    }
+    for (const struct name *bound = context->names; bound; bound = bound->outer) {
+        if (strcmp(bound->name, name) != 0) continue;
+        return context->has_wallet || !bound->expr->needs_wallet
+                   ? bound->expr
+                   : expr_error(context,
+                                "%s needs the keeper's wallet, which checks, children and "
+                                "announcements do not have",
+                                name);
+    }
+    if (contract && *parser->at == '.')
+        return expr_error(context, "%s is a contract, so a call follows: %s.f(), with its brackets",
+                          name, name);
     if (contract) return contract_address(parser, contract);
     if (strcmp(name, "manifest") == 0) return parse_manifest(parser);
     if (!strcasecmp(name, "true") || !strcasecmp(name, "false"))
         return expr_constant(context, value_of_bool(!strcasecmp(name, "true")));
-    for (const struct name *bound = context->names; bound && !is_call; bound = bound->outer)
-        text_list_add(parser->arena, &known, bound->name);
-    for (size_t i = 0; i < context->contract_count; i++)
-        text_list_add(parser->arena, &known, context->contracts[i].name);
-    if (is_call)
-        return expr_error(context, "a call starts with a contract, and %s is none%s", name,
-                          text_suggest(parser->arena, name, known));
-    text_list_add(parser->arena, &known, "manifest");
-    return expr_error(context, "unknown name %s%s", name, text_suggest(parser->arena, name, known));
+    return unknown_name(parser, name);
 }
 
 static const struct expr *parse_primary(struct parser *parser) {

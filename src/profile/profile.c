@@ -41,6 +41,13 @@ static bool load_abi_file(struct loader *loader, struct abi *abi, const struct d
            failure_in(loader->err, "%s", path);
 }
 
+/* A path can have brackets too, as in "Job (1).json". */
+static bool is_signature(const char *text) {
+    const char *extension = strrchr(text, '.');
+    return strcspn(text, "({") < strcspn(text, "/") &&
+           !(extension && strcasecmp(extension, ".json") == 0);
+}
+
 static bool load_abi(struct loader *loader, struct abi *abi, const struct document *node) {
     struct document_list items = document_items(node);
     for (size_t i = 0; i < items.count; i++) {
@@ -49,9 +56,9 @@ static bool load_abi(struct loader *loader, struct abi *abi, const struct docume
             return document_failure(item, loader->err,
                                     "abi: expected a signature such as \"function work()\", or the "
                                     "path of a JSON file");
-        bool is_signature = strchr(item->text, '(') && !strchr(item->text, '/');
-        if (!(is_signature ? abi_add_signature(loader->arena, abi, item->text, loader->err)
-                           : load_abi_file(loader, abi, item)))
+        if (!(is_signature(item->text)
+                  ? abi_add_signature(loader->arena, abi, item->text, loader->err)
+                  : load_abi_file(loader, abi, item)))
             return document_failure(item, loader->err, "%s", loader->err->message);
     }
     struct abi *errors = &loader->rules->errors;
@@ -182,10 +189,13 @@ static bool load_rules(struct loader *loader) {
     bind_inputs(context, "block", BLOCK, COUNT_OF(BLOCK));
     if (!load_expr(context, &rules->revision, root, "revision", VALUE_ANY)) return false;
     bind_wallet(context);
-    return load_globals(loader) && load_expr(context, &rules->ready, root, "ready", VALUE_BOOL) &&
-           load_list(loader, &rules->checks, "checks", VALUE_BOOL) &&
-           load_list(loader, &rules->privileged, "privileged", VALUE_ADDRESS) &&
-           load_actions(loader) && load_children(loader) && load_announce(loader);
+    if (!load_globals(loader) || !load_expr(context, &rules->ready, root, "ready", VALUE_BOOL) ||
+        !load_list(loader, &rules->privileged, "privileged", VALUE_ADDRESS) ||
+        !load_actions(loader))
+        return false;
+    context->has_wallet = false; /* The relay evaluates the rest too. */
+    return load_list(loader, &rules->checks, "checks", VALUE_BOOL) && load_children(loader) &&
+           load_announce(loader);
 }
 
 bool profile_compile(struct arena *arena, const struct profile **out, const struct document *root,

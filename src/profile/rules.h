@@ -102,5 +102,6 @@ struct profile_rules {
 /* NULL unless the contract is a kind of child. */
 const struct child_kind *rules_child_kind(const struct profile_rules *rules,
                                           const struct contract *contract);
+bool rules_is_link(const char *text);
 /* Fails again, as the usage error that the profile does not fit its deployment. */
 MUST_USE bool rules_mismatch(const struct profile *profile, struct error *err);

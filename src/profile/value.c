@@ -86,8 +86,9 @@ bool type_fits(const struct type *type, const struct type *wanted) {
 }
 
 const char *type_name(struct arena *arena, const struct type *type) {
-    static const char *const NAMES[] = {"a value", "a number", "true or false", "an address",
-                                        "bytes",   "a text",   "a list",        "several values"};
+    static const char *const NAMES[] = {
+        "a value", "a number", "true or false", "an address",
+        "bytes",   "a text",   "a list",        "nothing (its abi has no returns)"};
     if (type->kind == VALUE_LIST && type->element->kind != VALUE_ANY)
         return arena_printf(arena, "a list (each %s)", type_name(arena, type->element));
     struct text_list names = {0};

@@ -119,7 +119,7 @@ test("either CUBIT profile names the mismatch with the other generation", async 
   );
   (await workspaceFor(t, anvil, { ...manifest, v2: undefined }, "cubit").run("accept")).expect(
     EXIT.USAGE,
-    /has no key v2.*PROFILE=cubit-bounty/,
+    /cubit does not match.*PROFILE=cubit-bounty/,
   );
   const published = await startRecording(t);
   (await workspaceFor(t, published, recording.manifest, "cubit-bounty").run("accept")).expect(

@@ -43,10 +43,14 @@ static void assert_renders(struct scope *scope, const char *expected) {
 TEST(templates_give_these_texts) {
     static const char *const ROWS[][2] = {
         {"{1 + 2 * 3 - -4 / 8} {(1 + 2) * 3} {10 - 3 - 2} {1 / 3 * 3}", "7.5 9 5 1"},
-        {"{0.25 ether} {1 ether | ether} {2 gwei + 1 | gwei} {1 days} {1e-3}",
+        {"{0.25 ether} {1 ether | ether} {2 gwei + 1 | gwei} {1 day} {1e-3}",
          "250000000000000000 1 2.000000001 86400 0.001"},
         {"{1234567 | units(6) | sig(3)} {1.005 | round(2)} {7 / 2 | floor} {7 / 2 | ceil}",
          "1.23 1.01 3 4"},
+        {"{1000001 | units(6) | sig(3)} {3 ether / 2 + 0.5 | floor | ether} {1.999 | round(2)} "
+         "{(1.999 | round(2)) + 1}",
+         "1.00 1.5 2.00 3"},
+        {"{0x612e63 | ascii}{0x6f6d | ascii}", "a.c om"},
         {"{-3 | abs} {3 | min(2)} {3 | max(2)} {-7 | mod(3)}", "3 2 3 2"},
         {"{1 < 2 and not 2 <= 1} {2 >= 2 or 1 / 0 > 1} {false and 1 / 0 > 1} {1 != 1}",
          "true true false false"},
@@ -86,6 +90,13 @@ TEST(mistakes_are_found_at_load) {
         {"{1 | ether + 2 | ether}", "write (x | ether) + y"},
         {"{1 eth}", "unknown unit eth; did you mean ether?"},
         {"{true && true}", "write and"},
+        {"{wallet}", "wallet needs the keeper's wallet"},
+        {"{job.one}", "job.f(), with its brackets"},
+        {"{one()}", "a call is contract.f() or contract(address).f()"},
+        {"{min(1, 2)}", "write x | min"},
+        {"{range(2).length}", "write range(2) | length"},
+        {"{10**18}", "as 1e18"},
+        {"{event.amount}", "the argument's name alone"},
         {"{1 = 1}", "compare with =="},
         {"{(1}", "expected ) before"},
         {"{1", "expected } at the end"},
@@ -106,7 +117,6 @@ TEST(a_value_out_of_range_fails_and_is_not_made_up) {
         {"{887273 | tick_price}", "from -887272 to 887272"},
         {"{1 | units(0.5)}", "needs a whole number"},
         {"{job.at(256)}", "256 does not fit uint8"},
-        {"{wallet}", "known only in the keeper"},
         {"{range(10001)}", "from 0 to 10000"},
         {"{1e200 * 1e200 * 1e200 * 1e200 * 1e200 * 1e200 * 1e200}", "more than 4096 bits"},
     };
@@ -115,6 +125,16 @@ TEST(a_value_out_of_range_fails_and_is_not_made_up) {
         assert_int_equal(render(fixture_scope(with_template(ROWS[i][0])), &text), EVAL_FAILED);
         assert_contains(test_error.message, ROWS[i][1]);
     }
+}
+
+TEST(a_range_is_not_built_anew_for_each_job) {
+    struct scope *scope = fixture_scope(with_template("{range(10000)}"));
+    struct frame frame = {scope, .arena = &test_arena};
+    struct value first, second;
+    const struct expr *range = scope->profile->rules->entries->text->operands[0];
+    assert_ok(expr_eval(&frame, &first, range, &test_error) == EVAL_DONE);
+    assert_ok(expr_eval(&frame, &second, range, &test_error) == EVAL_DONE);
+    assert_ptr_equal(first.items, second.items);
 }
 
 TEST(views_are_decoded_and_overloads_told_apart) {
@@ -212,6 +232,7 @@ int main(void) {
         cmocka_unit_test(templates_give_these_texts),
         cmocka_unit_test(mistakes_are_found_at_load),
         cmocka_unit_test(a_value_out_of_range_fails_and_is_not_made_up),
+        cmocka_unit_test(a_range_is_not_built_anew_for_each_job),
         cmocka_unit_test(views_are_decoded_and_overloads_told_apart),
         cmocka_unit_test(and_asks_ahead_while_if_waits),
         cmocka_unit_test(a_revert_on_the_side_that_does_not_matter_is_ignored),

@@ -1,5 +1,6 @@
 #include "profile/fixture.h"
 #include "profile/job.h"
+#include "profile/rules.h"
 
 #define HEAD                                                                                       \
     "name: a\ncore: job\ncontracts:\n  job:\n    address: manifest.job\n"                          \
@@ -27,6 +28,16 @@ TEST(errors_give_the_line_and_what_was_meant) {
          ":8: the abi of job has no event Dne; did you mean Done?"},
         {HEAD "announce:\n- event: job.Done\n  text: {tx.hash}",
          ":9: text: expected one value, found keys and values; put quotes"},
+        {HEAD "hint: é\r\nannounce:\r\n- event: job.Done\r\n  text: № #{log.index}",
+         ":10: YAML reads a #"},
+        {HEAD "announce: {event: job.Done, text: a, link: example.org}", "link: expected such as"},
+        {HEAD "let: {me: wallet}\nannounce: {event: job.Done, text: '{me}'}",
+         ":8: me needs the keeper's wallet"},
+        {HEAD "  lens: {abi: [function f(uint a, uint b)]}", "a comma ends \"function f(uint a\""},
+        {HEAD "  lens: {abi: Lens (1).json}", "cannot read"},
+        {HEAD "actions:\n  work: {call: job.work(1)}", "actions: expected a list"},
+        {ACTION "  enabled: no", "write false"},
+        {ACTION "  expected: [job.notDue]", "did you mean NotDue?"},
         {ACTION "  when:", ":10: when has no value"},
         {ACTION "  when: !job.due()", ":10: a value cannot start with !"},
         {ACTION "  when: 1", "expected true or false"},
@@ -122,6 +133,32 @@ TEST(the_actions_setting_chooses_but_keeps_the_order) {
     assert_fails(fixture_load(TEXT, JOB_MANIFEST, "ACTIONS=wrok"), "did you mean work?");
 }
 
+TEST(a_refusal_is_an_error_or_else_a_revert_string) {
+    const struct profile *profile =
+        fixture_load(ACTION "  expected: [NotDue, NotDue(), job.NotDue, 'NotDeu', Paused, not due]",
+                     JOB_MANIFEST, "");
+    assert_ok(profile);
+    assert_string_equal(text_join(&test_arena, profile->actions->rules->expected, "|"),
+                        "NotDue|NotDue|NotDue|NotDeu|Paused|not due");
+}
+
+TEST(a_result_that_the_abi_leaves_out_is_ignored) {
+    struct scope *scope = fixture_scope(fixture_load(ACTION, JOB_MANIFEST, ""));
+    struct job job = {scope->profile->actions, .scope = scope};
+    struct evm_call call;
+    struct simulation simulation;
+    assert_ok(job_call(&job, &call, &test_error) == EVAL_DONE);
+    fixture_answer(scope, DATA("work(uint256)", 1), DATA("", 7));
+    assert_ok(job_simulate(&job, &simulation, &call, &test_error) == EVAL_DONE);
+}
+
+TEST(an_announcement_can_be_off) {
+    static const char TEXT[] =
+        HEAD "params: {LOUD: false}\nannounce: {event: job.Done, enabled: LOUD, text: a}";
+    assert_int_equal(fixture_load(TEXT, JOB_MANIFEST, "")->rules->entry_count, 0);
+    assert_int_equal(fixture_load(TEXT, JOB_MANIFEST, "LOUD=true")->rules->entry_count, 1);
+}
+
 TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
     struct scope *scope = fixture_scope(
         fixture_load(HEAD "  list: {address: job, abi: 'function all() view returns (uint256[])'}\n"
@@ -181,6 +218,9 @@ int main(void) {
         cmocka_unit_test(manifests_load_as_people_save_them),
         cmocka_unit_test(a_setting_overrides_a_param_in_its_unit),
         cmocka_unit_test(the_actions_setting_chooses_but_keeps_the_order),
+        cmocka_unit_test(a_refusal_is_an_error_or_else_a_revert_string),
+        cmocka_unit_test(a_result_that_the_abi_leaves_out_is_ignored),
+        cmocka_unit_test(an_announcement_can_be_off),
         cmocka_unit_test(a_long_list_that_every_job_looks_into_is_decoded_once),
         cmocka_unit_test(the_digest_binds_addresses_abi_checks_and_calls),
     };
