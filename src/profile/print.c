@@ -77,13 +77,12 @@ static size_t append_harmless(struct buffer *out, struct bytes text, size_t limi
     struct buffer printable = {.arena = out->arena};
     text_append_printable(&printable, text);
     struct bytes rest = bytes_of_buffer(&printable);
-    int32_t written[CHARACTERS_MAX], plain[CHARACTERS_MAX + 2];
+    int32_t written[CHARACTERS_MAX], plain[CHARACTERS_MAX + 2] = {' '};
     size_t count = 0, points = 0;
-    for (plain[0] = ' '; rest.size && count < limit; count++) {
+    for (; rest.size && count < limit; count++) {
         written[count] = text_next(&rest);
         plain[count + 1] = plain_form(written[count]);
     }
-    plain[count + 1] = 0;
     if (ends_in_point(out)) buffer_char(out, ' ');
     for (size_t i = 0; i < count; i++) {
         int32_t sign = plain[i + 1];
