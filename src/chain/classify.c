@@ -83,7 +83,8 @@ static const struct rule RULES[] = {
     {FOR_EVM, RPC_EXECUTION_FAILED,
      "out of gas|outofgas|gas required exceeds|evm error|vm execution error|vm exception|"
      "invalid opcode|invalid jump|bad instruction|stack underflow|stack limit|intrinsic gas|"
-     "less than block base fee"},
+     "less than block base fee|return data out of bounds|gas uint64 overflow|max call depth|"
+     "write protection"},
     {FOR_ALL, RPC_UNSUPPORTED,
      "method not found|does not exist|not supported|unsupported|not whitelisted|not implemented|"
      "method not allowed"},
@@ -181,6 +182,15 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
     call->status = reverted ? RPC_REVERT : status_of(arena, kind, call->message, number);
     /* Parity's shape for a revert without bytes: "VM execution error." and "Reverted 0x". */
     if (has_bytes && detail && strcasestr(detail, "revert")) call->status = RPC_REVERT;
+}
+
+bool classify_is_pruned_state(const char *message) {
+    static const char *const TEXTS[] = {
+        "missing trie node",   "historical state",       "state unavailable", "no state available",
+        "state not available", "state is not available", "is pruned"};
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
+        if (strcasestr(message, TEXTS[i])) return true;
+    return false;
 }
 
 bool classify_is_batch_refusal(const char *message) {

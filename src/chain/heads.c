@@ -49,6 +49,10 @@ void heads_close(struct heads *heads) {
     free(heads);
 }
 
+int64_t heads_poll_ms(const struct heads *heads) {
+    return heads->poll_ms;
+}
+
 static bool is_subscribed(const struct heads *heads) {
     return heads->stream && stream_is_subscribed(heads->stream);
 }

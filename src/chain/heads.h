@@ -15,6 +15,7 @@ enum heads_result {
 MUST_USE bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings,
                          struct error *err);
 void heads_close(struct heads *heads);
+int64_t heads_poll_ms(const struct heads *heads);
 
 /* Gives the newest head; the first call asks for it at once. */
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,

@@ -10,7 +10,13 @@
 #include "cli/relay_status.h"
 #include "cli/service.h"
 
-enum { PROGRESS_EVERY_MS = 2000, WAKE_MS = 250, RETRY_MS_MIN = 250, RETRY_MS_MAX = 8000 };
+enum {
+    PROGRESS_EVERY_MS = 2000,
+    WAKE_MS = 250,
+    RETRY_MS_MIN = 250,
+    RETRY_MS_MAX = 8000,
+    POLLS_BETWEEN_PASSES_MAX = 5,
+};
 
 /* The speed of a long scan. */
 struct meter {
@@ -151,11 +157,15 @@ static bool work_once(struct session *session, struct error *err) {
     return ok && delivered;
 }
 
+/* Not for ever: on a chain that makes blocks only on demand, they become final without a new one.
+ */
 static void await_head(struct heads *heads, const struct state *state) {
     struct header head;
     struct error ignored; /* The next pass meets the same fault. */
     enum heads_result result = HEADS_NONE;
-    while (result == HEADS_NONE && !stop_requested() && state_still_leads(state))
+    int64_t end_ms = clock_steady_ms() + POLLS_BETWEEN_PASSES_MAX * heads_poll_ms(heads);
+    while (result == HEADS_NONE && clock_steady_ms() < end_ms && !stop_requested() &&
+           state_still_leads(state))
         result = heads_next(heads, &head, WAKE_MS, &ignored);
 }
 

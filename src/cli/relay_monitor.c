@@ -114,7 +114,7 @@ void relay_monitor_pass(struct monitor *monitor, const struct relay_health *heal
         note_set(vitals->halt_note, health->halt_id ? request : NULL);
         note_set(vitals->acceptance_note, health->halt_id ? NULL : request);
         note_set(vitals->drift_note,
-                 problem && problem->kind == ERROR_USAGE ? problem->message : NULL);
+                 problem && problem->kind == ERROR_USAGE ? problem->message : health->broken_link);
     }
     monitor_publish(monitor);
 }

@@ -9,6 +9,7 @@ struct resolving {
     struct frame frame;
     struct identity *identity;
     struct module *modules;
+    size_t check_count;
 };
 
 static enum eval eval_check(struct frame *frame, const struct expr *check, struct error *err) {
@@ -33,19 +34,20 @@ static enum eval resolve_step(void *context, struct error *err) {
         resolving->modules[count++] = (struct module){contract->name, value.address};
     }
     resolving->identity->module_count = count;
-    for (size_t i = 0; i < rules->checks.count && !eval_has_failed(outcome); i++)
+    for (size_t i = 0; i < resolving->check_count && !eval_has_failed(outcome); i++)
         outcome = eval_join(outcome, eval_check(frame, rules->checks.items[i], err));
     if (eval_has_failed(outcome)) return outcome;
     return eval_join(outcome, scope_revision(frame->scope, &resolving->identity->revision, err));
 }
 
-bool identity_resolve(struct arena *arena, const struct identity **out,
-                      const struct profile *profile, struct reader *reader, struct error *err) {
+static bool resolve(struct arena *arena, const struct identity **out, const struct profile *profile,
+                    struct reader *reader, size_t check_count, struct error *err) {
     struct arena scratch = {0};
     struct resolving resolving = {
         {scope_create(&scratch, profile, NULL, reader, NULL), .arena = &scratch},
         ARENA_NEW(arena, struct identity, 1),
         ARENA_NEW(arena, struct module, profile->rules->contract_count),
+        check_count,
     };
     enum eval outcome = eval_settle(reader, resolve_step, &resolving, err);
     if (outcome == EVAL_DONE) {
@@ -56,6 +58,17 @@ bool identity_resolve(struct arena *arena, const struct identity **out,
     arena_free(&scratch);
     if (outcome != EVAL_FAILED) return outcome == EVAL_DONE;
     return rules_mismatch(profile, err);
+}
+
+bool identity_resolve(struct arena *arena, const struct identity **out,
+                      const struct profile *profile, struct reader *reader, struct error *err) {
+    return resolve(arena, out, profile, reader, profile->rules->checks.count, err);
+}
+
+bool identity_resolve_unchecked(struct arena *arena, const struct identity **out,
+                                const struct profile *profile, struct reader *reader,
+                                struct error *err) {
+    return resolve(arena, out, profile, reader, 0, err);
 }
 
 char *identity_modules_text(struct arena *arena, const struct identity *identity) {

@@ -21,6 +21,10 @@ struct identity {
 MUST_USE bool identity_resolve(struct arena *arena, const struct identity **out,
                                const struct profile *profile, struct reader *reader,
                                struct error *err);
+/* The same, whether or not the profile's links hold. */
+MUST_USE bool identity_resolve_unchecked(struct arena *arena, const struct identity **out,
+                                         const struct profile *profile, struct reader *reader,
+                                         struct error *err);
 /* Such as "hook=0x... lens=0x...", for the store and for people. */
 char *identity_modules_text(struct arena *arena, const struct identity *identity);
 bool identity_equal(const struct identity *a, const struct identity *b);

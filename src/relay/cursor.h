@@ -21,6 +21,7 @@ struct cursor {
     int64_t undecodable_count;
     const char *revision; /* With `modules`: the identity that the cursor's block was read under. */
     const char *modules;
+    int64_t changed_block; /* Where another identity was first seen since; else 0. */
 };
 
 MUST_USE bool cursor_load(const struct state *state, struct arena *arena, struct cursor *out,

@@ -6,7 +6,7 @@
 
 #include "relay/receipts.h"
 
-enum { ADDRESSES_INITIAL_MAX = 500 };
+enum { ADDRESSES_INITIAL_MAX = 500, TAIL_BLOCKS_MAX = 32, LISTED_HASH_BYTES = 69 };
 
 /* One eth_getLogs: a range is asked for in several where its addresses are many. */
 struct part {
@@ -44,6 +44,8 @@ struct inquiry {
     struct rpc_call first_header, last_header;
     struct probe *probes;
     size_t probe_count;
+    struct rpc_call *tail_headers; /* Those just before the last. */
+    size_t tail_count;
     struct doubt *doubts;
     size_t doubt_count;
 };
@@ -118,7 +120,7 @@ static bool batch_send(struct fetch *fetch, struct batch batch, struct error *er
     bool answered = rpc_batch(fetch->rpc, fetch->arena, batch.calls, batch.count, err);
     rpc_limit_replies(fetch->rpc, 0);
     size_t received = rpc_received_bytes(fetch->rpc) - before;
-    if (received > fetch->reply_bytes) fetch->reply_bytes = received;
+    if (received > fetch->reply.bytes) fetch->reply.bytes = received;
     for (size_t i = 0; i < batch.count; i++) {
         enum rpc_status status = batch.calls[i]->status;
         fetch->unanswered |= status == RPC_NO_ANSWER;
@@ -209,7 +211,8 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
     }
     /* Most replies of a running relay hold one log, and receipts are too dear for all of them. */
     struct log_list logs = suspect->logs;
-    enum doubt_level level = count_is_round(suspect->raw_count) ? DOUBT_INCOMPLETE : DOUBT_SLIGHT;
+    enum doubt_level level =
+        count_is_usual_cap(suspect->raw_count) ? DOUBT_INCOMPLETE : DOUBT_SLIGHT;
     if (suspect->raw_count > 1 && logs.count > 0 &&
         logs.items[0].block_number == logs.items[logs.count - 1].block_number)
         add_doubt(inquiry, (struct doubt){logs.items[0].block_number, level, suspect->raw_count});
@@ -240,6 +243,12 @@ static bool weigh_part(struct inquiry *inquiry, struct part *part, struct error 
     return true;
 }
 
+/* On a busy chain, a block's list of transactions outweighs the logs of a wide range. */
+static size_t listed_bytes(const struct rpc_call *header) {
+    return LISTED_HASH_BYTES *
+           (size_t)cJSON_GetArraySize(json_member(header->result, "transactions"));
+}
+
 static bool read_ends(struct inquiry *inquiry, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     /* Some providers answer a batch that has one call too large with a single error. */
@@ -251,6 +260,9 @@ static bool read_ends(struct inquiry *inquiry, struct error *err) {
         batch_add(fetch, &batch, &inquiry->first_header);
         if (!batch_send(fetch, batch, err)) return false;
     }
+    fetch->reply.header_bytes = listed_bytes(&inquiry->last_header);
+    if (inquiry->query->from < inquiry->query->to)
+        fetch->reply.header_bytes += listed_bytes(&inquiry->first_header);
     return read_header(&inquiry->out->last, &inquiry->last_header, err) &&
            read_header(&inquiry->out->first, &inquiry->first_header, err);
 }
@@ -265,6 +277,29 @@ static bool check_fork(struct log_list logs, const struct header *header, struct
     return true;
 }
 
+static bool read_bloom(uint8_t out[BLOOM_BYTES], const struct rpc_call *header) {
+    return hex_parse_exact(out, BLOOM_BYTES, json_text(header->result, "logsBloom"));
+}
+
+/* The blocks after the newest log are those that a lagging backend may have lacked. On a busy
+ * chain their blooms would tell nothing. */
+static void ask_for_tail(struct inquiry *inquiry, struct batch *batch) {
+    struct fetch *fetch = inquiry->fetch;
+    struct log_list logs = inquiry->out->logs;
+    int64_t to = inquiry->query->to;
+    int64_t known = logs.count ? logs.items[logs.count - 1].block_number : inquiry->query->from;
+    uint8_t bloom[BLOOM_BYTES];
+    if (!fetch->ends_at_head || !read_bloom(bloom, &inquiry->last_header) ||
+        !bloom_is_sparse(bloom))
+        return;
+    inquiry->tail_headers = ARENA_NEW(fetch->arena, struct rpc_call, TAIL_BLOCKS_MAX);
+    for (int64_t block = to - 1; block > known && block > to - TAIL_BLOCKS_MAX; block--) {
+        struct rpc_call *call = &inquiry->tail_headers[inquiry->tail_count++];
+        *call = header_call(fetch->arena, block);
+        batch_add(fetch, batch, call);
+    }
+}
+
 /* Sends the probes, and with them asks whether the newest log is on the header's fork. */
 static bool ask_again(struct inquiry *inquiry, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
@@ -277,6 +312,7 @@ static bool ask_again(struct inquiry *inquiry, struct error *err) {
         fetch->may_reorg && inquiry->query->from < newest && newest < inquiry->query->to;
     struct rpc_call newest_call = header_call(fetch->arena, newest);
     if (checks_fork) batch_add(fetch, &batch, &newest_call);
+    ask_for_tail(inquiry, &batch);
     if (batch.count > 0 && !batch_send(fetch, batch, err)) return false;
 
     for (size_t i = 0; i < inquiry->probe_count; i++) {
@@ -290,14 +326,23 @@ static bool ask_again(struct inquiry *inquiry, struct error *err) {
            (read_header(&header, &newest_call, err) && check_fork(logs, &header, err));
 }
 
-/* A proxy may give the header's call to one backend and the logs' to another that lags. */
-static void doubt_if_promised(struct inquiry *inquiry, const struct rpc_call *header,
-                              int64_t block) {
+static bool doubt_if_promised(struct inquiry *inquiry, const struct rpc_call *call,
+                              struct error *err) {
+    struct header header;
     uint8_t bloom[BLOOM_BYTES];
-    if (logs_of_block(inquiry->out->logs, block).count == 0 &&
-        hex_parse_exact(bloom, sizeof bloom, json_text(header->result, "logsBloom")) &&
+    if (!read_header(&header, call, err)) return false;
+    if (logs_of_block(inquiry->out->logs, header.number).count == 0 && read_bloom(bloom, call) &&
         bloom_promises(bloom, &inquiry->query->filter))
-        add_doubt(inquiry, (struct doubt){.block = block});
+        add_doubt(inquiry, (struct doubt){.block = header.number});
+    return true;
+}
+
+/* A proxy may give the headers' calls to one backend and the logs' to another that lags. */
+static bool weigh_blooms(struct inquiry *inquiry, struct error *err) {
+    for (size_t i = 0; i < inquiry->tail_count; i++)
+        if (!doubt_if_promised(inquiry, &inquiry->tail_headers[i], err)) return false;
+    return doubt_if_promised(inquiry, &inquiry->first_header, err) &&
+           doubt_if_promised(inquiry, &inquiry->last_header, err);
 }
 
 static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct error *err) {
@@ -337,11 +382,9 @@ bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query
     for (size_t i = 0; i < inquiry.part_count; i++)
         if (!weigh_part(&inquiry, &inquiry.parts[i], err)) return false;
     if (inquiry.part_count > 1) logs_tidy(&out->logs, query);
-    if (!read_ends(&inquiry, err) || !ask_again(&inquiry, err)) return false;
-    if (fetch->ends_at_head) {
-        doubt_if_promised(&inquiry, &inquiry.first_header, query->from);
-        doubt_if_promised(&inquiry, &inquiry.last_header, query->to);
-    }
+    if (!read_ends(&inquiry, err) || !ask_again(&inquiry, err) ||
+        (fetch->ends_at_head && !weigh_blooms(&inquiry, err)))
+        return false;
     for (size_t i = 0; i < inquiry.doubt_count; i++)
         if (!settle(&inquiry, &inquiry.doubts[i], err)) return false;
     return check_fork(out->logs, &out->first, err) && check_fork(out->logs, &out->last, err);

@@ -27,7 +27,7 @@ struct fetch {
     bool ends_at_head; /* Where a lagging backend would lack blocks. */
     bool may_reorg;    /* Where a backend could be on another fork. */
 
-    size_t reply_bytes; /* Of the largest reply so far. */
+    struct pace_reply reply; /* The largest so far. */
     /* After a failure: what it says about the range. */
     enum pace_result result;
     bool unanswered;

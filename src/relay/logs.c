@@ -31,8 +31,8 @@ static int log_compare(const void *left, const void *right) {
     const struct evm_log *a = left, *b = right;
     int result = order(a->block_number, b->block_number);
     if (result == 0) result = order(a->tx_index, b->tx_index);
-    if (result == 0) result = memcmp(&a->tx_hash, &b->tx_hash, sizeof a->tx_hash);
-    return result == 0 ? order(a->log_index, b->log_index) : result;
+    if (result == 0) result = order(a->log_index, b->log_index);
+    return result == 0 ? memcmp(&a->tx_hash, &b->tx_hash, sizeof a->tx_hash) : result;
 }
 
 static bool is_repeat(const struct evm_log *a, const struct evm_log *b) {
@@ -120,7 +120,11 @@ int64_t *logs_fingerprints(struct arena *arena, struct log_list logs) {
     return fingerprints;
 }
 
-bool count_is_round(size_t count) {
+bool count_is_usual_cap(size_t count) {
+    return count % 25 == 0 || count % 128 == 0;
+}
+
+static bool count_is_round(size_t count) {
     return count >= 10 && (count % 10 == 0 || count % 25 == 0 || !(count & (count - 1)));
 }
 
@@ -157,10 +161,14 @@ static bool bloom_has(const uint8_t bloom[BLOOM_BYTES], struct bytes item) {
     return true;
 }
 
-bool bloom_promises(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter) {
+bool bloom_is_sparse(const uint8_t bloom[BLOOM_BYTES]) {
     int bits = 0;
     for (size_t i = 0; i < BLOOM_BYTES; i++) bits += __builtin_popcount(bloom[i]);
-    if (bits == 0 || bits > 8 * BLOOM_BYTES / 3) return false;
+    return bits <= 8 * BLOOM_BYTES / 3;
+}
+
+bool bloom_promises(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter) {
+    if (!bloom_is_sparse(bloom)) return false;
     bool has_topic = false;
     for (size_t i = 0; i < filter->topic_count && !has_topic; i++)
         has_topic = bloom_has(bloom, BYTES_OF(filter->topics[i].bytes));

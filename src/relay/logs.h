@@ -42,8 +42,8 @@ struct reply_counts {
 
 enum truncation { TRUNCATION_NONE, TRUNCATION_POSSIBLE, TRUNCATION_LIKELY };
 
-/* Whether it looks like a cap that somebody chose. */
-bool count_is_round(size_t count);
+/* Whether nodes are known to cut replies at such a count: 25, 100, 256 and their like. */
+bool count_is_usual_cap(size_t count);
 /* Whether a reply of `count` logs may have been cut short in silence. */
 enum truncation logs_suspect(const struct reply_counts *counts, size_t count);
 
@@ -61,5 +61,6 @@ enum { LOG_PROBES_MAX = 2, BLOOM_BYTES = 256 };
 size_t logs_plan_probes(struct log_probe out[LOG_PROBES_MAX], struct log_list logs,
                         const struct log_query *query);
 
+bool bloom_is_sparse(const uint8_t bloom[BLOOM_BYTES]);
 /* Whether a header's bloom points to a log of this filter, and is sparse enough to mean it. */
 bool bloom_promises(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter);

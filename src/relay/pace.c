@@ -31,7 +31,7 @@ struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t ru
     double aim = pace->was_throttled ? fmax(REPLY_BYTES_AIM, REPLY_BYTES_ALONE / pace->window)
                                      : REPLY_BYTES_AIM;
     if (span * pace->bytes_per_block > aim) span = fmax(1, floor(aim / pace->bytes_per_block));
-    double bytes_max = fmax(2 * span * pace->bytes_per_block,
+    double bytes_max = fmax(2 * (span * pace->bytes_per_block + (double)pace->header_bytes),
                             running == 0 ? (double)REPLY_BYTES_ALONE : (double)REPLY_BYTES_MIN);
     return (struct pace_request){
         .span = (int64_t)span,
@@ -46,13 +46,16 @@ void pace_start(struct pace *pace, const struct pace_request *request) {
     pace->trying |= request->is_trial;
 }
 
-static void note_served(struct pace *pace, const struct pace_request *request, size_t reply_bytes) {
+static void note_served(struct pace *pace, const struct pace_request *request,
+                        struct pace_reply reply) {
     pace->served++;
     if (request->is_trial && request->span > pace->span) pace->span = request->span;
     if (pace->span >= pace->refused_span) pace->refused_span = 0;
+    size_t log_bytes = reply.bytes > reply.header_bytes ? reply.bytes - reply.header_bytes : 0;
+    pace->header_bytes = reply.header_bytes;
     /* Believes in denser history at once, and in sparser history by steps. */
     pace->bytes_per_block =
-        fmax((double)reply_bytes / (double)request->span, pace->bytes_per_block / 2);
+        fmax((double)log_bytes / (double)request->span, pace->bytes_per_block / 2);
     double window =
         pace->was_throttled ? pace->window + 1 / pace->window : pace->window * WINDOW_GROWTH;
     pace->window = fmin(window, PACE_WINDOW_MAX);
@@ -72,10 +75,10 @@ static void note_refused(struct pace *pace, const struct pace_request *request) 
 }
 
 void pace_finish(struct pace *pace, const struct pace_request *request, enum pace_result result,
-                 size_t reply_bytes) {
+                 struct pace_reply reply) {
     if (request->is_trial) pace->trying = false;
     switch (result) {
-    case PACE_SERVED: note_served(pace, request, reply_bytes); break;
+    case PACE_SERVED: note_served(pace, request, reply); break;
     case PACE_REFUSED: note_refused(pace, request); break;
     case PACE_TOO_LARGE:
         pace->bytes_per_block =

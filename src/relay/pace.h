@@ -19,7 +19,8 @@ struct pace {
     int64_t served;       /* Ranges since the last refusal. */
     bool trying;          /* A range wider than `span` is out. */
     double bytes_per_block;
-    double window; /* How many ranges may be out. */
+    size_t header_bytes; /* What a reply takes however narrow its range. */
+    double window;       /* How many ranges may be out. */
     bool was_throttled;
     int64_t started;
     int64_t started_before_cut;
@@ -39,11 +40,16 @@ enum pace_result {
     PACE_FAILED,    /* For a reason that says nothing about the range. */
 };
 
+struct pace_reply {
+    size_t bytes;
+    size_t header_bytes; /* A part of `bytes`. */
+};
+
 struct pace pace_initial(void);
 /* The next request, for at most `blocks` blocks. It counts once it is started. */
 struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t running);
 void pace_start(struct pace *pace, const struct pace_request *request);
 void pace_finish(struct pace *pace, const struct pace_request *request, enum pace_result result,
-                 size_t reply_bytes);
+                 struct pace_reply reply);
 /* The provider asked for a pause while this request was out. */
 void pace_throttle(struct pace *pace, const struct pace_request *request);

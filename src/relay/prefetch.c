@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100 };
+enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100, SILENCE_DIVISOR = 16 };
 
 enum slot_state { SLOT_WAITING, SLOT_RUNNING, SLOT_READY, SLOT_FAILED };
 
@@ -102,7 +102,10 @@ static struct slot *start_next(struct prefetch *prefetch) {
 /* What follows a failed read: the same blocks in narrower ranges, another try, or giving up. */
 static enum slot_state after_failure(struct slot *slot, const struct fetch *fetch, bool crowded) {
     int64_t span = slot->request.span;
-    if (fetch->result != PACE_FAILED || fetch->unanswered) slot->span_max = (span + 1) / 2;
+    if (fetch->result != PACE_FAILED) slot->span_max = (span + 1) / 2;
+    /* Silence may be an outage, so it gets few tries. They must reach a range that is served. */
+    else if (fetch->unanswered)
+        slot->span_max = 1 + span / SILENCE_DIVISOR;
     if (fetch->result != PACE_FAILED && span > 1) return SLOT_WAITING;
     if (fetch->result == PACE_TOO_LARGE) {
         slot->oversized = true;
@@ -123,10 +126,10 @@ static void finish(struct prefetch *prefetch, struct slot *slot, const struct fe
     prefetch->throttle_count = throttles;
     /* A time-out may be the provider's way of refusing a range. */
     enum pace_result result = fetch->unanswered ? PACE_REFUSED : fetch->result;
-    pace_finish(pace, &slot->request, ok ? PACE_SERVED : result, fetch->reply_bytes);
+    pace_finish(pace, &slot->request, ok ? PACE_SERVED : result, fetch->reply);
 
     prefetch->held_bytes -= slot->held_bytes;
-    slot->held_bytes = ok ? fetch->reply_bytes : 0;
+    slot->held_bytes = ok ? fetch->reply.bytes : 0;
     prefetch->held_bytes += slot->held_bytes;
     if (ok) {
         slot->state = SLOT_READY;

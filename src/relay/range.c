@@ -211,7 +211,7 @@ bool range_read(struct fetch *fetch, struct range *range, const struct reading *
     range->parent = work.fetched.first.parent;
     range->hash = work.fetched.last.hash;
 
-    work.reader = reader_create(fetch->arena, fetch->rpc, &reading->head);
+    work.reader = reader_create(fetch->arena, fetch->rpc, &reading->viewed);
     work.scope = scope_create(fetch->arena, reading->profile, reading->identity, work.reader, NULL);
     if (reading->former)
         work.former_scope =

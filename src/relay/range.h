@@ -14,7 +14,8 @@ struct reading {
     struct log_filter retired; /* The addresses that only `former` announces. */
     struct log_filter filter;  /* All addresses, sorted, the known children's included. */
     const struct children *children;
-    struct header head; /* The newest block that counts as final; views are read there. */
+    struct header head;   /* The newest block that counts as final. */
+    struct header viewed; /* Where views are read. */
     bool head_is_finalized;
     bool only_children; /* Nothing is worded. */
     bool with_payload;

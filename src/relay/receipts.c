@@ -42,7 +42,7 @@ static bool add_each_receipt(struct rpc *rpc, struct block_logs *block, const cJ
         *ARENA_PUSH(scratch, calls, count) = call;
     }
     if (!rpc_batch(rpc, scratch, calls, count, err)) return false;
-    block->unsupported &= count > 0 && calls[0]->status == RPC_UNSUPPORTED;
+    block->unsupported = count > 0 && calls[0]->status != RPC_OK && calls[0]->status != RPC_LAGGING;
     for (size_t i = 0; i < count; i++)
         if (!rpc_succeeded(calls[i], err) || !add_receipt(block, calls[i]->result, err))
             return false;
@@ -55,16 +55,18 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
         .method = "eth_getBlockReceipts",
         .params = arena_printf(&block->scratch, "[\"0x%" PRIx64 "\"]", block->query.from),
     };
-    if (!rpc_batch(rpc, &block->scratch, (struct rpc_call *[]){&header, &receipts}, 2, err) ||
+    /* Some providers refuse a whole batch for one method that they do not serve. */
+    bool answered =
+        rpc_batch(rpc, &block->scratch, (struct rpc_call *[]){&header, &receipts}, 2, err);
+    if (((!answered || header.status != RPC_OK) && !rpc_one(rpc, &block->scratch, &header, err)) ||
         !read_header(&block->header, &header, err))
         return false;
     const cJSON *transactions = json_member(header.result, "transactions");
-    block->unsupported = receipts.status == RPC_UNSUPPORTED;
-    if (!cJSON_IsArray(receipts.result) ||
-        cJSON_GetArraySize(receipts.result) < cJSON_GetArraySize(transactions))
-        return cJSON_IsArray(transactions)
-                   ? add_each_receipt(rpc, block, transactions, err)
-                   : failure(err, ERROR_FAULT, "the block lists no transactions");
+    if (cJSON_GetArraySize(receipts.result) < cJSON_GetArraySize(transactions))
+        return add_each_receipt(rpc, block, transactions, err);
+    block->unsupported = !cJSON_IsArray(receipts.result);
+    if (block->unsupported)
+        return failure(err, ERROR_FAULT, "the node gives none; use an RPC_URL that does");
     const cJSON *receipt;
     cJSON_ArrayForEach(receipt, receipts.result) {
         if (!add_receipt(block, receipt, err)) return false;

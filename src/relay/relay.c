@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "chain/classify.h"
 #include "relay/prefetch.h"
 
 enum {
@@ -42,6 +43,7 @@ static void allow_sending(struct relay *relay, bool allowed) {
 static void update_health(struct relay *relay) {
     const struct cursor *cursor = &relay->ledger.cursor;
     struct relay_health *health = &relay->health;
+    health->broken_link = relay->watch.broken_link;
     if (!cursor->exists || !relay->ledger.loaded) return;
     health->cursor_block = cursor->block;
     health->post_count = cursor->post_count;
@@ -183,16 +185,18 @@ static bool check_cursor(struct relay *relay, struct error *err) {
 }
 
 /* *deployed is false while the contracts are too young to be final. */
-static bool identify(struct relay *relay, bool *deployed, struct error *err) {
+static bool identify(struct relay *relay, bool *deployed, bool is_pruned, struct error *err) {
     struct watch *watch = &relay->watch;
+    const struct cursor *cursor = &relay->ledger.cursor;
     *deployed = relay->head.number >= relay->options.profile->manifest->deploy_block;
-    if (*deployed && watch_refresh(watch, &relay->head, err)) return true;
-    if (*deployed && (err->kind != ERROR_USAGE || relay->ledger.cursor.modules[0])) return false;
-    struct header latest;
-    *deployed = false;
-    if (!header_fetch(watch->rpc, &latest, "latest", err) || !watch_refresh(watch, &latest, err))
-        return false;
-    return true;
+    if (*deployed && !is_pruned) {
+        relay->viewed = relay->head;
+        if (watch_refresh(watch, &relay->viewed, cursor, err)) return true;
+        if (err->kind != ERROR_USAGE || cursor->modules[0]) return false;
+        *deployed = false;
+    }
+    return header_fetch(watch->rpc, &relay->viewed, "latest", err) &&
+           watch_refresh(watch, &relay->viewed, cursor, err);
 }
 
 static void report_identity(struct relay *relay) {
@@ -203,7 +207,7 @@ static void report_identity(struct relay *relay) {
     if (hash_equal(&digest, &relay->reported_identity)) return;
     relay->reported_identity = digest;
     relay->options.listener.identified(relay->options.listener.context, watch->identity,
-                                       relay->head.number, relay->health.accepted);
+                                       relay->viewed.number, relay->health.accepted);
 }
 
 /* An acceptance outlasts a revision, as long as the announced contracts are ones that it saw or
@@ -254,6 +258,7 @@ static void adopt_identity(struct relay *relay) {
     struct ledger *ledger = &relay->ledger;
     ledger->cursor.revision = arena_strdup(&ledger->arena, relay->watch.identity->revision);
     ledger->cursor.modules = arena_strdup(&ledger->arena, relay->watch.modules);
+    ledger->cursor.changed_block = 0;
 }
 
 /* Stores what the identity brings before a scan: the children that no log announces. */
@@ -276,17 +281,25 @@ static bool prepare_scan(struct relay *relay, struct error *err) {
 static bool note_revision(struct relay *relay, struct error *err) {
     struct ledger *ledger = &relay->ledger;
     const struct watch *watch = &relay->watch;
-    if (ledger->cursor.block != relay->head.number ||
-        (strcmp(ledger->cursor.revision, watch->identity->revision) == 0 &&
-         strcmp(ledger->cursor.modules, watch->modules) == 0))
+    struct cursor *cursor = &ledger->cursor;
+    if (cursor->block != relay->head.number || watch->broken_link) return true;
+    if (strcmp(cursor->revision, watch->identity->revision) == 0 &&
+        strcmp(cursor->modules, watch->modules) == 0) {
+        cursor->changed_block = 0;
         return true;
+    }
+    if (!cursor->changed_block && relay->viewed.number > cursor->block) {
+        cursor->changed_block = relay->viewed.number;
+        return ledger_save(ledger, &(struct children){0}, COMMIT_RELAXED, err);
+    }
+    if (cursor->block < cursor->changed_block) return true;
     const char *detail =
         arena_printf(&relay->scratch, "the revision moved from %s to %s; the modules are now %s",
-                     ledger->cursor.revision, watch->identity->revision, watch->modules);
+                     cursor->revision, watch->identity->revision, watch->modules);
     adopt_identity(relay);
     bool ok = state_begin(ledger->state, COMMIT_RELAXED, err) &&
               record(relay, "revision", detail, false, err) &&
-              cursor_save(ledger->state, &relay->scratch, &ledger->cursor, err);
+              cursor_save(ledger->state, &relay->scratch, cursor, err);
     ledger->loaded = store_end(ledger->state->store, ok, err);
     if (ledger->loaded) log_info("%s", detail);
     return ledger->loaded;
@@ -322,6 +335,7 @@ static bool scan(struct relay *relay, struct error *err) {
         int64_t known = cursor->block < relay->head.number ? cursor->block : relay->head.number;
         struct reading reading = {
             .head = relay->head,
+            .viewed = relay->viewed,
             .head_is_finalized = head_is_finalized(relay),
             .only_children =
                 announce_has_children(relay->options.profile) && cursor->children_block < known,
@@ -342,11 +356,11 @@ static bool scan(struct relay *relay, struct error *err) {
     return ok;
 }
 
-static bool pass(struct relay *relay, struct error *err) {
+static bool pass(struct relay *relay, bool is_pruned, struct error *err) {
     bool deployed;
     if (!check_store(relay, err) || !fetch_head(relay, err)) return false;
     /* The chain is checked first: on another one, the contracts would fail for a lesser reason. */
-    if (!check_cursor(relay, err) || !identify(relay, &deployed, err) ||
+    if (!check_cursor(relay, err) || !identify(relay, &deployed, is_pruned, err) ||
         !check_acceptance(relay, err) ||
         (!relay->ledger.cursor.exists && !create_cursor(relay, err)))
         return false;
@@ -355,16 +369,28 @@ static bool pass(struct relay *relay, struct error *err) {
     return !deployed || (prepare_scan(relay, err) && scan(relay, err) && note_revision(relay, err));
 }
 
-bool relay_pass(struct relay *relay, struct error *err) {
+static bool pass_on_one_chain(struct relay *relay, bool is_pruned, struct error *err) {
     bool ok = false;
     for (int tries = 0; !ok && tries < CHAIN_CHANGES_MAX; tries++) {
         arena_reset(&relay->scratch);
         relay->caught_up = relay->ledger.chain_changed = false;
-        ok = pass(relay, err);
+        ok = pass(relay, is_pruned, err);
         if (!relay->ledger.chain_changed) break;
         allow_sending(relay, false);
     }
-    if (ok || err->kind == ERROR_USAGE) relay->health.drifted = !ok;
+    return ok;
+}
+
+bool relay_pass(struct relay *relay, struct error *err) {
+    bool is_pruned = clock_steady_ms() < relay->pruned_until_ms;
+    bool ok = pass_on_one_chain(relay, is_pruned, err);
+    /* On many rollups a block is final only long after a full node has dropped its state. */
+    if (!ok && !is_pruned && err->kind == ERROR_FAULT && classify_is_pruned_state(err->message)) {
+        ok = pass_on_one_chain(relay, true, err);
+        if (ok && !relay->pruned_until_ms)
+            log_info("the node keeps no state of the final block; views are read at the latest");
+        if (ok) relay->pruned_until_ms = clock_steady_ms() + relay->options.check_every_ms;
+    }
     if (ok && relay->head.number >= relay->ledger.cursor.block)
         relay->health.progress_ms = clock_wall_ms();
     update_health(relay);

@@ -19,7 +19,8 @@ struct relay_health {
     int64_t child_count;
     int64_t halt_id; /* 0 unless halted. */
     bool accepted;
-    bool drifted; /* The chain id or the profile's links no longer hold. */
+    const char
+        *broken_link; /* One that the relay goes on with, or NULL. Lasts until the next pass. */
 };
 
 struct relay_progress {
@@ -61,6 +62,8 @@ struct relay {
     struct watch watch;
     struct prefetch *prefetch;
     struct header head;
+    struct header viewed;     /* Where contracts are read: the head, if the node has its state. */
+    int64_t pruned_until_ms;  /* Until then, the node is taken to lack that state. */
     struct header first_head; /* Where a publishing relay without a cursor starts. */
     struct hash reported_identity;
     struct arena scratch; /* For one pass. */

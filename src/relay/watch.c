@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
+
 static bool read_revision(const struct watch *watch, struct arena *arena, const char **out,
                           struct reader *reader, struct error *err) {
     struct scope *scope = scope_create(arena, watch->profile, watch->identity, reader, NULL);
@@ -12,9 +14,23 @@ static bool read_revision(const struct watch *watch, struct arena *arena, const 
     return eval == EVAL_DONE;
 }
 
+/* A module that is replaced by a wrong one must not silence the relay, least of all about that. */
+static bool tolerate_broken_link(struct watch *fresh, struct arena *scratch, struct reader *reader,
+                                 const struct cursor *cursor, struct error *err) {
+    if (err->kind != ERROR_USAGE || !cursor->modules[0]) return false;
+    struct error mismatch = *err;
+    if (!identity_resolve_unchecked(&fresh->arena, &fresh->identity, fresh->profile, reader, err))
+        return false;
+    *err = mismatch;
+    fresh->broken_link = arena_strdup(&fresh->arena, mismatch.message);
+    return strcmp(fresh->identity->revision, cursor->revision) != 0 &&
+           watch_is_covered(fresh, scratch, cursor->modules, "");
+}
+
 static bool resolve(struct watch *fresh, struct arena *scratch, struct reader *reader,
-                    struct error *err) {
-    if (!identity_resolve(&fresh->arena, &fresh->identity, fresh->profile, reader, err))
+                    const struct cursor *cursor, struct error *err) {
+    if (!identity_resolve(&fresh->arena, &fresh->identity, fresh->profile, reader, err) &&
+        !tolerate_broken_link(fresh, scratch, reader, cursor, err))
         return false;
     fresh->modules = identity_modules_text(&fresh->arena, fresh->identity);
     if (announce_filter(scratch, fresh->profile, fresh->identity).topic_count == 0)
@@ -38,7 +54,7 @@ static bool resolve(struct watch *fresh, struct arena *scratch, struct reader *r
 }
 
 static bool refresh(struct watch *watch, struct arena *scratch, const struct header *block,
-                    struct error *err) {
+                    const struct cursor *cursor, struct error *err) {
     struct reader *reader = reader_create(scratch, watch->rpc, block);
     int64_t now_ms = clock_steady_ms();
     if (watch->identity && now_ms - watch->resolved_ms < watch->check_every_ms) {
@@ -50,15 +66,19 @@ static bool refresh(struct watch *watch, struct arena *scratch, const struct hea
         return false;
     }
     struct watch fresh = {watch->profile, watch->rpc, watch->check_every_ms, .resolved_ms = now_ms};
-    bool ok = resolve(&fresh, scratch, reader, err);
+    bool ok = resolve(&fresh, scratch, reader, cursor, err);
+    if (ok && fresh.broken_link && !watch->broken_link)
+        log_warning("the revision moved from %s to %s, and the relay goes on although %s",
+                    cursor->revision, fresh.identity->revision, fresh.broken_link);
     arena_free(ok ? &watch->arena : &fresh.arena);
     if (ok) *watch = fresh;
     return ok;
 }
 
-bool watch_refresh(struct watch *watch, const struct header *block, struct error *err) {
+bool watch_refresh(struct watch *watch, const struct header *block, const struct cursor *cursor,
+                   struct error *err) {
     struct arena scratch = {0};
-    bool ok = refresh(watch, &scratch, block, err);
+    bool ok = refresh(watch, &scratch, block, cursor, err);
     arena_free(&scratch);
     if (ok) watch->checked_at = block->hash;
     return ok;

@@ -9,6 +9,7 @@ struct watch {
     int64_t check_every_ms;
     const struct identity *identity; /* NULL until it has been resolved. */
     const char *modules;
+    const char *broken_link;          /* NULL while the profile's links hold. */
     struct children initial_children; /* Those that no log announces. */
     struct hash checked_at;
     int64_t resolved_ms;
@@ -17,7 +18,8 @@ struct watch {
 
 /* Brings the identity up to this block. It costs one call while the revision stays; links and
  * endpoints are checked again at intervals. A failure leaves the identity as it was. */
-MUST_USE bool watch_refresh(struct watch *watch, const struct header *block, struct error *err);
+MUST_USE bool watch_refresh(struct watch *watch, const struct header *block,
+                            const struct cursor *cursor, struct error *err);
 
 /* Whether each announced contract is among the modules of one of these two texts. */
 bool watch_is_covered(const struct watch *watch, struct arena *arena, const char *modules,

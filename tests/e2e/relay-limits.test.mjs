@@ -140,14 +140,50 @@ test("a block that no query can hold is read from its receipts", async (t) => {
 });
 
 test("a node without receipts is believed, unless a block's count looks like a cap", async (t) => {
-  const { proxy, app, note, scan } = await startBoard(t);
-  for (const method of ["eth_getBlockReceipts", "eth_getTransactionReceipt"]) {
-    proxy.onCall(method, () => rpcError("the method does not exist", -32601));
+  for (const [refusal, header] of [
+    [rpcError("the method does not exist", -32601), {}],
+    [rpcError("a wording that nobody has seen"), {}],
+    [{ result: null }, { transactions: undefined }],
+  ]) {
+    const { node, proxy, app, note, expected, scan } = await startBoard(t);
+    node.headerFields = () => header;
+    proxy.onCall("eth_getBlockReceipts", () => refusal);
+    proxy.onCall("eth_getTransactionReceipt", () => refusal);
+    note(4, 40);
+    assert.deepEqual(await scan(), expected);
+    note(11, 25);
+    (await app.run("relay once")).expect(EXIT.FAULT, /cannot settle block 11/);
   }
-  note(4, 3);
-  assert.equal((await scan()).length, 3);
-  note(11, 25);
-  (await app.run("relay once")).expect(EXIT.FAULT, /cannot settle block 11/);
+});
+
+test("a provider may refuse a whole request for its eth_getBlockReceipts", async (t) => {
+  const { proxy, note, expected, scan } = await startBoard(t);
+  note(4, 9);
+  cutAt(proxy, (logs) => logs.slice(0, 7));
+  proxy.onRequest(({ calls }) => {
+    if (calls.some((call) => call.method === "eth_getBlockReceipts")) return httpReply(403);
+  });
+  assert.deepEqual(await scan(), expected);
+});
+
+test("a refused block is not empty because its header lists no transactions", async (t) => {
+  const { node, proxy, app, note } = await startBoard(t, { head: 1 });
+  node.headerFields = () => ({ transactions: [] });
+  note(1);
+  proxy.onCall("eth_getBlockReceipts", () => rpcError("the method does not exist", -32601));
+  proxy.onCall("eth_getLogs", () => rpcError("request timed out"));
+  (await app.run("relay once")).expect(EXIT.FAULT, /cannot settle block 1/);
+});
+
+test("ranges narrow where a gateway gives up on the whole request", async (t) => {
+  const { proxy, note, expected, scan } = await startBoard(t);
+  for (const block of [1, 700, 3000]) note(block);
+  proxy.onRequest(({ calls }) => {
+    if (calls.some((call) => call.method === "eth_getLogs" && spanOf(call) > 300)) {
+      return httpReply(504);
+    }
+  });
+  assert.deepEqual(await scan(), expected);
 });
 
 test("a small scan of an honest node asks for its range once, and no receipts", async (t) => {

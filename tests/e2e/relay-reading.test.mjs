@@ -45,8 +45,9 @@ test("a backend that lacks the newest blocks cannot move the cursor past an even
 
 test("an empty reply is overruled by the bloom and receipts of a real node", async (t) => {
   const env = { DRY_RUN: "true", FINALITY: "0" };
-  const { job, proxy, app } = await startJob(t, { due: 1, accept: false, env });
+  const { anvil, job, proxy, app } = await startJob(t, { due: 1, accept: false, env });
   const { transactionHash } = await job.send("work");
+  await anvil.mine(5);
   proxy.onCall("eth_getLogs", () => ({ result: [] }));
   const keys = postsOf(await app.succeed("relay once --json")).map((post) => post.key);
   assert.deepEqual(keys, [`${transactionHash}:0`]);
@@ -59,6 +60,14 @@ test("logs that count within their transaction, reversed and doubled, come in or
   rewriteLogs(proxy, (logs) =>
     [...logs, ...logs.slice(0, 1)].reverse().map((log) => ({ ...log, logIndex: "0x0" })),
   );
+  assert.deepEqual(await scan(), expected);
+});
+
+test("logs whose transactions all have index 0 come in the order of their own", async (t) => {
+  const { proxy, note, expected, scan } = await startBoard(t);
+  note(5, 1, { hash: toWord(9) });
+  note(5, 1, { hash: toWord(8) });
+  rewriteLogs(proxy, (logs) => logs.map((log) => ({ ...log, transactionIndex: "0x0" })));
   assert.deepEqual(await scan(), expected);
 });
 

@@ -2,13 +2,17 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { BOARD, noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { deployCubit } from "../support/cubit.mjs";
 import { startAnvil } from "../support/anvil.mjs";
 import { createWorkspace, EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
+import { startMonitored } from "../support/monitor.mjs";
 import { httpReply } from "../support/proxy.mjs";
-import { toAddress, toWord } from "../support/scripted-node.mjs";
+import { RpcFailure, toAddress, toWord } from "../support/scripted-node.mjs";
 import { until } from "../support/until.mjs";
+
+const [FIRST, SECOND] = [toAddress(0xaaa), toAddress(0xbbb)];
 
 test("publishing needs both settings and an acceptance, and has a state of its own", async (t) => {
   const channel = await startChannel(t);
@@ -98,7 +102,7 @@ test("a profile that announces nothing, or a node of another chain, is refused",
   (await app.run("relay run")).expect(EXIT.USAGE, /31337/);
 });
 
-test("a new lens is noted, and publishing goes on without an acceptance", async (t) => {
+test("a new lens, even a wrong one, is noted, and publishing goes on without an acceptance", async (t) => {
   const [anvil, channel] = await Promise.all([startAnvil(t), startChannel(t)]);
   const cubit = await deployCubit(anvil);
   const app = createWorkspace(t, {
@@ -121,14 +125,25 @@ test("a new lens is noted, and publishing goes on without an acceptance", async 
   const run = (await app.run("relay once --json")).expect(EXIT.DONE, /revision moved from 0 to 1/);
   assert.ok(run.find({ type: "post", event: "FloorRaised" }));
   assert.deepEqual(channel.texts, textsOf(run));
+
+  await cubit.registry.send("setLens", [FIRST], { from: cubit.manifest.teamAddress });
+  await anvil.finalize();
+  const wrong = await app.run("relay once --json");
+  wrong.expect(EXIT.DONE, /moved from 1 to 2, and the relay goes on although .*lens/);
+  const service = await startMonitored(app, "relay");
+  await service.untilHealth(503, /lens/);
+  await cubit.replaceLens();
+  await anvil.finalize();
+  await service.waitForText(/revision moved from 1 to 3/);
+  await service.untilHealth(200);
 });
 
-test("a replaced contract needs an acceptance, and its last events are not lost", async (t) => {
-  const channel = await startChannel(t);
-  const { node, app, scan } = await startBoard(t, { env: channel.env });
-  const [first, second] = [toAddress(0xaaa), toAddress(0xbbb)];
-  node.view = ({ to }, block) => (to === BOARD ? toWord(block < 15 ? 0xaaa : 0xbbb) : "0x");
-  app.env.PROFILE = app.write(
+/** A board that its registry names: `FIRST` before block 15, then `SECOND`. */
+async function startMovingBoard(t, env) {
+  const board = await startBoard(t, { env });
+  board.node.view = ({ to }, block) =>
+    to === BOARD ? toWord(BigInt(block < 15 ? FIRST : SECOND)) : "0x";
+  board.app.env.PROFILE = board.app.write(
     "moving.yaml",
     `name: moving
 core: registry
@@ -139,14 +154,51 @@ announce:
   - { event: board.Noted, text: "Note {id}" }
 `,
   );
+  return board;
+}
+
+test("a replaced contract needs an acceptance, and its last events are not lost", async (t) => {
+  const channel = await startChannel(t);
+  const { node, app, scan } = await startMovingBoard(t, channel.env);
   await app.succeed("accept");
   await scan();
-  node.emit(12, [noteLog(1, first)]);
-  node.emit(16, [noteLog(2, second)]);
+  node.emit(12, [noteLog(1, FIRST)]);
+  node.emit(16, [noteLog(2, SECOND)]);
   (await app.run("relay once")).expect(EXIT.OPERATOR, /has been replaced/);
   await app.succeed("accept");
   await scan();
-  node.emit(17, [noteLog(3, first), noteLog(4, second)]);
+  node.emit(17, [noteLog(3, FIRST), noteLog(4, SECOND)]);
   await scan();
   assert.deepEqual(channel.texts, ["Note 1", "Note 2", "Note 4"]);
+});
+
+test("a node without the final block's state serves, also while a contract is replaced", async (t) => {
+  const { node, scan } = await startMovingBoard(t);
+  const { view } = node;
+  node.finalityLag = 5;
+  node.view = (call, block) => {
+    if (block < node.head - 2) throw new RpcFailure("historical state 5b1e is not available");
+    return view(call, block);
+  };
+  node.emit(3, [noteLog(1, FIRST)]);
+  assert.deepEqual(await scan(), ["Note 1"]);
+  node.emit(14, [noteLog(2, FIRST)]);
+  node.emit(16, [noteLog(3, SECOND)]);
+  assert.deepEqual(await scan(), []);
+  node.emit(22, [noteLog(4, FIRST), noteLog(5, SECOND)]);
+  assert.deepEqual(await scan(), ["Note 2", "Note 3"]);
+  node.head = 27;
+  assert.deepEqual(await scan(), ["Note 5"]);
+});
+
+test("a block is announced when it becomes final without a new head", async (t) => {
+  const { node, app, note } = await startBoard(t);
+  node.finalityLag = 1;
+  note(9);
+  note(10);
+  const run = app.start("relay run --json");
+  await run.waitFor({ type: "post", block: 9 });
+  await sleep(100); // Lets the head that is news at a start go by.
+  node.finalityLag = 0;
+  await run.waitFor({ type: "post", block: 10 });
 });

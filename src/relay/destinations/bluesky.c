@@ -159,7 +159,7 @@ static struct send_result send_post(struct destination *destination, struct aren
     if (reply.status == STATUS_BAD_REQUEST && reply_mentions(&reply, "InvalidSwap"))
         return compare_record(destination, arena, body);
     if (reply.status == STATUS_BAD_REQUEST &&
-        reply_mentions(&reply, "InvalidRecord|Invalid " COLLECTION))
+        reply_mentions(&reply, "InvalidRecord|Record/text|Invalid " COLLECTION))
         reply.outcome = SEND_REFUSED;
     return reply_result(arena, &reply, json_text(reply.json, "uri"));
 }

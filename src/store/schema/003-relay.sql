@@ -15,7 +15,8 @@ CREATE TABLE relay_cursor (
     withdrawn_count BIGINT NOT NULL,
     undecodable_count BIGINT NOT NULL,
     revision TEXT NOT NULL,
-    modules TEXT NOT NULL
+    modules TEXT NOT NULL,
+    changed_block BIGINT NOT NULL DEFAULT 0 -- Where other modules were first seen since.
 );
 
 -- Written in key order and without a second index, which keeps a backfill fast.

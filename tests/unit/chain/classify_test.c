@@ -213,6 +213,10 @@ TEST(answers_to_reads) {
                "out of gas: gas exhausted\n"
                "EVM error: InvalidFEOpcode\n"
                "invalid opcode: INVALID\n"
+               "return data out of bounds\n"
+               "gas uint64 overflow\n"
+               "max call depth exceeded\n"
+               "write protection\n"
                "VM execution error.");
     expect_all("eth_call", -32000, RPC_NO_ANSWER,
                "execution aborted (timeout = 5s)\n"
