@@ -11,6 +11,8 @@ enum {
     SILENCE_MS_MAX = 30000,
     /* How long the stream may lack a block that polling has found. */
     FROZEN_AFTER_MS = 3000,
+    /* A lower head is usually a balancer's slow backend, and counts only if it lasts this long. */
+    STEP_BACK_AFTER_MS = 3000,
     CHECK_EVERY_MS = MS_PER_MINUTE,
     TROUBLED_CHECK_EVERY_POLLS = 10,
 };
@@ -21,6 +23,8 @@ struct heads {
     int64_t poll_ms;
     int64_t polled_ms; /* 0 when a poll is due at once. */
     int64_t given_ms;
+    int64_t given_number;
+    int64_t lower_ms; /* Since when only lower heads have come; or 0. */
     bool just_gave;
     int64_t block_gap_ms; /* A running mean; 0 until known. */
     int64_t streamed_ms;  /* 0 unless the stream has given a head on this connection. */
@@ -65,13 +69,20 @@ static int64_t sooner(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-/* Whether the head is news, which one that a slower source repeats is not. Remembers it. */
+/* Whether the head is news, and remembers it. One that a slower source repeats is not, unless it
+ * leads back from a lagging node's head. */
 static bool admit(struct heads *heads, const struct header *head) {
-    for (size_t i = 0; i < REMEMBERED_HASHES; i++)
+    int64_t now_ms = clock_steady_ms();
+    if (head->number >= heads->given_number)
+        heads->lower_ms = 0;
+    else if (!heads->lower_ms)
+        heads->lower_ms = now_ms;
+    if (heads->lower_ms && now_ms - heads->lower_ms < STEP_BACK_AFTER_MS) return false;
+    for (size_t i = 0; i < REMEMBERED_HASHES && head->number <= heads->given_number; i++)
         if (hash_equal(&heads->seen[i], &head->hash)) return false;
+    heads->given_number = head->number;
     heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->parent;
     heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->hash;
-    int64_t now_ms = clock_steady_ms();
     if (heads->given_ms) {
         int64_t gap_ms = sooner(now_ms - heads->given_ms, SILENCE_MS_MAX);
         int64_t mean_ms = heads->block_gap_ms;

@@ -7,7 +7,7 @@
 struct heads;
 
 enum heads_result {
-    HEADS_NEW,    /* Not given before. It may skip blocks, or be lower after a reorg. */
+    HEADS_NEW,    /* It may skip blocks, or be lower after a reorg or from a lagging node. */
     HEADS_NONE,   /* The time passed, or a stop was requested. */
     HEADS_FAILED, /* A poll failed; the next call tries again when that is due. */
 };

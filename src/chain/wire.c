@@ -112,7 +112,9 @@ static void read_refusal(struct arena *arena, struct wire_verdict *verdict, stru
     if (code == 429 && whole.status != RPC_QUOTA) whole.status = RPC_THROTTLED;
     bool is_understood = is_rate_limit(whole.status) || whole.status == RPC_LAGGING ||
                          (whole.status == RPC_TOO_MUCH && query);
+    /* A provider may refuse a whole batch for one method in it that it lacks. */
     bool may_mean_batch = code == 400 || code == 405 || code == 413 ||
+                          (error && whole.status == RPC_UNSUPPORTED) ||
                           (code == 200 && error && whole.status != RPC_NO_ANSWER);
     if (count > 1 && code != 429 && (is_batch_refusal || (!is_understood && may_mean_batch))) {
         refuse_batch(verdict, is_batch_refusal ? whole.message : "");

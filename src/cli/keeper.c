@@ -9,7 +9,8 @@ enum {
     WAKE_MS = 250, /* How soon a lost lead is noticed between blocks. */
     RETRY_MS_MIN = 250,
     RETRY_MS_MAX = 8000,
-    ONCE_FAULTS_MAX = 6, /* In a row, while `once` awaits its receipt. */
+    QUIET_CHAIN_MS = 15000, /* Longer than a slot on Ethereum. */
+    ONCE_FAULTS_MAX = 6,    /* In a row, while `once` awaits its receipt. */
     DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
 };
 
@@ -24,15 +25,20 @@ struct keeper_command {
     struct heads *heads;
     struct header head;
     bool start_recorded;
-    int64_t retry_at_ms; /* When to pass the same head again, or 0. */
-    int64_t retry_delay_ms;
+    int64_t retry_at_ms;    /* When to pass the same head again, or 0. */
+    int64_t retry_delay_ms; /* 0 unless the last pass had a problem. */
 };
 
-/* What went wrong may be put right without a new block: by the node, or by an operator. */
-static void plan_retry(struct keeper_command *command, bool needed) {
-    int64_t delay_ms = command->retry_at_ms ? 2 * command->retry_delay_ms : RETRY_MS_MIN;
-    command->retry_delay_ms = delay_ms < RETRY_MS_MAX ? delay_ms : RETRY_MS_MAX;
-    command->retry_at_ms = needed ? clock_steady_ms() + command->retry_delay_ms : 0;
+/* What went wrong may be put right without a new block: by the node, or by an operator. And a chain
+ * that makes blocks on demand makes none for a transaction that was dropped. */
+static void plan_retry(struct keeper_command *command, const struct keeper_report *report) {
+    bool only_simulation = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
+    int64_t delay_ms = command->retry_delay_ms ? 2 * command->retry_delay_ms : RETRY_MS_MIN;
+    if (delay_ms > RETRY_MS_MAX) delay_ms = RETRY_MS_MAX;
+    if (!report->problem.kind || only_simulation) delay_ms = 0;
+    command->retry_delay_ms = delay_ms;
+    if (!delay_ms && report->open_nonces) delay_ms = QUIET_CHAIN_MS;
+    command->retry_at_ms = delay_ms ? clock_steady_ms() + delay_ms : 0;
 }
 
 static const struct keeper_report *pass(struct keeper_command *command, bool may_start) {
@@ -40,7 +46,7 @@ static const struct keeper_report *pass(struct keeper_command *command, bool may
         keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
     keeper_monitor_pass(&command->service.monitor, command->service.setup, report);
     keeper_print(&command->printer, report);
-    plan_retry(command, report->problem.kind && !report->simulation_errors);
+    plan_retry(command, report);
     struct error unwritable; /* The journal reports the same trouble when it matters. */
     if (report->identity && !command->start_recorded)
         command->start_recorded = service_record_start(&command->service, command->options.state,
@@ -132,7 +138,7 @@ static bool work(struct service *service, struct state *state, struct error *err
     struct keeper_command *command = service->context;
     command->options.state = state;
     command->start_recorded = false;
-    command->retry_at_ms = 0;
+    command->retry_at_ms = command->retry_delay_ms = 0;
     if (!heads_open(&command->heads, command->options.rpc, service->setup->invocation->settings,
                     err))
         return false;

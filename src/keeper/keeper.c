@@ -44,11 +44,23 @@ static bool start_action(struct keeper *keeper, struct error *err) {
     return true;
 }
 
-static enum validity validity_of(const struct attempt *attempt, const struct offer *offer) {
-    if (offer->verdict.standing < STANDING_BLOCKED) return CALL_STALE;
+/* A rival may take the bounty and leave dust that the same call would collect. */
+static bool stopped_paying(const struct limits *limits, const struct attempt *attempt,
+                           const struct offer *offer) {
+    wei bounty = offer->verdict.bounty, price = wei_min(offer->quote.price, attempt->tx.fees.cap);
+    wei profit = bounty - wei_times(price, offer->verdict.gas) - offer->extra_fee;
+    return bounty < attempt->bounty && (bounty < limits->bounty_min || profit < limits->profit_min);
+}
+
+static enum validity validity_of(const struct limits *limits, const struct attempt *attempt,
+                                 const struct offer *offer) {
+    if (offer->verdict.standing < STANDING_BLOCKED || stopped_paying(limits, attempt, offer))
+        return CALL_STALE;
     bool same = address_equal(&offer->call.to, &attempt->tx.call.to) &&
                 bytes_equal(offer->call.data, attempt->tx.call.data);
-    return same && offer->verdict.gas <= attempt->tx.gas ? CALL_VALID : CALL_CHANGED;
+    /* Lowering MAX_GAS is the way out when nodes refuse the attempt's gas limit. */
+    bool gas_fits = offer->verdict.gas <= attempt->tx.gas && attempt->tx.gas <= limits->gas_max;
+    return same && gas_fits ? CALL_VALID : CALL_CHANGED;
 }
 
 static enum eval quote_step(struct keeper *keeper, void *quote, struct error *err) {
@@ -70,7 +82,7 @@ static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err)
     struct offer offer = {0};
     if (trusted && last->kind == ATTEMPT_CALL) {
         if (!choose_again(keeper, &offer, last, err)) return false;
-        facts.validity = validity_of(last, &offer);
+        facts.validity = validity_of(&keeper->options.limits, last, &offer);
         facts.cap_max = offer.terms.cap_max;
     }
     if (pass_complete(keeper, quote_step, &facts.quote, err) != EVAL_DONE) return false;
@@ -79,7 +91,14 @@ static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err)
     switch (move.kind) {
     case MOVE_PASS_ON: return true;
     case MOVE_WAIT: break;
-    case MOVE_RESEND: send_journaled(keeper, last); break;
+    case MOVE_RESEND:
+        send_journaled(keeper, last);
+        if (facts.underpriced && keeper->hints.sent_underpriced && facts.block > last->block)
+            error_set(&keeper->report.problem, ERROR_FAULT,
+                      "the node refuses %s as underpriced, and the limits allow no higher fee; "
+                      "if this lasts, raise them or try another RPC_URL",
+                      hash_text(&keeper->arena, &last->hash));
+        break;
     case MOVE_REPLACE:
         if (!send_call(keeper, &offer, move.fees, err)) return false;
         break;

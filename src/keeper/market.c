@@ -10,7 +10,8 @@ enum eval market_quote(struct reader *reader, struct quote *out, struct error *e
     const struct header *head = reader_block(reader);
     const struct rpc_call *call =
         head->has_base_fee ? reader_ask(reader, "eth_maxPriorityFeePerGas", "[]") : NULL;
-    bool gives_tip = call && call->status != RPC_UNSUPPORTED;
+    /* Nodes that lack the method say so in many ways. */
+    bool gives_tip = call && (call->status == RPC_PENDING || cJSON_IsString(call->result));
     if (!gives_tip) call = reader_ask(reader, "eth_gasPrice", "[]");
     if (call->status == RPC_PENDING) return EVAL_PENDING;
     wei suggested;

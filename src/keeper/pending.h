@@ -7,8 +7,8 @@
 /* What a fresh simulation says of the pending call. */
 enum validity {
     CALL_VALID,
-    CALL_CHANGED,   /* Its job is due, but now needs other calldata or more gas. */
-    CALL_STALE,     /* Its job is done, or it would revert. */
+    CALL_CHANGED,   /* Its job is due, but now needs other calldata or another gas limit. */
+    CALL_STALE,     /* Its job is done, it would revert, or its bounty fell below the floors. */
     CALL_UNTRUSTED, /* The deployment is no longer the accepted one. */
 };
 

@@ -9,20 +9,37 @@ void trust_open_scope(struct keeper *keeper) {
                                  keeper->reader, &keeper->options.wallet);
 }
 
+/* A node that replays a recording has no code to show: it refuses, or shows some at any address.
+ * Only a dry run may do without. */
+static bool find_op_stack(struct keeper *keeper, bool *out, struct error *err) {
+    const struct rpc_call *oracle = market_ask_oracle_code(keeper->reader);
+    bool live = keeper->options.signer;
+    struct bytes code = {0}, control;
+    if (!reader_fetch(keeper->reader, err) || ((live || oracle->status != RPC_UNSUPPORTED) &&
+                                               !read_bytes(&keeper->arena, &code, oracle, err)))
+        return false;
+    *out = code.size > 0;
+    if (live || !*out) return true;
+    const struct rpc_call *nowhere =
+        reader_account(keeper->reader, "eth_getCode", &(struct address){0});
+    if (!reader_fetch(keeper->reader, err) || !read_bytes(&keeper->arena, &control, nowhere, err))
+        return false;
+    *out = control.size == 0;
+    return true;
+}
+
 bool trust_resolve(struct keeper *keeper, struct error *err) {
     const struct keeper_options *options = &keeper->options;
     struct trust *old = &keeper->trust, new = {.checked_ms = keeper->now_ms};
-    const struct rpc_call *oracle = market_ask_oracle_code(keeper->reader);
-    struct bytes code;
+    market_ask_oracle_code(keeper->reader); /* It travels with the first reads. */
     if (!identity_resolve(&new.arena, &new.identity, options->profile, keeper->reader, err) ||
         (options->signer && !identity_check_wallet(options->profile, new.identity, keeper->reader,
                                                    &options->wallet, err)) ||
-        !reader_fetch(keeper->reader, err) || !read_bytes(&keeper->arena, &code, oracle, err)) {
+        !find_op_stack(keeper, &new.op_stack, err)) {
         arena_free(&new.arena);
         if (old->identity && err->kind == ERROR_USAGE) old->drift = *err;
         return false;
     }
-    new.op_stack = code.size > 0;
     new.accepted = old->accepted &&strcmp(old->identity->revision, new.identity->revision) == 0;
     arena_free(&old->arena);
     *old = new;

@@ -1,5 +1,6 @@
 #include "profile/identity.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "profile/eval.h"
@@ -57,7 +58,13 @@ static bool resolve(struct arena *arena, const struct identity **out, const stru
     }
     arena_free(&scratch);
     if (outcome != EVAL_FAILED) return outcome == EVAL_DONE;
-    return rules_mismatch(profile, err);
+    int64_t head = reader_block(reader)->number, deployed = profile->manifest->deploy_block;
+    if (head >= deployed) return rules_mismatch(profile, err);
+    return failure(err, ERROR_USAGE,
+                   "no such deployment at the node's block %" PRId64
+                   ", which is before the manifest's deployBlock %" PRId64
+                   "; let the node sync, or check RPC_URL and DEPLOYMENT",
+                   head, deployed);
 }
 
 bool identity_resolve(struct arena *arena, const struct identity **out,

@@ -2,6 +2,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { toFunctionSelector } from "viem";
+import { accounts } from "../support/accounts.mjs";
 import { toQuantity } from "../support/anvil.mjs";
 import { freePort } from "../support/http.mjs";
 import { Behaviour, startJob } from "../support/job.mjs";
@@ -113,6 +114,65 @@ test("no decision rests on a block older than the last receipt", async (t) => {
   proxy.heal();
   await app.succeed("keeper once");
   await assertMined(anvil, ["call"]);
+});
+
+test("a head that steps back for a moment starts nothing", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  const { anvil, job, proxy } = world;
+  const stale = toQuantity(await anvil.blockNumber());
+  await job.send("work", [], { from: accounts.rival.address });
+  await anvil.mine();
+  const keeper = await startKeeper(world);
+  await proxy.onNextCall("eth_getBlockByNumber", (call, forward) =>
+    forward({ ...call, params: [stale, false] }),
+  );
+  await keeper.step();
+  assert.deepEqual(proxy.sent, []);
+});
+
+test("a pause for a lagging node ends when it catches up, without a new block", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  const { anvil, proxy, app } = world;
+  const stale = toQuantity((await anvil.blockNumber()) - 1);
+  await app.succeed("keeper once");
+  const keeper = await startKeeper(world);
+  proxy.onCall("eth_getBlockByNumber", (call, forward) =>
+    forward({ ...call, params: [stale, false] }),
+  );
+  await keeper.next({ status: "paused" });
+  proxy.heal();
+  await keeper.next({ status: "idle" });
+});
+
+test("without eth_maxPriorityFeePerGas, however that is said, the gas price serves", async (t) => {
+  const { proxy, app } = await startJob(t, { due: 1 });
+  for (const reply of [
+    rpcError("Method not found", -32601),
+    rpcError("unknown method"),
+    { result: null },
+    httpReply(403, { id: null, ...rpcError("method not allowed") }),
+  ]) {
+    proxy.heal();
+    proxy.onCall("eth_maxPriorityFeePerGas", () => reply);
+    assert.ok((await app.succeed("keeper once --json", DRY)).find({ outcome: "would_send" }));
+  }
+});
+
+test("a dry run needs no true answer to eth_getCode, but a live keeper does", async (t) => {
+  const { proxy, app } = await startJob(t, { due: 1 });
+  for (const reply of [rpcError("Method not found", -32601), { result: "0x00" }]) {
+    proxy.heal();
+    proxy.onCall("eth_getCode", () => reply);
+    assert.ok((await app.succeed("keeper once --json", DRY)).find({ outcome: "would_send" }));
+    (await app.run("keeper once")).expect(EXIT.FAULT);
+  }
+  assert.deepEqual(proxy.sent, []);
+});
+
+test("a node that has not reached the deployment is named as the cause", async (t) => {
+  const { anvil, app } = await startJob(t);
+  await anvil.rpc("anvil_rollback", 1);
+  (await app.run("keeper once")).expect(EXIT.USAGE, /before the manifest's deployBlock/);
 });
 
 test("polling takes over when the head stream freezes", async (t) => {

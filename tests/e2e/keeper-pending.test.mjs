@@ -5,7 +5,7 @@ import { parseEther } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { JOB_BOUNTY, startJob } from "../support/job.mjs";
 import { assertMined, GWEI, setBaseFee, startKeeper } from "../support/keeper.mjs";
-import { startProxy } from "../support/proxy.mjs";
+import { rpcError, startProxy } from "../support/proxy.mjs";
 
 const RIVAL = { from: accounts.rival.address };
 
@@ -138,6 +138,31 @@ test("when a rival does the job, a cancel takes the nonce and the next job runs"
   await assertMined(anvil, ["cancel", "call"]);
 });
 
+test("a call whose bounty falls to dust is cancelled, but not one that still pays", async (t) => {
+  const { anvil, job, proxy, keeper } = await startStuck(t);
+  await job.send("setBounty", [parseEther("0.005")]);
+  await keeper.catchUp();
+  assert.equal(attempts(keeper).length, 1);
+  await job.send("setBounty", [1n]);
+  await keeper.catchUp();
+  await proxy.release();
+  await keeper.step();
+  await assertMined(anvil, ["cancel"]);
+});
+
+test("a lower MAX_GAS frees a nonce whose gas limit the node refuses", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  const { anvil, proxy } = world;
+  proxy.onCall("eth_sendRawTransaction", () =>
+    proxy.sent.at(-1).gas > 65000n ? rpcError("transaction gas limit too high") : undefined,
+  );
+  const first = await startKeeper(world);
+  await first.waitForText(/gas limit too high/);
+  await first.stop();
+  await (await startKeeper(world, { MAX_GAS: "65000" })).step(2);
+  await assertMined(anvil, ["call"]);
+});
+
 test("after a revision change the open call is never bumped, and nothing new starts", async (t) => {
   const { anvil, job, proxy, keeper, stepAt } = await startStuck(t, { due: 5 });
   await job.send("revise");
@@ -201,12 +226,13 @@ test("with SEND_URL, calls go only there, and a stale one's nonce passes on", as
 });
 
 test("bumps stop at three times the fresh quote, whatever the node demands", async (t) => {
-  const { proxy, stepAt } = await startStuck(t, { env: { BUMP_AFTER_BLOCKS: "1" } });
+  const { proxy, keeper, stepAt } = await startStuck(t, { env: { BUMP_AFTER_BLOCKS: "1" } });
   proxy.replacementPercent = 10_000;
   await stepAt(3, 25);
   const quote = (2n * 3n + 1n) * GWEI;
   assert.ok(distinct(proxy.sent).length > 2);
   for (const { maxFeePerGas } of proxy.sent) assert.ok(maxFeePerGas <= 3n * quote);
+  await keeper.waitForText(/underpriced, and the limits allow no higher fee/);
 });
 
 test("a spent daily ceiling does not block a cancel", async (t) => {
