@@ -6,7 +6,13 @@
 #include "profile/eval.h"
 #include "profile/rules.h"
 
-enum { LINK_BYTES_MAX = 500 };
+enum {
+    LINK_BYTES_MAX = 500,
+    FACT_BYTES_MAX = 1024,
+    /* Anyone may have written what a child's views reach, and one that runs into the node's
+     * time-out would stop the cursor for good. */
+    CHILD_VIEW_GAS = 10000000,
+};
 
 struct filter_builder {
     struct arena *arena;
@@ -51,6 +57,7 @@ static void put_fact(struct buffer *out, const struct fact *fact, const struct v
     if (value->kind == VALUE_NUMBER && value->number.divisor) return; /* It would be rounded. */
     const char *text = value_text(out->arena, value, PRINT_EXACT);
     bool is_own = value->kind == VALUE_TEXT && !value->foreign;
+    if (strlen(text) > FACT_BYTES_MAX) return;
     json_put_text(out, fact->key, is_own ? arena_printf(out->arena, "=%s", text) : text);
 }
 
@@ -102,9 +109,10 @@ static enum match match_log(struct scope *scope, struct arena *arena, struct sig
     if (!abi_decode_log(arena, &out->decoded, source.event, log, err)) return MATCH_BROKEN;
     out->arguments = value_of_abi(arena, &out->decoded);
     out->child = value_of_address(&log->address);
-    out->frame = (struct frame){
-        scope, arena, log,
-        .inputs = {[INPUT_ARGUMENTS] = &out->arguments, [INPUT_CHILD] = &out->child}};
+    out->frame =
+        (struct frame){scope, arena, log,
+                       .inputs = {[INPUT_ARGUMENTS] = &out->arguments, [INPUT_CHILD] = &out->child},
+                       .view_gas = own ? 0 : CHILD_VIEW_GAS};
     if (!own)
         recall_facts(&out->frame, rules_child_kind(scope->profile->rules, source.contract),
                      emitter->facts);
@@ -185,7 +193,8 @@ struct children {
 static enum eval learn_facts(struct scope *scope, struct arena *arena, struct child *child,
                              const struct child_kind *kind, struct error *err) {
     struct value address = value_of_address(&child->address);
-    struct frame frame = {scope, arena, .inputs[INPUT_CHILD] = &address};
+    struct frame frame = {scope, arena, .inputs[INPUT_CHILD] = &address,
+                          .view_gas = CHILD_VIEW_GAS};
     struct buffer json = {.arena = arena};
     enum eval outcome = EVAL_DONE;
     json_open(&json, NULL, '{');

@@ -114,7 +114,7 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     enum eval outcome = encode_call(frame, &call, operands, expr, err);
     if (outcome != EVAL_DONE) return outcome;
     const struct address *from = expr->count > CALL_SENDER ? &operands[CALL_SENDER].address : NULL;
-    const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, 0);
+    const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, frame->view_gas);
     outcome = eval_answer(answer, err);
     if (outcome != EVAL_DONE) return outcome;
     if (answer->status == RPC_OK) {

@@ -12,6 +12,7 @@ struct frame {
     const struct evm_log *log; /* If set, `block` is the log's. */
     const struct value *inputs[INPUT_GIVEN_COUNT];
     const struct value *locals[LOCALS_MAX];
+    int64_t view_gas; /* 0 for the node's own limit. */
 };
 
 struct scope {

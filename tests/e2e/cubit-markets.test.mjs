@@ -4,7 +4,7 @@ import { test } from "node:test";
 import { encodeAbiParameters, parseAbiParameters, stringToHex, toFunctionSelector } from "viem";
 import { textsOf } from "../support/board.mjs";
 import { recordedView, recording, startRecordedApp } from "../support/recording.mjs";
-import { eventEncoder, revert, toAddress } from "../support/scripted-node.mjs";
+import { eventEncoder, revert, RpcFailure, toAddress } from "../support/scripted-node.mjs";
 
 const moduleUpdated = eventEncoder(
   "event ModuleUpdated(bytes32 indexed module, address indexed previous, address indexed current, uint256 revision)",
@@ -70,7 +70,7 @@ async function startMarkets(t) {
   };
   const scan = async (env) =>
     textsOf(await app.succeed(`relay once --json --from-block ${START + 1}`, env));
-  return { app, launch, scan };
+  return { node, app, launch, scan };
 }
 
 test("each kind of hook has its own orientation and decimals", async (t) => {
@@ -106,6 +106,17 @@ test("each kind of hook has its own orientation and decimals", async (t) => {
     );
   }
   assert.deepEqual(await scan({ CHILD_MARKETS: undefined, STATE_DIR: `${app.stateDir}2` }), []);
+});
+
+test("a quote token whose views never end cannot stall the relay", async (t) => {
+  const { node, launch, scan } = await startMarkets(t);
+  node.methods.eth_call = (call, block) => {
+    if (call.to !== USDC.toLowerCase()) return node.eth_call(call, block);
+    throw new RpcFailure(call.gas ? "out of gas" : "execution aborted (timeout = 5s)");
+  };
+  launch({ quote: USDC });
+  launch({});
+  assert.match((await scan()).join(), /^[^,]*KID.*funded with 1 ETH/);
 });
 
 test("a child's name cannot pose as CUBIT, mention anybody or carry a link", async (t) => {
