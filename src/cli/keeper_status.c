@@ -13,7 +13,7 @@ struct keeper_status_facts {
     struct settlement *receipts;
     size_t receipt_count;
     struct wallet_facts wallet;
-    struct error node_problem; /* Why `wallet` is unknown, or ERROR_NONE. */
+    struct error *node_problem; /* Why `wallet` is unknown, or ERROR_NONE. */
 };
 
 static void ask_node(struct keeper_status_facts *facts, struct rpc *rpc, struct arena *arena) {
@@ -22,7 +22,7 @@ static void ask_node(struct keeper_status_facts *facts, struct rpc *rpc, struct 
     struct error problem = {ERROR_FAULT, "RPC_URL is not set"};
     if (!rpc || !address_parse(&address, facts->journal.state->key.wallet, &problem) ||
         !wallet_fetch_latest(rpc, arena, &reader, &facts->wallet, &address, &problem))
-        facts->node_problem = problem;
+        *facts->node_problem = problem;
 }
 
 static const char *finality_name(const struct journal *journal, const struct settlement *receipt) {
@@ -43,7 +43,7 @@ static void open_line(struct buffer *out, const char *type, const struct journal
 
 static void put_lines(struct buffer *out, const struct keeper_status_facts *facts) {
     const struct journal *journal = &facts->journal;
-    bool known = !facts->node_problem.kind;
+    bool known = !facts->node_problem->kind;
     open_line(out, "nonces", journal);
     put_nonce(out, "next", journal->summary.nonce);
     put_nonce(out, "confirmed", known ? facts->wallet.confirmed : NONCE_UNKNOWN);
@@ -80,10 +80,10 @@ static void describe(struct buffer *out, const struct keeper_status_facts *facts
     const char *next = summary->nonce == NONCE_UNKNOWN
                            ? "empty"
                            : arena_printf(arena, "at %" PRId64, summary->nonce);
-    if (facts->node_problem.kind) {
+    if (facts->node_problem->kind) {
         output_field(out, "  Nonces",
                      arena_printf(arena, "journal %s; the chain's are unknown: %s", next,
-                                  facts->node_problem.message));
+                                  facts->node_problem->message));
     } else {
         output_field(out, "  Nonces",
                      arena_printf(arena, "journal %s, confirmed %" PRId64 ", pending %" PRId64,
@@ -96,8 +96,8 @@ static void describe(struct buffer *out, const struct keeper_status_facts *facts
         output_field(out, "  Paused",
                      arena_printf(arena, "since %s", clock_text(arena, summary->paused_ms)));
     output_field(out, "  Totals",
-                 arena_printf(arena, "%" PRId64 " transactions, gas %s ETH, bounties %s ETH",
-                              summary->receipts, wei_text(arena, summary->gas_paid, UNIT_ETHER),
+                 arena_printf(arena, "%" PRId64 " transaction%s, gas %s ETH, bounties %s ETH",
+ summary->receipts, summary->receipts == 1 ? "" : "s", wei_text(arena, summary->gas_paid, UNIT_ETHER),
                               wei_text(arena, summary->bounties, UNIT_ETHER)));
     output_field(
         out, "  Last 24 h",
@@ -111,13 +111,13 @@ static void describe(struct buffer *out, const struct keeper_status_facts *facts
 }
 
 bool keeper_print_status(const struct setup *setup, struct state *state, struct buffer *out,
-                         struct error *err) {
-    struct keeper_status_facts facts = {.journal = {.state = state}};
+ struct error *node_problem, struct error *err) {
+    struct keeper_status_facts facts = {.journal = {.state = state}, .node_problem = node_problem};
     bool ok = journal_refresh(&facts.journal, err) &&
               settlements_newest(state, out->arena, &facts.receipts, &facts.receipt_count,
                                  RECEIPTS_SHOWN, err);
     if (ok) {
-        ask_node(&facts, setup->rpc, out->arena);
+        if (!node_problem->kind) ask_node(&facts, setup->rpc, out->arena);
         (setup->invocation->json ? put_lines : describe)(out, &facts);
     }
     journal_close(&facts.journal);

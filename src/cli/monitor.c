@@ -47,7 +47,7 @@ static void change_role(struct monitor_facts *draft, enum role role) {
 
 void monitor_lead(struct monitor *monitor, const struct state *state) {
     change_role(&monitor->draft, state ? ROLE_LEADER : ROLE_NONE);
-    monitor->draft.state_id = state ? state->id : 0;
+    monitor->draft.leader = state;
     monitor_publish(monitor);
 }
 
@@ -186,16 +186,19 @@ static bool serve(void *context, struct reply *out, const char *path) {
     };
     pthread_mutex_lock(&monitor->mutex);
     copy_facts(arena, &look.facts, &monitor->published);
+    const struct state *leader = look.facts.leader;
+    /* A service that is stuck in a call has not noticed yet that its lease is over. */
+    if (leader && !state_still_leads(leader)) change_role(&look.facts, ROLE_NONE);
+    look.state = (struct state){.id = leader ? leader->id : 0, .key = monitor->key};
     pthread_mutex_unlock(&monitor->mutex);
     look.checkup.now_ms = clock_wall_ms();
-    look.state = (struct state){.id = look.facts.state_id, .key = monitor->key};
 
     examine(monitor, &look);
     if (metrics) {
         out->content_type = "text/plain; version=0.0.4; charset=utf-8";
         metrics_write(&look.checkup.metrics, &out->body);
     } else if (health) {
-        out->unavailable = look.checkup.problems.count > 0;
+        out->unavailable = look.checkup.problems.count > 0 || look.facts.vitals.role != ROLE_LEADER;
         checkup_write(&look.checkup, &out->body, &look.facts.vitals);
     } else {
         out->content_type = "application/json";

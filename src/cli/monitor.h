@@ -10,7 +10,7 @@
 
 struct monitor_facts {
     struct vitals vitals;
-    int64_t state_id;
+    const struct state *leader; /* NULL unless it leads. Use the published one under the mutex. */
     void *figures; /* The service's own: plain data, copied byte for byte. */
     size_t figures_size;
     const char *latest; /* The page's JSON on the latest pass, or NULL. */
@@ -54,7 +54,7 @@ MUST_USE bool monitor_start(struct monitor *monitor, const struct setup *setup,
 void monitor_stop(struct monitor *monitor);
 
 void monitor_publish(struct monitor *monitor);
-/* These two publish. `state` is NULL once the lead is lost, and `fault` when all is well. */
+/* These two publish. `state` is NULL before it resigns, and `fault` when all is well. */
 void monitor_lead(struct monitor *monitor, const struct state *state);
 void monitor_fault(struct monitor *monitor, const struct error *fault);
 

@@ -37,15 +37,15 @@ static void print_report(struct arena *arena, struct buffer *out,
     if (queue->waiting_since_ms)
         buffer_printf(&summary, " since %s", clock_text(arena, queue->waiting_since_ms));
     if (queue->parked) buffer_printf(&summary, ", %" PRId64 " parked", queue->parked);
-    output_field(out, queue->destination, buffer_text(&summary));
-    if (queue->problem) output_field(out, queue->held_key ? "  held" : "  problem", queue->problem);
+    output_field(out, arena_printf(arena, "  %s", queue->destination), buffer_text(&summary));
+    if (queue->problem) output_field(out, queue->held_key ? "    held" : "    problem", queue->problem);
     if (queue->held_key) {
         output_field(out, "", queue->held_body);
         output_field(out, "", outbox_held_advice(arena, queue->destination, queue->held_key));
     }
     for (size_t i = 0; i < queue->parked_post_count && i < PARKED_LINES_MAX; i++) {
         const struct parked_post *post = &queue->parked_posts[i];
-        output_field(out, "  parked", post->reason);
+        output_field(out, "    parked", post->reason);
         output_field(out, "", outbox_parked_advice(arena, queue->destination, post->key));
     }
     if (queue->parked_post_count > PARKED_LINES_MAX)

@@ -134,8 +134,8 @@ void relay_report_delivery(struct buffer *out, bool json, const struct delivery 
         json_put_text(out, "detail", delivery->detail);
         output_close_line(out);
     } else {
-        buffer_printf(out, "%s: %s %s ", delivery->destination, outcome, delivery->key);
-        if (delivery->detail) text_append_printable(out, bytes_of_text(delivery->detail));
+        buffer_printf(out, "%s: %s %s", delivery->destination, outcome, delivery->key);
+        if (delivery->detail && *delivery->detail) buffer_printf(out, " %s", text_printable(out->arena, delivery->detail));
         buffer_char(out, '\n');
     }
 }

@@ -34,13 +34,13 @@ static void put_cursor(struct buffer *out, const struct state *state, const stru
 static bool print_cursor(struct buffer *out, const struct state *state, const struct cursor *cursor,
                          struct error *err) {
     struct arena *arena = out->arena;
-    output_field(out, "Cursor",
+    output_field(out, "  Cursor",
                  arena_printf(arena, "block %" PRId64 " %s", cursor->block,
                               cursor->has_hash ? hash_text(arena, &cursor->hash) : "(not read)"));
-    output_field(out, "Final head",
+    output_field(out, "  Final head",
                  arena_printf(arena, "block %" PRId64 ", seen %s", cursor->head,
                               clock_text(arena, cursor->head_moved_ms)));
-    output_field(out, "Posts",
+    output_field(out, "  Posts",
                  arena_printf(arena, "%" PRId64 " since block %" PRId64 ", %" PRId64 " withdrawn",
                               cursor->post_count, cursor->start_block, cursor->withdrawn_count));
     struct sql_rows last;
@@ -50,7 +50,7 @@ static bool print_cursor(struct buffer *out, const struct state *state, const st
                      SQL_VALUES(sql_integer(state->id)), err))
         return false;
     if (last.count > 0)
-        output_field(out, "Undecodable",
+        output_field(out, "  Undecodable",
                      arena_printf(arena, "%" PRId64 "; the last is %s: %s",
                                   cursor->undecodable_count, last.items[0][0].text,
                                   last.items[0][1].text));
@@ -64,7 +64,7 @@ bool relay_print_status(const struct setup *setup, const struct state *state, st
     if (!cursor_load(state, out->arena, &cursor, err)) return false;
     if (cursor.exists && json) put_cursor(out, state, &cursor);
     if (cursor.exists && !json && !print_cursor(out, state, &cursor, err)) return false;
-    if (!cursor.exists && !json) output_field(out, "Cursor", "none yet");
+    if (!cursor.exists && !json) output_field(out, "  Cursor", "none yet");
     return !state->key.live || queue_print_status(state, out->arena, out, json, err);
 }
 
@@ -104,7 +104,7 @@ static bool end_halt(const struct setup *setup, const struct state *state, const
     return halt_clear(state, halt->id, err) && history_add(state->store, &entry, err);
 }
 
-static bool resolve_restored(const struct setup *setup, const struct state *state,
+static bool resolve_restored(struct setup *setup, const struct state *state,
                              const struct halt *halt, struct cursor *cursor, struct error *err) {
     int64_t from_block;
     if (!relay_read_from_block(setup->invocation, &from_block, err)) return false;
@@ -113,6 +113,12 @@ static bool resolve_restored(const struct setup *setup, const struct state *stat
                        "add --from-block N, the block after the last event that your channels "
                        "show; the backup had read up to block %" PRId64,
                        cursor->block);
+    struct header head;
+    if (!setup_node(setup, err) || !header_fetch(setup->rpc, &head, "latest", err)) return false;
+    if (from_block > head.number + 1)
+        return failure(err, ERROR_USAGE,
+                       "--from-block %" PRId64 " would skip future blocks: the chain is at %" PRId64,
+                       from_block, head.number);
     bool ok = store_begin(state->store, err) &&
               end_halt(setup, state, halt, cursor, from_block, err) &&
               restore_pass_over(state, setup->invocation->arena, cursor, from_block, err);

@@ -1,6 +1,7 @@
 #include "cli/service.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/log.h"
 
@@ -44,6 +45,8 @@ void service_note_resumption(struct service *service, const char *what) {
 bool service_record_start(const struct service *service, struct state *state, const char *revision,
                           struct error *err) {
     struct arena arena = {0};
+    /* A silent leader leaves only posts in doubt, and the outbox settles those. */
+    bool publishes = service->key.live && strcmp(service->key.service, "relay") == 0;
     struct history_entry entry = {
         .state_id = state->id,
         .at_ms = clock_wall_ms(),
@@ -56,7 +59,8 @@ bool service_record_start(const struct service *service, struct state *state, co
         .revision = revision,
         .routine = service->once,
     };
-    bool ok = state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err);
+    bool ok = state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err) &&
+ (publishes || state_settle_takeover(state, err));
     entry.kind = "recovery";
     entry.detail = service->resumes;
     ok = store_end(state->store,

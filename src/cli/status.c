@@ -5,7 +5,7 @@
 #include "cli/output.h"
 #include "cli/relay_status.h"
 
-enum { NODE_TIMEOUT_MS_MAX = 2000 };
+enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
 
 static bool print_acceptance(const struct setup *setup, struct buffer *out, struct error *err) {
     struct acceptance *acceptance;
@@ -71,13 +71,13 @@ static void describe_service(struct buffer *out, const struct state_summary *sum
 }
 
 static bool print_state(const struct setup *setup, struct state_summary *summary,
-                        struct buffer *out, struct error *err) {
+ struct buffer *out, struct error *node_problem, struct error *err) {
     struct state *state = &summary->state;
     struct halt *halt;
     if (!halt_current(state, out->arena, &halt, err)) return false;
     (setup->invocation->json ? put_service : describe_service)(out, summary, halt);
     if (strcmp(state->key.service, "relay") == 0) return relay_print_status(setup, state, out, err);
-    return !state->key.live || keeper_print_status(setup, state, out, err);
+    return !state->key.live || keeper_print_status(setup, state, out, node_problem, err);
 }
 
 /* The node is optional here, and must not keep the operator waiting. */
@@ -89,7 +89,8 @@ static bool open_node_if_set(struct setup *setup, struct error *err) {
     if (!urls) return true;
     if (!rpc_options_read(&options, settings, setup->profile->manifest->chain_id, err))
         return false;
-    if (options.timeout_ms > NODE_TIMEOUT_MS_MAX) options.timeout_ms = NODE_TIMEOUT_MS_MAX;
+    int64_t share_ms = NODE_WAIT_MS_MAX / (int64_t)options.urls.count;
+    if (options.timeout_ms > share_ms) options.timeout_ms = share_ms;
     setup->rpc = rpc_create(&options);
     return true;
 }
@@ -108,8 +109,9 @@ static bool print_status(struct setup *setup, struct buffer *out, struct error *
     if (!print_acceptance(setup, out, err) ||
         !state_list(setup->store, out->arena, &states, &count, err))
         return false;
+    struct error node_problem = {0};
     for (size_t i = 0; i < count; i++)
-        if (!print_state(setup, &states[i], out, err)) return false;
+        if (!print_state(setup, &states[i], out, &node_problem, err)) return false;
     return true;
 }
 

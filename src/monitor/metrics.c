@@ -16,7 +16,7 @@ static const struct {
                              "service mode profile digest chain_id core wallet revision",
                              "What this process serves."},
     [METRIC_START_TIME] = {"start_time_seconds", "", "When the process started, in Unix time."},
-    [METRIC_HEALTHY] = {"healthy", "", "1 while /healthz answers 200."},
+    [METRIC_HEALTHY] = {"healthy", "", "1 while /healthz says ok or standby."},
     [METRIC_STANDBY] = {"standby", "", "1 while another instance leads."},
     [METRIC_AWAITS_ACCEPTANCE] = {"awaits_acceptance", "",
                                   "1 while a live service waits for keepwatch accept."},

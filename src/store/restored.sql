@@ -1,5 +1,6 @@
 -- Halts every publishing relay in a store that may be older than what its channels show.
 -- `keepwatch backup` runs this on its copy; after restoring PostgreSQL, run it yourself.
+DELETE FROM halt WHERE kind = 'restored';
 UPDATE deployment SET halt_count = halt_count + 1;
 INSERT INTO halt (state_id, id, kind, detail, at_ms)
 SELECT state_id, halt_count, 'restored',

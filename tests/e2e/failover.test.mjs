@@ -86,6 +86,13 @@ for (const [name, fail, heal] of [
     assert.ok(asked.every(({ method }) => method !== "eth_sendRawTransaction"));
     assert.equal(cluster.query("SELECT count(*) FROM attempt"), "1");
     await assertMined(anvil, ["call"]);
+
+    await leader.stop();
+    await successor.stop();
+    await cluster.app.succeed("keeper once");
+    const { lines } = await cluster.app.succeed("export history --json");
+    const wasSilent = lines.slice(-2).map(({ detail }) => detail.includes("fell silent"));
+    assert.deepEqual(wasSilent, [true, false]);
   });
 }
 

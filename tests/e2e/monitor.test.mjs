@@ -209,22 +209,43 @@ describe("monitoring", { concurrency: 3 }, () => {
 
   test("a standby says so, leads when it must, and is unhealthy without its database", async (t) => {
     const postgres = await startPostgres(t);
-    const env = { DATABASE_URL: postgres.createDatabase(), LEASE_S: "10" };
-    const { app } = await startJob(t, { env, due: 1 });
+    const env = { DATABASE_URL: postgres.createDatabase(), RPC_TIMEOUT_MS: "120000" };
+    const { anvil, proxy, app } = await startJob(t, { env, due: 1 });
     const first = await startMonitored(app, "keeper");
     await first.untilMetrics((m) => m['receipts_total{outcome="success"}'] === 1);
     assert.equal(JSON.parse((await first.get("status.json")).text).stored.receipts.length, 1);
     const second = await startMonitored(app, "keeper");
-    await second.untilHealth(200, new RegExp(`^standby\n.*${first.pid}`));
-    await second.untilMetrics((m) => m.standby === 1 && !("last_block_age_seconds" in m));
+    await second.untilHealth(503, new RegExp(`^standby\n.*${first.pid}`));
+    await second.untilMetrics(
+      (m) => m.standby === 1 && m.healthy === 1 && !("last_block_age_seconds" in m),
+    );
     await assertCleanMetrics(second);
 
     await first.kill();
     await second.untilHealth(200, /^ok/);
     const third = await startMonitored(app, "keeper");
-    await third.untilHealth(200, /^standby/);
+    await third.untilHealth(503, /^standby/);
+    const stuck = proxy.onNextCall("eth_call", () => HANG);
+    await anvil.mine();
+    await stuck;
     await postgres.stop();
-    await third.untilHealth(503, /store/);
+    await second.untilHealth(503, /neither leading/);
+    await third.untilHealth(503, /^unhealthy\n.*store/);
+  });
+
+  test("status asks a silent node once, however many wallets it shows", async (t) => {
+    const { anvil, proxy, app } = await startJob(t, { due: 2, env: (await startReceiver(t)).env });
+    await app.succeed("keeper once");
+    await app.succeed("keeper once", { KEEPER_PRIVATE_KEY: accounts.rival.key });
+    await anvil.finalize();
+    assert.match((await app.succeed("relay once --from-block 0")).stdout, /posted 0x\w+:0\n/);
+
+    proxy.onRequest(() => HANG);
+    const RPC_URL = `${proxy.url}/silent`;
+    const { stdout } = await app.succeed("status", { RPC_URL, RPC_TIMEOUT_MS: "200" });
+    assert.equal(stdout.match(/the chain's are unknown: no answer/g).length, 2);
+    assert.ok(proxy.requests.filter(({ path }) => path === "/silent").length <= 1);
+    assert.match(stdout, /\nrelay, live\n( {2}.*\n)+ {2}webhook +2 posted, 0 waiting\n$/);
   });
 
   test("slow clients delay neither the keeper nor a scraper", async (t) => {

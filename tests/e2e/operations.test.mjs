@@ -137,10 +137,13 @@ describe("operations", { concurrency: 2 }, () => {
     (await app.run("relay once --from-block 0")).expect(EXIT.FAULT);
 
     channel.status = 200;
-    postgres.query(DATABASE_URL, `\\i ${projectPath("src/store/restored.sql")}`);
+    const mark = () => postgres.query(DATABASE_URL, `\\i ${projectPath("src/store/restored.sql")}`);
+    mark();
+    mark(); // A backup of a restored store still needs only one answer.
     const [, id] = /resolve halt (\d+)/.exec(
       (await app.run("relay once")).expect(EXIT.OPERATOR).stderr,
     );
+    (await app.run(`resolve halt ${id} --from-block 1000`)).expect(EXIT.USAGE, /future blocks/);
     await app.succeed(`resolve halt ${id} --from-block ${Number(receipts[2].blockNumber)}`);
     await app.succeed("relay once");
     assert.deepEqual(runsIn(channel), [3]);
