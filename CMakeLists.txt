@@ -20,8 +20,9 @@ if(KEEPWATCH_CHECKED)
   add_compile_options(-Werror -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 else()
-  add_compile_options(-O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2)
-  add_link_options(-flto=auto -Wl,--as-needed,-z,relro,-z,now)
+  # In front, so that a packager's CFLAGS win.
+  string(PREPEND CMAKE_C_FLAGS "-O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2 ")
+  add_link_options(-Wl,--as-needed,-z,relro,-z,now)
 endif()
 
 file(GLOB_RECURSE EMBEDDED CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
