@@ -11,6 +11,7 @@ struct dotenv_entry {
      * the file may serve other programs too. */
     const char *problem;
     int line;
+    const char *path; /* Left to the caller. */
 };
 
 struct dotenv {

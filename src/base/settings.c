@@ -25,16 +25,27 @@ static void wipe(char *text) {
     if (text) explicit_bzero(text, strlen(text));
 }
 
+bool settings_add_file(struct settings *settings, const char *path, struct error *err) {
+    char *text;
+    struct dotenv added;
+    if (!file_read_text(settings->arena, &text, path, ENV_FILE_BYTES_MAX, err)) return false;
+    bool parsed = dotenv_parse(settings->arena, &added, text, err);
+    wipe(text);
+    if (!parsed) return failure(err, ERROR_USAGE, "%s:%s", path, err->message);
+    for (size_t i = 0; i < added.count; i++) {
+        added.entries[i].path = path;
+        *ARENA_PUSH(settings->arena, settings->file.entries, settings->file.count) =
+            added.entries[i];
+    }
+    return true;
+}
+
 bool settings_load(struct arena *arena, struct settings **out, const char *path,
                    struct error *err) {
     struct settings *settings = *out = ARENA_NEW(arena, struct settings, 1);
     *settings = (struct settings){.arena = arena, .path = path ? path : ".env"};
     if (!path && access(settings->path, F_OK) != 0) return true;
-    char *text;
-    if (!file_read_text(arena, &text, settings->path, ENV_FILE_BYTES_MAX, err)) return false;
-    bool parsed = dotenv_parse(arena, &settings->file, text, err);
-    wipe(text);
-    return parsed || failure(err, ERROR_USAGE, "%s:%s", settings->path, err->message);
+    return settings_add_file(settings, settings->path, err);
 }
 
 static bool is_set(const struct settings *settings, const char *name) {
@@ -90,7 +101,7 @@ bool settings_check_names(struct settings *settings, struct text_list params, st
         const char *meant = intended_name(entry->name, names);
         if (meant && !is_set(settings, meant))
             return failure(err, ERROR_USAGE, "%s:%d: unknown setting %s; did you mean %s?",
-                           settings->path, entry->line, entry->name, meant);
+                           entry->path, entry->line, entry->name, meant);
     }
     return true;
 }
@@ -99,7 +110,7 @@ static bool look_up(const struct settings *settings, const char **out, const cha
                     bool use_file, struct error *err) {
     const struct dotenv_entry *entry = use_file ? dotenv_find(&settings->file, name) : NULL;
     if (entry && entry->problem)
-        return failure(err, ERROR_USAGE, "%s:%d: %s %s", settings->path, entry->line, name,
+        return failure(err, ERROR_USAGE, "%s:%d: %s %s", entry->path, entry->line, name,
                        entry->problem);
     const char *value = entry ? entry->value : getenv(name);
     *out = value && *value ? value : NULL;

@@ -10,6 +10,8 @@ struct settings;
 /* Without a path, reads ./.env if there is one. All that is read lives in the arena. */
 MUST_USE bool settings_load(struct arena *arena, struct settings **out, const char *path,
                             struct error *err);
+/* Reads one more file, whose settings override those of the earlier ones. */
+MUST_USE bool settings_add_file(struct settings *settings, const char *path, struct error *err);
 /* Refuses a name in the file that is a near miss of a built-in setting or of one of `params`. */
 MUST_USE bool settings_check_names(struct settings *settings, struct text_list params,
                                    struct error *err);

@@ -64,7 +64,8 @@ static bool examine(struct look *look, struct error *err) {
 
 static bool print_status(struct look *look, struct buffer *out, struct error *err) {
     struct error no_node = {0};
-    return !look->state.key.live || keeper_print_status(&look->setup, &look->state, out, &no_node, err);
+    return !look->state.key.live ||
+           keeper_print_status(&look->setup, &look->state, out, &no_node, err);
 }
 
 static bool put_page(struct look *look, struct buffer *out, struct error *err) {

@@ -97,7 +97,8 @@ static void describe(struct buffer *out, const struct keeper_status_facts *facts
                      arena_printf(arena, "since %s", clock_text(arena, summary->paused_ms)));
     output_field(out, "  Totals",
                  arena_printf(arena, "%" PRId64 " transaction%s, gas %s ETH, bounties %s ETH",
- summary->receipts, summary->receipts == 1 ? "" : "s", wei_text(arena, summary->gas_paid, UNIT_ETHER),
+                              summary->receipts, summary->receipts == 1 ? "" : "s",
+                              wei_text(arena, summary->gas_paid, UNIT_ETHER),
                               wei_text(arena, summary->bounties, UNIT_ETHER)));
     output_field(
         out, "  Last 24 h",
@@ -111,7 +112,7 @@ static void describe(struct buffer *out, const struct keeper_status_facts *facts
 }
 
 bool keeper_print_status(const struct setup *setup, struct state *state, struct buffer *out,
- struct error *node_problem, struct error *err) {
+                         struct error *node_problem, struct error *err) {
     struct keeper_status_facts facts = {.journal = {.state = state}, .node_problem = node_problem};
     bool ok = journal_refresh(&facts.journal, err) &&
               settlements_newest(state, out->arena, &facts.receipts, &facts.receipt_count,

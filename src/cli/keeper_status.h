@@ -7,4 +7,5 @@
  * nonces stand beside it. That the node fails is no failure here: it goes into `node_problem`, and
  * while that holds an error the node is not asked. */
 MUST_USE bool keeper_print_status(const struct setup *setup, struct state *state,
-                                  struct buffer *out, struct error *node_problem, struct error *err);
+                                  struct buffer *out, struct error *node_problem,
+                                  struct error *err);

@@ -18,7 +18,8 @@ static const struct {
     const char *summary;
 } OPTIONS[OPTION_COUNT] = {
     [OPTION_JSON] = {"json", NULL, "Print results as one JSON object a line"},
-    [OPTION_ENV_FILE] = {"env-file", "PATH", "Read settings from here instead of ./.env"},
+    [OPTION_ENV_FILE] = {"env-file", "PATH",
+                         "Read settings from here instead of ./.env; repeat to override"},
     [OPTION_FROM_BLOCK] = {"from-block", "N", "Where a relay without a cursor starts"},
     [OPTION_ADDRESS] = {"address", "0x...", "init: the contract; add others as ,name=0x..."},
     [OPTION_RPC_URL] = {"rpc-url", "URL", "init: a node of the contract's network"},
@@ -70,6 +71,7 @@ enum { OPTION_HELP = OPTION_COUNT, OPTION_VERSION };
 struct command_line {
     struct invocation invocation;
     struct text_list words;
+    struct text_list env_files;
     bool help;
     bool version;
 };
@@ -94,6 +96,7 @@ static bool parse_options(struct command_line *line, int count, char **words, st
         case '?':
             return failure(err, ERROR_USAGE, "unknown option %s%s", word,
                            text_suggest(arena, word, names));
+        case OPTION_ENV_FILE: text_list_add(arena, &line->env_files, optarg); break;
         default: line->invocation.options[found] = optarg ? optarg : "";
         }
     }
@@ -171,6 +174,15 @@ static bool find_command(struct command_line *line, const struct command **out, 
                    text_suggest(arena, typed, all));
 }
 
+static bool load_settings(struct invocation *invocation, struct text_list paths,
+                          struct error *err) {
+    bool ok = settings_load(invocation->arena, &invocation->settings,
+                            paths.count ? paths.items[0] : NULL, err);
+    for (size_t i = 1; ok && i < paths.count; i++)
+        ok = settings_add_file(invocation->settings, paths.items[i], err);
+    return ok;
+}
+
 static bool run(struct command_line *line, struct error *err) {
     struct invocation *invocation = &line->invocation;
     if (line->version) return puts("keepwatch " KEEPWATCH_VERSION) >= 0;
@@ -180,9 +192,7 @@ static bool run(struct command_line *line, struct error *err) {
     }
     const struct command *command;
     size_t log_format;
-    if (!find_command(line, &command, err) ||
-        !settings_load(invocation->arena, &invocation->settings,
-                       invocation->options[OPTION_ENV_FILE], err) ||
+    if (!find_command(line, &command, err) || !load_settings(invocation, line->env_files, err) ||
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
     bool is_service = strstr(command->name, " run");

@@ -11,7 +11,7 @@
 struct monitor_facts {
     struct vitals vitals;
     const struct state *leader; /* NULL unless it leads. Use the published one under the mutex. */
-    void *figures; /* The service's own: plain data, copied byte for byte. */
+    void *figures;              /* The service's own: plain data, copied byte for byte. */
     size_t figures_size;
     const char *latest; /* The page's JSON on the latest pass, or NULL. */
 };

@@ -38,7 +38,8 @@ static void print_report(struct arena *arena, struct buffer *out,
         buffer_printf(&summary, " since %s", clock_text(arena, queue->waiting_since_ms));
     if (queue->parked) buffer_printf(&summary, ", %" PRId64 " parked", queue->parked);
     output_field(out, arena_printf(arena, "  %s", queue->destination), buffer_text(&summary));
-    if (queue->problem) output_field(out, queue->held_key ? "    held" : "    problem", queue->problem);
+    if (queue->problem)
+        output_field(out, queue->held_key ? "    held" : "    problem", queue->problem);
     if (queue->held_key) {
         output_field(out, "", queue->held_body);
         output_field(out, "", outbox_held_advice(arena, queue->destination, queue->held_key));

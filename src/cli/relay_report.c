@@ -135,7 +135,8 @@ void relay_report_delivery(struct buffer *out, bool json, const struct delivery 
         output_close_line(out);
     } else {
         buffer_printf(out, "%s: %s %s", delivery->destination, outcome, delivery->key);
-        if (delivery->detail && *delivery->detail) buffer_printf(out, " %s", text_printable(out->arena, delivery->detail));
+        if (delivery->detail && *delivery->detail)
+            buffer_printf(out, " %s", text_printable(out->arena, delivery->detail));
         buffer_char(out, '\n');
     }
 }

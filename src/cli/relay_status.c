@@ -117,7 +117,8 @@ static bool resolve_restored(struct setup *setup, const struct state *state,
     if (!setup_node(setup, err) || !header_fetch(setup->rpc, &head, "latest", err)) return false;
     if (from_block > head.number + 1)
         return failure(err, ERROR_USAGE,
-                       "--from-block %" PRId64 " would skip future blocks: the chain is at %" PRId64,
+                       "--from-block %" PRId64
+                       " would skip future blocks: the chain is at %" PRId64,
                        from_block, head.number);
     bool ok = store_begin(state->store, err) &&
               end_halt(setup, state, halt, cursor, from_block, err) &&

@@ -60,7 +60,7 @@ bool service_record_start(const struct service *service, struct state *state, co
         .routine = service->once,
     };
     bool ok = state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err) &&
- (publishes || state_settle_takeover(state, err));
+              (publishes || state_settle_takeover(state, err));
     entry.kind = "recovery";
     entry.detail = service->resumes;
     ok = store_end(state->store,

@@ -71,7 +71,7 @@ static void describe_service(struct buffer *out, const struct state_summary *sum
 }
 
 static bool print_state(const struct setup *setup, struct state_summary *summary,
- struct buffer *out, struct error *node_problem, struct error *err) {
+                        struct buffer *out, struct error *node_problem, struct error *err) {
     struct state *state = &summary->state;
     struct halt *halt;
     if (!halt_current(state, out->arena, &halt, err)) return false;

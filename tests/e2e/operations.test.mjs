@@ -26,14 +26,15 @@ describe("operations", { concurrency: 2 }, () => {
     ]);
     await job.send("work"); // History, which a live relay leaves alone.
     await anvil.finalize();
-    const host = await startHost(t, {
+    const examples = {
       "https://node.example": `${proxy.url}\nPOLL_MS=20`,
       "cubit-mainnet": createWorkspace(t).write("manifest.json", job.manifest),
       "PROFILE=cubit": `PROFILE=${JOB_PROFILE}`,
       "https://hooks.example": channel.url,
       "127.0.0.1:9093": new URL(pager.url).host,
       "15s": "250ms",
-    });
+    };
+    const host = await startHost(t, examples);
     const eventually = (probe) =>
       until(probe, { everyMs: 50, what: { toString: () => `${probe}\n${host.journal}` } });
     const keepwatch = (command) =>
@@ -58,10 +59,6 @@ describe("operations", { concurrency: 2 }, () => {
       assert.deepEqual(runsIn(channel), announced);
     };
     const workOnce = (run) => job.send("setDue", [1]).then(() => awaitRun(run));
-    const bothHealthy = () =>
-      host.shell(
-        `for port in 9464 9465; do curl -fsS --retry 60 --retry-all-errors --retry-delay 1 127.0.0.1:$port/healthz; done`,
-      );
     let wallet;
     let sound = true;
     /** Each step builds on those before it. */
@@ -109,17 +106,21 @@ describe("operations", { concurrency: 2 }, () => {
       await awaitRun(5);
     });
 
-    await step("lost state repeats nothing", async () => {
+    await step("lost state repeats nothing, and what was missed is posted", async () => {
       await host.systemctl("stop", ["keepwatch-keeper@main", "keepwatch-relay@main"]);
       rmSync(host.path("var/lib/keepwatch/.local"), { recursive: true });
+      examples["from-block N"] = `from-block ${(await anvil.blockNumber()) + 1}`;
+      await job.send("setDue", [1]);
+      await job.send("work");
+      await anvil.finalize();
       await host.follow("Lost state");
-      await bothHealthy();
-      await workOnce(6);
+      await awaitRun(6);
+      await workOnce(7);
     });
 
     await step("a new key takes over, and no nonce of the old one was wasted", async () => {
       const next = await fundRunningWallet(await host.follow("Rotate the key"));
-      await workOnce(7);
+      await workOnce(8);
       assert.deepEqual([await anvil.nonce(wallet, "pending"), await anvil.nonce(next)], [5, 1]);
     });
   });

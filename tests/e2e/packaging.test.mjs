@@ -111,7 +111,9 @@ test("installed from a git URL or from the package, it runs without the checkout
   const folder = temporaryDirectory(t);
   const [checkout, prefix, root] = ["checkout", "prefix", "root"].map((name) => join(folder, name));
   await run("git", ["clone", "--quiet", "--depth=1", `file://${projectPath()}`, checkout]);
-  await run("make", ["install", "deb", `PREFIX=${prefix}`], { cwd: checkout });
+  // The other tests run the optimised program; optimising it again would take most of this one.
+  const env = { ...process.env, CFLAGS: "-O0 -g0 -fno-lto -U_FORTIFY_SOURCE" };
+  await run("make", ["install", "deb", `PREFIX=${prefix}`], { cwd: checkout, env });
   const built = readdirSync(join(checkout, "build")).filter((name) =>
     /^keepwatch_.*\.deb$/.test(name),
   );
@@ -136,7 +138,7 @@ test("installed from a git URL or from the package, it runs without the checkout
     const unit = `lib/systemd/system/keepwatch-${service}@.service`;
     assert.match(
       readFileSync(join(root, "usr", unit), "utf8"),
-      /^ExecStart=\/usr\/bin\/keepwatch \w+ run$/m,
+      /^ExecStart=\/usr\/bin\/keepwatch \w+ run /m,
     );
     const { stderr } = await run("systemd-analyze", ["verify", "--man=no", join(prefix, unit)]);
     assert.doesNotMatch(stderr, /keepwatch/);

@@ -113,17 +113,14 @@ class Host {
     const credentials = temporaryDirectory(this.#t);
     const file = readFileSync(this.path(`usr/lib/systemd/system/${template}@.service`), "utf8");
     const text = this.localize(file).replaceAll("%i", instance).replaceAll("%d", credentials);
-    const all = (key) => text.match(new RegExp(`(?<=^${key}=-?)[^-].*`, "gm")) ?? [];
+    const all = (key) => text.match(new RegExp(`(?<=^${key}=).*`, "gm")) ?? [];
     for (const [name, value] of all("SetCredential").map((line) => line.split(":"))) {
       writeFileSync(join(credentials, name), value.replace("\\n", "\n"));
     }
     for (const [name, path] of all("LoadCredential").map((line) => line.split(":"))) {
       if (existsSync(path)) writeFileSync(join(credentials, name), readFileSync(path));
     }
-    const lines = [
-      ...all("Environment").flatMap((line) => line.split(" ")),
-      ...all("EnvironmentFile").map((path) => readFileSync(path, "utf8")),
-    ];
+    const lines = all("Environment").flatMap((line) => line.split(" "));
     const env = { HOME: this.path("var/lib/keepwatch"), ...parseEnv(lines.join("\n")) };
     const [program, ...args] = all("ExecStart")[0].split(" ");
     return spawnChild(this.#t, program, args, { cwd: all("WorkingDirectory")[0], env });

@@ -105,6 +105,15 @@ TEST(other_programs_may_share_the_file) {
                           "RPC_URL=x\nRPC_URL2=y\ndry_run=true\nMIN_ANNOUNCE_ETH=1"));
 }
 
+TEST(a_later_file_overrides_and_is_named) {
+    struct settings *settings = load("POLL_MS=1\nLEASE_S=2");
+    const char *path = test_file("relay.env", "POLL_MS=3\nFINALITY=a#b"), *text;
+    assert_ok(settings_add_file(settings, path, &test_error));
+    assert_string_equal(text_of(settings, "POLL_MS"), "3");
+    assert_string_equal(text_of(settings, "LEASE_S"), "2");
+    assert_fails(settings_text(settings, &text, "FINALITY", &test_error), "relay.env:2");
+}
+
 TEST(a_named_file_must_exist) {
     struct settings *settings;
     const char *path = arena_printf(&test_arena, "%s/absent.env", test_folder());
@@ -121,6 +130,7 @@ int main(void) {
         cmocka_unit_test(keys_are_wiped),
         cmocka_unit_test(a_near_miss_is_named),
         cmocka_unit_test(other_programs_may_share_the_file),
+        cmocka_unit_test(a_later_file_overrides_and_is_named),
         cmocka_unit_test(a_named_file_must_exist),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
