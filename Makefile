@@ -5,7 +5,8 @@ FILES = $(filter %.c,$(C_FILES))
 PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
 
-.PHONY: all install deb debug test lint lint-c format unit fuzz fuzz-short fuzzers e2e soak test-bluesky bench demo test-tools clean
+.PHONY: all install deb debug test lint lint-c format unit \
+	fuzz fuzz-short fuzzers e2e soak test-bluesky bench demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -36,12 +37,13 @@ node_modules/.package-lock.json: package-lock.json
 		{ echo "The demo and the tests need Node 20 or later (nodejs.org); plain make does not." >&2; exit 1; }
 	@[ -L node_modules ] || npm ci --ignore-scripts
 
-# The demo does without this addon, which can take a minute to compile.
+# Only the benchmarks' peers need this addon, which can take a minute to compile.
 SQLITE_ADDON = node_modules/better-sqlite3/build/Release/better_sqlite3.node
 $(SQLITE_ADDON): | node_modules/.package-lock.json
+	@scripts/install-packages bench
 	npm rebuild better-sqlite3
 
-test-tools: node_modules/.package-lock.json $(SQLITE_ADDON)
+test-tools: node_modules/.package-lock.json
 	@scripts/install-packages build test
 
 test: lint unit fuzz-short e2e
@@ -96,8 +98,8 @@ tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json
 test-bluesky: all test-tools tests/bluesky/node_modules/.package-lock.json
 	$(NODE_TEST) tests/bluesky/bluesky.test.mjs
 
-# `make bench T="--quick keeper"` runs one part, with small inputs.
-bench: all test-tools
+# `make bench T="--quick reaction"` runs one part, with small inputs.
+bench: all test-tools $(SQLITE_ADDON)
 	node bench/run.mjs $(T)
 
 demo: all node_modules/.package-lock.json

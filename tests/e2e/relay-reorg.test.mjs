@@ -1,9 +1,9 @@
 // Reorgs, halts, and the operator's answer to them.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import Database from "better-sqlite3";
 import { accounts } from "../support/accounts.mjs";
 import { noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { startJob } from "../support/job.mjs";
@@ -21,11 +21,9 @@ async function startPublishing(t, env) {
   return { ...board, channel };
 }
 
-function openStore(app) {
-  const name = readdirSync(app.stateDir, { recursive: true }).find((it) =>
-    /\.(db|sqlite3?)$/.test(it),
-  );
-  return new Database(join(app.stateDir, name));
+function queryStore(app, sql) {
+  const name = readdirSync(app.stateDir).find((it) => it.endsWith(".sqlite"));
+  return execFileSync("sqlite3", [join(app.stateDir, name), sql], { encoding: "utf8" });
 }
 
 const haltId = (run) => /resolve halt (\d+)/.exec(run.stderr)[1];
@@ -189,7 +187,7 @@ test("a cursor of another chain or core is a halt", async (t) => {
   const { app, note, scan } = await startBoard(t, { env: ON_SQLITE });
   note(5);
   await scan();
-  openStore(app).exec("UPDATE relay_cursor SET deployment = '1-0xdead'").close();
+  queryStore(app, "UPDATE relay_cursor SET deployment = '1-0xdead'");
   const id = haltId((await app.run("relay once")).expect(EXIT.OPERATOR, /1-0xdead/));
   await app.succeed(`resolve halt ${id} --from-block 1`);
   note(11);
@@ -203,8 +201,6 @@ test("old checkpoints are dropped", async (t) => {
     node.head += 3000;
     await scan();
   }
-  const store = openStore(app);
-  const blocks = store.prepare("SELECT block FROM relay_checkpoint ORDER BY block").pluck().all();
-  store.close();
-  assert.deepEqual(blocks, [9014, 12_014, 12_015, 15_015]);
+  const blocks = queryStore(app, "SELECT block FROM relay_checkpoint ORDER BY block");
+  assert.equal(blocks, "9014\n12014\n12015\n15015\n");
 });
