@@ -9,8 +9,8 @@ enum {
     WAKE_MS = 250, /* How soon a lost lead is noticed between blocks. */
     RETRY_MS_MIN = 250,
     RETRY_MS_MAX = 8000,
-    QUIET_CHAIN_MS = 15000, /* Longer than a slot on Ethereum. */
-    ONCE_FAULTS_MAX = 6,    /* In a row, while `once` awaits its receipt. */
+    QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */
+    ONCE_FAULTY_MS_MAX = 10000, /* On end, while `once` awaits its receipt. */
     DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
 };
 
@@ -31,13 +31,12 @@ struct keeper_command {
 
 /* What went wrong may be put right without a new block: by the node, or by an operator. And a chain
  * that makes blocks on demand makes none for a transaction that was dropped. */
-static void plan_retry(struct keeper_command *command, const struct keeper_report *report) {
-    bool only_simulation = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
+static void plan_retry(struct keeper_command *command, bool went_wrong, bool awaits_receipt) {
     int64_t delay_ms = command->retry_delay_ms ? 2 * command->retry_delay_ms : RETRY_MS_MIN;
     if (delay_ms > RETRY_MS_MAX) delay_ms = RETRY_MS_MAX;
-    if (!report->problem.kind || only_simulation) delay_ms = 0;
+    if (!went_wrong) delay_ms = 0;
     command->retry_delay_ms = delay_ms;
-    if (!delay_ms && report->open_nonces) delay_ms = QUIET_CHAIN_MS;
+    if (!went_wrong && awaits_receipt) delay_ms = QUIET_CHAIN_MS;
     command->retry_at_ms = delay_ms ? clock_steady_ms() + delay_ms : 0;
 }
 
@@ -46,7 +45,9 @@ static const struct keeper_report *pass(struct keeper_command *command, bool may
         keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
     keeper_monitor_pass(&command->service.monitor, command->service.setup, report);
     keeper_print(&command->printer, report);
-    plan_retry(command, report);
+    /* A failed simulation would fail again at the same block. */
+    bool decided = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
+    plan_retry(command, report->problem.kind && !decided, report->open_nonces);
     struct error unwritable; /* The journal reports the same trouble when it matters. */
     if (report->identity && !command->start_recorded)
         command->start_recorded = service_record_start(&command->service, command->options.state,
@@ -99,19 +100,23 @@ static bool await_receipt(struct keeper_command *command, const struct keeper_re
                           struct error *err) {
     int64_t deadline_ms = clock_steady_ms() + command->receipt_timeout_s * MS_PER_SECOND;
     struct error cause = (*report)->problem;
-    for (int faults = 0; is_awaited(*report);) {
-        if (faults == ONCE_FAULTS_MAX || stop_requested() || clock_steady_ms() >= deadline_ms)
-            return failure(err, ERROR_FAULT,
+    for (int64_t faulty_ms = 0; is_awaited(*report);) {
+        int64_t now_ms = clock_steady_ms();
+        bool faulty = cause.kind == ERROR_FAULT && (*report)->status != KEEPER_PAUSED;
+        faulty_ms = !faulty ? 0 : faulty_ms ? faulty_ms : now_ms;
+        if (stop_requested() || now_ms >= deadline_ms ||
+            (faulty && now_ms - faulty_ms >= ONCE_FAULTY_MS_MAX))
+            return failure(err, cause.kind ? cause.kind : ERROR_FAULT,
                            "no receipt yet; the transaction stays in the journal, "
                            "and the next start resumes it%s%s",
                            cause.kind ? ". Last problem: " : "", cause.kind ? cause.message : "");
         enum heads_result turn = await_turn(command, &cause);
-        if (turn == HEADS_NONE) continue;
         if (turn == HEADS_NEW) {
             *report = pass(command, false);
             cause = (*report)->problem;
         }
-        faults = cause.kind == ERROR_FAULT && (*report)->status != KEEPER_PAUSED ? faults + 1 : 0;
+        /* Else only a new block would show that the node is back. */
+        if (turn == HEADS_FAILED && !command->retry_delay_ms) plan_retry(command, true, true);
     }
     return true;
 }
@@ -119,6 +124,10 @@ static bool await_receipt(struct keeper_command *command, const struct keeper_re
 static bool work_once(struct keeper_command *command, struct error *err) {
     const struct journal *journal = keeper_journal(command->keeper, err);
     if (!journal) return false;
+    if (journal->halt) {
+        halt_describe(journal->halt, err);
+        return false;
+    }
     bool resumes = journal_current(journal);
     log_resumption(command, journal);
     enum heads_result first;

@@ -5,8 +5,8 @@
 static bool load_summary(struct journal *journal, struct error *err) {
     struct sql_rows rows;
     if (!store_query(journal->state->store, &journal->arena, &rows,
-                     "SELECT nonce, final_block, paused_ms, receipts, gas_paid, bounties "
-                     "FROM keeper WHERE state_id = $1",
+                     "SELECT nonce, final_block, paused_ms, receipts, gas_paid, bounties, "
+                     "passed_on_block FROM keeper WHERE state_id = $1",
                      SQL_VALUES(sql_integer(journal->state->id)), err))
         return false;
     struct journal_summary *summary = &journal->summary;
@@ -17,6 +17,7 @@ static bool load_summary(struct journal *journal, struct error *err) {
     summary->final_block = row[1].integer;
     summary->paused_ms = row[2].integer;
     summary->receipts = row[3].integer;
+    summary->passed_on_block = row[6].integer;
     return sql_read_wei(&summary->gas_paid, row[4], err) &&
            sql_read_wei(&summary->bounties, row[5], err);
 }
@@ -97,14 +98,22 @@ bool journal_save_summary(struct journal *journal, const struct journal_summary 
     return store_exec(
         journal->state->store,
         "INSERT INTO keeper (state_id, nonce, final_block, paused_ms, receipts, gas_paid, "
-        "bounties) "
-        "VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (state_id) DO UPDATE SET nonce = $2, "
-        "final_block = $3, paused_ms = $4, receipts = $5, gas_paid = $6, bounties = $7",
+        "bounties, passed_on_block) VALUES ($1, $2, $3, $4, $5, $6, $7, $8) "
+        "ON CONFLICT (state_id) DO UPDATE SET nonce = $2, final_block = $3, paused_ms = $4, "
+        "receipts = $5, gas_paid = $6, bounties = $7, passed_on_block = $8",
         SQL_VALUES(sql_integer(journal->state->id), sql_integer(summary->nonce),
                    sql_integer(summary->final_block), sql_integer(summary->paused_ms),
                    sql_integer(summary->receipts), sql_wei(&journal->arena, summary->gas_paid),
-                   sql_wei(&journal->arena, summary->bounties)),
+                   sql_wei(&journal->arena, summary->bounties),
+                   sql_integer(summary->passed_on_block)),
         err);
+}
+
+bool journal_commit_summary(struct journal *journal, const struct journal_summary *summary,
+                            struct error *err) {
+    return journal_begin(journal, COMMIT_RELAXED, err) &&
+           journal_end(journal, journal_save_summary(journal, summary, err), err) &&
+           journal_refresh(journal, err);
 }
 
 bool journal_add_attempt(struct journal *journal, const struct attempt *attempt,

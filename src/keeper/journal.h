@@ -12,8 +12,9 @@ enum { NONCE_UNKNOWN = -1 };
 
 struct journal_summary {
     int64_t nonce; /* The lowest that is not closed; NONCE_UNKNOWN before the first attempt. */
-    int64_t final_block; /* Receipts up to here are final. */
-    int64_t paused_ms;   /* Since when the chain has disagreed with the journal, or 0. */
+    int64_t final_block;     /* Receipts up to here are final. */
+    int64_t paused_ms;       /* Since when the chain has disagreed with the journal, or 0. */
+    int64_t passed_on_block; /* Private calls decided before it no longer hold their nonce. */
     int64_t receipts;
     wei gas_paid;
     wei bounties;
@@ -58,3 +59,7 @@ MUST_USE bool journal_settle(struct journal *journal, struct settlement *settlem
 MUST_USE bool journal_reopen(struct journal *journal, struct error *err);
 MUST_USE bool journal_save_summary(struct journal *journal, const struct journal_summary *summary,
                                    struct error *err);
+
+/* The same in a transaction of its own, which a power cut may lose; then refreshes. */
+MUST_USE bool journal_commit_summary(struct journal *journal, const struct journal_summary *summary,
+                                     struct error *err);

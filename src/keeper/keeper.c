@@ -67,6 +67,12 @@ static enum eval quote_step(struct keeper *keeper, void *quote, struct error *er
     return market_quote(keeper->reader, quote, err);
 }
 
+static bool mark_passed_on(struct keeper *keeper, struct error *err) {
+    struct journal_summary summary = keeper->journal.summary;
+    summary.passed_on_block = keeper->report.head.number;
+    return journal_commit_summary(&keeper->journal, &summary, err);
+}
+
 /* Leaves the status KEEPER_PENDING unless the nonce is free for another action. */
 static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err) {
     const struct attempt *last = journal_current(&keeper->journal);
@@ -74,6 +80,7 @@ static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err)
         .last = last,
         .block = keeper->report.head.number,
         .sent_privately = rpc_sends_privately(keeper->options.rpc),
+        .passed_on = last->block < keeper->journal.summary.passed_on_block,
         .underpriced =
             keeper->hints.sent_underpriced && hash_equal(&keeper->hints.sent, &last->hash),
         .later_nonces_open = keeper->journal.open_count > keeper->journal.current_count,
@@ -89,16 +96,9 @@ static bool tend_pending(struct keeper *keeper, bool trusted, struct error *err)
 
     struct move move = pending_move(&keeper->options.limits, &facts);
     switch (move.kind) {
-    case MOVE_PASS_ON: return true;
+    case MOVE_PASS_ON: return facts.passed_on || mark_passed_on(keeper, err);
     case MOVE_WAIT: break;
-    case MOVE_RESEND:
-        send_journaled(keeper, last);
-        if (facts.underpriced && keeper->hints.sent_underpriced && facts.block > last->block)
-            error_set(&keeper->report.problem, ERROR_FAULT,
-                      "the node refuses %s as underpriced, and the limits allow no higher fee; "
-                      "if this lasts, raise them or try another RPC_URL",
-                      hash_text(&keeper->arena, &last->hash));
-        break;
+    case MOVE_RESEND: send_again(keeper, last); break;
     case MOVE_REPLACE:
         if (!send_call(keeper, &offer, move.fees, err)) return false;
         break;

@@ -21,8 +21,8 @@ struct move pending_move(const struct limits *limits, const struct pending_facts
     if (age <= 0)
         return (struct move){.kind = cancelling || facts->validity == CALL_VALID ? MOVE_RESEND
                                                                                  : MOVE_WAIT};
-    if (facts->sent_privately &&
-        (cancelling || facts->validity != CALL_VALID || age >= PRIVATE_LIFE_BLOCKS))
+    if (facts->sent_privately && (cancelling || facts->passed_on || facts->validity != CALL_VALID ||
+                                  age >= PRIVATE_LIFE_BLOCKS))
         return (struct move){.kind = MOVE_PASS_ON};
     if (cancelling) return bump_or_resend(limits, facts, MOVE_CANCEL, limits->fee_max);
 

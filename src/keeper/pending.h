@@ -16,7 +16,8 @@ struct pending_facts {
     const struct attempt *last;
     int64_t block;
     bool sent_privately;
-    bool underpriced;       /* No node has taken it, and one said that it offers too little. */
+    bool passed_on;   /* At an earlier block. The private endpoint may have dropped it for good. */
+    bool underpriced; /* No node has taken it, and one said that it offers too little. */
     bool later_nonces_open; /* After a reorg. Their calls may be the job's new one. */
     enum validity validity;
     struct quote quote;

@@ -2,7 +2,7 @@
 
 enum { TRANSFER_GAS = 21000 };
 
-void send_journaled(struct keeper *keeper, const struct attempt *attempt) {
+static void send_journaled(struct keeper *keeper, const struct attempt *attempt) {
     struct hints *hints = &keeper->hints;
     struct rpc_call reply = rpc_broadcast(keeper->options.rpc, &keeper->arena, attempt->raw);
     bool taken = reply.status == RPC_OK || reply.status == RPC_KNOWN;
@@ -14,6 +14,17 @@ void send_journaled(struct keeper *keeper, const struct attempt *attempt) {
     error_set(&keeper->report.problem, ERROR_FAULT,
               "no node confirmed that it has %s (%s); it is journaled and will be sent again",
               hash_text(&keeper->arena, &attempt->hash), reply.message);
+}
+
+void send_again(struct keeper *keeper, const struct attempt *attempt) {
+    bool refused_before =
+        keeper->hints.sent_underpriced && hash_equal(&keeper->hints.sent, &attempt->hash);
+    send_journaled(keeper, attempt);
+    if (refused_before && keeper->hints.sent_underpriced)
+        error_set(&keeper->report.problem, ERROR_FAULT,
+                  "the node still refuses %s as underpriced; its fees rise once a block, as far as "
+                  "the limits allow. If this lasts, raise those or try another RPC_URL",
+                  hash_text(&keeper->arena, &attempt->hash));
 }
 
 static bool commit(struct journal *journal, const struct attempt *attempt, struct error *err) {

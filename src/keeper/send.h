@@ -8,5 +8,5 @@ MUST_USE bool send_call(struct keeper *keeper, const struct offer *offer, struct
                         struct error *err);
 MUST_USE bool send_cancel(struct keeper *keeper, const struct attempt *last, struct tx_fees fees,
                           struct error *err);
-/* For an attempt that is in the journal. */
-void send_journaled(struct keeper *keeper, const struct attempt *attempt);
+/* The same bytes, for an attempt that is in the journal. */
+void send_again(struct keeper *keeper, const struct attempt *attempt);

@@ -5,7 +5,10 @@
 #include "keeper/choose.h"
 #include "keeper/wallet.h"
 
-enum { FINALITY_EVERY_BLOCKS = 32 };
+enum {
+    FINALITY_EVERY_BLOCKS = 32,
+    FINALITY_DEPTH_MIN = 16, /* Some nodes call their head final. */
+};
 
 static const struct rpc_call *ask_header(struct keeper *keeper, int64_t number) {
     struct rpc_call call = header_call(&keeper->arena, number);
@@ -209,10 +212,11 @@ bool settle_finality(struct keeper *keeper, struct error *err) {
     if (!header_fetch(keeper->options.rpc, &newest,
                       wei_quantity(&keeper->arena, journal->newest->block), err))
         return false;
+    if (final.number > head->number - FINALITY_DEPTH_MIN)
+        final.number = head->number - FINALITY_DEPTH_MIN;
     if (final.number <= summary.final_block ||
         !hash_equal(&newest.hash, &journal->newest->block_hash))
         return true;
     summary.final_block = final.number < newest.number ? final.number : newest.number;
-    return journal_begin(journal, COMMIT_RELAXED, err) &&
-           journal_end(journal, journal_save_summary(journal, &summary, err), err);
+    return journal_commit_summary(journal, &summary, err);
 }

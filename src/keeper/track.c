@@ -31,12 +31,9 @@ static bool halt(struct keeper *keeper, const char *kind, const char *detail, st
 }
 
 static bool set_paused(struct keeper *keeper, int64_t since_ms, struct error *err) {
-    struct journal *journal = &keeper->journal;
-    struct journal_summary summary = journal->summary;
+    struct journal_summary summary = keeper->journal.summary;
     summary.paused_ms = since_ms;
-    return journal_begin(journal, COMMIT_RELAXED, err) &&
-           journal_end(journal, journal_save_summary(journal, &summary, err), err) &&
-           journal_refresh(journal, err);
+    return journal_commit_summary(&keeper->journal, &summary, err);
 }
 
 static const char *with_nonces(struct keeper *keeper, const char *cause,

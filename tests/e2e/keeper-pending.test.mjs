@@ -225,6 +225,32 @@ test("with SEND_URL, calls go only there, and a stale one's nonce passes on", as
   assert.equal((await app.succeed("status --json")).find({ type: "nonces" }).next, 1);
 });
 
+test("a private call that went stale is signed anew when its job is due again", async (t) => {
+  const { anvil, job, app } = await startJob(t, { due: 1 });
+  const builder = await startProxy(t, anvil);
+  app.env.SEND_URL = builder.url;
+  builder.onCall("eth_sendRawTransaction", ({ params: [raw] }) =>
+    raw === builder.sent[0].raw ? { result: builder.sent[0].hash } : undefined,
+  );
+  const first = app.start("keeper once --json");
+  await first.waitFor({ type: "attempt" });
+  await first.kill();
+  await job.send("work", [], RIVAL);
+  await app.succeed("keeper once");
+  await job.send("setDue", [1]);
+  await app.succeed("keeper once");
+  await assertMined(anvil, ["call"]);
+});
+
+test("a receipt is still followed when the node calls its head final", async (t) => {
+  const { anvil, app } = await startJob(t, { due: 1, node: { slotsInAnEpoch: 0 } });
+  await anvil.mine(40);
+  await app.succeed("keeper once");
+  await anvil.rpc("anvil_reorg", 1, []);
+  assert.ok((await app.succeed("keeper once --json")).find({ type: "reorg" }));
+  await assertMined(anvil, ["call"]);
+});
+
 test("bumps stop at three times the fresh quote, whatever the node demands", async (t) => {
   const { proxy, keeper, stepAt } = await startStuck(t, { env: { BUMP_AFTER_BLOCKS: "1" } });
   proxy.replacementPercent = 10_000;
@@ -232,7 +258,7 @@ test("bumps stop at three times the fresh quote, whatever the node demands", asy
   const quote = (2n * 3n + 1n) * GWEI;
   assert.ok(distinct(proxy.sent).length > 2);
   for (const { maxFeePerGas } of proxy.sent) assert.ok(maxFeePerGas <= 3n * quote);
-  await keeper.waitForText(/underpriced, and the limits allow no higher fee/);
+  await keeper.waitForText(/still refuses 0x\w+ as underpriced/);
 });
 
 test("a spent daily ceiling does not block a cancel", async (t) => {

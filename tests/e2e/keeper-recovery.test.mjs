@@ -44,6 +44,25 @@ test("after a receipt time-out, the next run resumes that transaction and starts
   assert.ok(proxy.sent.every((sent) => sent.hash === hash));
 });
 
+test("once outwaits a short outage, however fast it polls", async (t) => {
+  const { anvil, proxy, app } = await startJob(t, { due: 1, env: { POLL_MS: "1" } });
+  await anvil.automine(false);
+  const keeper = app.start("keeper once --json");
+  await keeper.waitFor({ type: "attempt" });
+  let failures = 0;
+  proxy.onRequest(() => (failures++ < 20 ? httpReply(502) : undefined));
+  await anvil.mine();
+  (await keeper.exit()).expect(EXIT.DONE);
+});
+
+test("once asks for an operator when a moved revision holds up its open call", async (t) => {
+  const world = await startJob(t, { due: 1 });
+  await killWhileSending(world, { delivered: false });
+  await world.job.send("revise");
+  const run = await world.app.run("keeper once", { RECEIPT_TIMEOUT_S: "1" });
+  run.expect(EXIT.OPERATOR, /revision moved/);
+});
+
 test("a send whose reply is lost runs once, and is reported with its hash", async (t) => {
   const { anvil, proxy, app } = await startJob(t, { due: 5 });
   proxy.onCall(SEND, async (_, forward) =>
@@ -115,6 +134,7 @@ test("resolve asks the chain first, so it changes nothing while the node is down
   (await app.run("keeper once")).expect(EXIT.OPERATOR);
 
   proxy.onRequest(() => DROP);
+  (await app.run("keeper once")).expect(EXIT.OPERATOR, /halted/);
   const halt = async () => (await app.run("status --json")).find({ type: "halt" });
   const { id } = await halt();
   (await app.run(`resolve halt ${id}`)).expect(EXIT.FAULT);

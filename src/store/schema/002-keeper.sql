@@ -4,6 +4,7 @@ CREATE TABLE keeper (
     nonce BIGINT NOT NULL,
     final_block BIGINT NOT NULL,
     paused_ms BIGINT NOT NULL,
+    passed_on_block BIGINT NOT NULL DEFAULT 0,
     receipts BIGINT NOT NULL,
     gas_paid TEXT NOT NULL,
     bounties TEXT NOT NULL
