@@ -48,6 +48,23 @@ struct log_filter announce_filter(struct arena *arena, const struct profile *pro
                                filter.topic_count};
 }
 
+struct log_filter announce_origin_filter(struct arena *arena, const struct profile *profile,
+                                         const struct identity *identity) {
+    const struct profile_rules *rules = profile->rules;
+    struct filter_builder filter = {arena, .identity = identity};
+    for (size_t i = 0; i < rules->origin_count; i++) add_source(&filter, rules->origins[i].source);
+    return (struct log_filter){filter.addresses, filter.address_count, filter.topics,
+                               filter.topic_count};
+}
+
+bool announce_is_factory(const struct profile *profile, const struct child *child) {
+    for (size_t i = 0; i < profile->rules->origin_count; i++) {
+        struct event_source source = profile->rules->origins[i].source;
+        if (source.event && strcmp(source.contract->name, child->kind) == 0) return true;
+    }
+    return false;
+}
+
 bool announce_has_children(const struct profile *profile) {
     return profile->rules->origin_count > 0;
 }

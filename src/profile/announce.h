@@ -56,3 +56,8 @@ enum eval announce_find_children(struct scope *scope, struct arena *arena, struc
 /* Children that no log announces, such as a factory that the registry was created with. */
 enum eval announce_initial_children(struct scope *scope, struct arena *arena, struct child **out,
                                     size_t *count, struct error *err);
+
+/* The part of announce_filter that tells of new children, and whether a child may do so too. */
+struct log_filter announce_origin_filter(struct arena *arena, const struct profile *profile,
+                                         const struct identity *identity);
+bool announce_is_factory(const struct profile *profile, const struct child *child);

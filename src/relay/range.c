@@ -19,6 +19,10 @@ struct work {
 typedef enum eval log_step(struct work *work, struct scope *scope, size_t index,
                            const struct child *emitter, struct error *err);
 
+bool reading_hears(const struct reading *reading, const struct child *child) {
+    return !reading->only_children || announce_is_factory(reading->profile, child);
+}
+
 static const char *copy_or_null(struct arena *arena, const char *text) {
     return text ? arena_strdup(arena, text) : NULL;
 }
@@ -93,7 +97,8 @@ static enum eval find_children(struct work *work, struct scope *scope, size_t in
     enum eval eval =
         announce_find_children(scope, &work->scratch, &found, &count, log, emitter, err);
     for (size_t i = 0; eval == EVAL_DONE && i < count; i++)
-        if (!filter_has_address(&work->reading->filter, &found[i].address))
+        if (!filter_has_address(&work->reading->filter, &found[i].address) &&
+            !children_find(work->reading->children, &found[i].address))
             children_add(&work->range->arena, &work->range->children, &found[i], log->block_number,
                          log->tx_index);
     return eval;
@@ -106,7 +111,8 @@ static bool fetch_newborn(struct work *work, struct error *err) {
     struct log_query query = {work->range->to, work->range->to, work->reading->filter};
     for (size_t i = children->sorted_count; i < children->count; i++) {
         const struct followed *item = &children->items[i];
-        if (children_find(children, &item->address)) continue;
+        if (children_find(children, &item->address) || !reading_hears(work->reading, &item->child))
+            continue;
         *ARENA_PUSH(arena, newborn.items, newborn.count) = *item;
         if (item->block < query.from) query.from = item->block;
     }

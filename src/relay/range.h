@@ -17,9 +17,11 @@ struct reading {
     struct header head;   /* The newest block that counts as final. */
     struct header viewed; /* Where views are read. */
     bool head_is_finalized;
-    bool only_children; /* Nothing is worded. */
+    bool only_children; /* Only creations are asked for, and nothing is worded. */
     bool with_payload;
 };
+
+bool reading_hears(const struct reading *reading, const struct child *child);
 
 struct found_post {
     struct post post; /* Its seq and first_seq are set as it is stored. */

@@ -132,26 +132,32 @@ static void set_addresses(struct log_filter *filter, struct addresses *list) {
     filter->address_count = list->count;
 }
 
+static struct log_filter filter_of(struct arena *arena, const struct reading *reading,
+                                   const struct identity *identity) {
+    return reading->only_children ? announce_origin_filter(arena, reading->profile, identity)
+                                  : announce_filter(arena, reading->profile, identity);
+}
+
 void watch_aim(const struct watch *watch, struct arena *arena, struct reading *reading,
                const struct ledger *ledger) {
     struct addresses all = {0}, retired = {0};
     reading->profile = watch->profile;
     reading->identity = watch->identity;
     reading->children = &ledger->children;
-    reading->filter = announce_filter(arena, watch->profile, watch->identity);
+    reading->filter = filter_of(arena, reading, watch->identity);
     add_addresses(arena, &all, reading->filter, NULL);
     set_addresses(&reading->filter, &all);
 
     /* A replaced contract may have spoken between the cursor and its replacement. */
     const struct identity *former =
         identity_as_stored(arena, watch->identity, ledger->cursor.modules);
-    add_addresses(arena, &retired, announce_filter(arena, watch->profile, former),
-                  &reading->filter);
+    add_addresses(arena, &retired, filter_of(arena, reading, former), &reading->filter);
     set_addresses(&reading->retired, &retired);
     reading->former = retired.count > 0 ? former : NULL;
 
     add_addresses(arena, &all, reading->retired, NULL);
     for (size_t i = 0; i < ledger->children.count; i++)
-        *ARENA_PUSH(arena, all.items, all.count) = ledger->children.items[i].address;
+        if (reading_hears(reading, &ledger->children.items[i].child))
+            *ARENA_PUSH(arena, all.items, all.count) = ledger->children.items[i].address;
     set_addresses(&reading->filter, &all);
 }

@@ -1,7 +1,6 @@
 // The smallest deployment that a relay can serve: numbered notes on a scripted node.
-import { json } from "node:stream/consumers";
-import { serve } from "./http.mjs";
 import { createWorkspace } from "./keepwatch.mjs";
+import { startReceiver } from "./monitor.mjs";
 import { projectPath } from "./paths.mjs";
 import { startProxy } from "./proxy.mjs";
 import { eventEncoder, startScriptedNode, toAddress } from "./scripted-node.mjs";
@@ -13,22 +12,13 @@ export const noteLog = (id, address = BOARD) => encodeNote(address, BigInt(id), 
 export const postsOf = (run) => run.filter({ type: "post" });
 export const textsOf = (run) => postsOf(run).map((post) => post.text);
 
-/** A webhook that keeps the `texts` it took, and the settings that publish to it. */
+/** A webhook that tells the `texts` it took, and the settings that publish to it. */
 export async function startChannel(t) {
-  const channel = { texts: [], status: 200 };
-  const { url } = await serve(t, async (request, response) => {
-    const { text } = await json(request).catch(() => ({}));
-    if (text && channel.status === 200) channel.texts.push(text);
-    response.writeHead(channel.status).end();
+  const receiver = await startReceiver(t);
+  receiver.env.DRY_RUN = "false";
+  return Object.defineProperty(receiver, "texts", {
+    get: () => receiver.bodies.map((body) => body.text),
   });
-  channel.env = {
-    DRY_RUN: "false",
-    RELAY_PUBLISH: "true",
-    PUBLISH_TO: "webhook",
-    WEBHOOK_URL: url,
-    WEBHOOK_SECRET: `whsec_${Buffer.alloc(32, 7).toString("base64")}`,
-  };
-  return channel;
 }
 
 /**
