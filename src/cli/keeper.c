@@ -24,7 +24,6 @@ struct keeper_command {
     struct keeper *keeper;
     struct heads *heads;
     struct header head;
-    bool start_recorded;
     int64_t retry_at_ms;    /* When to pass the same head again, or 0. */
     int64_t retry_delay_ms; /* 0 unless the last pass had a problem. */
 };
@@ -48,10 +47,8 @@ static const struct keeper_report *pass(struct keeper_command *command, bool may
     /* A failed simulation would fail again at the same block. */
     bool decided = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
     plan_retry(command, report->problem.kind && !decided, report->open_nonces);
-    struct error unwritable; /* The journal reports the same trouble when it matters. */
-    if (report->identity && !command->start_recorded)
-        command->start_recorded = service_record_start(&command->service, command->options.state,
-                                                       report->identity->revision, &unwritable);
+    if (report->identity)
+        service_record_start(&command->service, command->options.state, report->identity->revision);
     return report;
 }
 
@@ -85,7 +82,8 @@ static bool work_forever(struct service *service, struct keeper_command *command
             if (report->problem.kind) *err = report->problem;
         }
         /* Wrong settings end a start; the same trouble later is drift, which may pass. */
-        if (!ok && err->kind == ERROR_USAGE && !command->start_recorded) return false;
+        if (!ok && err->kind == ERROR_USAGE && !service->start_recorded) return false;
+        if (!ok && err->kind == ERROR_LOCKED) return false;
         service_note_fault(service, ok ? NULL : err);
     }
     return true;
@@ -146,7 +144,6 @@ static bool work_once(struct keeper_command *command, struct error *err) {
 static bool work(struct service *service, struct state *state, struct error *err) {
     struct keeper_command *command = service->context;
     command->options.state = state;
-    command->start_recorded = false;
     command->retry_at_ms = command->retry_delay_ms = 0;
     if (!heads_open(&command->heads, command->options.rpc, service->setup->invocation->settings,
                     err))

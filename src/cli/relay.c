@@ -34,7 +34,6 @@ struct session {
     struct relay relay;
     struct meter meter;
     int64_t new_posts;
-    bool start_recorded;
     struct arena output_arena;
     struct buffer output;
 };
@@ -69,10 +68,7 @@ static void on_identified(void *context, const struct identity *identity, int64_
     else
         setup_print_identity(&session->setup, identity, block, accepted);
     relay_monitor_identity(&session->service.monitor, &session->setup, identity, accepted);
-    struct error unwritable; /* The scan's own commit reports the same trouble. */
-    if (!session->start_recorded)
-        session->start_recorded = service_record_start(
-            &session->service, session->relay.ledger.state, identity->revision, &unwritable);
+    service_record_start(&session->service, session->relay.ledger.state, identity->revision);
 }
 
 static void on_stored(void *context, const struct range *range) {
@@ -188,7 +184,7 @@ static bool work_forever(struct session *session, struct state *state, struct er
         relay_monitor_pass(&session->service.monitor, &relay->health, ok ? NULL : err);
         /* Wrong settings end it at the start. Later, the same error may be one endpoint's drift. */
         fatal = !ok && (err->kind == ERROR_LOCKED ||
-                        (err->kind == ERROR_USAGE && !session->start_recorded));
+                        (err->kind == ERROR_USAGE && !session->service.start_recorded));
         if (fatal || stop_requested()) break;
         service_note_fault(&session->service, ok ? NULL : err);
         pause_ms = ok ? 0 : next_pause_ms(pause_ms, err);
@@ -226,7 +222,6 @@ static bool work(struct service *service, struct state *state, struct error *err
     struct session *session = service->context;
     struct outbox *outbox = session->options.outbox;
     if (outbox && !outbox_start(outbox, state, on_delivery, session, err)) return false;
-    session->start_recorded = false;
     relay_init(&session->relay, state, &session->options);
     bool ok = warn_of_ignored_start(session, state, err) &&
               note_unclear_posts(session, state, err) &&

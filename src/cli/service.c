@@ -42,14 +42,15 @@ void service_note_resumption(struct service *service, const char *what) {
     log_info("%s", service->resumes);
 }
 
-bool service_record_start(const struct service *service, struct state *state, const char *revision,
-                          struct error *err) {
+void service_record_start(struct service *service, struct state *state, const char *revision) {
+    if (service->start_recorded) return;
+    struct error unwritable; /* The service's own commits report the same trouble. */
     struct arena arena = {0};
     /* A silent leader leaves only posts in doubt, and the outbox settles those. */
     bool publishes = service->key.live && strcmp(service->key.service, "relay") == 0;
     struct history_entry entry = {
         .state_id = state->id,
-        .at_ms = clock_wall_ms(),
+        .at_ms = service->lead_since_ms,
         .kind = "start",
         .detail =
             arena_printf(&arena, "%s %s, %s%s", service->key.service,
@@ -59,36 +60,43 @@ bool service_record_start(const struct service *service, struct state *state, co
         .revision = revision,
         .routine = service->once,
     };
-    bool ok = state_begin(state, COMMIT_RELAXED, err) && history_add(state->store, &entry, err) &&
-              (publishes || state_settle_takeover(state, err));
+    bool ok = state_begin(state, COMMIT_RELAXED, &unwritable) &&
+              history_add(state->store, &entry, &unwritable) &&
+              (publishes || state_settle_takeover(state, &unwritable));
     entry.kind = "recovery";
     entry.detail = service->resumes;
-    ok = store_end(state->store,
-                   ok && (!service->resumes || history_add(state->store, &entry, err)), err);
+    ok = ok && (!service->resumes || history_add(state->store, &entry, &unwritable));
+    service->start_recorded = store_end(state->store, ok, &unwritable);
     arena_free(&arena);
-    return ok;
 }
 
 static bool start_monitor(struct service *service, struct error *err) {
     return service->once || monitor_start(&service->monitor, service->setup, &service->key, err);
 }
 
+static bool work_as_leader(struct service *service, struct state *state, struct error *err) {
+    service->lead_since_ms = clock_wall_ms();
+    service->resumes = NULL;
+    service->start_recorded = false;
+    monitor_lead(&service->monitor, state);
+    service_note_fault(service, NULL);
+    bool worked = service->work(service, state, err);
+    monitor_lead(&service->monitor, NULL);
+    service_record_start(service, state, NULL);
+    return worked;
+}
+
 static bool lead_and_work(struct service *service, struct error *err) {
     struct setup *setup = service->setup;
     bool stands_by = !service->once && setup->place.database_url;
-    /* Without standbys the lock comes first, so a second instance hears of that and not of a port.
-     */
+    /* Else the lock comes first, so that a second instance hears of it and not of a port. */
     if (stands_by && !start_monitor(service, err)) return false;
     while (!stop_requested()) {
         struct state state = {0};
         if (setup_store(setup, STORE_CREATE, err) &&
             state_lead(&state, setup->store, &service->key, err)) {
-            service->resumes = NULL;
-            monitor_lead(&service->monitor, &state);
-            service_note_fault(service, NULL);
             bool worked =
-                (stands_by || start_monitor(service, err)) && service->work(service, &state, err);
-            monitor_lead(&service->monitor, NULL);
+                (stands_by || start_monitor(service, err)) && work_as_leader(service, &state, err);
             bool lost_lead = !state_still_leads(&state);
             state_resign(&state);
             if (!stands_by || !lost_lead) return worked;

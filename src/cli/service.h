@@ -12,7 +12,9 @@ struct service {
     bool (*work)(struct service *service, struct state *state, struct error *err);
     struct monitor monitor; /* It serves only under `run`. */
 
+    int64_t lead_since_ms;
     const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
+    bool start_recorded;
     struct error last_fault;
     int64_t last_fault_ms;
 };
@@ -26,7 +28,6 @@ void service_note_fault(struct service *service, const struct error *fault);
 
 /* Logs what an earlier leader left unfinished. */
 void service_note_resumption(struct service *service, const char *what);
-/* Keeps the start, and what it resumes, in the store's history. Call it once the revision is known.
- */
-MUST_USE bool service_record_start(const struct service *service, struct state *state,
-                                   const char *revision, struct error *err);
+/* Keeps the start, and what it resumes, in the store's history, unless that is done. Call it once
+ * the revision is known; a start that never learns it is recorded when its work ends. */
+void service_record_start(struct service *service, struct state *state, const char *revision);

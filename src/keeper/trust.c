@@ -28,25 +28,6 @@ static bool find_op_stack(struct keeper *keeper, bool *out, struct error *err) {
     return true;
 }
 
-bool trust_resolve(struct keeper *keeper, struct error *err) {
-    const struct keeper_options *options = &keeper->options;
-    struct trust *old = &keeper->trust, new = {.checked_ms = keeper->now_ms};
-    market_ask_oracle_code(keeper->reader); /* It travels with the first reads. */
-    if (!identity_resolve(&new.arena, &new.identity, options->profile, keeper->reader, err) ||
-        (options->signer && !identity_check_wallet(options->profile, new.identity, keeper->reader,
-                                                   &options->wallet, err)) ||
-        !find_op_stack(keeper, &new.op_stack, err)) {
-        arena_free(&new.arena);
-        if (old->identity && err->kind == ERROR_USAGE) old->drift = *err;
-        return false;
-    }
-    new.accepted = old->accepted &&strcmp(old->identity->revision, new.identity->revision) == 0;
-    arena_free(&old->arena);
-    *old = new;
-    trust_open_scope(keeper);
-    return true;
-}
-
 static bool check_acceptance(struct keeper *keeper, struct error *err) {
     struct trust *trust = &keeper->trust;
     struct acceptance *acceptance;
@@ -62,6 +43,27 @@ static bool check_acceptance(struct keeper *keeper, struct error *err) {
                    "the revision moved from %s to %s and is not accepted; review the modules with "
                    "`keepwatch accept`",
                    acceptance->revision, trust->identity->revision);
+}
+
+bool trust_resolve(struct keeper *keeper, struct error *err) {
+    const struct keeper_options *options = &keeper->options;
+    struct trust *old = &keeper->trust, new = {.checked_ms = keeper->now_ms};
+    market_ask_oracle_code(keeper->reader); /* It travels with the first reads. */
+    if (!identity_resolve(&new.arena, &new.identity, options->profile, keeper->reader, err) ||
+        (options->signer && !identity_check_wallet(options->profile, new.identity, keeper->reader,
+                                                   &options->wallet, err)) ||
+        !find_op_stack(keeper, &new.op_stack, err)) {
+        arena_free(&new.arena);
+        if (old->identity && err->kind == ERROR_USAGE) old->drift = *err;
+        return false;
+    }
+    new.accepted = old->accepted &&strcmp(old->identity->revision, new.identity->revision) == 0;
+    arena_free(&old->arena);
+    *old = new;
+    struct error unaccepted; /* For trust_confirm to report, which a halt may forestall. */
+    if (!new.accepted) check_acceptance(keeper, &unaccepted);
+    trust_open_scope(keeper);
+    return true;
 }
 
 static enum eval read_revision(struct keeper *keeper, void *revision, struct error *err) {

@@ -122,6 +122,16 @@ describe("monitoring", { concurrency: 3 }, () => {
     await keeper.untilMetrics((m) => m.halted === 0 && m.healthy === 1);
   });
 
+  test("a start that ends in a halt is recorded, and shows the acceptance as it is", async (t) => {
+    const { anvil, app } = await startJob(t, { due: 2 });
+    await app.succeed("keeper once");
+    await anvil.transact({ from: WALLET, to: WALLET });
+    const halting = (await app.run("keeper once --json")).expect(EXIT.OPERATOR);
+    assert.equal(halting.find({ type: "identity" }).accepted, true);
+    (await app.run("keeper once")).expect(EXIT.OPERATOR);
+    assert.equal((await app.succeed("export history --json")).filter({ kind: "start" }).length, 3);
+  });
+
   test("an action that an empty wallet holds back does not look idle", async (t) => {
     const { anvil, app } = await startJob(t, { due: 1 });
     await anvil.rpc("anvil_setBalance", WALLET, "0x1");
