@@ -155,7 +155,8 @@ static bool work_once(struct session *session, struct error *err) {
 
 /* Not for ever: on a chain that makes blocks only on demand, they become final without a new one.
  */
-static void await_head(struct heads *heads, const struct state *state) {
+/* False if it ends without one. */
+static bool await_head(struct heads *heads, const struct state *state) {
     struct header head;
     struct error ignored; /* The next pass meets the same fault. */
     enum heads_result result = HEADS_NONE;
@@ -163,6 +164,7 @@ static void await_head(struct heads *heads, const struct state *state) {
     while (result == HEADS_NONE && clock_steady_ms() < end_ms && !stop_requested() &&
            state_still_leads(state))
         result = heads_next(heads, &head, WAKE_MS, &ignored);
+    return result == HEADS_NEW;
 }
 
 /* A failing node is asked less and less often; an operator's answer is looked for each second. */
@@ -190,8 +192,8 @@ static bool work_forever(struct session *session, struct state *state, struct er
         pause_ms = ok ? 0 : next_pause_ms(pause_ms, err);
         if (!ok)
             stop_or_sleep_ms(pause_ms);
-        else if (relay->caught_up)
-            await_head(heads, state);
+        else if (relay->caught_up && await_head(heads, state))
+            relay->new_block = true;
     }
     heads_close(heads);
     return !fatal;

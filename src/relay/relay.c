@@ -17,6 +17,7 @@ void relay_init(struct relay *relay, struct state *state, const struct relay_opt
     *relay = (struct relay){
         .options = *options,
         .health = {.cursor_block = -1, .head = -1},
+        .new_block = true,
         .ledger = {.state = state},
         .watch = {options->profile, options->rpc, options->check_every_ms},
         .prefetch = prefetch_create(options->rpc),
@@ -391,8 +392,10 @@ bool relay_pass(struct relay *relay, struct error *err) {
             log_info("the node keeps no state of the final block; views are read at the latest");
         if (ok) relay->pruned_until_ms = clock_steady_ms() + relay->options.check_every_ms;
     }
-    if (ok && relay->head.number >= relay->ledger.cursor.block)
+    if (ok && relay->new_block && relay->head.number >= relay->ledger.cursor.block) {
         relay->health.progress_ms = clock_wall_ms();
+        relay->new_block = false;
+    }
     update_health(relay);
     return ok;
 }

@@ -12,7 +12,7 @@ struct relay_health {
     int64_t cursor_block; /* -1 until it is known, like `head`. */
     int64_t head;         /* The newest block that counts as final. */
     int64_t head_moved_ms;
-    int64_t progress_ms; /* When the cursor last moved, or was found to be at the head. */
+    int64_t progress_ms; /* When the cursor last moved, or a new block gave it nothing to do. */
     int64_t post_count;
     int64_t withdrawn_count;
     int64_t undecodable_count;
@@ -56,6 +56,7 @@ struct relay {
     struct relay_options options;
     struct relay_health health;
     bool sending;   /* The outbox has been told that the stored posts are good. */
+    bool new_block; /* Set by the caller when it sees one: a frozen node is no progress. */
     bool caught_up; /* The last pass reached its head. A long scan takes several. */
 
     struct ledger ledger;
