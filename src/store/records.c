@@ -8,10 +8,6 @@ static struct sql_value deployment_of(const struct store *store) {
     return sql_text(store->place.deployment);
 }
 
-static const char *optional_text(struct sql_value value) {
-    return value.type == SQL_NULL ? NULL : value.text;
-}
-
 bool acceptance_add(struct store *store, const struct acceptance *acceptance, struct error *err) {
     return store_exec(store,
                       "INSERT INTO acceptance (deployment, id, revision, digest, modules, at_ms) "
@@ -123,31 +119,4 @@ bool history_add(struct store *store, const struct history_entry *entry, struct 
                                  sql_integer(entry->routine)),
                       err) &&
            (!entry->routine || drop_old_routine_entries(store, err));
-}
-
-bool history_read(struct store *store, struct arena *arena, struct history_row **out, size_t *count,
-                  int64_t after_id, struct error *err) {
-    struct sql_rows rows;
-    *count = 0;
-    if (!store_query(
-            store, arena, &rows,
-            "SELECT id, version, state_id, at_ms, kind, detail, digest, revision, routine "
-            "FROM history WHERE deployment = $1 AND id > $2 ORDER BY id LIMIT $3",
-            SQL_VALUES(deployment_of(store), sql_integer(after_id), sql_integer(HISTORY_PAGE_ROWS)),
-            err))
-        return false;
-    *out = ARENA_NEW(arena, struct history_row, rows.count);
-    for (; *count < rows.count; ++*count) {
-        const struct sql_value *row = rows.items[*count];
-        (*out)[*count] = (struct history_row){.id = row[0].integer,
-                                              .version = row[1].text,
-                                              .entry = {.state_id = row[2].integer,
-                                                        .at_ms = row[3].integer,
-                                                        .kind = row[4].text,
-                                                        .detail = optional_text(row[5]),
-                                                        .digest = optional_text(row[6]),
-                                                        .revision = optional_text(row[7]),
-                                                        .routine = row[8].integer}};
-    }
-    return true;
 }

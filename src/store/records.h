@@ -50,14 +50,4 @@ struct history_entry {
 MUST_USE bool history_add(struct store *store, const struct history_entry *entry,
                           struct error *err);
 
-struct history_row {
-    int64_t id; /* Rises in the order of writing. */
-    const char *version;
-    struct history_entry entry;
-};
-
-enum { HISTORY_ROUTINE_ROWS_MAX = 1000, HISTORY_PAGE_ROWS = 1000 };
-
-/* The deployment's next page of entries, oldest first: start with `after_id` 0, end at none. */
-MUST_USE bool history_read(struct store *store, struct arena *arena, struct history_row **out,
-                           size_t *count, int64_t after_id, struct error *err);
+enum { HISTORY_ROUTINE_ROWS_MAX = 1000 };

@@ -319,17 +319,15 @@ TEST(history_keeps_decisions_and_only_the_newest_routine) {
             &test_error));
     assert_ok(store_end(store, true, &test_error));
 
-    struct history_row *rows;
-    size_t count;
-    assert_ok(history_read(store, &test_arena, &rows, &count, 0, &test_error));
-    assert_int_equal(count, HISTORY_PAGE_ROWS);
-    assert_int_equal(rows[0].entry.at_ms, 1);
-    assert_int_equal(rows[1].entry.at_ms, 2 + EXTRA);
-    assert_string_equal(rows[0].version, KEEPWATCH_VERSION);
-    assert_null(rows[0].entry.detail);
-    assert_ok(history_read(store, &test_arena, &rows, &count, rows[count - 1].id, &test_error));
-    assert_int_equal(count, 1);
-    assert_int_equal(rows[0].entry.at_ms, TOTAL);
+    struct sql_rows rows;
+    assert_ok(store_query(store, &test_arena, &rows,
+                          "SELECT at_ms, version FROM history ORDER BY id", SQL_NO_VALUES,
+                          &test_error));
+    assert_int_equal(rows.count, 1 + HISTORY_ROUTINE_ROWS_MAX);
+    assert_int_equal(rows.items[0][0].integer, 1);
+    assert_int_equal(rows.items[1][0].integer, 2 + EXTRA);
+    assert_int_equal(rows.items[rows.count - 1][0].integer, TOTAL);
+    assert_string_equal(rows.items[0][1].text, KEEPWATCH_VERSION);
     store_close(store);
 }
 
