@@ -185,9 +185,15 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
 }
 
 bool classify_is_pruned_state(const char *message) {
-    static const char *const TEXTS[] = {
-        "missing trie node",   "historical state",       "state unavailable", "no state available",
-        "state not available", "state is not available", "is pruned"};
+    static const char *const TEXTS[] = {"missing trie node",
+                                        "historical state",
+                                        "state unavailable",
+                                        "no state available",
+                                        "state not available",
+                                        "state is not available",
+                                        "prun",
+                                        "archive",
+                                        "blockoutofrange"};
     for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
         if (strcasestr(message, TEXTS[i])) return true;
     return false;

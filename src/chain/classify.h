@@ -7,7 +7,7 @@
 void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);
 /* Whether the message refuses a batch as such. */
 bool classify_is_batch_refusal(const char *message);
-/* Whether the node says that it no longer keeps the state of a block. */
+/* Whether a failed eth_call's message says that the node no longer keeps the block's state. */
 bool classify_is_pruned_state(const char *message);
 /* The wait that an error asks for; 0 without one. */
 int64_t classify_backoff_ms(const cJSON *error);

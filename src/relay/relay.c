@@ -196,8 +196,9 @@ static bool identify(struct relay *relay, bool *deployed, bool is_pruned, struct
         if (err->kind != ERROR_USAGE || cursor->modules[0]) return false;
         *deployed = false;
     }
-    return header_fetch(watch->rpc, &relay->viewed, "latest", err) &&
-           watch_refresh(watch, &relay->viewed, cursor, err);
+    if (!header_fetch(watch->rpc, &relay->viewed, "latest", err)) return false;
+    if (relay->viewed.number < relay->head.number) relay->viewed = relay->head;
+    return watch_refresh(watch, &relay->viewed, cursor, err);
 }
 
 static void report_identity(struct relay *relay) {
@@ -386,7 +387,8 @@ bool relay_pass(struct relay *relay, struct error *err) {
     bool is_pruned = clock_steady_ms() < relay->pruned_until_ms;
     bool ok = pass_on_one_chain(relay, is_pruned, err);
     /* On many rollups a block is final only long after a full node has dropped its state. */
-    if (!ok && !is_pruned && err->kind == ERROR_FAULT && classify_is_pruned_state(err->message)) {
+    if (!ok && !is_pruned && err->kind == ERROR_FAULT && strstr(err->message, "eth_call") &&
+        classify_is_pruned_state(err->message)) {
         ok = pass_on_one_chain(relay, true, err);
         if (ok && !relay->pruned_until_ms)
             log_info("the node keeps no state of the final block; views are read at the latest");

@@ -277,6 +277,23 @@ TEST(a_message_is_short_printable_and_free_of_secrets) {
     assert_string_equal(classify("m", "{\"code\":1e99,\"message\":7}").message, "error 2147483647");
 }
 
+TEST(dropped_state_is_told_from_lag) {
+    static const char *const DROPPED[] = {
+        "missing trie node 5b1e (path )",
+        "historical state 5b1e is not available",
+        "World state unavailable",
+        "No state available for block 5",
+        "state not available",
+        "state is not available",
+        "state at block #5 is pruned",
+        "Archive requests are not available on your plan",
+        "BlockOutOfRangeError: block height is 87 but requested was 23",
+    };
+    for (size_t i = 0; i < COUNT_OF(DROPPED); i++)
+        assert_true(classify_is_pruned_state(DROPPED[i]));
+    assert_false(classify_is_pruned_state("header not found"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(answers_to_sends),
@@ -286,6 +303,7 @@ int main(void) {
         cmocka_unit_test(answers_to_reads),
         cmocka_unit_test(revert_bytes_in_every_shape),
         cmocka_unit_test(a_message_is_short_printable_and_free_of_secrets),
+        cmocka_unit_test(dropped_state_is_told_from_lag),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
