@@ -21,7 +21,7 @@ enum outcome {
     OUTCOME_FAILED,
     OUTCOME_THROTTLED,
     OUTCOME_LAGGING,
-    OUTCOME_WEAK, /* An unknown error or a null block: another endpoint may do better. */
+    OUTCOME_WEAK, /* An unknown error, or nothing found: another endpoint may do better. */
     OUTCOME_ANSWERED,
 };
 
@@ -112,15 +112,18 @@ static size_t ask_in_order(struct batch *batch, struct endpoint *endpoint, struc
     return done;
 }
 
+static bool found_nothing(const struct rpc_call *call, const char *method) {
+    return cJSON_IsNull(call->result) && strcmp(call->method, method) == 0;
+}
+
 static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
-    enum outcome outcome = OUTCOME_ANSWERED;
+    bool weak = false, only_missing_receipts = true;
     for (size_t i = 0; i < count; i++) {
         if (calls[i].status == RPC_LAGGING) return OUTCOME_LAGGING;
-        bool lacks_block =
-            cJSON_IsNull(calls[i].result) && strcmp(calls[i].method, "eth_getBlockByNumber") == 0;
-        if (lacks_block || calls[i].status == RPC_UNKNOWN) outcome = OUTCOME_WEAK;
+        weak |= calls[i].status == RPC_UNKNOWN || found_nothing(&calls[i], "eth_getBlockByNumber");
+        only_missing_receipts &= found_nothing(&calls[i], "eth_getTransactionReceipt");
     }
-    return outcome;
+    return weak || only_missing_receipts ? OUTCOME_WEAK : OUTCOME_ANSWERED;
 }
 
 static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint) {

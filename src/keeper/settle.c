@@ -78,16 +78,16 @@ struct winner {
     struct header block;
 };
 
-static bool find_winner(struct keeper *keeper, struct winner *out, struct error *err) {
+static bool find_winner(struct keeper *keeper, struct reader *reader, struct winner *out,
+                        struct error *err) {
     const struct journal *journal = &keeper->journal;
     *out = (struct winner){0};
     for (size_t left = journal->current_count; left > 0; left--) {
         const struct attempt *attempt = &journal->open[left - 1];
-        const struct rpc_call *call =
-            wallet_ask_receipt(keeper->reader, &keeper->arena, &attempt->hash);
+        const struct rpc_call *call = wallet_ask_receipt(reader, &keeper->arena, &attempt->hash);
         for (size_t i = 0; call->status == RPC_PENDING && i < left; i++)
-            wallet_ask_receipt(keeper->reader, &keeper->arena, &journal->open[i].hash);
-        if (!reader_fetch(keeper->reader, err)) return false;
+            wallet_ask_receipt(reader, &keeper->arena, &journal->open[i].hash);
+        if (!reader_fetch(reader, err)) return false;
         struct error missing; /* A receipt that is missing, for any reason, proves nothing. */
         if (!read_receipt(&keeper->arena, &out->receipt, call, &missing) || !out->receipt ||
             !hash_equal(&out->receipt->tx_hash, &attempt->hash) ||
@@ -172,7 +172,13 @@ static bool judge(struct keeper *keeper, struct settlement *out, const struct wi
 bool settle_current(struct keeper *keeper, bool *closed, struct error *err) {
     struct journal *journal = &keeper->journal;
     struct winner winner;
-    if (!find_winner(keeper, &winner, err)) return false;
+    if (!find_winner(keeper, keeper->reader, &winner, err)) return false;
+    /* Asked on their own, receipts that one endpoint lacks are sought at the others. */
+    if (!winner.attempt &&
+        !find_winner(keeper,
+                     reader_create(&keeper->arena, keeper->options.rpc, &keeper->report.head),
+                     &winner, err))
+        return false;
     *closed = winner.attempt;
     if (!*closed) return true;
 

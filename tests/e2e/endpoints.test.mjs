@@ -55,6 +55,12 @@ test("an endpoint that is stuck on an old block is passed over", async (t) => {
   await keeper.waitForText(/passing over endpoint 1 .*blocks behind/);
 });
 
+test("a receipt that the preferred endpoint lacks is found at another", async (t) => {
+  const { app, first } = await startTwoEndpoints(t, { due: 1 });
+  first.onCall("eth_getTransactionReceipt", () => ({ result: null }));
+  assert.ok((await app.succeed("keeper once --json")).find({ type: "receipt" }));
+});
+
 test("sends go to every endpoint, and one that hangs holds nothing up", async (t) => {
   const world = await startTwoEndpoints(t, { env: { RPC_TIMEOUT_MS: "600000" } });
   const { first, proxy, job, anvil } = world;

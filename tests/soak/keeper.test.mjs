@@ -7,6 +7,7 @@ import { formatEther, parseEther } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
+import { startJob } from "../support/job.mjs";
 import { GWEI, setBaseFee, startKeeper } from "../support/keeper.mjs";
 import { createWorkspace } from "../support/keepwatch.mjs";
 import { projectPath } from "../support/paths.mjs";
@@ -167,4 +168,11 @@ test(`${KILLS} kills double no job, skip no nonce and pass no limit`, async (t) 
   );
   t.diagnostic(`the daily ceiling was reached ${world.budget / BUDGET_STEP - 1n} times`);
   for (const [moment, count] of Object.entries(deaths)) t.diagnostic(`${count} kills ${moment}`);
+});
+
+test("a dropped transaction is sent again on a chain that makes no block without it", async (t) => {
+  const { proxy, app } = await startJob(t, { due: 1 });
+  proxy.onNextCall(SEND, () => ({ result: proxy.sent[0].hash }));
+  const run = await app.succeed("keeper once --json");
+  assert.ok(run.find({ type: "receipt", hash: proxy.sent[0].hash }));
 });
