@@ -6,7 +6,7 @@
 #include "chain/heads.h"
 #include "cli/output.h"
 #include "cli/relay_monitor.h"
-#include "cli/relay_report.h"
+#include "cli/relay_output.h"
 #include "cli/relay_status.h"
 #include "cli/service.h"
 
@@ -73,7 +73,7 @@ static void on_identified(void *context, const struct identity *identity, int64_
 
 static void on_stored(void *context, const struct range *range) {
     struct session *session = context;
-    relay_report_range(&session->output, wants_json(session), range,
+    relay_output_range(&session->output, wants_json(session), range,
                        session->service.key.live ? NULL : session->outbox);
     emit(session, &session->output);
     session->new_posts += (int64_t)range->post_count;
@@ -106,14 +106,14 @@ static void on_reorged(void *context, const struct rewound *rewound) {
     struct session *session = context;
     log_warning("a reorg replaced the blocks after %" PRId64 "; posts withdrawn: %" PRId64,
                 rewound->block, rewound->withdrawn_count);
-    relay_report_rewound(&session->output, wants_json(session), rewound);
+    relay_output_rewound(&session->output, wants_json(session), rewound);
     emit(session, &session->output);
 }
 
 static void on_delivery(void *context, const struct delivery *delivery) {
     struct arena arena = {0};
     struct buffer out = {.arena = &arena};
-    relay_report_delivery(&out, wants_json(context), delivery);
+    relay_output_delivery(&out, wants_json(context), delivery);
     emit(context, &out);
     arena_free(&arena);
 }

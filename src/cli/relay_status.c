@@ -5,7 +5,7 @@
 
 #include "cli/output.h"
 #include "cli/queue_status.h"
-#include "cli/relay_report.h"
+#include "cli/relay_output.h"
 #include "relay/restore.h"
 
 bool relay_read_from_block(const struct invocation *invocation, int64_t *out, struct error *err) {
@@ -145,7 +145,7 @@ bool relay_resolve_halt(struct setup *setup, const struct state *state, const st
               rewind_to(state, arena, &rewound, &cursor, &target, err);
     if (!store_end(state->store, ok, err)) return false;
     struct buffer out = {.arena = arena};
-    relay_report_rewound(&out, setup->invocation->json, &rewound);
+    relay_output_rewound(&out, setup->invocation->json, &rewound);
     output_flush(&out);
     return true;
 }

@@ -1,4 +1,4 @@
-#include "relay/outbox_queue.h"
+#include "relay/outbox/queue.h"
 
 #include <stdio.h>
 #include <string.h>

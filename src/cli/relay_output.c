@@ -1,4 +1,4 @@
-#include "cli/relay_report.h"
+#include "cli/relay_output.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -76,7 +76,7 @@ static void report_undecodables(struct buffer *out, bool json, const struct rang
                     range->undecodable_count - UNDECODABLE_WARNINGS_MAX, range->to);
 }
 
-void relay_report_range(struct buffer *out, bool json, const struct range *range,
+void relay_output_range(struct buffer *out, bool json, const struct range *range,
                         struct outbox *previews) {
     struct arena arena = {0};
     for (size_t i = 0; i < range->post_count; i++) {
@@ -94,7 +94,7 @@ void relay_report_range(struct buffer *out, bool json, const struct range *range
     report_undecodables(out, json, range);
 }
 
-void relay_report_rewound(struct buffer *out, bool json, const struct rewound *rewound) {
+void relay_output_rewound(struct buffer *out, bool json, const struct rewound *rewound) {
     if (json) {
         output_open_line(out, "rewind");
         json_put_integer(out, "block", rewound->block);
@@ -118,7 +118,7 @@ void relay_report_rewound(struct buffer *out, bool json, const struct rewound *r
     }
 }
 
-void relay_report_delivery(struct buffer *out, bool json, const struct delivery *delivery) {
+void relay_output_delivery(struct buffer *out, bool json, const struct delivery *delivery) {
     static const char *const OUTCOMES[] = {
         [DELIVERY_POSTED] = "posted",
         [DELIVERY_HELD] = "held",

@@ -1,4 +1,4 @@
-#include "relay/outbox_decision.h"
+#include "relay/outbox/decision.h"
 
 #include "base/clock.h"
 

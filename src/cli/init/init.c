@@ -11,9 +11,9 @@
 #include "base/embedded.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/init_bind.h"
-#include "cli/init_chain.h"
-#include "cli/init_profile.h"
+#include "cli/init/bind.h"
+#include "cli/init/chain.h"
+#include "cli/init/profile.h"
 #include "cli/output.h"
 #include "profile/manifest.h"
 

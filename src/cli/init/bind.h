@@ -1,7 +1,7 @@
 /* Puts an operator's own ABIs into a copy of a built-in profile. */
 #pragma once
 
-#include "cli/init_source.h"
+#include "cli/init/source.h"
 #include "profile/document.h"
 
 struct init_binding {

@@ -1,4 +1,4 @@
-#include "cli/init_source.h"
+#include "cli/init/source.h"
 
 #include <glob.h>
 #include <string.h>

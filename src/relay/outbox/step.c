@@ -1,4 +1,4 @@
-#include "relay/outbox_step.h"
+#include "relay/outbox/step.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "cli/init_chain.h"
+#include "cli/init/chain.h"
 
 #include <inttypes.h>
 

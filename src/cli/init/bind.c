@@ -1,4 +1,4 @@
-#include "cli/init_bind.h"
+#include "cli/init/bind.h"
 
 #include <string.h>
 

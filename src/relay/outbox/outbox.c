@@ -1,9 +1,9 @@
-#include "relay/outbox.h"
+#include "relay/outbox/outbox.h"
 
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/outbox_queue.h"
+#include "relay/outbox/queue.h"
 
 enum { SETTLE_MS_MAX = MS_PER_DAY, STOP_POLL_MS = 100 };
 

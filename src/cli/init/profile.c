@@ -1,4 +1,4 @@
-#include "cli/init_profile.h"
+#include "cli/init/profile.h"
 
 #include <ctype.h>
 #include <string.h>
