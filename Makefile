@@ -35,7 +35,7 @@ node_modules/.package-lock.json: package-lock.json
 	@scripts/install-packages node
 	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 20 ] || \
 		{ echo "The demo and the tests need Node 20 or later (nodejs.org); plain make does not." >&2; exit 1; }
-	@[ -L node_modules ] || npm ci --ignore-scripts
+	npm ci --ignore-scripts
 
 # Only the benchmarks' peers need this addon, which can take a minute to compile.
 SQLITE_ADDON = node_modules/better-sqlite3/build/Release/better_sqlite3.node

@@ -52,7 +52,7 @@ static const char *module_address(struct text_list modules, const char *module) 
 struct change {
     const char *what;
     const char *old;
-    const char *new;
+    const char *current;
 };
 
 struct changes {
@@ -61,21 +61,23 @@ struct changes {
 };
 
 static void add_change(struct arena *arena, struct changes *out, struct change change) {
-    if (strcmp(change.old, change.new) != 0) *ARENA_PUSH(arena, out->items, out->count) = change;
+    if (strcmp(change.old, change.current) != 0)
+        *ARENA_PUSH(arena, out->items, out->count) = change;
 }
 
 static struct changes compare(struct arena *arena, const struct acceptance *old,
-                              const struct acceptance *new) {
+                              const struct acceptance *current) {
     struct changes changes = {0};
     struct text_list before = text_split(arena, old->modules),
-                     after = text_split(arena, new->modules);
-    add_change(arena, &changes, (struct change){"revision", old->revision, new->revision});
-    add_change(arena, &changes, (struct change){"profile digest", old->digest, new->digest});
+                     after = text_split(arena, current->modules);
+    add_change(arena, &changes, (struct change){"revision", old->revision, current->revision});
+    add_change(arena, &changes, (struct change){"profile digest", old->digest, current->digest});
     for (size_t i = 0; i < after.count + before.count; i++) {
         const char *module = i < after.count ? after.items[i] : before.items[i - after.count];
         struct change change = {arena_copy(arena, module, strcspn(module, "=")),
                                 module_address(before, module), module_address(after, module)};
-        if (i < after.count || strcmp(change.new, "none") == 0) add_change(arena, &changes, change);
+        if (i < after.count || strcmp(change.current, "none") == 0)
+            add_change(arena, &changes, change);
     }
     return changes;
 }
@@ -88,12 +90,12 @@ static void print_changes(const struct setup *setup, struct changes changes) {
             output_open_line(&out, "change");
             json_put_text(&out, "what", change->what);
             json_put_text(&out, "old", change->old);
-            json_put_text(&out, "new", change->new);
+            json_put_text(&out, "new", change->current);
             output_close_line(&out);
         } else {
             output_field(&out, "Changed",
                          arena_printf(out.arena, "%s from %s to %s", change->what, change->old,
-                                      change->new));
+                                      change->current));
         }
     }
     output_flush(&out);
@@ -103,24 +105,24 @@ static bool record(struct setup *setup, const struct verification *verification,
                    struct error *err) {
     struct arena *arena = setup->invocation->arena;
     struct acceptance *old,
-        new = {verification->identity->revision, setup->profile->digest,
-               identity_modules_text(arena, verification->identity), clock_wall_ms()};
+        current = {verification->identity->revision, setup->profile->digest,
+                   identity_modules_text(arena, verification->identity), clock_wall_ms()};
     struct history_entry entry = {
-        .at_ms = new.at_ms,
+        .at_ms = current.at_ms,
         .kind = "accept",
         .detail = arena_printf(arena, "profile %s at block %" PRId64 ": %s", setup->profile->name,
-                               verification->block, new.modules),
-        .digest = new.digest,
-        .revision = new.revision,
+                               verification->block, current.modules),
+        .digest = current.digest,
+        .revision = current.revision,
     };
     if (!store_begin(setup->store, err) ||
         !store_end(setup->store,
                    acceptance_latest(setup->store, arena, &old, NULL, err) &&
-                       acceptance_add(setup->store, &new, err) &&
+                       acceptance_add(setup->store, &current, err) &&
                        history_add(setup->store, &entry, err),
                    err))
         return false;
-    if (old) print_changes(setup, compare(arena, old, &new));
+    if (old) print_changes(setup, compare(arena, old, &current));
     setup_print_identity(setup, verification->identity, verification->block, true);
     return true;
 }

@@ -47,21 +47,22 @@ static bool check_acceptance(struct keeper *keeper, struct error *err) {
 
 bool trust_resolve(struct keeper *keeper, struct error *err) {
     const struct keeper_options *options = &keeper->options;
-    struct trust *old = &keeper->trust, new = {.checked_ms = keeper->now_ms};
+    struct trust *old = &keeper->trust, fresh = {.checked_ms = keeper->now_ms};
     market_ask_oracle_code(keeper->reader); /* It travels with the first reads. */
-    if (!identity_resolve(&new.arena, &new.identity, options->profile, keeper->reader, err) ||
-        (options->signer && !identity_check_wallet(options->profile, new.identity, keeper->reader,
+    if (!identity_resolve(&fresh.arena, &fresh.identity, options->profile, keeper->reader, err) ||
+        (options->signer && !identity_check_wallet(options->profile, fresh.identity, keeper->reader,
                                                    &options->wallet, err)) ||
-        !find_op_stack(keeper, &new.op_stack, err)) {
-        arena_free(&new.arena);
+        !find_op_stack(keeper, &fresh.op_stack, err)) {
+        arena_free(&fresh.arena);
         if (old->identity && err->kind == ERROR_USAGE) old->drift = *err;
         return false;
     }
-    new.accepted = old->accepted &&strcmp(old->identity->revision, new.identity->revision) == 0;
+    fresh.accepted =
+        old->accepted && strcmp(old->identity->revision, fresh.identity->revision) == 0;
     arena_free(&old->arena);
-    *old = new;
+    *old = fresh;
     struct error unaccepted; /* For trust_confirm to report, which a halt may forestall. */
-    if (!new.accepted) check_acceptance(keeper, &unaccepted);
+    if (!fresh.accepted) check_acceptance(keeper, &unaccepted);
     trust_open_scope(keeper);
     return true;
 }

@@ -2,6 +2,7 @@
 #include "store/sqlite.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -81,11 +82,18 @@ static void close_store(struct store *store) {
     sqlite3_close(store->sqlite->db);
 }
 
-/* SQLite takes $2 for a name and numbers it by its first use; ?2 is the second value. */
+/* SQLite takes $2 for a name; ?2 is the second value. The next value needs no number, which spares
+ * a search that is quadratic in a long INSERT. */
 static bool prepare(struct store *store, struct statement *statement, struct error *err) {
     char *sql = arena_strdup(&store->scratch, statement->sql);
-    for (char *mark = sql; (mark = strchr(mark, '$')); mark++)
-        if (isdigit(mark[1])) *mark = '?';
+    long highest = 0;
+    for (char *mark = sql, *end; (mark = strchr(mark, '$')); mark++) {
+        if (!isdigit(mark[1])) continue;
+        long number = strtol(mark + 1, &end, 10);
+        if (number == highest + 1) memset(mark, ' ', (size_t)(end - mark));
+        if (number > highest) highest = number;
+        *mark = '?';
+    }
     sqlite3_stmt *prepared;
     int result =
         sqlite3_prepare_v3(store->sqlite->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL);

@@ -22,11 +22,13 @@ export async function withScope(body) {
   const interrupt = (status) => () => close().then(() => process.exit(status));
   const signals = { SIGHUP: interrupt(129), SIGINT: interrupt(130), SIGTERM: interrupt(143) };
   for (const [signal, handler] of Object.entries(signals)) process.on(signal, handler);
-  process.stdout.on("error", interrupt(141)); // The reader has gone, as `head` does.
+  const onReaderGone = interrupt(141); // As when `head` has read enough.
+  process.stdout.on("error", onReaderGone);
   try {
     return await body({ after: (hook) => hooks.push(hook) });
   } finally {
     await close();
+    process.stdout.off("error", onReaderGone);
     for (const [signal, handler] of Object.entries(signals)) process.off(signal, handler);
   }
 }

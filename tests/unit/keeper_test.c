@@ -29,12 +29,13 @@ TEST(a_replacement_raises_both_fees_by_a_tenth_within_its_bounds) {
     for (int i = 0; i < 20000; i++) {
         wei base = random_wei(&seed), ceiling = random_wei(&seed), tip = random_wei(&seed);
         struct quote quote = quote_at(base, random_wei(&seed));
-        struct tx_fees old = {.cap = tip + random_wei(&seed), .tip = tip}, new;
-        if (!fees_outbid(&new, old, &quote, ceiling)) continue;
+        struct tx_fees old = {.cap = tip + random_wei(&seed), .tip = tip}, raised;
+        if (!fees_outbid(&raised, old, &quote, ceiling)) continue;
         replaced++;
-        assert_true(new.cap > old.cap &&new.cap * 10 >= old.cap * 11);
-        assert_true(new.tip > old.tip &&new.tip * 10 >= old.tip * 11);
-        assert_true(new.tip <= new.cap &&new.cap <= ceiling &&new.cap <= 3 * quote.fees.cap);
+        assert_true(raised.cap > old.cap && raised.cap * 10 >= old.cap * 11);
+        assert_true(raised.tip > old.tip && raised.tip * 10 >= old.tip * 11);
+        assert_true(raised.tip <= raised.cap && raised.cap <= ceiling &&
+                    raised.cap <= 3 * quote.fees.cap);
     }
     assert_true(replaced > 1000);
 }

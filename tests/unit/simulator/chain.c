@@ -46,8 +46,8 @@ static void evict(struct sim_chain *chain, int64_t nonce) {
         if (chain->pool[i]->nonce == nonce) chain->pool[i] = chain->pool[--chain->pool_count];
 }
 
-static bool outbids(const struct sim_chain *chain, wei new, wei old) {
-    return new > old &&new * 100 >= old *(100 + chain->bump_percent);
+static bool outbids(const struct sim_chain *chain, wei offered, wei old) {
+    return offered > old && offered * 100 >= old * (100 + chain->bump_percent);
 }
 
 const char *sim_submit(struct sim_chain *chain, const struct sim_tx *tx) {
