@@ -67,6 +67,7 @@ test("the built-in deployments load, and a slip in a name is explained", async (
   const node = await startScriptedNode(t);
   const app = createWorkspace(t, { env: { RPC_URL: node.url } });
   const accept = async (DEPLOYMENT, PROFILE) => app.run("accept", { DEPLOYMENT, PROFILE });
+  node.head = 30_000_000;
   node.chainId = 1;
   (await accept("cubit-mainnet")).expect(
     EXIT.USAGE,
