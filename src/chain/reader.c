@@ -122,12 +122,15 @@ const struct rpc_call *reader_call(struct reader *reader, const struct address *
     return ask(reader, "eth_call", reader_call_json(reader->arena, from, call, gas), true);
 }
 
-/* By number, because Besu takes no hash here. */
+/* By number, because Besu takes no hash here; older nodes take no block at all. */
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call) {
     const char *object = reader_call_json(reader->arena, from, call, 0);
-    return reader_ask(reader, "eth_estimateGas",
-                      arena_printf(reader->arena, "[%s,%s]", object, reader->by_number));
+    const struct rpc_call *pinned =
+        reader_ask(reader, "eth_estimateGas",
+                   arena_printf(reader->arena, "[%s,%s]", object, reader->by_number));
+    if (pinned->status != RPC_INVALID) return pinned;
+    return reader_ask(reader, "eth_estimateGas", arena_printf(reader->arena, "[%s]", object));
 }
 
 const struct rpc_call *reader_account(struct reader *reader, const char *method,

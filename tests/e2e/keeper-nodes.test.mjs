@@ -158,6 +158,13 @@ test("without eth_maxPriorityFeePerGas, however that is said, the gas price serv
   }
 });
 
+test("a node whose eth_estimateGas takes no block serves too", async (t) => {
+  const { proxy, app } = await startJob(t, { due: 1 });
+  const refusal = rpcError("too many arguments, want at most 1", -32602);
+  proxy.onCall("eth_estimateGas", ({ params }) => (params.length > 1 ? refusal : undefined));
+  assert.ok((await app.succeed("keeper once --json")).find({ outcome: "success" }));
+});
+
 test("a dry run needs no true answer to eth_getCode, but a live keeper does", async (t) => {
   const { proxy, app } = await startJob(t, { due: 1 });
   for (const reply of [rpcError("Method not found", -32601), { result: "0x00" }]) {
