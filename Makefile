@@ -33,8 +33,8 @@ debug: build/checked/build.ninja
 
 node_modules/.package-lock.json: package-lock.json
 	@scripts/install-packages node
-	@[ "$$(node -p 'parseInt(process.versions.node)')" -ge 20 ] || \
-		{ echo "The demo and the tests need Node 20 or later (nodejs.org); plain make does not." >&2; exit 1; }
+	@printf 'v20.19\n%s\n' "$$(node --version)" | sort -CV || \
+		{ echo "The demo and the tests need Node 20.19 or later (nodejs.org); plain make does not." >&2; exit 1; }
 	npm ci --ignore-scripts
 
 # Only the benchmarks' peers need this addon, which can take a minute to compile.
