@@ -62,6 +62,25 @@ test("the example and the reference have every setting", () => {
   );
 });
 
+test("every link in the docs leads to a file, or to one of its headings", () => {
+  const anchorsOf = (path) =>
+    captures(read(path), /^#+ (.*)/gm).map((heading) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const docs = readdirSync(projectPath("docs")).filter((name) => name.endsWith(".md"));
+  for (const page of ["README.md", ...docs.map((name) => `docs/${name}`)]) {
+    for (const link of captures(read(page), /\]\((?!https?:)(.+?)\)/g)) {
+      const [file, anchor] = link.split("#");
+      const path = file ? join(dirname(page), file) : page;
+      assert.ok(existsSync(projectPath(path)), `${page}: ${link}`);
+      assert.ok(!anchor || anchorsOf(path).includes(anchor), `${page}: ${link}`);
+    }
+  }
+});
+
 test("each shell completes commands, their words and their options", async (t) => {
   const folder = projectPath("packaging/completions");
   const scripts = {
