@@ -13,7 +13,6 @@ params:
   MIN_DELIVER_TOKENS: 1000 tokens
   MIN_CLAIM_ETH: 0.01 ether
   CHILD_MARKETS: false # Also announce the markets that anyone can launch through a Forge.
-  MIN_ANNOUNCE_QUOTE: 1 # For a child market that is not quoted in ETH, in whole quote tokens.
 
 contracts:
   hook:
@@ -158,6 +157,8 @@ children:
       symbol: token(childToken).symbol() | unlike("CUBIT") | default("name withheld")
       # A first-generation child has no LAUNCH_QUOTE, and prices at 1e18 like the parent.
       scale: if((market.LAUNCH_QUOTE() >= 0) | default(false), 36, 18)
+      # A Forge opens every market at the worth of 3.75 ETH, which gives a rough rate for its quote.
+      quotePerWei: if(quote == ETH, 1, market.LAUNCH_QUOTE() / 3.75 | ether | default(0))
       edge: if(tokenFirst, 10, 0) # A wall's level is that of its dearest edge.
 
 # A new wall can lie below the last, and none guarantees a price: the texts claim neither.
@@ -184,7 +185,7 @@ announce:
     let:
       added: addedQuote | units(decimals)
       level: lower + edge | tick_price(scale, tokenFirst) | units(scale + decimals - 18)
-    when: added >= if(quote == ETH, MIN_ANNOUNCE_ETH | ether, MIN_ANNOUNCE_QUOTE)
+    when: addedQuote >= MIN_ANNOUNCE_ETH * quotePerWei
     text: >-
       Third-party token {childToken | short} ({symbol}), launched on the Forge: wall #{id} funded
       with {added | sig(4)} {unit} at {level | sig(6)} {unit} per token.

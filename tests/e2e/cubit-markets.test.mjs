@@ -19,6 +19,7 @@ const funded = eventEncoder("event WallFunded(uint256 indexed, int24 indexed, ui
 const absorbed = eventEncoder("event WallAbsorbed(uint256 indexed, uint256, uint256)");
 
 const [ETH, USDC, WBTC, OLD_FORGE, FORGE, ANYONE] = [0, 0xc1, 0xc2, 0xf1, 0xf2, 0xa].map(toAddress);
+const LAUNCH_VALUES = { [ETH]: 375n * 10n ** 16n, [USDC]: 10n ** 10n, [WBTC]: 12_030_000n }; // Mainnet's.
 const START = recording.headers.length;
 
 async function startMarkets(t) {
@@ -60,7 +61,7 @@ async function startMarkets(t) {
     answer(hook, "token()", "address", token);
     answer(hook, "poolKey()", "address, address, uint24, int24, address", ...pair, 100, 10, hook);
     answer(hook, "walls(uint256)", "int24, uint128, uint256, uint256", lower, 0n, 0n, added);
-    if (by !== OLD_FORGE) answer(hook, "LAUNCH_QUOTE()", "uint256", 1n);
+    if (by !== OLD_FORGE) answer(hook, "LAUNCH_QUOTE()", "uint256", LAUNCH_VALUES[quote]);
     const launched =
       by === OLD_FORGE
         ? launchedV1(by, token, hook, ANYONE, ANYONE, 0n)
@@ -80,8 +81,8 @@ test("each kind of hook has its own orientation and decimals", async (t) => {
     [{ lower: 155_500 }, "1 ETH", "0.000000176628 ETH"],
     [{ quote: USDC, lower: 350_000, added: 12_500_000n }, "12.5 USDC", "0.000631616 USDC"],
     [
-      { quote: USDC, tokenFirst: true, lower: -350_010, added: 2_000_000n },
-      "2 USDC",
+      { quote: USDC, tokenFirst: true, lower: -350_010, added: 3_000_000n },
+      "3 USDC",
       "0.000631616 USDC",
     ],
     [
@@ -106,6 +107,24 @@ test("each kind of hook has its own orientation and decimals", async (t) => {
     );
   }
   assert.deepEqual(await scan({ CHILD_MARKETS: undefined, STATE_DIR: `${app.stateDir}2` }), []);
+});
+
+test("MIN_ANNOUNCE_ETH is the same share of a market's launch value in every quote", async (t) => {
+  const { launch, scan } = await startMarkets(t);
+  for (const [market, least] of [
+    [{ by: OLD_FORGE }, 10n ** 15n],
+    [{}, 10n ** 15n],
+    [{ quote: USDC }, 2_666_667n],
+    [{ quote: WBTC }, 3208n],
+  ]) {
+    launch({ ...market, added: least - 1n, symbol: "DUST" });
+    launch({ ...market, added: least });
+  }
+  const fundings = (await scan()).filter((text) => text.includes("funded"));
+  assert.deepEqual(
+    fundings.map((text) => text.match(/\(KID\).* with (.*) at/)?.[1]),
+    ["0.001 ETH", "0.001 ETH", "2.667 USDC", "0.00003208 WBTC"],
+  );
 });
 
 test("a quote token whose views never end cannot stall the relay", async (t) => {
