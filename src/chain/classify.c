@@ -194,8 +194,10 @@ bool classify_is_pruned_state(const char *message) {
                                         "prun",
                                         "archive",
                                         "blockoutofrange"};
-    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
-        if (strcasestr(message, TEXTS[i])) return true;
+    /* The node's own words come after its host's name, which may well hold "archive". */
+    const char *call = strstr(message, "eth_call"), *words = call ? strstr(call, ": ") : NULL;
+    for (size_t i = 0; words && i < COUNT_OF(TEXTS); i++)
+        if (strcasestr(words, TEXTS[i])) return true;
     return false;
 }
 

@@ -7,7 +7,7 @@
 void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);
 /* Whether the message refuses a batch as such. */
 bool classify_is_batch_refusal(const char *message);
-/* Whether a failed eth_call's message says that the node no longer keeps the block's state. */
+/* Whether an error is of an eth_call at a block whose state the node no longer keeps. */
 bool classify_is_pruned_state(const char *message);
 /* The wait that an error asks for; 0 without one. */
 int64_t classify_backoff_ms(const cJSON *error);

@@ -387,8 +387,7 @@ bool relay_pass(struct relay *relay, struct error *err) {
     bool is_pruned = clock_steady_ms() < relay->pruned_until_ms;
     bool ok = pass_on_one_chain(relay, is_pruned, err);
     /* On many rollups a block is final only long after a full node has dropped its state. */
-    if (!ok && !is_pruned && err->kind == ERROR_FAULT && strstr(err->message, "eth_call") &&
-        classify_is_pruned_state(err->message)) {
+    if (!ok && !is_pruned && err->kind == ERROR_FAULT && classify_is_pruned_state(err->message)) {
         ok = pass_on_one_chain(relay, true, err);
         if (ok && !relay->pruned_until_ms)
             log_info("the node keeps no state of the final block; views are read at the latest");

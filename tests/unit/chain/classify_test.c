@@ -290,8 +290,12 @@ TEST(dropped_state_is_told_from_lag) {
         "BlockOutOfRangeError: block height is 87 but requested was 23",
     };
     for (size_t i = 0; i < COUNT_OF(DROPPED); i++)
-        assert_true(classify_is_pruned_state(DROPPED[i]));
-    assert_false(classify_is_pruned_state("header not found"));
+        assert_true(
+            classify_is_pruned_state(arena_printf(&test_arena, "eth_call failed: %s", DROPPED[i])));
+    assert_false(classify_is_pruned_state("eth_call failed: header not found"));
+    assert_false(classify_is_pruned_state("eth_getLogs failed: pruned history unavailable"));
+    assert_false(classify_is_pruned_state(
+        "no answer to eth_call from https://archive.example:8545: HTTP 503"));
 }
 
 int main(void) {
