@@ -118,6 +118,26 @@ test("a post that keeps failing blocks its queue until it is skipped", async (t)
   assertNotes([webhook], [2]);
 });
 
+test("a webhook's 400 parks a post for its content, and never a run of them", async (t) => {
+  const { app, post, webhook } = await startPublishing(t, ["webhook"]);
+  const outcomes = (run) => run.filter({ type: "delivery" }).map(({ outcome }) => outcome);
+  const accept = (take) => take();
+  const refuse = (words) => () => reply(400, words);
+  post(6);
+  webhook.plan(refuse("unwelcome content"), accept, refuse(""), accept);
+  webhook.onSend = refuse("No matching signature found");
+  let run = await app.run("relay once --json");
+  run.expect(EXIT.FAULT, /signature/);
+  assert.deepEqual(outcomes(run), ["parked", "posted", "parked", "posted"]);
+
+  post();
+  webhook.plan(accept);
+  webhook.onSend = refuse("");
+  run = await app.run("relay once --json");
+  run.expect(EXIT.FAULT, /HTTP 400/);
+  assert.deepEqual(outcomes(run), ["posted", "parked"]);
+});
+
 test("a wrong chat loses nothing: its posts go to the corrected one", async (t) => {
   const { app, post, telegram } = await startPublishing(t, ["telegram"]);
   post(2);

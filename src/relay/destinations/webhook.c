@@ -10,6 +10,11 @@
 
 static const char SECRET_PREFIX[] = "whsec_";
 
+struct receiver {
+    struct hmac_sha256_ctx signer;
+    bool takes_secret; /* It has accepted a post, and answered 400 to none since. */
+};
+
 static bool configure(struct destination *destination, struct settings *settings,
                       struct error *err) {
     const char *secret;
@@ -28,9 +33,9 @@ static bool configure(struct destination *destination, struct settings *settings
         return failure(err, ERROR_USAGE,
                        "WEBHOOK_SECRET is not whsec_ and base64; make one with: "
                        "echo whsec_$(openssl rand -base64 32)");
-    struct hmac_sha256_ctx *signer = ARENA_NEW(&destination->arena, struct hmac_sha256_ctx, 1);
-    hmac_sha256_set_key(signer, key_size, key);
-    destination->own = signer;
+    struct receiver *receiver = ARENA_NEW(&destination->arena, struct receiver, 1);
+    hmac_sha256_set_key(&receiver->signer, key_size, key);
+    destination->own = receiver;
     return true;
 }
 
@@ -47,14 +52,24 @@ static void compose(const struct destination *destination, struct buffer *body,
         buffer_printf(body, ",%.*s", (int)strlen(post->payload) - 2, post->payload + 1);
 }
 
+/* Many receivers answer a wrong secret with 400 too, which must not park every post. */
+static bool refuses_content(const struct receiver *receiver, const struct reply *reply) {
+    if (reply->status != STATUS_BAD_REQUEST)
+        return reply->status == STATUS_TOO_LARGE || reply->status == STATUS_UNPROCESSABLE;
+    if (reply_mentions(reply, "sign|secret|verif|auth|timestamp|header|content-|<html"))
+        return false;
+    return receiver->takes_secret || reply_mentions(reply, "content|too long|too large");
+}
+
 static struct send_result send_post(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
+    struct receiver *receiver = destination->own;
     int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
     struct bytes content =
         bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", token, now_s, body));
     uint8_t signature[SHA256_DIGEST_SIZE];
-    hmac_sha256_update(destination->own, content.size, content.data);
-    hmac_sha256_digest(destination->own, sizeof signature, signature);
+    hmac_sha256_update(&receiver->signer, content.size, content.data);
+    hmac_sha256_digest(&receiver->signer, sizeof signature, signature);
 
     struct request request = {.url = destination->url, .body = body};
     text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", token));
@@ -64,9 +79,9 @@ static struct send_result send_post(struct destination *destination, struct aren
         arena, &request.headers,
         arena_printf(arena, "webhook-signature: v1,%s", base64_text(arena, BYTES_OF(signature))));
     struct reply reply = exchange(destination, arena, request);
-    /* Not 400, which is how many receivers answer a wrong secret. */
-    if (reply.status == STATUS_TOO_LARGE || reply.status == STATUS_UNPROCESSABLE)
-        reply.outcome = SEND_REFUSED;
+    if (refuses_content(receiver, &reply)) reply.outcome = SEND_REFUSED;
+    if (reply.outcome == SEND_POSTED) receiver->takes_secret = true;
+    if (reply.status == STATUS_BAD_REQUEST) receiver->takes_secret = false;
     return reply_result(arena, &reply, "");
 }
 
