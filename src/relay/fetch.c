@@ -75,6 +75,14 @@ static enum truncation judge_count(struct fetch *fetch, size_t count) {
     return truncation;
 }
 
+/* Whether nodes are known to cut at this count, and this one has given no longer reply. */
+static bool looks_like_cap(struct provider *provider, size_t count) {
+    pthread_mutex_lock(&provider->lock);
+    bool is_longest = count >= provider->counts.largest;
+    pthread_mutex_unlock(&provider->lock);
+    return is_longest && count_is_usual_cap(count);
+}
+
 static void learn_cap(struct provider *provider, size_t cap) {
     pthread_mutex_lock(&provider->lock);
     provider->counts.cap = cap;
@@ -211,8 +219,9 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
     }
     /* Most replies of a running relay hold one log, and receipts are too dear for all of them. */
     struct log_list logs = suspect->logs;
-    enum doubt_level level =
-        count_is_usual_cap(suspect->raw_count) ? DOUBT_INCOMPLETE : DOUBT_SLIGHT;
+    enum doubt_level level = looks_like_cap(inquiry->fetch->provider, suspect->raw_count)
+                                 ? DOUBT_INCOMPLETE
+                                 : DOUBT_SLIGHT;
     if (suspect->raw_count > 1 && logs.count > 0 &&
         logs.items[0].block_number == logs.items[logs.count - 1].block_number)
         add_doubt(inquiry, (struct doubt){logs.items[0].block_number, level, suspect->raw_count});

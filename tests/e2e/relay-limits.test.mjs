@@ -156,6 +156,15 @@ test("a node without receipts is believed, unless a block's count looks like a c
   }
 });
 
+test("a longer reply clears a block whose count looks like a cap, without receipts", async (t) => {
+  const { proxy, note, expected, scan } = await startBoard(t, { head: 10_001 });
+  proxy.onCall("eth_getBlockReceipts", () => rpcError("the method does not exist", -32601));
+  proxy.onCall("eth_getTransactionReceipt", () => rpcError("the method does not exist", -32601));
+  note(4, 40);
+  note(10_001, 25);
+  assert.deepEqual(await scan(), expected);
+});
+
 test("a provider may refuse a whole request for its eth_getBlockReceipts", async (t) => {
   const { proxy, note, expected, scan } = await startBoard(t);
   note(4, 9);
