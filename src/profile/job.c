@@ -266,6 +266,11 @@ enum eval job_simulate(const struct job *job, struct simulation *out, const stru
     if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);
     struct bytes data;
     if (!read_bytes(scope->arena, &data, answer, err)) return EVAL_UNANSWERED;
+    /* Ganache 6 can give a revert's bytes as the result, which otherwise comes in whole words. */
+    struct rpc_call reverted = {.status = RPC_REVERT, .revert = data};
+    if (data.size % WORD_BYTES == SELECTOR_BYTES &&
+        judge_revert(job, out, &reverted, err) == EVAL_DONE)
+        return EVAL_DONE;
     outcome = bounty_of_result(job, &out->bounty, data, err);
     return outcome == EVAL_DONE && logs ? bounty_of_logs(job, &out->bounty, call, logs, err)
                                         : outcome;

@@ -40,6 +40,7 @@ test("an expected revert is recognised in every client's shape", async (t) => {
       hash: `0x${"ab".repeat(32)}`,
       result: NOT_DUE,
     }),
+    "older Ganache": { result: NOT_DUE },
   })) {
     reply = shape;
     const decision = (await app.succeed("keeper once --json")).find({ type: "decision" });
