@@ -15,6 +15,7 @@ enum {
     STEP_BACK_AFTER_MS = 3000,
     CHECK_EVERY_MS = MS_PER_MINUTE,
     TROUBLED_CHECK_EVERY_POLLS = 10,
+    HURRIED_POLLS = 2, /* Each after half of POLL_MS, so together they add one request. */
 };
 
 struct heads {
@@ -22,6 +23,7 @@ struct heads {
     struct stream *stream; /* NULL without WS_URL. */
     int64_t poll_ms;
     int64_t polled_ms; /* 0 when a poll is due at once. */
+    int hurried_polls; /* How many are left. */
     int64_t given_ms;
     int64_t given_number;
     int64_t lower_ms; /* Since when only lower heads have come; or 0. */
@@ -55,6 +57,10 @@ void heads_close(struct heads *heads) {
 
 int64_t heads_poll_ms(const struct heads *heads) {
     return heads->poll_ms;
+}
+
+void heads_hurry(struct heads *heads) {
+    heads->hurried_polls = HURRIED_POLLS;
 }
 
 static bool is_subscribed(const struct heads *heads) {
@@ -100,7 +106,7 @@ static int64_t usual_silence_ms(const struct heads *heads) {
 
 static int64_t poll_due_ms(const struct heads *heads) {
     if (!heads->polled_ms) return 0;
-    int64_t due_ms = heads->polled_ms + heads->poll_ms;
+    int64_t due_ms = heads->polled_ms + heads->poll_ms / (heads->hurried_polls ? HURRIED_POLLS : 1);
     if (!is_subscribed(heads) || !heads->streamed_ms || heads->missed_ms) return due_ms;
     return later(due_ms, heads->streamed_ms + usual_silence_ms(heads));
 }
@@ -143,6 +149,7 @@ static enum heads_result poll_head(struct heads *heads, struct header *out, stru
     bool stream_had_its_chance = is_subscribed(heads) && heads->polled_ms;
     bool ok = header_fetch(heads->rpc, out, "latest", err);
     heads->polled_ms = clock_steady_ms();
+    if (heads->hurried_polls) heads->hurried_polls--;
     if (!ok) return stop_requested() ? HEADS_NONE : HEADS_FAILED;
     heads->rpc->pool->known_head = out->number;
     if (!admit(heads, out)) return HEADS_NONE;

@@ -16,6 +16,9 @@ MUST_USE bool heads_open(struct heads **out, struct rpc *rpc, struct settings *s
                          struct error *err);
 void heads_close(struct heads *heads);
 int64_t heads_poll_ms(const struct heads *heads);
+/* Adds a poll halfway to the next. Where blocks come as often as polls, each would else be found
+ * so late at times that a transaction misses the one after it. */
+void heads_hurry(struct heads *heads);
 
 /* Gives the newest head; the first call asks for it at once. */
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,

@@ -44,6 +44,7 @@ static const struct keeper_report *pass(struct keeper_command *command, bool may
         keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
     keeper_monitor_pass(&command->service.monitor, command->service.setup, report);
     keeper_print(&command->printer, report);
+    if (report->attempt) heads_hurry(command->heads);
     /* A failed simulation would fail again at the same block. */
     bool decided = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
     plan_retry(command, report->problem.kind && !decided, report->open_nonces);

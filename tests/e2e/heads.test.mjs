@@ -54,6 +54,11 @@ for (const scheme of ["ws", "wss"]) {
   });
 }
 
+test("after a send, the next block is sought before the next poll is due", async (t) => {
+  const { app } = await startJob(t, { due: 1, env: { POLL_MS: "4000", RECEIPT_TIMEOUT_S: "3" } });
+  assert.ok((await app.succeed("keeper once --json")).find({ type: "receipt" }));
+});
+
 test("a frozen stream is replaced by polling, then by a new connection", async (t) => {
   const world = await startJob(t);
   const keeper = await startKeeper(world, { WS_URL: world.proxy.wsUrl });
