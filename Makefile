@@ -91,8 +91,9 @@ e2e: all test-tools build/checked/build.ninja
 soak: all test-tools
 	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
 
+# Its addon must be built for the Node on PATH, which may not be the system's.
 tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json
-	cd tests/bluesky && npm ci
+	cd tests/bluesky && npm_config_nodedir="$$(node -p 'path.join(process.execPath, "../..")')" npm ci
 
 # The relay against Bluesky's own server, which needs Node 22.
 test-bluesky: all test-tools tests/bluesky/node_modules/.package-lock.json
