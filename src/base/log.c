@@ -27,7 +27,8 @@ void log_set_style(enum log_style style) {
     current_style = style;
 }
 
-bool log_wants_colour(int descriptor) {
+/* Whether this stream is a terminal and NO_COLOR is unset. */
+static bool log_wants_colour(int descriptor) {
     const char *no_colour = getenv("NO_COLOR");
     return !(no_colour && *no_colour) && isatty(descriptor);
 }

@@ -18,6 +18,3 @@ void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)
 #define log_warning(...) log_write(LOG_WARNING, __VA_ARGS__)
 #define log_error(...) log_write(LOG_ERROR, __VA_ARGS__)
-
-/* Whether this stream is a terminal and NO_COLOR is unset. */
-bool log_wants_colour(int descriptor);

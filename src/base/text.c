@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -68,6 +69,14 @@ char *text_lower(struct arena *arena, const char *text) {
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item) {
     *ARENA_PUSH(arena, list->items, list->count) = item;
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void text_list_sort(struct text_list list) {
+    qsort(list.items, list.count, sizeof *list.items, compare_texts);
 }
 
 struct text_list text_split(struct arena *arena, const char *text) {

@@ -27,6 +27,8 @@ struct text_list {
 };
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item);
+/* In place, by bytes. */
+void text_list_sort(struct text_list list);
 /* Splits at commas and white space, leaving out empty items. */
 struct text_list text_split(struct arena *arena, const char *text);
 char *text_join(struct arena *arena, struct text_list list, const char *separator);

@@ -1,6 +1,5 @@
 #include "chain/classify.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/secret.h"
@@ -126,8 +125,7 @@ static bool holds_any(const char *lower_message, const char *texts) {
 
 static enum rpc_status status_of(struct arena *arena, enum method_kind kind, const char *message,
                                  int code) {
-    char *lower = arena_strdup(arena, message);
-    for (char *letter = lower; *letter; letter++) *letter = (char)tolower((unsigned char)*letter);
+    const char *lower = text_lower(arena, message);
     for (size_t i = 0; i < COUNT_OF(RULES); i++)
         if (RULES[i].methods & kind && holds_any(lower, RULES[i].texts)) return RULES[i].status;
     for (size_t i = 0; i < COUNT_OF(CODES); i++)
@@ -159,7 +157,8 @@ static const char *revert_field(const cJSON *data) {
     return text;
 }
 
-const char *classify_message(struct arena *arena, const char *text) {
+/* Outside text as a call's message: short, printable and free of secrets. */
+static const char *classify_message(struct arena *arena, const char *text) {
     /* Scrubbed before it is cut, so that the cut cannot leave half a secret. */
     char *whole = text_printable(arena, arena_copy(arena, text, strnlen(text, SCRUBBED_BYTES_MAX)));
     secret_scrub(whole);

@@ -11,5 +11,3 @@ bool classify_is_batch_refusal(const char *message);
 bool classify_is_pruned_state(const char *message);
 /* The wait that an error asks for; 0 without one. */
 int64_t classify_backoff_ms(const cJSON *error);
-/* Outside text as a call's message: short, printable and free of secrets. */
-const char *classify_message(struct arena *arena, const char *text);

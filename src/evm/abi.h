@@ -89,8 +89,6 @@ char *abi_signature_text(struct arena *arena, const struct abi_item *item);
 /* Whether a signature reads this word after a type as a keyword, and not as the field's name. */
 bool abi_is_field_keyword(const char *name);
 size_t abi_topic_count(const struct abi_item *event);
-/* Whether a log holds only the hash of this argument. */
-bool abi_field_is_hashed(const struct abi_field *field);
 
 /* Appends the encoding of a tuple or other value. Each word must fit its type. */
 void abi_encode(struct buffer *out, const struct abi_value *value);

@@ -134,6 +134,11 @@ static bool decode_bytes(const struct decoder *decoder, struct abi_value *out, s
     return true;
 }
 
+/* Whether a log holds only the hash of this argument. */
+static bool abi_field_is_hashed(const struct abi_field *field) {
+    return field->indexed && (field->type->dynamic || field->type->depth > 0);
+}
+
 static bool decode_topic(struct decoder *decoder, struct abi_value *out,
                          const struct abi_field *field) {
     static const struct abi_type HASH = {.kind = ABI_FIXED_BYTES,
@@ -232,10 +237,6 @@ bool abi_decode(struct arena *arena, struct abi_value *out, const struct abi_typ
     if (!tuple->dynamic && data.size != tuple->head_bytes)
         return wrong_size(&decoder, tuple->head_bytes);
     return decode_all(&decoder, out, tuple);
-}
-
-bool abi_field_is_hashed(const struct abi_field *field) {
-    return field->indexed && (field->type->dynamic || field->type->depth > 0);
 }
 
 size_t abi_topic_count(const struct abi_item *event) {

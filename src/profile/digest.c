@@ -1,6 +1,5 @@
 /* Digests of what expressions mean, however they are laid out or named. Stored acceptances depend
  * on this encoding, so it uses no enum's number. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "profile/loader.h"
@@ -63,15 +62,11 @@ static void put_expr(struct buffer *out, const struct expr *expr, enum params_as
     buffer_char(out, ')');
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static void put_contract(struct buffer *out, const struct contract *contract) {
     const char **signatures = ARENA_NEW(out->arena, const char *, contract->abi.count);
     for (size_t i = 0; i < contract->abi.count; i++)
         signatures[i] = abi_signature_text(out->arena, &contract->abi.items[i]);
-    qsort(signatures, contract->abi.count, sizeof *signatures, compare_texts);
+    text_list_sort((struct text_list){signatures, contract->abi.count});
     put_text(out, contract->name);
     put_expr(out, contract->address, PARAMS_BY_VALUE);
     for (size_t i = 0; i < contract->abi.count; i++) put_text(out, signatures[i]);

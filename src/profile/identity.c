@@ -87,13 +87,6 @@ char *identity_modules_text(struct arena *arena, const struct identity *identity
     return buffer_text(&out);
 }
 
-bool identity_equal(const struct identity *a, const struct identity *b) {
-    if (strcmp(a->revision, b->revision) != 0 || a->module_count != b->module_count) return false;
-    for (size_t i = 0; i < a->module_count; i++)
-        if (!address_equal(&a->modules[i].address, &b->modules[i].address)) return false;
-    return true;
-}
-
 static enum eval wallet_step(void *context, struct error *err) {
     struct frame *frame = context;
     const struct expr_list *roles = &frame->scope->profile->rules->privileged;

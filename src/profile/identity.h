@@ -27,7 +27,6 @@ MUST_USE bool identity_resolve_unchecked(struct arena *arena, const struct ident
                                          struct error *err);
 /* Such as "hook=0x... lens=0x...", for the store and for people. */
 char *identity_modules_text(struct arena *arena, const struct identity *identity);
-bool identity_equal(const struct identity *a, const struct identity *b);
 
 /* A usage error that names the role if the wallet is among the profile's `privileged`. */
 MUST_USE bool identity_check_wallet(const struct profile *profile, const struct identity *identity,

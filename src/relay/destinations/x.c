@@ -1,7 +1,6 @@
 /* X, API v2 under OAuth 1.0a. It has no idempotency key, so posts are found on the timeline. */
 #include <inttypes.h>
 #include <nettle/hmac.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,13 +40,9 @@ static void add_parameter(struct arena *arena, struct text_list *parameters, con
     text_list_add(arena, parameters, arena_printf(arena, "%s=%s", name, url_escape(arena, value)));
 }
 
-static int compare_texts(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static const char *sign(const struct account *account, struct arena *arena, const char *method,
                         const char *url, struct text_list parameters) {
-    qsort(parameters.items, parameters.count, sizeof *parameters.items, compare_texts);
+    text_list_sort(parameters);
     struct bytes content =
         bytes_of_text(arena_printf(arena, "%s&%s&%s", method, url_escape(arena, url),
                                    url_escape(arena, text_join(arena, parameters, "&"))));
