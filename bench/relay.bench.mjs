@@ -89,8 +89,8 @@ async function sample(times, once) {
 async function runOurs(t, url, history, { json = true, withStatus = false } = {}) {
   const manifest = { ...history.manifest, chainId: CHAIN_ID, deployBlock: FIRST_BLOCK };
   const app = createWorkspace(t, {
-    files: { "manifest.json": manifest },
-    env: { RPC_URL: url, DEPLOYMENT: "manifest.json", PROFILE: history.profile },
+    manifest,
+    env: { RPC_URL: url, PROFILE: history.profile },
   });
   const time = (...args) => timeProcess(t, BINARY, args, { cwd: app.dir, env: app.env });
   const run = await time("relay", "once", ...(json ? ["--json"] : []));

@@ -23,11 +23,10 @@ await withScope(async (t) => {
   await anvil.rpc("anvil_setBalance", accounts.keeper.address, toQuantity(10n ** 17n));
   await anvil.finalize();
   const app = createWorkspace(t, {
-    files: { "manifest.json": cubit.manifest },
+    manifest: cubit.manifest,
     env: {
       ...(await startReceiver(t)).env,
       RPC_URL: anvil.url,
-      DEPLOYMENT: "manifest.json",
       PROFILE: "cubit-bounty",
       DRY_RUN: "false",
       KEEPER_PRIVATE_KEY: accounts.keeper.key,

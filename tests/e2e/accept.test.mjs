@@ -15,8 +15,8 @@ const outcomeOf = (run, subject) => run.find({ type: "check", subject }).outcome
 
 const workspaceFor = (t, node, manifest, profile) =>
   createWorkspace(t, {
-    files: { "manifest.json": manifest },
-    env: { RPC_URL: node.url, DEPLOYMENT: "manifest.json", PROFILE: profile },
+    manifest,
+    env: { RPC_URL: node.url, PROFILE: profile },
   });
 
 test("accept needs no key, sends nothing, and says what it could not exercise", async (t) => {

@@ -23,10 +23,9 @@ async function startBusyMarket(t) {
   await cubit.sell(70);
   const proxy = await startProxy(t, anvil);
   const app = createWorkspace(t, {
-    files: { "manifest.json": cubit.manifest },
+    manifest: cubit.manifest,
     env: {
       RPC_URL: proxy.url,
-      DEPLOYMENT: "manifest.json",
       PROFILE: "cubit-bounty",
       POLL_MS: "20",
     },

@@ -111,8 +111,8 @@ test("an idle pass of cubit costs three calls in one request", async (t) => {
   node.head = 110;
   const proxy = await startProxy(t, node);
   const app = createWorkspace(t, {
-    files: { "manifest.json": recording.manifest },
-    env: { RPC_URL: proxy.url, DEPLOYMENT: "manifest.json", POLL_MS: "20" },
+    manifest: recording.manifest,
+    env: { RPC_URL: proxy.url, POLL_MS: "20" },
   });
   const keeper = app.start("keeper run --json");
   await keeper.waitFor({ type: "decision", block: 110 });

@@ -106,10 +106,9 @@ test("a new lens, even a wrong one, is noted, and publishing goes on without an 
   const [anvil, channel] = await Promise.all([startAnvil(t), startChannel(t)]);
   const cubit = await deployCubit(anvil);
   const app = createWorkspace(t, {
-    files: { "manifest.json": cubit.manifest },
+    manifest: cubit.manifest,
     env: {
       RPC_URL: anvil.url,
-      DEPLOYMENT: "manifest.json",
       PROFILE: "cubit-bounty",
       ...channel.env,
     },

@@ -35,10 +35,9 @@ export async function startJob(t, { env, node, accept = true, ...jobOptions } = 
   const job = await deployJob(anvil, jobOptions);
   const proxy = await startProxy(t, anvil);
   const app = createWorkspace(t, {
-    files: { "manifest.json": job.manifest },
+    manifest: job.manifest,
     env: {
       RPC_URL: proxy.url,
-      DEPLOYMENT: "manifest.json",
       PROFILE: JOB_PROFILE,
       DRY_RUN: "false",
       KEEPER_PRIVATE_KEY: accounts.keeper.key,

@@ -28,9 +28,13 @@ function withStore(env) {
   return { ...env, DATABASE_URL: databases.get(env.STATE_DIR) };
 }
 
-/** A temporary working folder holding `files`, with its own state folder and settings `env`. */
-export function createWorkspace(t, { env = {}, files = {} } = {}) {
-  const workspace = new Workspace(t, env);
+/**
+ * A temporary working folder holding `files`, with its own state folder and settings `env`.
+ * A `manifest` is written too, and becomes the DEPLOYMENT.
+ */
+export function createWorkspace(t, { env = {}, files = {}, manifest } = {}) {
+  const workspace = new Workspace(t, manifest ? { DEPLOYMENT: "manifest.json", ...env } : env);
+  if (manifest) workspace.write("manifest.json", manifest);
   for (const [name, content] of Object.entries(files)) workspace.write(name, content);
   return workspace;
 }

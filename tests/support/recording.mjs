@@ -76,8 +76,8 @@ export async function startRecording(t) {
 export async function startRecordedApp(t, env = {}) {
   const node = await startRecording(t);
   const app = createWorkspace(t, {
-    files: { "manifest.json": manifest },
-    env: { RPC_URL: node.url, DEPLOYMENT: "manifest.json", ...env },
+    manifest,
+    env: { RPC_URL: node.url, ...env },
   });
   return { node, app };
 }
