@@ -1,8 +1,10 @@
 #include "keeper/signer_remote.h"
 
+#include <string.h>
+
 #include "base/json.h"
 
-enum { TIMEOUT_MS = 10000, REPLY_BYTES_MAX = 1 << 20, HTTP_OK = 200 };
+enum { TIMEOUT_MS = 10000, REPLY_BYTES_MAX = 1 << 20, HTTP_OK = 200, HTTP_FORBIDDEN = 403 };
 
 static bool call(const struct remote_signer *remote, struct arena *arena, const cJSON **result,
                  const char *method, const char *params, struct error *err) {
@@ -23,6 +25,11 @@ static bool call(const struct remote_signer *remote, struct arena *arena, const 
     if (response.outcome != HTTP_ANSWERED)
         return failure(err, ERROR_FAULT, "the signer at %s gave no answer: %s", origin,
                        response.problem);
+    if (response.status == HTTP_FORBIDDEN && strstr(response.body, "Host not authorized"))
+        return failure(err, ERROR_FAULT,
+                       "the signer at %s does not answer to that host name; add the name to "
+                       "Web3Signer's --http-host-allowlist",
+                       origin);
     const cJSON *reply = json_parse(arena, response.body, response.body_size);
     const char *refusal = json_text(json_member(reply, "error"), "message");
     if (refusal)

@@ -164,6 +164,13 @@ test("a remote signer's account is its only one, or the one that is named", asyn
   await assertRefused(t, { KEEPER_SIGNER_URL: (await startSigner(t, [])).url }, /no account/);
 });
 
+test("a signer that refuses its host name is told which option to change", async (t) => {
+  const { url } = await startSigner(t, [keeper.key], { hosts: ["localhost"] });
+  const { status, stderr } = await driveEvm(t, [], { KEEPER_SIGNER_URL: url });
+  assert.match(stderr, /add the name to Web3Signer's --http-host-allowlist/);
+  assert.equal(status, EXIT.FAULT);
+});
+
 test("anvil serves as a remote signer too", async (t) => {
   const { url } = await startAnvil(t);
   await assertSigns(t, { KEEPER_SIGNER_URL: url, KEEPER_ADDRESS: keeper.address });

@@ -3,10 +3,15 @@ import { privateKeyToAccount } from "viem/accounts";
 import { serve } from "./http.mjs";
 
 /**
- * Web3Signer's JSON-RPC: it signs for its own `chainId`, whatever the request says.
+ * Web3Signer's JSON-RPC: it signs for its own `chainId`, whatever the request says, and answers
+ * only under the names in `hosts`.
  * Set `answer(transaction, sign)` on the result to make it lie; `sign(transaction, key)` is honest.
  */
-export async function startSigner(t, keys, { chainId = 31337 } = {}) {
+export async function startSigner(
+  t,
+  keys,
+  { chainId = 31337, hosts = ["localhost", "127.0.0.1"] } = {},
+) {
   const keyOf = new Map(keys.map((key) => [privateKeyToAccount(key).address.toLowerCase(), key]));
   const signer = { answer: (transaction, sign) => sign(transaction) };
   const methods = {
@@ -22,6 +27,10 @@ export async function startSigner(t, keys, { chainId = 31337 } = {}) {
     },
   };
   const { url } = await serve(t, async (request, response) => {
+    if (!hosts.includes(request.headers.host.split(":")[0])) {
+      response.writeHead(403).end(JSON.stringify({ message: "Host not authorized." }));
+      return;
+    }
     const { id, method, params } = await json(request);
     try {
       response.end(
