@@ -16,12 +16,20 @@ find_library(WSLAY wslay REQUIRED) # It ships no pkg-config file.
 
 add_compile_definitions(_GNU_SOURCE KEEPWATCH_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+# Threads get glibc's usual stack on musl too, whose own is 128 KiB.
+add_link_options(-Wl,-z,stack-size=8388608)
 if(KEEPWATCH_CHECKED)
   add_compile_options(-Werror -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
 else()
   # In front, so that a packager's CFLAGS win.
-  string(PREPEND CMAKE_C_FLAGS "-O2 -g -flto=auto -fstack-protector-strong -D_FORTIFY_SOURCE=2 ")
+  string(PREPEND CMAKE_C_FLAGS "-O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 ")
+  # The check links through a static library, as the build does.
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT HAS_LTO)
+  if(HAS_LTO AND NOT CMAKE_C_FLAGS MATCHES "-fno-lto")
+    set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+  endif()
   add_link_options(-Wl,--as-needed,-z,relro,-z,now)
 endif()
 
@@ -39,7 +47,9 @@ add_library(engine STATIC ${SOURCES} embedded_files.c)
 target_include_directories(engine PUBLIC src)
 target_link_libraries(engine PUBLIC PkgConfig::LIBRARIES ${WSLAY} Threads::Threads m)
 target_compile_options(engine PRIVATE
-  -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+  -Wpedantic -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+  # Enums name our integer constants. In C these are ints, and exact as doubles.
+  $<$<C_COMPILER_ID:Clang>:-Wno-enum-float-conversion>)
 
 add_executable(keepwatch src/cli/main.c)
 target_link_libraries(keepwatch engine)
