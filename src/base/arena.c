@@ -9,6 +9,9 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#ifndef __clang__ /* gcc 14 takes the poisoning of fresh memory for a read of it. */
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
 enum { GAP_BYTES = 16 };
 #else
 #define ASAN_POISON_MEMORY_REGION(memory, size) ((void)0)

@@ -1,7 +1,6 @@
 #include "net/websocket.h"
 
 #include <nettle/base64.h>
-#include <nettle/sha1.h>
 #include <poll.h>
 #include <sodium/randombytes.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include <wslay/wslay.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "net/http.h"
 #include "net/transport.h"
 
@@ -93,12 +93,8 @@ static char *base64(struct arena *arena, struct bytes bytes) {
 static const char *accept_for(struct arena *arena, const char *key) {
     struct bytes text =
         bytes_of_text(arena_printf(arena, "%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key));
-    uint8_t digest[SHA1_DIGEST_SIZE];
-    struct sha1_ctx sha1;
-    sha1_init(&sha1);
-    sha1_update(&sha1, text.size, text.data);
-    sha1_digest(&sha1, sizeof digest, digest);
-    return base64(arena, BYTES_OF(digest));
+    struct sha1 digest = digest_sha1(text);
+    return base64(arena, BYTES_OF(digest.bytes));
 }
 
 static struct bytes upgrade_request(struct arena *arena, const char *url, const char *key) {

@@ -1,6 +1,7 @@
 #include "profile/number.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <stdlib.h>
 #include <string.h>
 

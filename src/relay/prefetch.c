@@ -207,7 +207,8 @@ static void dispatch(struct prefetch *prefetch) {
 struct prefetch *prefetch_create(struct rpc *rpc) {
     struct prefetch *prefetch = malloc(sizeof *prefetch);
     INVARIANT(prefetch && "out of memory");
-    *prefetch = (struct prefetch){.caller = {prefetch, rpc}, .pace = pace_initial()};
+    *prefetch =
+        (struct prefetch){.caller = {.prefetch = prefetch, .rpc = rpc}, .pace = pace_initial()};
     provider_init(&prefetch->provider);
     pthread_mutex_init(&prefetch->lock, NULL);
     pthread_cond_init(&prefetch->finished, NULL);

@@ -19,7 +19,9 @@ void relay_init(struct relay *relay, struct state *state, const struct relay_opt
         .health = {.cursor_block = -1, .head = -1},
         .new_block = true,
         .ledger = {.state = state},
-        .watch = {options->profile, options->rpc, options->check_every_ms},
+        .watch = {.profile = options->profile,
+                  .rpc = options->rpc,
+                  .check_every_ms = options->check_every_ms},
         .prefetch = prefetch_create(options->rpc),
         .first_head = {.number = -1},
     };

@@ -47,8 +47,12 @@ static struct store *store_create(const struct store_place *place) {
     struct store *store = malloc(sizeof *store);
     INVARIANT(store);
     *store = (struct store){.driver = place->database_url ? &postgres_driver : &sqlite_driver,
-                            .place = *place,
-                            .mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+                            .place = *place};
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&store->mutex, &recursive);
+    pthread_mutexattr_destroy(&recursive);
     store->place.folder = copy_optional(&store->arena, place->folder);
     store->place.database_url = copy_optional(&store->arena, place->database_url);
     store->place.deployment = arena_strdup(&store->arena, place->deployment);

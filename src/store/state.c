@@ -1,20 +1,19 @@
 /* Leading a state, as far as it is the same for both drivers. */
+#include <endian.h>
 #include <limits.h>
-#include <nettle/sha2.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "store/driver.h"
 
 int64_t number_from_text(const char *text) {
-    struct sha256_ctx hash;
+    struct sha256 digest = digest_sha256(bytes_of_text(text));
     uint64_t number;
-    sha256_init(&hash);
-    sha256_update(&hash, strlen(text), (const uint8_t *)text);
-    sha256_digest(&hash, sizeof number, (uint8_t *)&number);
+    memcpy(&number, digest.bytes, sizeof number);
     return (int64_t)(be64toh(number) >> 1 | 1);
 }
 

@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include "base/digest.h"
 #include "base/json.h"
 #include "base/secret.h"
 #include "base/text.h"
@@ -86,11 +87,28 @@ TEST(arrays_keep_their_content_as_they_grow) {
     arena_free(&arena);
 }
 
+/* From FIPS 180-4's examples, RFC 2202 and RFC 4231. Stored ids depend on these. */
+TEST(digests_are_the_published_ones) {
+    struct bytes abc = bytes_of_text("abc"), key = bytes_of_text("Jefe"),
+                 data = bytes_of_text("what do ya want for nothing?");
+    struct sha1 sha1 = digest_sha1(abc), mac1 = digest_hmac_sha1(key, data);
+    struct sha256 sha256 = digest_sha256(abc), mac256 = digest_hmac_sha256(key, data);
+    assert_string_equal(hex_text(&test_arena, BYTES_OF(sha1.bytes)),
+                        "0xa9993e364706816aba3e25717850c26c9cd0d89d");
+    assert_string_equal(hex_text(&test_arena, BYTES_OF(sha256.bytes)),
+                        "0xba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_string_equal(hex_text(&test_arena, BYTES_OF(mac1.bytes)),
+                        "0xeffcdf6ae5eb2fa2d27416d5f184df9c259a7c79");
+    assert_string_equal(hex_text(&test_arena, BYTES_OF(mac256.bytes)),
+                        "0x5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(amounts_print_exactly_and_read_back),
         cmocka_unit_test(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge),
         cmocka_unit_test(hex_is_strict),
+        cmocka_unit_test(digests_are_the_published_ones),
         cmocka_unit_test(any_bytes_are_written_as_valid_json),
         cmocka_unit_test(errors_hold_no_credential_of_a_url),
         cmocka_unit_test(errors_hold_no_credential_as_a_server_received_it),

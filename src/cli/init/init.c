@@ -249,10 +249,10 @@ static bool write_new(const char *path, const char *text, mode_t mode, struct er
 
 static bool write_drafts(const struct init *init, struct error *err) {
     const char *folder = init->invocation->options[OPTION_DIR];
-    bool is_new = folder && mkdir(folder, ACCESSPERMS) == 0;
+    bool is_new = folder && mkdir(folder, 0777) == 0;
     if (folder && !is_new && errno != EEXIST) return cannot_write(folder, err);
     for (enum file_id file = 0; file < FILE_COUNT && init->texts[file]; file++) {
-        mode_t mode = file == FILE_ENV ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+        mode_t mode = file == FILE_ENV ? 0600 : 0666;
         if (write_new(path_of(init, file), init->texts[file], mode, err)) continue;
         while (file > 0) unlink(path_of(init, --file));
         if (is_new) rmdir(folder);

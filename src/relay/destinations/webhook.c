@@ -1,17 +1,17 @@
 /* Standard Webhooks: a signed POST, which the receiver tells from a repeat by its id. */
 #include <inttypes.h>
 #include <nettle/base64.h>
-#include <nettle/hmac.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/secret.h"
 #include "relay/destinations/exchange.h"
 
 static const char SECRET_PREFIX[] = "whsec_";
 
 struct receiver {
-    struct hmac_sha256_ctx signer;
+    struct bytes key;
     bool takes_secret; /* It has accepted a post, and answered 400 to none since. */
 };
 
@@ -34,7 +34,7 @@ static bool configure(struct destination *destination, struct settings *settings
                        "WEBHOOK_SECRET is not whsec_ and base64; make one with: "
                        "echo whsec_$(openssl rand -base64 32)");
     struct receiver *receiver = ARENA_NEW(&destination->arena, struct receiver, 1);
-    hmac_sha256_set_key(&receiver->signer, key_size, key);
+    receiver->key = (struct bytes){key, key_size};
     destination->own = receiver;
     return true;
 }
@@ -67,17 +67,15 @@ static struct send_result send_post(struct destination *destination, struct aren
     int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
     struct bytes content =
         bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", token, now_s, body));
-    uint8_t signature[SHA256_DIGEST_SIZE];
-    hmac_sha256_update(&receiver->signer, content.size, content.data);
-    hmac_sha256_digest(&receiver->signer, sizeof signature, signature);
+    struct sha256 signature = digest_hmac_sha256(receiver->key, content);
 
     struct request request = {.url = destination->url, .body = body};
     text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", token));
     text_list_add(arena, &request.headers,
                   arena_printf(arena, "webhook-timestamp: %" PRId64, now_s));
-    text_list_add(
-        arena, &request.headers,
-        arena_printf(arena, "webhook-signature: v1,%s", base64_text(arena, BYTES_OF(signature))));
+    text_list_add(arena, &request.headers,
+                  arena_printf(arena, "webhook-signature: v1,%s",
+                               base64_text(arena, BYTES_OF(signature.bytes))));
     struct reply reply = exchange(destination, arena, request);
     if (refuses_content(receiver, &reply)) reply.outcome = SEND_REFUSED;
     if (reply.outcome == SEND_POSTED) receiver->takes_secret = true;

@@ -1,8 +1,9 @@
 #include "relay/destinations/wording.h"
 
 #include <inttypes.h>
-#include <nettle/sha2.h>
 #include <string.h>
+
+#include "base/digest.h"
 
 enum { MARKER_DIGITS = 10, UTF16_UNIT_MAX = 0xFFFF };
 
@@ -20,12 +21,8 @@ const char *wording_token(struct arena *arena, const struct post *post) {
 }
 
 const char *wording_digest(struct arena *arena, const char *text, size_t digits) {
-    struct sha256_ctx context;
-    uint8_t digest[SHA256_DIGEST_SIZE];
-    sha256_init(&context);
-    sha256_update(&context, strlen(text), (const uint8_t *)text);
-    sha256_digest(&context, sizeof digest, digest);
-    return arena_copy(arena, hex_text(arena, BYTES_OF(digest)) + strlen("0x"), digits);
+    struct sha256 digest = digest_sha256(bytes_of_text(text));
+    return arena_copy(arena, hex_text(arena, BYTES_OF(digest.bytes)) + strlen("0x"), digits);
 }
 
 const char *wording_marker(struct arena *arena, const char *token) {

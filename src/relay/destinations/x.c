@@ -1,10 +1,10 @@
 /* X, API v2 under OAuth 1.0a. It has no idempotency key, so posts are found on the timeline. */
 #include <inttypes.h>
-#include <nettle/hmac.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "relay/destinations/exchange.h"
 #include "relay/destinations/x_length.h"
 
@@ -49,12 +49,8 @@ static const char *sign(const struct account *account, struct arena *arena, cons
     struct bytes key =
         bytes_of_text(arena_printf(arena, "%s&%s", url_escape(arena, account->api_secret),
                                    url_escape(arena, account->access_secret)));
-    struct hmac_sha1_ctx signer;
-    uint8_t signature[SHA1_DIGEST_SIZE];
-    hmac_sha1_set_key(&signer, key.size, key.data);
-    hmac_sha1_update(&signer, content.size, content.data);
-    hmac_sha1_digest(&signer, sizeof signature, signature);
-    return base64_text(arena, BYTES_OF(signature));
+    struct sha1 signature = digest_hmac_sha1(key, content);
+    return base64_text(arena, BYTES_OF(signature.bytes));
 }
 
 /* A JSON body is not signed. */

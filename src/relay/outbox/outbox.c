@@ -53,7 +53,11 @@ bool outbox_create(struct outbox **out, struct settings *settings, bool publishi
     struct outbox *outbox = ARENA_NEW(&arena, struct outbox, 1);
     outbox->arena = arena;
     pthread_mutex_init(&outbox->dispatch.mutex, NULL);
-    pthread_cond_init(&outbox->dispatch.changed, NULL);
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(&outbox->dispatch.changed, &steady);
+    pthread_condattr_destroy(&steady);
     *out = configure(outbox, settings, publishing, err) ? outbox : NULL;
     if (!*out) outbox_destroy(outbox);
     return *out != NULL;

@@ -28,7 +28,7 @@ void dispatch_wait(struct dispatch *dispatch, int64_t duration_ms) {
     clock_gettime(CLOCK_MONOTONIC, &end);
     int64_t end_ms = end.tv_sec * MS_PER_SECOND + end.tv_nsec / NS_PER_MS + duration_ms + 1;
     end = (struct timespec){end_ms / MS_PER_SECOND, end_ms % MS_PER_SECOND * NS_PER_MS};
-    pthread_cond_clockwait(&dispatch->changed, &dispatch->mutex, CLOCK_MONOTONIC, &end);
+    pthread_cond_timedwait(&dispatch->changed, &dispatch->mutex, &end);
 }
 
 static struct gate read_gate(struct dispatch *dispatch) {
