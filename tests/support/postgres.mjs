@@ -71,6 +71,17 @@ class Postgres {
     }).trim();
   }
 
+  /** The schema `keepwatch` as SQL. */
+  dump(url, ...options) {
+    const args = [url, "--schema=keepwatch", "--no-owner", ...options];
+    return execFileSync(join(this.#programs, "pg_dump"), args, { encoding: "utf8" });
+  }
+
+  load(url, sql) {
+    const args = ["-Xq", "--set=ON_ERROR_STOP=1", url];
+    execFileSync(join(this.#programs, "psql"), args, { input: sql });
+  }
+
   #url(database) {
     return `postgres://tester:${DATABASE_PASSWORD}@127.0.0.1:${this.port}/${database}`;
   }
