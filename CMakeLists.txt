@@ -34,7 +34,7 @@ else()
 endif()
 
 file(GLOB_RECURSE EMBEDDED CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  profiles/*.yaml deployments/*.json src/*.sql src/*.html src/*.css src/*.js src/*.txt)
+  profiles/*.yaml deployments/*.json src/*.json src/*.sql src/*.html src/*.css src/*.js src/*.txt)
 list(TRANSFORM EMBEDDED PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE EMBEDDED_PATHS)
 add_custom_command(OUTPUT embedded_files.c
   COMMAND ${CMAKE_COMMAND} "-DFILES=${EMBEDDED}" -DOUTPUT=${PROJECT_BINARY_DIR}/embedded_files.c

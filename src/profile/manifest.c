@@ -6,6 +6,7 @@
 
 #include "base/embedded.h"
 #include "base/file.h"
+#include "base/log.h"
 
 struct text_list source_built_in_names(struct arena *arena, const char *folder) {
     struct text_list names = {0};
@@ -71,6 +72,45 @@ static bool read_integer(struct arena *arena, int64_t *out, const struct documen
                              node->key, (int)min, node->text));
 }
 
+static bool override_fact(struct arena *arena, struct chain *chain, const struct document *map,
+                          const struct document *entry, struct error *err) {
+    struct text_list facts = text_split(arena, CHAIN_FACTS);
+    size_t i = 0;
+    while (i < facts.count && !same_key(facts.items[i], entry->key)) i++;
+    if (i == facts.count)
+        return document_failure(entry, err, "%s: unknown key %s%s", map->key, entry->key,
+                                text_suggest(arena, entry->key, facts));
+    if (entry->kind == DOCUMENT_NULL) return true;
+    if (manifest_find(map, facts.items[i]) != entry)
+        return document_failure(entry, err, "%s: %s is given twice; keep one", map->key,
+                                facts.items[i]);
+    return document_expect(entry, DOCUMENT_SCALAR, err) &&
+           (chain_set(arena, chain, facts.items[i], entry->text, err) ||
+            document_failure(entry, err, "%s.%s: %s", map->key, entry->key, err->message));
+}
+
+/* A manifest's other keys are its author's and may hold anything: `explorer` counts only if it is
+ * a web address, and overrides have a key that is ours by its name. */
+static bool load_chain(struct arena *arena, struct manifest *manifest, struct error *err) {
+    struct chain *chain = &manifest->chain;
+    *chain = chain_find(arena, manifest->chain_id);
+    const struct document *explorer = manifest_find(manifest->document, "explorer");
+    struct chain with_explorer = *chain;
+    if (explorer && explorer->kind == DOCUMENT_SCALAR &&
+        chain_set(arena, &with_explorer, "explorer", explorer->text, &(struct error){0}))
+        *chain = with_explorer;
+
+    const struct document *map = manifest_find(manifest->document, "keepwatchChain");
+    if (map && map->kind != DOCUMENT_MAP) {
+        log_warning("%s:%zu: %s changes nothing, since it is not like {\"coin\": \"ETH\"}",
+                    map->file, map->line, map->key);
+        return true;
+    }
+    for (size_t i = 0; map && i < map->count; i++)
+        if (!override_fact(arena, chain, map, &map->items[i], err)) return false;
+    return true;
+}
+
 bool manifest_load(struct arena *arena, const struct manifest **out, const char *name,
                    struct error *err) {
     struct manifest *manifest = ARENA_NEW(arena, struct manifest, 1);
@@ -86,5 +126,6 @@ bool manifest_load(struct arena *arena, const struct manifest **out, const char 
         return document_failure(manifest->document, err,
                                 "a manifest needs a chainId, such as \"chainId\": 1");
     return read_integer(arena, &manifest->chain_id, chain, 1, err) &&
-           (!block || read_integer(arena, &manifest->deploy_block, block, 0, err));
+           (!block || read_integer(arena, &manifest->deploy_block, block, 0, err)) &&
+           load_chain(arena, manifest, err);
 }

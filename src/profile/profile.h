@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/settings.h"
+#include "chain/chains.h"
 #include "evm/abi.h"
 
 struct manifest {
     const char *name; /* The built-in name or the path. */
     int64_t chain_id;
+    struct chain chain; /* With the manifest's overrides. */
     int64_t deploy_block;
     const struct document *document;
 };
