@@ -39,7 +39,8 @@ static const struct rule RULES[] = {
     {FOR_SEND, RPC_UNKNOWN, "unknown transaction"},
     {FOR_SEND, RPC_KNOWN,
      "already known|alreadyknown|known transaction|already imported|existing txn with same hash|"
-     "already in mempool|already in the mempool|already exists|already have transaction"},
+     "already in mempool|already in the mempool|already exists|already have transaction|"
+     "already in the txpool"},
     {FOR_SEND, RPC_NONCE_LOW,
      "nonce too low|nonce is too low|oldnonce|nonce has already been used|already finalized|"
      "already mined"},
@@ -48,7 +49,7 @@ static const struct rule RULES[] = {
     {FOR_SEND, RPC_UNDERPRICED,
      "underpriced|could not replace existing|ownnoncealreadyused|replacementnotallowed|"
      "fee too low|feetoolow|gas price too low|gas price below|below minimum required|"
-     "less than block base fee|had higher priority"},
+     "less than block base fee|had higher priority|replacement gas too low"},
     {FOR_SEND | FOR_EVM, RPC_NO_FUNDS,
      "insufficient funds|insufficientfunds|insufficient balance|upfront cost exceeds|overdraft"},
     {FOR_SEND, RPC_POOL_FULL,
@@ -62,12 +63,14 @@ static const struct rule RULES[] = {
     {FOR_READS, RPC_UNSUPPORTED,
      "finalized block not found|safe block not found|finalized header not found|"
      "safe header not found|is not a supported|malformed blocknumber|pruned history"},
+    {FOR_LOGS, RPC_UNSUPPORTED, "due to pruning"},
     {FOR_ALL, RPC_LAGGING,
      "header not found|header for hash not found|not currently canonical|block not found|"
      "blockoutofrange|resource not found|unknown block|world state unavailable|"
      "could not find block|could not be found|missing trie node|cannot query unfinalized|"
      "after last accepted block|no state available|greater than latest|beyond current head|"
-     "indexing is in progress|sync is still in progress"},
+     "indexing is in progress|sync is still in progress|is not executed|due to pruning|"
+     "historical state|greater than current height|invalid block tag"},
 
     {FOR_READS, RPC_TOO_MUCH,
      "response too large|response is too big|response size|exceeded max limit"},
@@ -87,7 +90,8 @@ static const struct rule RULES[] = {
     {FOR_ALL, RPC_UNSUPPORTED,
      "method not found|does not exist|not supported|unsupported|not whitelisted|not implemented|"
      "method not allowed"},
-    {FOR_ALL, RPC_INVALID, "invalid param|invalid argument|cannot unmarshal|invalid type"},
+    {FOR_ALL, RPC_INVALID,
+     "invalid param|invalid argument|cannot unmarshal|invalid type|invalid syntax"},
 };
 
 static const struct {
@@ -133,7 +137,7 @@ static enum rpc_status status_of(struct arena *arena, enum method_kind kind, con
     return RPC_UNKNOWN;
 }
 
-/* Bare hex, or hex after the words that Parity and older Nethermind put before it. */
+/* Bare hex, or hex after the words that Nethermind before 2025 and some providers put before it. */
 static bool parse_revert(struct arena *arena, struct bytes *out, const char *text) {
     static const char *const PREFIXES[] = {"", "Reverted ", "err: "};
     for (size_t i = 0; text && i < COUNT_OF(PREFIXES); i++) {
@@ -152,8 +156,6 @@ static const char *revert_field(const cJSON *data) {
     const char *text = json_text(data, "data");                              /* Hardhat */
     if (!text) text = json_text(data, "result");                             /* Ganache 7 */
     if (!text) text = json_text(json_member(data, "originalError"), "data"); /* Wrapping proxies */
-    for (const cJSON *member = data->child; member && !text; member = member->next)
-        text = json_text(member, "return"); /* Ganache 6 */
     return text;
 }
 
@@ -179,8 +181,11 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
     call->message = classify_message(arena, text);
     bool reverted = kind == FOR_EVM && (call->revert.size || number == CODE_REVERT);
     call->status = reverted ? RPC_REVERT : status_of(arena, kind, call->message, number);
-    /* Parity's shape for a revert without bytes: "VM execution error." and "Reverted 0x". */
+    /* Older Nethermind's revert without bytes: "VM execution error." and "Reverted 0x". */
     if (has_bytes && detail && strcasestr(detail, "revert")) call->status = RPC_REVERT;
+    /* All that Besu says of a block that a reorg has replaced, as EIP-1898 proposes. */
+    if (strcasecmp(text, "Invalid input") == 0 && strstr(call->params, "requireCanonical"))
+        call->status = RPC_LAGGING;
 }
 
 bool classify_is_pruned_state(const char *message) {
@@ -197,7 +202,7 @@ bool classify_is_pruned_state(const char *message) {
     const char *call = strstr(message, "eth_call"), *words = call ? strstr(call, ": ") : NULL;
     for (size_t i = 0; words && i < COUNT_OF(TEXTS); i++)
         if (strcasestr(words, TEXTS[i])) return true;
-    return false;
+    return words && strcmp(words, ": Internal error") == 0; /* Besu says no more. */
 }
 
 bool classify_is_batch_refusal(const char *message) {

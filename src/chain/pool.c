@@ -10,7 +10,6 @@ enum {
     TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
     THROTTLE_PAUSE_MS = 125,
     THROTTLE_DOUBLINGS_MAX = 5,
-    BATCH_LIMIT_KEPT_MS = 10 * MS_PER_MINUTE,
     /* How much slower than the fastest an endpoint may answer a check. */
     CHECK_PATIENCE_MS = 1000,
     DOUBTED_CHECK_PATIENCE_MS = 250,
@@ -135,7 +134,7 @@ struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, 
     if (verdict.refused_batch) {
         bool is_stated = verdict.stated_limit > 0 && verdict.stated_limit < count;
         endpoint->batch_limit = is_stated ? verdict.stated_limit : count / 2;
-        endpoint->batch_limit_until_ms = pool_now_ms(pool) + BATCH_LIMIT_KEPT_MS;
+        endpoint->batch_limit_until_ms = pool_now_ms(pool) + REFUSAL_KEPT_MS;
         return verdict;
     }
     bool failed = false, throttled = false;

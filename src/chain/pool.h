@@ -10,6 +10,7 @@ enum {
     ENDPOINTS_MAX = 16,
     BATCH_CALLS_MAX = 100, /* The lowest default among the clients. */
     LAG_BLOCKS_MAX = 3,
+    REFUSAL_KEPT_MS = 10 * MS_PER_MINUTE, /* Of a batch's size, or of a block's hash. */
 };
 
 enum endpoint_standing {
@@ -27,9 +28,9 @@ struct endpoint {
     atomic_int throttles;           /* In a row. */
     atomic_size_t batch_limit;
     _Atomic int64_t batch_limit_until_ms;
+    atomic_bool takes_hashes;           /* It served the last read that named its block by hash. */
+    _Atomic int64_t by_number_until_ms; /* Before this, reads name their block by number. */
 };
-
-enum hash_support { HASH_UNTRIED, HASH_WORKS, HASH_REFUSED };
 
 struct pool {
     struct arena arena;
@@ -39,9 +40,8 @@ struct pool {
     struct endpoint private_endpoint; /* Its URL is NULL without SEND_URL. */
     struct endpoint *_Atomic in_use;
     atomic_bool was_checked;
-    _Atomic int64_t checked_ms;             /* The last check, or the start. */
-    _Atomic int64_t known_head;             /* From the last check or poll. */
-    _Atomic enum hash_support hash_support; /* For blocks named by hash (EIP-1898). */
+    _Atomic int64_t checked_ms; /* The last check, or the start. */
+    _Atomic int64_t known_head; /* From the last check or poll. */
     _Atomic int64_t error_counts[RPC_UNKNOWN + 1];
 };
 

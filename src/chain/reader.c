@@ -2,15 +2,12 @@
 
 #include <string.h>
 
-#include "chain/pool.h"
-
 enum { BUCKETS_MIN = 32 };
 
 struct question {
     struct rpc_call call;
     const char *text; /* The params, or the arguments before the block. */
     bool at_block;
-    bool by_hash;
     size_t digest;
     struct question *next_in_bucket;
 };
@@ -69,11 +66,8 @@ static void add_question(struct reader *reader, struct question *question) {
     file_question(reader, question);
 }
 
-static void name_block(struct reader *reader, struct question *question, bool by_hash) {
-    question->by_hash = by_hash;
-    question->call.params =
-        arena_printf(reader->arena, "[%s%s%s]", question->text, *question->text ? "," : "",
-                     by_hash ? reader->by_hash : reader->by_number);
+static const char *with_block(struct reader *reader, const char *arguments, const char *block) {
+    return arena_printf(reader->arena, "[%s%s%s]", arguments, *arguments ? "," : "", block);
 }
 
 static const struct rpc_call *ask(struct reader *reader, const char *method, const char *text,
@@ -91,7 +85,10 @@ static const struct rpc_call *ask(struct reader *reader, const char *method, con
                                   .text = text,
                                   .at_block = at_block,
                                   .digest = digest};
-    if (at_block) name_block(reader, question, reader->rpc->pool->hash_support != HASH_REFUSED);
+    if (at_block) {
+        question->call.params = with_block(reader, text, reader->by_hash);
+        question->call.params_by_number = with_block(reader, text, reader->by_number);
+    }
     add_question(reader, question);
     return &question->call;
 }
@@ -144,34 +141,6 @@ bool reader_has_pending(const struct reader *reader) {
     return reader->fetched < reader->count;
 }
 
-static bool was_served(const struct rpc_call *call) {
-    return call->status == RPC_OK || call->status == RPC_REVERT;
-}
-
-/* Asks again, by number, whatever may have failed only because its block went by hash. */
-static bool retry_by_number(struct reader *reader, struct question **questions, size_t count,
-                            struct error *err) {
-    struct pool *pool = reader->rpc->pool;
-    struct rpc_call **calls = NULL;
-    size_t retried = 0;
-    for (size_t i = 0; i < count; i++)
-        if (questions[i]->by_hash && was_served(&questions[i]->call))
-            pool->hash_support = HASH_WORKS;
-    for (size_t i = 0; i < count; i++) {
-        enum rpc_status status = questions[i]->call.status;
-        bool unproven = pool->hash_support != HASH_WORKS;
-        bool suspect = status == RPC_INVALID ||
-                       (unproven && (status == RPC_UNSUPPORTED || status == RPC_UNKNOWN));
-        if (!questions[i]->by_hash || !suspect) continue;
-        name_block(reader, questions[i], false);
-        *ARENA_PUSH(reader->arena, calls, retried) = &questions[i]->call;
-    }
-    if (!rpc_batch(reader->rpc, reader->arena, calls, retried, err)) return false;
-    for (size_t i = 0; i < retried; i++)
-        if (was_served(calls[i])) pool->hash_support = HASH_REFUSED;
-    return true;
-}
-
 bool reader_fetch(struct reader *reader, struct error *err) {
     size_t count = reader->count - reader->fetched;
     if (count == 0) return true;
@@ -179,6 +148,5 @@ bool reader_fetch(struct reader *reader, struct error *err) {
     reader->fetched = reader->count;
     struct rpc_call **calls = ARENA_NEW(reader->arena, struct rpc_call *, count);
     for (size_t i = 0; i < count; i++) calls[i] = &pending[i]->call;
-    return rpc_batch(reader->rpc, reader->arena, calls, count, err) &&
-           retry_by_number(reader, pending, count, err);
+    return rpc_batch(reader->rpc, reader->arena, calls, count, err);
 }

@@ -126,13 +126,16 @@ static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
     return weak || only_missing_receipts ? OUTCOME_WEAK : OUTCOME_ANSWERED;
 }
 
-static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint) {
+static struct attempt attempt_once(struct batch *batch, struct endpoint *endpoint, bool by_number) {
     size_t count = batch->count + 1;
     struct rpc_call *calls = ARENA_NEW(batch->arena, struct rpc_call, count);
     calls[0] = (struct rpc_call){.method = "eth_chainId", .params = "[]"};
-    for (size_t i = 0; i < batch->count; i++)
-        calls[i + 1] =
-            (struct rpc_call){batch->calls[i]->method, .params = batch->calls[i]->params};
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct rpc_call *call = batch->calls[i];
+        bool swaps = by_number && call->params_by_number;
+        calls[i + 1] = (struct rpc_call){call->method,
+                                         .params = swaps ? call->params_by_number : call->params};
+    }
 
     size_t done = ask_in_order(batch, endpoint, calls, count);
     if (done == count)
@@ -146,6 +149,53 @@ static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint)
         attempt.outcome = OUTCOME_THROTTLED;
     else
         endpoint_doubt(batch->rpc->pool, endpoint, first->message);
+    return attempt;
+}
+
+static bool was_served(const struct rpc_call *call) {
+    return call->status == RPC_OK || call->status == RPC_REVERT;
+}
+
+static bool may_refuse_hash(const struct endpoint *endpoint, enum rpc_status status) {
+    return status == RPC_INVALID ||
+           (!endpoint->takes_hashes && (status == RPC_UNSUPPORTED || status == RPC_UNKNOWN));
+}
+
+/* Asks again, by number, whatever may have failed only because its block went by hash. An endpoint
+ * that has served hashes must refuse them twice in a row before it gets numbers. */
+static void retry_by_number(struct batch *batch, struct attempt *attempt) {
+    struct endpoint *endpoint = attempt->endpoint;
+    bool served_hash = false, served_number = false;
+    for (size_t i = 0; i < batch->count; i++)
+        served_hash |= batch->calls[i]->params_by_number && was_served(&attempt->calls[i]);
+    if (served_hash) endpoint->takes_hashes = true;
+
+    struct rpc_call **suspects = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct rpc_call *call = &attempt->calls[i];
+        call->params_by_number = batch->calls[i]->params_by_number;
+        if (call->params_by_number && may_refuse_hash(endpoint, call->status))
+            *ARENA_PUSH(batch->arena, suspects, count) = call;
+    }
+    if (count == 0) return;
+    struct batch again = {batch->rpc, batch->arena, suspects, count, .best = {0}};
+    struct attempt second = attempt_once(&again, endpoint, true);
+    for (size_t i = 0; i < count; i++) {
+        *suspects[i] = second.calls[i];
+        served_number |= was_served(suspects[i]);
+    }
+    attempt->unanswered = second.unanswered;
+    attempt->outcome =
+        second.unanswered ? second.outcome : judge_answers(attempt->calls, batch->count);
+    if (served_number && !served_hash && !atomic_exchange(&endpoint->takes_hashes, false))
+        endpoint->by_number_until_ms = pool_now_ms(batch->rpc->pool) + REFUSAL_KEPT_MS;
+}
+
+static struct attempt attempt_at(struct batch *batch, struct endpoint *endpoint) {
+    bool by_number = pool_now_ms(batch->rpc->pool) < endpoint->by_number_until_ms;
+    struct attempt attempt = attempt_once(batch, endpoint, by_number);
+    if (!by_number && !attempt.unanswered) retry_by_number(batch, &attempt);
     return attempt;
 }
 

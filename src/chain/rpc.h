@@ -38,6 +38,10 @@ struct rpc_call {
     const cJSON *result; /* If RPC_OK; may be JSON null. */
     struct bytes revert; /* If RPC_REVERT; empty where the node gave no bytes. */
     const char *message; /* Unless RPC_OK: printable and free of secrets. */
+
+    /* Where `params` name a block by hash (EIP-1898): the same by number, for endpoints that take
+     * no hash. Else NULL. */
+    const char *params_by_number;
 };
 
 struct rpc_options {

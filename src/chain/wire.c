@@ -64,12 +64,23 @@ static bool is_rate_limit(enum rpc_status status) {
     return status == RPC_THROTTLED || status == RPC_QUOTA;
 }
 
+/* Besu's answer for a block that it lacks. No other answer to these methods can be null. */
+static bool lacks_block(const struct rpc_call *call, const cJSON *result) {
+    static const char *const READS_OF_STATE[] = {"eth_call", "eth_getBalance", "eth_getCode",
+                                                 "eth_getStorageAt", "eth_getTransactionCount"};
+    for (size_t i = 0; cJSON_IsNull(result) && i < COUNT_OF(READS_OF_STATE); i++)
+        if (strcmp(call->method, READS_OF_STATE[i]) == 0) return true;
+    return false;
+}
+
 static void read_answer(struct arena *arena, struct wire_verdict *verdict, struct rpc_call *call,
                         const cJSON *reply) {
     const cJSON *error = error_of(reply), *result = json_member(reply, "result");
     if (error) {
         classify_error(arena, call, error);
         note_backoff(verdict, error);
+    } else if (lacks_block(call, result)) {
+        wire_mark(call, 1, RPC_LAGGING, "the result is null, as for an unknown block");
     } else if (result) {
         *call = (struct rpc_call){call->method, call->params, RPC_OK, .result = result};
     }
@@ -101,7 +112,7 @@ static void read_refusal(struct arena *arena, struct wire_verdict *verdict, stru
     const cJSON *reply = cJSON_IsArray(body) ? body->child : body;
     const cJSON *error = json_text(reply, "message") ? reply : error_of(reply);
     const struct rpc_call *query = log_query(calls, count);
-    struct rpc_call whole = {.method = query ? query->method : ""};
+    struct rpc_call whole = {.method = query ? query->method : "", .params = "[]"};
     classify_error(arena, &whole,
                    error ? error : &(cJSON){.type = cJSON_String, .valuestring = response->body});
     note_backoff(verdict, error);

@@ -4,7 +4,7 @@
 #include "testing.h"
 
 static struct rpc_call classify(const char *method, const char *json) {
-    struct rpc_call call = {.method = method};
+    struct rpc_call call = {.method = method, .params = "[]"};
     const cJSON *error = json_parse(&test_arena, json, strlen(json));
     assert_non_null(error);
     classify_error(&test_arena, &call, error);
@@ -185,7 +185,9 @@ TEST(range_limits) {
                "Requested range exceeds maximum RPC range limit");
     expect_status("eth_getLogs", "{\"message\":\"invalid params\",\"data\":\"Max range: 800\"}",
                   RPC_TOO_MUCH);
-    expect_all("eth_getLogs", 4444, RPC_UNSUPPORTED, "pruned history unavailable");
+    expect_all("eth_getLogs", 4444, RPC_UNSUPPORTED,
+               "pruned history unavailable\n"
+               "old data not available due to pruning: requested block 1");
     expect_all("eth_getLogs", -32602, RPC_LAGGING,
                "block range extends beyond current head block: requested 9, head 8\n"
                "8633830 could not be found");
@@ -207,6 +209,8 @@ TEST(answers_to_reads) {
                "after last accepted block\n"
                "No state available\n"
                "greater than latest\n"
+               "block 9 is not executed (last executed: 8)\n"
+               "old data not available due to pruning: block tx: 5, min tx: 90\n"
                "transaction indexing is in progress");
     expect_all("eth_estimateGas", -32000, RPC_EXECUTION_FAILED,
                "gas required exceeds allowance (50000000)\n"
@@ -247,8 +251,6 @@ TEST(revert_bytes_in_every_shape) {
          "{'code':-32603,'message':'Error','data':{'txHash':'0xaa','data':'0x7a933234'}}"},
         {"0x7a933234",
          "{'code':-32000,'message':'VM Exception','data':{'hash':'0xaa','result':'0x7a933234'}}"},
-        {"0x7a933234",
-         "{'code':-32000,'message':'VM Exception','data':{'0xaa':{'return':'0x7a933234'}}}"},
         {"0x7a933234", "{'code':-32603,'data':{'originalError':{'data':'0x7a933234'}}}"},
         {"0x", "{'code':3,'message':'execution reverted','data':'0x'}"},
         {"0x", "{'code':3,'message':'execution reverted','data':'0x7a9'}"},
@@ -286,6 +288,8 @@ TEST(dropped_state_is_told_from_lag) {
         "state not available",
         "state is not available",
         "state at block #5 is pruned",
+        "old data not available due to pruning: block tx: 5, min tx: 90",
+        "Internal error",
         "Archive requests are not available on your plan",
         "BlockOutOfRangeError: block height is 87 but requested was 23",
     };
@@ -293,6 +297,7 @@ TEST(dropped_state_is_told_from_lag) {
         assert_true(
             classify_is_pruned_state(arena_printf(&test_arena, "eth_call failed: %s", DROPPED[i])));
     assert_false(classify_is_pruned_state("eth_call failed: header not found"));
+    assert_false(classify_is_pruned_state("eth_call failed: Internal error: out of memory"));
     assert_false(classify_is_pruned_state("eth_getLogs failed: pruned history unavailable"));
     assert_false(classify_is_pruned_state(
         "no answer to eth_call from https://archive.example:8545: HTTP 503"));

@@ -97,6 +97,10 @@ TEST(a_missing_finality_tag_is_a_usage_error_but_an_outage_is_not) {
         {"{\"code\":-39001,\"message\":\"Unknown block\"}", ERROR_USAGE},
         {"{\"code\":-32000,\"message\":\"finalized block not found\"}", ERROR_USAGE},
         {"{\"code\":-32602,\"message\":\"invalid argument 0\"}", ERROR_USAGE},
+        /* IoTeX 2.4 */
+        {"{\"code\":-32603,\"message\":\"strconv.ParseUint: parsing \\\"finalized\\\": invalid "
+         "syntax\"}",
+         ERROR_USAGE},
         {"{\"code\":-32603,\"message\":\"oops\"}", ERROR_FAULT},
     };
     for (size_t i = 0; i < COUNT_OF(CASES); i++) {
@@ -135,27 +139,77 @@ TEST(a_reader_asks_each_question_once) {
     assert_contains(reader_estimate(reader, NULL, &(struct evm_call){0})->params, "},\"0x9\"]");
 }
 
-TEST(a_reader_remembers_that_blocks_must_go_by_number) {
-    mock_start(1, false);
-    mock.nodes[0].failing = "blockHash";
-    mock.nodes[0].error = "{\"code\":-32602,\"message\":\"invalid argument 1\"}";
-    for (int pass = 0; pass < 2; pass++) {
-        struct reader *reader = new_reader();
-        const struct rpc_call *call = ask_numbered(reader, 1);
-        assert_ok(reader_fetch(reader, &test_error));
-        assert_string_equal(call->result->valuestring, "0:[1,\"0x9\"]");
-    }
-    assert_string_equal(mock_requests(0), "eth_chainId,m m m");
+/* The answer to one question of a new reader. */
+static const struct rpc_call *read_at_block(const char *method) {
+    struct reader *reader = new_reader();
+    const struct rpc_call *call = reader_ask_at_block(reader, method, "1");
+    assert_ok(reader_fetch(reader, &test_error));
+    return call;
 }
 
-TEST(a_reader_never_trades_a_missing_hash_for_the_number) {
+static void refuse_hashes(size_t node, const char *error) {
+    mock.nodes[node].failing = error ? "blockHash" : NULL;
+    mock.nodes[node].error = error;
+}
+
+#define INVALID_ARGUMENT "{\"code\":-32602,\"message\":\"invalid argument 1\"}"
+
+TEST(an_endpoint_that_takes_no_hash_gets_numbers_for_a_while) {
     mock_start(1, false);
-    mock.nodes[0].failing = "blockHash";
-    mock.nodes[0].error = "{\"code\":-32000,\"message\":\"hash is not currently canonical\"}";
-    struct reader *reader = new_reader();
-    const struct rpc_call *call = ask_numbered(reader, 1);
-    assert_ok(reader_fetch(reader, &test_error));
-    assert_int_equal(call->status, RPC_LAGGING);
+    refuse_hashes(0, INVALID_ARGUMENT);
+    for (int pass = 0; pass < 2; pass++)
+        assert_string_equal(read_at_block("m")->result->valuestring, "0:[1,\"0x9\"]");
+    assert_string_equal(mock_requests(0), "eth_chainId,m m m");
+
+    refuse_hashes(0, NULL);
+    mock.now_ms += 10 * (int64_t)MS_PER_MINUTE;
+    assert_contains(read_at_block("m")->result->valuestring, "blockHash");
+}
+
+TEST(one_refusal_of_a_hash_changes_nothing_but_two_in_a_row_do) {
+    mock_start(1, false);
+    for (int round = 0; round < 2; round++) {
+        refuse_hashes(0, NULL);
+        assert_contains(read_at_block("m")->result->valuestring, "blockHash");
+        refuse_hashes(0, INVALID_ARGUMENT);
+        assert_string_equal(read_at_block("m")->result->valuestring, "0:[1,\"0x9\"]");
+    }
+    read_at_block("m");
+    mock_requests(0);
+    read_at_block("m");
+    assert_string_equal(mock_requests(0), "m");
+}
+
+TEST(each_endpoint_has_its_own_way_to_name_a_block) {
+    mock_start(2, false);
+    refuse_hashes(0, INVALID_ARGUMENT);
+    assert_string_equal(read_at_block("m")->result->valuestring, "0:[1,\"0x9\"]");
+    mock.nodes[0].hangs = true;
+    assert_contains(read_at_block("m")->result->valuestring, "1:[1,{\"blockHash");
+}
+
+TEST(a_missing_hash_is_never_traded_for_the_number) {
+    static const char *const ERRORS[] = {
+        "{\"code\":-32000,\"message\":\"hash is not currently canonical\"}",
+        "{\"code\":-32000,\"message\":\"Invalid input\"}", /* Besu, as EIP-1898 proposes. */
+    };
+    for (size_t i = 0; i < COUNT_OF(ERRORS); i++) {
+        mock_start(1, false);
+        refuse_hashes(0, ERRORS[i]);
+        assert_int_equal(read_at_block("m")->status, RPC_LAGGING);
+    }
+}
+
+TEST(a_null_in_place_of_state_goes_to_the_next_endpoint) {
+    static const char *const METHODS[] = {"eth_call", "eth_getBalance", "eth_getCode",
+                                          "eth_getTransactionCount"};
+    for (size_t i = 0; i < COUNT_OF(METHODS); i++) {
+        mock_start(2, false);
+        mock.nodes[0].result = "null";
+        assert_contains(read_at_block(METHODS[i])->result->valuestring, "1:[1,{\"blockHash");
+        mock.nodes[1].result = "null";
+        assert_fails(rpc_succeeded(read_at_block(METHODS[i]), &test_error), "the node is behind");
+    }
 }
 
 int main(void) {
@@ -165,8 +219,11 @@ int main(void) {
         cmocka_unit_test(receipts_count_only_in_a_block_and_with_their_extra_fees),
         cmocka_unit_test(a_missing_finality_tag_is_a_usage_error_but_an_outage_is_not),
         cmocka_unit_test(a_reader_asks_each_question_once),
-        cmocka_unit_test(a_reader_remembers_that_blocks_must_go_by_number),
-        cmocka_unit_test(a_reader_never_trades_a_missing_hash_for_the_number),
+        cmocka_unit_test(an_endpoint_that_takes_no_hash_gets_numbers_for_a_while),
+        cmocka_unit_test(one_refusal_of_a_hash_changes_nothing_but_two_in_a_row_do),
+        cmocka_unit_test(each_endpoint_has_its_own_way_to_name_a_block),
+        cmocka_unit_test(a_missing_hash_is_never_traded_for_the_number),
+        cmocka_unit_test(a_null_in_place_of_state_goes_to_the_next_endpoint),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
