@@ -6,7 +6,7 @@ PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
 
 .PHONY: all install deb debug test lint lint-c format unit \
-	fuzz fuzz-short fuzzers e2e soak test-bluesky bench demo test-tools clean
+	fuzz fuzz-short fuzzers e2e soak geth test-clients test-bluesky bench demo test-tools clean
 
 all: build/build.ninja
 	@cmake --build build
@@ -90,6 +90,23 @@ e2e: all test-tools build/checked/build.ninja
 
 soak: all test-tools
 	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
+
+# Go keeps what it has compiled in its own cache, so only the first build takes minutes.
+GO = CGO_ENABLED=0 go -C tests/clients/geth
+geth: build/geth
+build/geth: $(wildcard tests/clients/geth/*)
+	@scripts/install-packages go
+	$(GO) build -o '$(CURDIR)/$@'
+
+tests/clients/node_modules/.package-lock.json: tests/clients/package-lock.json | node_modules/.package-lock.json
+	cd tests/clients && npm ci --ignore-scripts
+
+# `make test-clients T=keeper CLIENTS=geth` runs one file against one client.
+test-clients: all test-tools geth tests/clients/node_modules/.package-lock.json build/checked/build.ninja
+	@! gofmt -d tests/clients/geth 2>&1 | grep .
+	$(GO) vet
+	@cmake --build build/checked --target rpc_ask
+	$(NODE_TEST) --test-concurrency=3 tests/clients/$(T)*.test.mjs
 
 # Its addon must be built for the Node on PATH, which may not be the system's.
 tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json

@@ -38,7 +38,7 @@ function listeningAddress(child) {
   });
 }
 
-class Anvil {
+export class Anvil {
   #automine = true;
 
   constructor(address, chainId) {

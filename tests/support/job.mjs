@@ -28,10 +28,12 @@ export async function deployJob(anvil, { bounty = JOB_BOUNTY, due = 0, gasPrice 
 
 /**
  * Starts anvil, a Job and a fault proxy, and prepares the workspace `app` of a live, accepted keeper.
- * `env` adds settings, `node` holds startAnvil's options, and the rest are deployJob's.
+ * `env` adds settings, `startNode` starts another client, `node` holds its options, and the rest are
+ * deployJob's.
  */
-export async function startJob(t, { env, node, accept = true, ...jobOptions } = {}) {
-  const anvil = await startAnvil(t, node);
+export async function startJob(t, options = {}) {
+  const { env, startNode = startAnvil, node, accept = true, ...jobOptions } = options;
+  const anvil = await startNode(t, node);
   const job = await deployJob(anvil, jobOptions);
   const proxy = await startProxy(t, anvil);
   const app = createWorkspace(t, {

@@ -1,0 +1,1 @@
+module.exports = { networks: { hardhat: JSON.parse(process.env.HARDHAT_SETTINGS) } };
