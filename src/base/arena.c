@@ -32,6 +32,10 @@ static size_t padded(size_t size) {
     return (size + GAP_BYTES + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 }
 
+size_t arena_size(const struct arena *arena) {
+    return arena->earlier_bytes + arena->used_bytes;
+}
+
 static void add_chunk(struct arena *arena, size_t needed) {
     size_t size = arena->chunk ? 2 * arena->chunk->size : CHUNK_BYTES_MIN;
     if (size > CHUNK_BYTES_KEPT_MAX) size = CHUNK_BYTES_KEPT_MAX;
@@ -41,7 +45,7 @@ static void add_chunk(struct arena *arena, size_t needed) {
     chunk->previous = arena->chunk;
     chunk->size = size;
     ASAN_POISON_MEMORY_REGION(chunk->data, size);
-    *arena = (struct arena){.chunk = chunk};
+    *arena = (struct arena){.chunk = chunk, .earlier_bytes = arena_size(arena)};
 }
 
 void *arena_alloc(struct arena *arena, size_t size) {
@@ -120,7 +124,7 @@ void arena_reset(struct arena *arena) {
     free_chunks(newest->previous);
     newest->previous = NULL;
     ASAN_POISON_MEMORY_REGION(newest->data, arena->used_bytes);
-    arena->used_bytes = 0;
+    *arena = (struct arena){.chunk = newest};
 }
 
 void arena_free(struct arena *arena) {

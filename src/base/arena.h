@@ -8,7 +8,8 @@
 
 struct arena {
     struct arena_chunk *chunk;
-    size_t used_bytes;
+    size_t used_bytes;    /* Of that chunk. */
+    size_t earlier_bytes; /* Used of the chunks before it. */
 };
 
 /* Uninitialised. */
@@ -20,6 +21,9 @@ void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_strdup(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+/* All that has been allocated since the last reset, with padding. */
+size_t arena_size(const struct arena *arena);
 
 /* Ends every allocation. Reset keeps some memory for reuse; free keeps none. */
 void arena_reset(struct arena *arena);

@@ -19,7 +19,48 @@ __attribute__((constructor)) static void use_arenas(void) {
     cJSON_InitHooks(&(cJSON_Hooks){allocate, leave_to_arena});
 }
 
+/* The place after the byte at `at`, or after the string that starts there. */
+static size_t step(struct bytes text, size_t at) {
+    if (text.data[at++] != '"') return at;
+    while (at < text.size && text.data[at] != '"') at += text.data[at] == '\\' ? 2 : 1;
+    return at + 1;
+}
+
+static bool opens(uint8_t byte) {
+    return byte == '[' || byte == '{';
+}
+
+size_t json_count_values(struct bytes text) {
+    size_t count = 1;
+    for (size_t at = 0; at < text.size; at = step(text, at))
+        count += text.data[at] == ',' || opens(text.data[at]);
+    return count;
+}
+
+bool json_find_member(struct bytes *out, struct bytes text, const char *key) {
+    struct bytes wanted = bytes_of_text(key), last_string = {0};
+    size_t start = 0, end = 0;
+    int64_t depth = 0;
+    for (size_t at = 0, next; at < text.size; at = next) {
+        next = step(text, at);
+        uint8_t byte = text.data[at];
+        if (depth == 1) {
+            if (byte == '"') last_string = (struct bytes){text.data + at + 1, next - at - 2};
+            if (byte == ':' && !start && bytes_equal(last_string, wanted)) start = next;
+            if ((byte == ',' || byte == '}') && start && !end) end = at;
+        }
+        depth += opens(byte) - (byte == ']' || byte == '}');
+    }
+    if (!end || depth != 0) return false;
+    *out = (struct bytes){text.data + start, end - start};
+    return true;
+}
+
 cJSON *json_parse(struct arena *arena, const char *text, size_t size) {
+    /* A value takes two bytes or more, so the usual text needs no counting. */
+    if (size / 2 >= JSON_VALUES_MAX &&
+        json_count_values((struct bytes){(const uint8_t *)text, size}) > JSON_VALUES_MAX)
+        return NULL;
     current_arena = arena;
     const char *end;
     cJSON *value = cJSON_ParseWithLengthOpts(text, size, &end, false);

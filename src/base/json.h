@@ -5,10 +5,20 @@
 
 #include "base/wei.h"
 
-/* NULL unless the text is one JSON value. The tree lives in the arena: never cJSON_Delete it.
- * Its numbers are doubles, so read no amount through one. */
+/* A tree takes some 100 bytes for each value, however short its text. */
+enum { JSON_VALUES_MAX = 4000000 };
+
+/* NULL unless the text is one JSON value, with at most JSON_VALUES_MAX in it. The tree lives in the
+ * arena: never cJSON_Delete it. Its numbers are doubles, so read no amount through one. */
 cJSON *json_parse(struct arena *arena, const char *text, size_t size);
 char *json_print(struct arena *arena, const cJSON *value);
+
+/* These two follow only quotes, brackets and commas, and allocate nothing. */
+
+/* How many values the text holds, where an empty list or object counts as two. */
+size_t json_count_values(struct bytes text);
+/* The text of a member of the outermost object. False if there is none, or the text is cut off. */
+MUST_USE bool json_find_member(struct bytes *out, struct bytes text, const char *key);
 
 /* NULL if `object` is NULL or no object, or the member is missing or (json_text) no string. */
 const cJSON *json_member(const cJSON *object, const char *key);

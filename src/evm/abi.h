@@ -14,6 +14,8 @@ enum {
     ABI_ITEMS_MAX = 4096,
     ABI_TYPE_TEXT_BYTES_MAX = 16 << 10,
     ABI_HEAD_BYTES_MAX = 1 << 20, /* Of one tuple or fixed array. */
+    ABI_JSON_VALUES_MAX = 1000000,
+    ABI_MEMORY_BYTES_MAX = 64 << 20, /* A usual declaration takes 1 KiB. */
 };
 
 /* A `function` value is a bytes24, and a fixed-point number is its scaled integer. */
@@ -66,6 +68,7 @@ struct abi {
     size_t count;
     struct abi_field *structs; /* Those that signatures have declared so far. */
     size_t struct_count;
+    size_t memory_bytes;
 };
 
 struct abi_value {
@@ -83,6 +86,9 @@ MUST_USE bool abi_add_signature(struct arena *arena, struct abi *abi, const char
 /* Adds all of a JSON ABI, or of a Foundry or Hardhat artifact. */
 MUST_USE bool abi_add_json(struct arena *arena, struct abi *abi, const cJSON *json,
                            struct error *err);
+/* The same from a file's text. Of an artifact it parses only the ABI, and it keeps no tree. */
+MUST_USE bool abi_add_json_text(struct arena *arena, struct abi *abi, const char *text,
+                                struct error *err);
 /* The whole declaration with its names, which abi_add_signature reads back. */
 char *abi_signature_text(struct arena *arena, const struct abi_item *item);
 

@@ -56,7 +56,8 @@ static bool add_entry(struct arena *arena, struct abi *abi, const cJSON *entry, 
         return true;
     if (!is_token(kind, "") || !is_token(name, "_$"))
         return failure(err, ERROR_USAGE, "expected a function, event or error with a name");
-    struct buffer text = {.arena = arena};
+    struct arena scratch = {0};
+    struct buffer text = {.arena = &scratch};
     buffer_printf(&text, "%s %s", kind, name);
     bool ok = append_fields(&text, json_member(entry, "inputs"), err);
     if (cJSON_IsTrue(json_member(entry, "anonymous")) && strcmp(kind, "event") == 0)
@@ -65,8 +66,9 @@ static bool add_entry(struct arena *arena, struct abi *abi, const cJSON *entry, 
         buffer_printf(&text, " %s returns ", mutability_of(entry));
         ok = append_fields(&text, json_member(entry, "outputs"), err);
     }
-    return (ok && abi_add_signature(arena, abi, buffer_text(&text), err)) ||
-           failure_in(err, "%s %s", kind, name);
+    ok = ok && abi_add_signature(arena, abi, buffer_text(&text), err);
+    arena_free(&scratch);
+    return ok || failure_in(err, "%s %s", kind, name);
 }
 
 static bool is_same_item(const struct abi_item *a, const struct abi_item *b) {
@@ -96,4 +98,17 @@ bool abi_add_json(struct arena *arena, struct abi *abi, const cJSON *json, struc
         if (last_is_repeat(abi)) abi->count--;
     }
     return true;
+}
+
+bool abi_add_json_text(struct arena *arena, struct abi *abi, const char *text, struct error *err) {
+    struct bytes part;
+    if (!json_find_member(&part, bytes_of_text(text), "abi")) part = bytes_of_text(text);
+    if (json_count_values(part) > ABI_JSON_VALUES_MAX)
+        return failure(err, ERROR_USAGE, "an ABI has at most %d JSON values", ABI_JSON_VALUES_MAX);
+    struct arena scratch = {0};
+    const cJSON *json = json_parse(&scratch, (const char *)part.data, part.size);
+    bool ok =
+        json ? abi_add_json(arena, abi, json, err) : failure(err, ERROR_USAGE, "it is not JSON");
+    arena_free(&scratch);
+    return ok;
 }

@@ -49,6 +49,7 @@ struct parser {
     struct abi *abi;
     const char *at;
     size_t depth;
+    size_t arena_start_bytes;
     struct error *err;
 };
 
@@ -172,6 +173,10 @@ static bool too_deep(struct parser *parser) {
     return failure(parser->err, ERROR_USAGE, "types nest more than %d deep", ABI_DEPTH_MAX);
 }
 
+static size_t memory_bytes(const struct parser *parser) {
+    return parser->abi->memory_bytes + arena_size(parser->arena) - parser->arena_start_bytes;
+}
+
 /* `type.head_bytes` comes in as the sum of the members' heads. */
 static bool finish_compound(struct parser *parser, const struct abi_type **out,
                             struct abi_type type) {
@@ -179,6 +184,9 @@ static bool finish_compound(struct parser *parser, const struct abi_type **out,
     if (type.head_bytes > ABI_HEAD_BYTES_MAX)
         return failure(parser->err, ERROR_USAGE, "a type takes more than %d bytes",
                        ABI_HEAD_BYTES_MAX);
+    if (memory_bytes(parser) > ABI_MEMORY_BYTES_MAX)
+        return failure(parser->err, ERROR_USAGE, "an ABI takes at most %d MiB of memory",
+                       ABI_MEMORY_BYTES_MAX >> 20);
     if (type.dynamic) type.head_bytes = WORD_BYTES;
     *out = arena_copy(parser->arena, &type, sizeof type);
     return true;
@@ -345,11 +353,17 @@ bool abi_add_signature(struct arena *arena, struct abi *abi, const char *signatu
                        struct error *err) {
     if (abi->count + abi->struct_count >= ABI_ITEMS_MAX)
         return failure(err, ERROR_USAGE, "an ABI has at most %d declarations", ABI_ITEMS_MAX);
-    struct parser parser = {.arena = arena, .abi = abi, .at = signature, .err = err};
+    struct parser parser = {.arena = arena,
+                            .abi = abi,
+                            .at = signature,
+                            .arena_start_bytes = arena_size(arena),
+                            .err = err};
     if (take_word(&parser, "constructor") || take_word(&parser, "fallback") ||
         take_word(&parser, "receive"))
         return true;
-    return take_word(&parser, "struct") ? parse_struct(&parser) : parse_item(&parser);
+    bool ok = take_word(&parser, "struct") ? parse_struct(&parser) : parse_item(&parser);
+    abi->memory_bytes = memory_bytes(&parser);
+    return ok;
 }
 
 bool abi_is_field_keyword(const char *name) {

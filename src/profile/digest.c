@@ -63,13 +63,15 @@ static void put_expr(struct buffer *out, const struct expr *expr, enum params_as
 }
 
 static void put_contract(struct buffer *out, const struct contract *contract) {
-    const char **signatures = ARENA_NEW(out->arena, const char *, contract->abi.count);
+    struct arena scratch = {0};
+    const char **signatures = ARENA_NEW(&scratch, const char *, contract->abi.count);
     for (size_t i = 0; i < contract->abi.count; i++)
-        signatures[i] = abi_signature_text(out->arena, &contract->abi.items[i]);
+        signatures[i] = abi_signature_text(&scratch, &contract->abi.items[i]);
     text_list_sort((struct text_list){signatures, contract->abi.count});
     put_text(out, contract->name);
     put_expr(out, contract->address, PARAMS_BY_VALUE);
     for (size_t i = 0; i < contract->abi.count; i++) put_text(out, signatures[i]);
+    arena_free(&scratch);
 }
 
 static void put_action(struct buffer *out, const struct action_rules *action) {

@@ -15,6 +15,8 @@ struct loader {
     struct error *err;
 };
 
+/* Gives the newest contract the ABI of entries.items[index]. Those before it are loaded. */
+MUST_USE bool load_abi(struct loader *loader, struct document_list entries, size_t index);
 MUST_USE bool load_params(struct loader *loader);
 MUST_USE bool load_actions(struct loader *loader);
 MUST_USE bool load_children(struct loader *loader);

@@ -3,11 +3,8 @@
 
 #include <string.h>
 
-#include "base/file.h"
 #include "profile/loader.h"
 #include "profile/manifest.h"
-
-enum { ABI_FILE_BYTES_MAX = 64 << 20 };
 
 static const char PROFILE_KEYS[] =
     "name, core, hint, params, contracts, children, revision, ready, "
@@ -29,45 +26,6 @@ bool rules_mismatch(const struct profile *profile, struct error *err) {
                    hint ? hint : "");
 }
 
-static bool load_abi_file(struct loader *loader, struct abi *abi, const struct document *node) {
-    const char *path = node->text, *slash = strrchr(node->file, '/');
-    if (*path != '/' && slash)
-        path = arena_printf(loader->arena, "%.*s/%s", (int)(slash - node->file), node->file, path);
-    char *text;
-    if (!file_read_text(loader->arena, &text, path, ABI_FILE_BYTES_MAX, loader->err)) return false;
-    const cJSON *json = json_parse(loader->arena, text, strlen(text));
-    if (!json) return failure(loader->err, ERROR_USAGE, "%s is not JSON", path);
-    return abi_add_json(loader->arena, abi, json, loader->err) ||
-           failure_in(loader->err, "%s", path);
-}
-
-/* A path can have brackets too, as in "Job (1).json". */
-static bool is_signature(const char *text) {
-    const char *extension = strrchr(text, '.');
-    return strcspn(text, "({") < strcspn(text, "/") &&
-           !(extension && strcasecmp(extension, ".json") == 0);
-}
-
-static bool load_abi(struct loader *loader, struct abi *abi, const struct document *node) {
-    struct document_list items = document_items(node);
-    for (size_t i = 0; i < items.count; i++) {
-        const struct document *item = &items.items[i];
-        if (item->kind != DOCUMENT_SCALAR)
-            return document_failure(item, loader->err,
-                                    "abi: expected a signature such as \"function work()\", or the "
-                                    "path of a JSON file");
-        if (!(is_signature(item->text)
-                  ? abi_add_signature(loader->arena, abi, item->text, loader->err)
-                  : load_abi_file(loader, abi, item)))
-            return document_failure(item, loader->err, "%s", loader->err->message);
-    }
-    struct abi *errors = &loader->rules->errors;
-    for (size_t i = 0; i < abi->count; i++)
-        if (abi->items[i].kind == ABI_ERROR)
-            *ARENA_PUSH(loader->arena, errors->items, errors->count) = abi->items[i];
-    return true;
-}
-
 static bool declare_contracts(struct loader *loader, struct document_list entries,
                               const char *keys) {
     struct profile_rules *rules = loader->rules;
@@ -81,7 +39,7 @@ static bool declare_contracts(struct loader *loader, struct document_list entrie
         struct contract *contract = &rules->contracts[rules->contract_count++];
         loader->context.contract_count = rules->contract_count;
         contract->name = entry->key;
-        if (!load_abi(loader, &contract->abi, document_get(entry, "abi"))) return false;
+        if (!load_abi(loader, entries, i)) return false;
     }
     return true;
 }

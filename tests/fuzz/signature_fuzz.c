@@ -18,7 +18,10 @@ static void fuzz(struct arena *arena, struct bytes input) {
     const cJSON *json = json_parse(arena, text, input.size);
     struct abi abi = {0};
     struct error err;
+    struct abi from_text = {0};
+    bool loads_as_text = abi_add_json_text(arena, &from_text, text, &err);
     if (json && !abi_add_json(arena, &abi, json, &err)) return;
+    INVARIANT(!json || !loads_as_text || from_text.count == abi.count || strchr(text, '\\'));
     while (!json && text)
         if (!abi_add_signature(arena, &abi, strsep(&text, "\n"), &err)) break;
     for (size_t i = 0; i < abi.count; i++) check_reads_back(arena, &abi.items[i]);

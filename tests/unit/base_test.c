@@ -87,6 +87,32 @@ TEST(arrays_keep_their_content_as_they_grow) {
     arena_free(&arena);
 }
 
+static const char *member_text(const char *json) {
+    struct bytes found;
+    if (!json_find_member(&found, bytes_of_text(json), "abi")) return "none";
+    return arena_copy(&test_arena, found.data, found.size);
+}
+
+TEST(a_member_is_found_without_parsing_the_rest) {
+    assert_string_equal(member_text("{\"abi\":[1,{\"a\":\"]},\"}]}"), "[1,{\"a\":\"]},\"}]");
+    assert_string_equal(member_text("{\"a\":{\"abi\":1},\"b\":\"abi\",\"abi\" :2,\"abi\":3}"), "2");
+    assert_string_equal(member_text("{\"a\":\"\\\"abi\\\":\\\\\",\"abi\":4}"), "4");
+    assert_string_equal(member_text("[{\"abi\":1}]"), "none");
+    assert_string_equal(member_text("{\"abi\":[],\"cut\":\"off}"), "none");
+    assert_string_equal(member_text("{\"\\"), "none");
+}
+
+TEST(json_with_too_many_values_is_refused_before_it_takes_memory) {
+    struct arena arena = {0};
+    struct buffer text = {.arena = &test_arena};
+    buffer_puts(&text, "[\",[{\"");
+    for (int i = 1; i < JSON_VALUES_MAX; i++) buffer_puts(&text, ",0");
+    buffer_char(&text, ']');
+    assert_int_equal(json_count_values(bytes_of_buffer(&text)), JSON_VALUES_MAX + 1);
+    assert_null(json_parse(&arena, text.data, text.size));
+    assert_int_equal(arena_size(&arena), 0);
+}
+
 /* From FIPS 180-4's examples, RFC 2202 and RFC 4231. Stored ids depend on these. */
 TEST(digests_are_the_published_ones) {
     struct bytes abc = bytes_of_text("abc"), key = bytes_of_text("Jefe"),
@@ -108,6 +134,8 @@ int main(void) {
         cmocka_unit_test(amounts_print_exactly_and_read_back),
         cmocka_unit_test(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge),
         cmocka_unit_test(hex_is_strict),
+        cmocka_unit_test(a_member_is_found_without_parsing_the_rest),
+        cmocka_unit_test(json_with_too_many_values_is_refused_before_it_takes_memory),
         cmocka_unit_test(digests_are_the_published_ones),
         cmocka_unit_test(any_bytes_are_written_as_valid_json),
         cmocka_unit_test(errors_hold_no_credential_of_a_url),

@@ -11,6 +11,8 @@ enum { SOURCE_BYTES_MAX = 64 << 20 }; /* An artifact can hold its syntax tree. *
 static bool read_json(struct arena *arena, const cJSON **out, const char *path, struct error *err) {
     char *text;
     if (!file_read_text(arena, &text, path, SOURCE_BYTES_MAX, err)) return false;
+    if (json_count_values(bytes_of_text(text)) > JSON_VALUES_MAX)
+        return failure(err, ERROR_USAGE, "%s has more than %d JSON values", path, JSON_VALUES_MAX);
     *out = json_parse(arena, text, strlen(text));
     return *out || failure(err, ERROR_USAGE,
                            "%s is not JSON; give an ABI, a Foundry or Hardhat artifact, or a "
