@@ -24,15 +24,17 @@ struct draft {
     struct wording wording;
 };
 
+struct page_entry {
+    const char *id;
+    bool is_sought;
+    bool is_too_old; /* From before the search's since_ms. */
+};
+
 /* One page of what the account or channel holds, newest first. */
 struct page {
     enum { PAGE_READ, PAGE_FAILED, PAGE_UNREADABLE } outcome; /* Only a failure may pass. */
     const char *problem;
-    struct page_entry {
-        const char *id;
-        bool is_sought;
-        bool is_too_old; /* From before the search's since_ms. */
-    } * entries;
+    struct page_entry *entries;
     size_t count;
     const char *next; /* The cursor of the next page; NULL on the last. */
 };
