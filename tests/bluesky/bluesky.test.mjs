@@ -128,10 +128,14 @@ test("a real Bluesky server", async (t) => {
     assert.deepEqual(notes, ["A stranger"]);
   });
 
-  await t.test("refuses a wrong password, which is a fault", async () => {
-    post();
-    const run = await app.run("relay once", { BLUESKY_APP_PASSWORD: "aaaa-bbbb-cccc-dddd" });
-    run.expect(EXIT.FAULT, /cannot sign in: HTTP 401/);
-    assert.deepEqual((await publish()).notes, ["Note 11"]);
-  });
+  await t.test(
+    "refuses a wrong password, which is a fault and is not tried again soon",
+    async () => {
+      post();
+      const once = () => app.run("relay once", { BLUESKY_APP_PASSWORD: "aaaa-bbbb-cccc-dddd" });
+      (await once()).expect(EXIT.FAULT, /BLUESKY_APP_PASSWORD: cannot sign in: HTTP 401/);
+      (await once()).expect(EXIT.FAULT, /has refused this handle and password/);
+      assert.deepEqual((await publish()).notes, ["Note 11"]);
+    },
+  );
 });

@@ -77,6 +77,7 @@ test("a closed port, a dead token and spent credit are retried unaided", async (
     assert.ok(queue.problem && !queue.held && queue.waiting === 1, queue.destination);
   }
 
+  bluesky.revoked = false; // A password that stays refused is tried again only after hours.
   const run = app.start("relay run");
   await until(() => telegram.sends.length > 0);
   x.plan(() => problem(402, "CreditsDepleted"));
@@ -109,41 +110,13 @@ test("a refused post is parked and reported, the queue goes on, and it can be re
 
 test("a post that keeps failing blocks its queue until it is skipped", async (t) => {
   const { app, post, webhook } = await startPublishing(t, ["webhook"]);
-  webhook.onSend = (take, { json }) => (json.text === "Note 1" ? reply(400) : take());
+  webhook.onSend = (take, { json }) => (json.text === "Note 1" ? reply(403) : take());
   const [key] = post(2);
-  (await app.run("relay once")).expect(EXIT.FAULT, /HTTP 400/);
+  (await app.run("relay once")).expect(EXIT.FAULT, /HTTP 403/);
   (await app.run(`resolve post webhook ${key} posted`)).expect(EXIT.OPERATOR, /relay's hands/);
   await app.succeed(`resolve post webhook ${key} skip`);
   await app.succeed("relay once");
   assertNotes([webhook], [2]);
-});
-
-test("a webhook's 400 parks a post for its content, and never a run of them", async (t) => {
-  const { app, post, webhook } = await startPublishing(t, ["webhook"]);
-  const outcomes = (run) => run.filter({ type: "delivery" }).map(({ outcome }) => outcome);
-  const accept = (take) => take();
-  const refuse = (words) => () => reply(400, words);
-  post(6);
-  webhook.plan(refuse("unwelcome content"), accept, refuse(""), accept);
-  webhook.onSend = refuse("No matching signature found");
-  let run = await app.run("relay once --json");
-  run.expect(EXIT.FAULT, /signature/);
-  assert.deepEqual(outcomes(run), ["parked", "posted", "parked", "posted"]);
-
-  post();
-  webhook.plan(accept);
-  webhook.onSend = refuse("");
-  run = await app.run("relay once --json");
-  run.expect(EXIT.FAULT, /HTTP 400/);
-  assert.deepEqual(outcomes(run), ["posted", "parked"]);
-});
-
-test("a wrong chat loses nothing: its posts go to the corrected one", async (t) => {
-  const { app, post, telegram } = await startPublishing(t, ["telegram"]);
-  post(2);
-  (await app.run("relay once", { TELEGRAM_CHAT_ID: "-1" })).expect(EXIT.FAULT, /chat not found/);
-  await app.succeed("relay once");
-  assertNotes([telegram], [1, 2]);
 });
 
 test("a destination that is added, or taken out and added again, starts from now", async (t) => {

@@ -40,10 +40,10 @@ export function assertNotes(services, notes) {
 /**
  * Starts a mock for each of `kinds`, given by kind and as the list `services`, and a relay that is
  * accepted and has its cursor. `post(count)` adds a block of notes and `emit(signature, ...values)`
- * a block with one event of tests/profiles/notices.yaml; both give the keys.
+ * a block with one event of tests/profiles/notices.yaml; both give the keys. `fields` are set on each mock.
  */
-export async function startPublishing(t, kinds, env = {}) {
-  const services = await Promise.all(kinds.map((kind) => SERVICES[kind].start(t)));
+export async function startPublishing(t, kinds, env = {}, fields = {}) {
+  const services = await Promise.all(kinds.map((kind) => SERVICES[kind].start(t, fields)));
   const board = await startBoard(t, {
     env: {
       PROFILE: projectPath("tests/profiles/notices.yaml"),

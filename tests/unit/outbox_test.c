@@ -83,9 +83,68 @@ TEST(no_facts_let_a_post_go_twice_or_be_given_up_unasked) {
 }
 
 TEST(the_back_off_doubles_up_to_five_minutes) {
-    assert_int_equal(pending_backoff_ms(1), 250);
-    assert_int_equal(pending_backoff_ms(4), 2000);
-    assert_int_equal(pending_backoff_ms(1000000), 5 * MS_PER_MINUTE);
+    assert_int_equal(pending_backoff_ms(SEND_FAILED, 1), 250);
+    assert_int_equal(pending_backoff_ms(SEND_FAILED, 4), 2000);
+    assert_int_equal(pending_backoff_ms(SEND_FAILED, 1000000), 5 * MS_PER_MINUTE);
+    assert_int_equal(pending_backoff_ms(SEND_GONE, 1), MS_PER_HOUR);
+}
+
+TEST(a_doubted_post_is_parked_only_right_after_a_probe_has_passed) {
+    enum doubt doubt = DOUBT_NONE;
+    assert_int_equal(pending_weigh_doubt(&doubt, false, SEND_DOUBTED), SEND_FAILED);
+    assert_int_equal(doubt, DOUBT_PROBE_DUE);
+    assert_int_equal(pending_weigh_doubt(&doubt, true, SEND_DOUBTED), SEND_FAILED);
+    assert_int_equal(doubt, DOUBT_NONE);
+    assert_int_equal(pending_weigh_doubt(&doubt, false, SEND_DOUBTED), SEND_FAILED);
+    assert_int_equal(pending_weigh_doubt(&doubt, true, SEND_POSTED), SEND_POSTED);
+    assert_int_equal(pending_weigh_doubt(&doubt, false, SEND_DOUBTED), SEND_REFUSED);
+    assert_int_equal(pending_weigh_doubt(&doubt, false, SEND_DOUBTED), SEND_FAILED);
+}
+
+static const int64_t START_MS = INT64_C(1800000000000);
+
+static struct sign_ins restart(const struct sign_ins *last, const char *credentials,
+                               int64_t now_ms) {
+    struct sign_ins next = {.per_day_max = 60, .credentials = credentials};
+    sign_ins_restore(&next, last->spent_ms, sign_ins_refused_credentials(last), now_ms);
+    return next;
+}
+
+/* Of a relay that is started every minute of a day, and always has a post. */
+static int count_sign_ins(struct sign_ins *sign_ins, int day, enum sign_in_outcome outcome) {
+    int count = 0;
+    for (int64_t ms = 0; ms < MS_PER_DAY; ms += MS_PER_MINUTE) {
+        int64_t now_ms = START_MS + (int64_t)day * MS_PER_DAY + ms;
+        *sign_ins = restart(sign_ins, "aaaa", now_ms);
+        if (sign_ins_next_ms(sign_ins) > now_ms) continue;
+        sign_ins_count(sign_ins, outcome, now_ms);
+        count++;
+    }
+    return count;
+}
+
+TEST(sign_ins_stay_within_their_ration_however_often_the_relay_starts) {
+    struct sign_ins sign_ins = {0};
+    assert_int_equal(count_sign_ins(&sign_ins, 0, SIGN_IN_PASSED), 59);
+    assert_int_equal(count_sign_ins(&sign_ins, 1, SIGN_IN_PASSED), 48);
+    assert_int_equal(count_sign_ins(&sign_ins, 2, SIGN_IN_FAILED), 48);
+}
+
+TEST(a_refused_password_is_tried_a_few_times_a_day_and_a_new_one_at_once) {
+    struct sign_ins sign_ins = {0};
+    assert_int_equal(count_sign_ins(&sign_ins, 0, SIGN_IN_REFUSED), 8);
+    assert_int_equal(count_sign_ins(&sign_ins, 1, SIGN_IN_REFUSED), 6);
+    int64_t now_ms = START_MS + 2 * (int64_t)MS_PER_DAY;
+    assert_true(sign_ins_next_ms(&sign_ins) > now_ms);
+    sign_ins = restart(&sign_ins, "bbbb", now_ms);
+    assert_true(sign_ins_next_ms(&sign_ins) <= now_ms);
+}
+
+TEST(a_clock_that_ran_ahead_delays_a_sign_in_by_one_share_at_most) {
+    struct sign_ins sign_ins = {0};
+    count_sign_ins(&sign_ins, 365, SIGN_IN_PASSED);
+    sign_ins = restart(&sign_ins, "aaaa", START_MS);
+    assert_int_equal(sign_ins_next_ms(&sign_ins) - START_MS, 30 * MS_PER_MINUTE);
 }
 
 static struct wording fit(size_t length_max, const struct post *post) {
@@ -139,6 +198,10 @@ int main(void) {
         cmocka_unit_test(a_policy_answers_in_the_operators_place_once_the_send_has_settled),
         cmocka_unit_test(no_facts_let_a_post_go_twice_or_be_given_up_unasked),
         cmocka_unit_test(the_back_off_doubles_up_to_five_minutes),
+        cmocka_unit_test(a_doubted_post_is_parked_only_right_after_a_probe_has_passed),
+        cmocka_unit_test(sign_ins_stay_within_their_ration_however_often_the_relay_starts),
+        cmocka_unit_test(a_refused_password_is_tried_a_few_times_a_day_and_a_new_one_at_once),
+        cmocka_unit_test(a_clock_that_ran_ahead_delays_a_sign_in_by_one_share_at_most),
         cmocka_unit_test(a_post_loses_its_link_and_then_its_long_form_but_is_never_cut),
         cmocka_unit_test(a_marker_follows_the_key_and_survives_its_reuse),
         cmocka_unit_test(discord_markup_is_escaped_outside_links),

@@ -9,10 +9,12 @@
 #define COLLECTION "app.bsky.feed.post"
 
 enum { TID_DIGITS = 13, TID_DIGIT_BITS = 5, TID_CLOCK_BITS = 10, US_PER_MS = 1000 };
+/* A session lasts two hours, so a running relay needs a dozen a day. */
+enum { SIGN_INS_PER_DAY_MIN = 15, SIGN_INS_PER_DAY_MAX = 1000000 };
 
 struct session {
     const char *password;
-    char did[256];    /* Empty while signed out. */
+    char did[256];
     char token[4096]; /* Kept out of the arena, since it is renewed every two hours. */
 };
 
@@ -23,7 +25,14 @@ static bool configure(struct destination *destination, struct settings *settings
         !destination_read_word(settings, &destination->target, "BLUESKY_HANDLE", err))
         return false;
     if (*destination->target == '@') destination->target++;
-    return settings_require(settings, &session->password, "BLUESKY_APP_PASSWORD", err);
+    if (!settings_require(settings, &session->password, "BLUESKY_APP_PASSWORD", err)) return false;
+    struct arena *arena = &destination->arena;
+    const char *credentials =
+        arena_printf(arena, "%s %s %s", destination->url, destination->target, session->password);
+    destination->sign_ins.credentials = wording_digest(arena, credentials, CREDENTIALS_DIGITS);
+    return settings_integer(settings, &destination->sign_ins.per_day_max,
+                            "BLUESKY_MAX_SIGN_INS_PER_DAY", SIGN_INS_PER_DAY_MIN,
+                            SIGN_INS_PER_DAY_MAX, err);
 }
 
 /* A TID: microseconds and a clock id, in sortable base 32. What is finer than a millisecond comes
@@ -78,7 +87,9 @@ static struct reply call(struct destination *destination, struct arena *arena, c
     struct request request = {
         .url = arena_printf(arena, "%s/xrpc/com.atproto.%s", destination->url, method),
         .body = body,
-        .authorization = *session->did ? arena_printf(arena, "Bearer %s", session->token) : NULL,
+        .authorization = destination->sign_ins.is_signed_in
+                             ? arena_printf(arena, "Bearer %s", session->token)
+                             : NULL,
     };
     return exchange(destination, arena, request);
 }
@@ -89,7 +100,6 @@ static bool copy_word(char *out, size_t capacity, const char *word) {
     return true;
 }
 
-/* A dozen sign-ins a day are far below the limit of 300, so no refresh token is kept. */
 static bool sign_in(struct destination *destination, struct arena *arena,
                     struct send_result *failure) {
     struct session *session = destination->own;
@@ -98,13 +108,22 @@ static bool sign_in(struct destination *destination, struct arena *arena,
     json_put_text(&body, "identifier", destination->target);
     json_put_text(&body, "password", session->password);
     json_close(&body, '}');
+    int64_t not_before_ms = destination->not_before_ms;
     struct reply reply = call(destination, arena, "server.createSession", buffer_text(&body));
     if (reply.outcome == SEND_POSTED &&
         copy_word(session->token, sizeof session->token, json_text(reply.json, "accessJwt")) &&
         copy_word(session->did, sizeof session->did, json_text(reply.json, "did"))) {
         secret_register_session(session->token);
+        sign_ins_count(&destination->sign_ins, SIGN_IN_PASSED, clock_wall_ms());
+        /* This reply's budget is that of sign-ins, whose end stops no post. */
+        destination->not_before_ms = not_before_ms;
         return true;
     }
+    bool was_sent = reply.status || reply.outcome == SEND_UNCLEAR;
+    if (was_sent)
+        sign_ins_count(&destination->sign_ins,
+                       reply.status == STATUS_UNAUTHORIZED ? SIGN_IN_REFUSED : SIGN_IN_FAILED,
+                       clock_wall_ms());
     /* A 2xx is not quoted: it may hold tokens that nobody has registered. */
     *failure = (struct send_result){
         reply.outcome == SEND_LIMITED ? SEND_LIMITED : SEND_FAILED,
@@ -116,7 +135,7 @@ static bool sign_in(struct destination *destination, struct arena *arena,
 /* The repository is the signed-in account's, so it joins the body only here. */
 static struct reply put_record(struct destination *destination, struct arena *arena,
                                const char *body) {
-    struct session *session = destination->own;
+    const struct session *session = destination->own;
     struct buffer addressed = {.arena = arena};
     json_open(&addressed, NULL, '{');
     json_put_text(&addressed, "repo", session->did);
@@ -124,7 +143,7 @@ static struct reply put_record(struct destination *destination, struct arena *ar
     struct reply reply = call(destination, arena, "repo.putRecord", buffer_text(&addressed));
     if (reply.status == STATUS_UNAUTHORIZED ||
         (reply.status == STATUS_BAD_REQUEST && reply_mentions(&reply, "ExpiredToken|InvalidToken")))
-        *session->did = '\0';
+        destination->sign_ins.is_signed_in = false;
     return reply;
 }
 
@@ -148,10 +167,12 @@ static struct send_result compare_record(struct destination *destination, struct
 static struct send_result send_post(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
     (void)token;
-    const struct session *session = destination->own;
+    const struct sign_ins *sign_ins = &destination->sign_ins;
     struct reply reply = {0};
-    if (*session->did) reply = put_record(destination, arena, body);
-    if (!*session->did) {
+    if (sign_ins->is_signed_in) reply = put_record(destination, arena, body);
+    if (!sign_ins->is_signed_in) {
+        if (sign_ins_next_ms(sign_ins) > clock_wall_ms())
+            return (struct send_result){SEND_LIMITED, "its session has ended"};
         struct send_result failure;
         if (!sign_in(destination, arena, &failure)) return failure;
         reply = put_record(destination, arena, body);
@@ -164,8 +185,15 @@ static struct send_result send_post(struct destination *destination, struct aren
     return reply_result(arena, &reply, json_text(reply.json, "uri"));
 }
 
+static const struct advice ADVICE[] = {
+    {"sign in: HTTP 401", "BLUESKY_HANDLE and BLUESKY_APP_PASSWORD"},
+    {"HTTP 30|HTTP 404|HTTP 405", "BLUESKY_URL"},
+    {NULL, NULL},
+};
+
 const struct destination_kind bluesky_kind = {
     .name = "bluesky",
+    .advice = ADVICE,
     .key_lifetime_ms = KEY_LASTS,
     /* 300 UTF-16 units are within both of its limits: 300 graphemes and 3,000 bytes. */
     .wording = {.length_max = 300, .length = wording_utf16_length, .linked = true},

@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "net/http.h"
+#include "relay/destinations/exchange.h"
 
 enum {
     TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
+    PAUSE_MS_MAX = MS_PER_MINUTE,
     LOOKUP_PAGES_MAX = 30,           /* X's timeline ends, without a sign, after 32. */
     CLOCK_SKEW_MS_MAX = MS_PER_HOUR, /* Between this machine and a service. */
 };
@@ -43,6 +44,9 @@ bool destination_open(struct destination *out, struct settings *settings, const 
         !settings_choice(settings, &policy, out->kind->policy_setting, "hold, resend, skip", err))
         return false;
     out->policy = (enum unclear_policy)policy;
+    if (out->kind->pause_setting &&
+        !settings_integer(settings, &out->pause_ms, out->kind->pause_setting, 0, PAUSE_MS_MAX, err))
+        return false;
     return settings_integer(settings, &out->timeout_ms, "PUBLISH_TIMEOUT_MS", 1, TIMEOUT_MS_MAX,
                             err) &&
            (!publishing || out->kind->configure(out, settings, err));
@@ -82,6 +86,26 @@ bool destination_read_token(struct destination *destination, struct settings *se
     if (!destination_read_word(settings, &token, setting, err)) return false;
     destination->authorization = arena_printf(&destination->arena, "%s %s", scheme, token);
     return true;
+}
+
+void destination_pause(struct destination *destination, int64_t elapsed_ms) {
+    if (elapsed_ms < 0) elapsed_ms = 0; /* The wall clock has been set back. */
+    /* The clock reads up to a millisecond short. */
+    if (destination->pause_ms)
+        destination->paused_until_ms = clock_steady_ms() + 1 + destination->pause_ms - elapsed_ms;
+}
+
+struct send_result destination_send(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body) {
+    struct send_result result = destination->kind->send(destination, arena, token, body);
+    destination_pause(destination, 0);
+    if (result.outcome != SEND_FAILED && result.outcome != SEND_GONE) return result;
+    for (const struct advice *advice = destination->kind->advice; advice->phrases; advice++) {
+        if (!words_mention(result.detail, advice->phrases)) continue;
+        result.detail = arena_printf(arena, "check %s: %s", advice->subject, result.detail);
+        break;
+    }
+    return result;
 }
 
 struct lookup destination_look_up(struct destination *destination, struct arena *arena,

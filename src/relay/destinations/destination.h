@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.h"
+#include "relay/destinations/sign_ins.h"
 #include "relay/destinations/wording.h"
 
 enum send_outcome {
@@ -9,8 +10,10 @@ enum send_outcome {
     SEND_UNCLEAR,   /* The service may have it, now or a little later. */
     SEND_DUPLICATE, /* The service says that it has this text already. */
     SEND_REFUSED,   /* For its content: it would be refused again, and other posts would not. */
+    SEND_DOUBTED,   /* Not taken, in words that fit both its content and the account. */
     SEND_LIMITED,   /* Not taken, for a rate limit. */
     SEND_FAILED,    /* Not taken, for a reason that would stop any post. */
+    SEND_GONE,      /* The same, and the service asks not to be tried again. */
 };
 
 struct send_result {
@@ -48,14 +51,22 @@ struct search {
 
 enum unclear_policy { UNCLEAR_HOLD, UNCLEAR_RESEND, UNCLEAR_SKIP };
 
+/* What the operator should check when a failure holds any of these phrases. */
+struct advice {
+    const char *phrases; /* Separated by "|"; NULL ends a list. */
+    const char *subject;
+};
+
 #define KEY_LASTS INT64_MAX
 
 struct destination;
 
 struct destination_kind {
     const char *name;
-    const char *chosen_by;      /* A setting that selects this kind among those of its name. */
-    const char *policy_setting; /* NULL to hold. */
+    const char *chosen_by;       /* A setting that selects this kind among those of its name. */
+    const char *policy_setting;  /* NULL to hold. */
+    const char *pause_setting;   /* NULL where the service's headers set the pace. */
+    const struct advice *advice; /* The first that fits is given. */
     /* For how long a repeat under the same token cannot double a post. */
     int64_t key_lifetime_ms;
     struct wording_rules wording;
@@ -79,12 +90,15 @@ struct destination {
     struct arena arena; /* Lasts as long as the destination. */
     enum unclear_policy policy;
     int64_t timeout_ms;
+    int64_t pause_ms;        /* From the end of one send to the start of the next. */
+    int64_t paused_until_ms; /* By the steady clock. */
 
     /* Set by `configure`, as far as the service needs them. */
     const char *url;
     const char *authorization; /* The header's value. */
     const char *target;        /* Tells one channel or account from another; may be secret. */
     int64_t posts_per_day_max; /* 0 for no limit. */
+    struct sign_ins sign_ins;
     void *own;
 
     /* Kept by exchange.c. */
@@ -110,6 +124,12 @@ MUST_USE bool destination_read_word(struct settings *settings, const char **out,
 /* Sets `authorization` to the scheme and the setting's token. */
 MUST_USE bool destination_read_token(struct destination *destination, struct settings *settings,
                                      const char *scheme, const char *setting, struct error *err);
+
+/* Sends, begins the pause that follows, and adds advice to a failure. */
+struct send_result destination_send(struct destination *destination, struct arena *arena,
+                                    const char *token, const char *body);
+/* Begins what is left of the pause after a send that ended this long ago. */
+void destination_pause(struct destination *destination, int64_t elapsed_ms);
 
 struct lookup {
     enum { LOOKUP_FOUND, LOOKUP_MISSING, LOOKUP_FAILED, LOOKUP_UNREADABLE } outcome;

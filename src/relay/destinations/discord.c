@@ -10,10 +10,11 @@ enum {
     NONCE_LIFETIME_MS = 2 * MS_PER_MINUTE, /* Discord says "the past few minutes". */
     FLAG_SUPPRESS_EMBEDS = 1 << 2,
     PAGE_SIZE = 100,
+    INVALID_FORM = 50035,
 };
 
-/* Empty message, invalid form body, automatic moderation, harmful link. */
-static const int CONTENT_ERRORS[] = {50006, 50035, 200000, 240000};
+/* Empty message, automatic moderation, harmful link. */
+static const int CONTENT_ERRORS[] = {50006, 200000, 240000};
 
 static bool configure_bot(struct destination *destination, struct settings *settings,
                           struct error *err) {
@@ -84,16 +85,25 @@ static struct reply call(struct destination *destination, struct arena *arena, c
     return reply;
 }
 
+static bool refuses_content(const struct reply *reply) {
+    const cJSON *code = json_member(reply->json, "code");
+    if (reply->outcome != SEND_FAILED || !code) return false;
+    for (size_t i = 0; i < COUNT_OF(CONTENT_ERRORS); i++)
+        if (code->valueint == CONTENT_ERRORS[i]) return true;
+    /* A mistyped id in the URL is an invalid form too, so the content must be all that is wrong. */
+    const cJSON *fields = json_member(reply->json, "errors");
+    return code->valueint == INVALID_FORM && cJSON_GetArraySize(fields) == 1 &&
+           json_member(fields, "content");
+}
+
 static struct send_result send_post(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
     (void)token;
     struct reply reply = call(destination, arena, destination->url, body);
-    const cJSON *code = json_member(reply.json, "code");
-    /* A mistyped id in a webhook's URL is an invalid form too. */
-    bool may_be_content =
-        reply.outcome == SEND_FAILED && code && !reply_mentions(&reply, "webhook_id|thread_id");
-    for (size_t i = 0; i < COUNT_OF(CONTENT_ERRORS); i++)
-        if (may_be_content && code->valueint == CONTENT_ERRORS[i]) reply.outcome = SEND_REFUSED;
+    if (refuses_content(&reply)) reply.outcome = SEND_REFUSED;
+    /* Discord restricts those who keep calling a deleted webhook. */
+    if (reply.status == STATUS_NOT_FOUND && destination->kind == &discord_webhook_kind)
+        reply.outcome = SEND_GONE;
     return reply_result(arena, &reply, json_text(reply.json, "id"));
 }
 
@@ -126,9 +136,22 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
+static const struct advice BOT_ADVICE[] = {
+    {"HTTP 401", "DISCORD_BOT_TOKEN"},
+    {"channel|Missing Access|Missing Permissions",
+     "DISCORD_CHANNEL_ID, and that the bot may post there"},
+    {NULL, NULL},
+};
+
+static const struct advice WEBHOOK_ADVICE[] = {
+    {"HTTP 401|HTTP 404|webhook|thread|channel", "DISCORD_WEBHOOK_URL"},
+    {NULL, NULL},
+};
+
 const struct destination_kind discord_bot_kind = {
     .name = "discord",
     .policy_setting = "DISCORD_IF_UNCLEAR",
+    .advice = BOT_ADVICE,
     .key_lifetime_ms = NONCE_LIFETIME_MS,
     .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true, .marked = true},
     .configure = configure_bot,
@@ -141,6 +164,7 @@ const struct destination_kind discord_webhook_kind = {
     .name = "discord",
     .chosen_by = "DISCORD_WEBHOOK_URL",
     .policy_setting = "DISCORD_IF_UNCLEAR",
+    .advice = WEBHOOK_ADVICE,
     .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true},
     .configure = configure_webhook,
     .compose = compose,

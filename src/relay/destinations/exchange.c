@@ -137,13 +137,17 @@ struct reply exchange(struct destination *destination, struct arena *arena,
         arena_printf(arena, "HTTP %d%s%s", response.status, *words ? " " : "", words)};
 }
 
-bool reply_mentions(const struct reply *reply, const char *phrases) {
+bool words_mention(const char *words, const char *phrases) {
     for (size_t size; *phrases; phrases += size + (phrases[size] == '|')) {
         size = strcspn(phrases, "|");
-        for (const char *at = reply->problem; *at; at++)
+        for (const char *at = words; *at; at++)
             if (strncasecmp(at, phrases, size) == 0) return true;
     }
     return false;
+}
+
+bool reply_mentions(const struct reply *reply, const char *phrases) {
+    return words_mention(reply->problem, phrases);
 }
 
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id) {

@@ -10,6 +10,7 @@ enum {
     STATUS_FORBIDDEN = 403,
     STATUS_NOT_FOUND = 404,
     STATUS_REQUEST_TIMEOUT = 408,
+    STATUS_GONE = 410,
     STATUS_TOO_LARGE = 413,
     STATUS_UNPROCESSABLE = 422,
     STATUS_TOO_MANY_REQUESTS = 429,
@@ -36,7 +37,8 @@ struct reply exchange(struct destination *destination, struct arena *arena, stru
 /* For a wait that a service states in a body. Anything but a number is ignored. */
 void exchange_wait_seconds(struct destination *destination, const cJSON *seconds);
 
-/* Whether the service's words hold any of these phrases, which are separated by "|". */
+/* Whether the words hold any of these phrases, which are separated by "|". */
+bool words_mention(const char *words, const char *phrases);
 bool reply_mentions(const struct reply *reply, const char *phrases);
 /* The result of a send that succeeds with an id; a 2xx without one is unclear. */
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id);

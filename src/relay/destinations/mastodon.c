@@ -39,7 +39,7 @@ static struct send_result send_post(struct destination *destination, struct aren
     struct reply reply = exchange(destination, arena, request);
     /* A token that belongs to no user is a 422 too. */
     if (reply.status == STATUS_UNPROCESSABLE && !reply_mentions(&reply, "authenticated user"))
-        reply.outcome = SEND_REFUSED;
+        reply.outcome = reply_mentions(&reply, "failed: Text") ? SEND_REFUSED : SEND_DOUBTED;
     return reply_result(arena, &reply, json_text(reply.json, "id"));
 }
 
@@ -74,9 +74,16 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
+static const struct advice ADVICE[] = {
+    {"HTTP 401|scopes|authenticated user", "MASTODON_TOKEN and its scopes"},
+    {"HTTP 30|HTTP 404|HTTP 405", "MASTODON_URL"},
+    {NULL, NULL},
+};
+
 const struct destination_kind mastodon_kind = {
     .name = "mastodon",
     .policy_setting = "MASTODON_IF_UNCLEAR",
+    .advice = ADVICE,
     .wording = {.length_max = 500, .length = length, .linked = true, .marked = true},
     .configure = configure,
     .compose = compose,

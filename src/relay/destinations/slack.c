@@ -97,9 +97,20 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
+static const struct advice ADVICE[] = {
+    {"channel_not_found|not_in_channel|is_archived|restricted_action",
+     "SLACK_CHANNEL, and that the bot may post there"},
+    {"_auth|token_|account_inactive|missing_scope", "SLACK_BOT_TOKEN and its scopes"},
+    {"unknown_method|HTTP 404", "SLACK_API_URL"},
+    {NULL, NULL},
+};
+
 const struct destination_kind slack_kind = {
     .name = "slack",
     .policy_setting = "SLACK_IF_UNCLEAR",
+    /* It may answer `ok` to a faster burst, and yet not keep the messages. */
+    .pause_setting = "SLACK_PAUSE_MS",
+    .advice = ADVICE,
     /* A longer text may be split into several messages. */
     .wording = {.length_max = 4000,
                 .length = wording_utf16_length,

@@ -42,9 +42,17 @@ static struct send_result send_post(struct destination *destination, struct aren
     return reply_result(arena, &reply, cJSON_IsNumber(id) ? json_print(arena, id) : NULL);
 }
 
+static const struct advice ADVICE[] = {
+    {"HTTP 401|HTTP 404", "TELEGRAM_BOT_TOKEN"},
+    {"HTTP 403|chat|rights|TOPIC_", "TELEGRAM_CHAT_ID, and that the bot may post there"},
+    {NULL, NULL},
+};
+
 const struct destination_kind telegram_kind = {
     .name = "telegram",
     .policy_setting = "TELEGRAM_IF_UNCLEAR",
+    .pause_setting = "TELEGRAM_PAUSE_MS",
+    .advice = ADVICE,
     .wording = {.length_max = 4096, .length = wording_utf16_length, .linked = true},
     .configure = configure,
     .compose = compose,

@@ -10,11 +10,6 @@
 
 static const char SECRET_PREFIX[] = "whsec_";
 
-struct receiver {
-    struct bytes key;
-    bool takes_secret; /* It has accepted a post, and answered 400 to none since. */
-};
-
 static bool configure(struct destination *destination, struct settings *settings,
                       struct error *err) {
     const char *secret;
@@ -33,9 +28,8 @@ static bool configure(struct destination *destination, struct settings *settings
         return failure(err, ERROR_USAGE,
                        "WEBHOOK_SECRET is not whsec_ and base64; make one with: "
                        "echo whsec_$(openssl rand -base64 32)");
-    struct receiver *receiver = ARENA_NEW(&destination->arena, struct receiver, 1);
-    receiver->key = (struct bytes){key, key_size};
-    destination->own = receiver;
+    struct bytes *own = destination->own = ARENA_NEW(&destination->arena, struct bytes, 1);
+    *own = (struct bytes){key, key_size};
     return true;
 }
 
@@ -52,22 +46,28 @@ static void compose(const struct destination *destination, struct buffer *body,
         buffer_printf(body, ",%.*s", (int)strlen(post->payload) - 2, post->payload + 1);
 }
 
-/* Many receivers answer a wrong secret with 400 too, which must not park every post. */
-static bool refuses_content(const struct receiver *receiver, const struct reply *reply) {
-    if (reply->status != STATUS_BAD_REQUEST)
-        return reply->status == STATUS_TOO_LARGE || reply->status == STATUS_UNPROCESSABLE;
-    if (reply_mentions(reply, "sign|secret|verif|auth|timestamp|header|content-|<html"))
-        return false;
-    return receiver->takes_secret || reply_mentions(reply, "content|too long|too large");
+/* Many receivers answer a wrong secret with 400 or 422 too, which must park no post. */
+static enum send_outcome outcome_of(const struct reply *reply) {
+    bool blames_request =
+        reply_mentions(reply, "sign|secret|verif|auth|timestamp|header|content-|<html");
+    switch (reply->status) {
+    case STATUS_GONE: return SEND_GONE;
+    case STATUS_TOO_LARGE: return SEND_REFUSED;
+    case STATUS_UNPROCESSABLE: return blames_request ? SEND_DOUBTED : SEND_REFUSED;
+    case STATUS_BAD_REQUEST:
+        if (blames_request) return SEND_FAILED;
+        return reply_mentions(reply, "content|too long|too large") ? SEND_REFUSED : SEND_DOUBTED;
+    default: return reply->outcome;
+    }
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
-    struct receiver *receiver = destination->own;
+    const struct bytes *key = destination->own;
     int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
     struct bytes content =
         bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", token, now_s, body));
-    struct sha256 signature = digest_hmac_sha256(receiver->key, content);
+    struct sha256 signature = digest_hmac_sha256(*key, content);
 
     struct request request = {.url = destination->url, .body = body};
     text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", token));
@@ -77,14 +77,19 @@ static struct send_result send_post(struct destination *destination, struct aren
                   arena_printf(arena, "webhook-signature: v1,%s",
                                base64_text(arena, BYTES_OF(signature.bytes))));
     struct reply reply = exchange(destination, arena, request);
-    if (refuses_content(receiver, &reply)) reply.outcome = SEND_REFUSED;
-    if (reply.outcome == SEND_POSTED) receiver->takes_secret = true;
-    if (reply.status == STATUS_BAD_REQUEST) receiver->takes_secret = false;
+    reply.outcome = outcome_of(&reply);
     return reply_result(arena, &reply, "");
 }
 
+static const struct advice ADVICE[] = {
+    {"HTTP 30|HTTP 404|HTTP 405|HTTP 410", "WEBHOOK_URL"},
+    {"HTTP 401|signature|secret", "WEBHOOK_SECRET"},
+    {NULL, NULL},
+};
+
 const struct destination_kind webhook_kind = {
     .name = "webhook",
+    .advice = ADVICE,
     .key_lifetime_ms = KEY_LASTS,
     .configure = configure,
     .compose = compose,

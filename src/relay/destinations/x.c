@@ -10,6 +10,8 @@
 
 enum { NONCE_BYTES = 16, POSTS_PER_DAY_MAX = 1000000 };
 
+#define APP_FAULTS "authenticat|oauth1-permissions|client-not-enrolled"
+
 struct account {
     const char *api_key;
     const char *api_secret;
@@ -88,18 +90,21 @@ static void compose(const struct destination *destination, struct buffer *body,
     json_put_text(body, "text", draft->wording.text);
 }
 
+/* A 400 or a 403. "You are not permitted to perform this action" is said both of one post and of
+ * an account. */
+static enum send_outcome outcome_of_refusal(const struct reply *reply) {
+    if (reply_mentions(reply, "duplicate content")) return SEND_DUPLICATE;
+    if (reply_mentions(reply, "too long|cashtag|invalid URL|crypto addresses")) return SEND_REFUSED;
+    if (reply_mentions(reply, APP_FAULTS "|suspended|temporarily locked")) return SEND_FAILED;
+    return SEND_DOUBTED;
+}
+
 static struct send_result send_post(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
     (void)token;
     struct reply reply = call(destination, arena, "/2/tweets", (struct text_list){0}, body);
-    bool is_forbidden = reply.status == STATUS_FORBIDDEN;
-    if (is_forbidden && reply_mentions(&reply, "duplicate content"))
-        reply.outcome = SEND_DUPLICATE;
-    else if (reply.status == STATUS_BAD_REQUEST
-                 ? !reply_mentions(&reply, "authenticat")
-                 : is_forbidden &&
-                       reply_mentions(&reply, "too long|cashtag|invalid URL|crypto addresses"))
-        reply.outcome = SEND_REFUSED;
+    if (reply.status == STATUS_BAD_REQUEST || reply.status == STATUS_FORBIDDEN)
+        reply.outcome = outcome_of_refusal(&reply);
     return reply_result(arena, &reply, json_text(json_member(reply.json, "data"), "id"));
 }
 
@@ -135,9 +140,18 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
+static const struct advice ADVICE[] = {
+    {"HTTP 401",
+     "X_API_KEY, X_API_SECRET, X_ACCESS_TOKEN, X_ACCESS_SECRET and this machine's clock"},
+    {"HTTP 402", "the app's credit"},
+    {APP_FAULTS, "that the app may write, and that X_ACCESS_TOKEN was made after that"},
+    {NULL, NULL},
+};
+
 const struct destination_kind x_kind = {
     .name = "x",
     .policy_setting = "X_IF_UNCLEAR",
+    .advice = ADVICE,
     /* A link would make the post cost over ten times as much. */
     .wording = {.length_max = 280, .length = x_length, .marked = true},
     .configure = configure,

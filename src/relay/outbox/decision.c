@@ -5,6 +5,7 @@
 enum {
     BACKOFF_MS_MIN = 250,
     BACKOFF_MS_MAX = 5 * MS_PER_MINUTE,
+    GONE_BACKOFF_MS = MS_PER_HOUR,
     UNCLEAR_TRIES_MAX = 4,
     LIMITED_TRIES_MAX = 10,
 };
@@ -37,13 +38,23 @@ enum pending_action pending_decide(const struct pending_facts *facts) {
     return is_key_remembered && !facts->withdrawn ? ACTION_REPEAT : follow_policy(facts);
 }
 
-int64_t pending_backoff_ms(int failures) {
+enum send_outcome pending_weigh_doubt(enum doubt *doubt, bool is_probe, enum send_outcome outcome) {
+    bool others_pass = *doubt == DOUBT_PROBE_PASSED;
+    *doubt = is_probe && outcome == SEND_POSTED ? DOUBT_PROBE_PASSED : DOUBT_NONE;
+    if (outcome != SEND_DOUBTED) return outcome;
+    if (others_pass) return SEND_REFUSED;
+    if (!is_probe) *doubt = DOUBT_PROBE_DUE;
+    return SEND_FAILED;
+}
+
+int64_t pending_backoff_ms(enum send_outcome last_outcome, int failures) {
+    if (last_outcome == SEND_GONE) return GONE_BACKOFF_MS;
     int64_t pause_ms = BACKOFF_MS_MIN;
     while (--failures > 0 && pause_ms < BACKOFF_MS_MAX) pause_ms *= 2;
     return pause_ms < BACKOFF_MS_MAX ? pause_ms : BACKOFF_MS_MAX;
 }
 
 bool pending_is_failing(enum send_outcome last_outcome, int failures) {
-    return last_outcome == SEND_FAILED ||
+    return last_outcome == SEND_FAILED || last_outcome == SEND_GONE ||
            failures >= (last_outcome == SEND_LIMITED ? LIMITED_TRIES_MAX : UNCLEAR_TRIES_MAX);
 }

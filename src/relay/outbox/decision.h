@@ -52,7 +52,14 @@ enum pending_action {
 
 enum pending_action pending_decide(const struct pending_facts *facts);
 
+/* A refusal may leave open whether the post or the account is at fault. A later post is then sent
+ * at once, as a probe. Only if that passes, and the first is refused again, is the first parked. */
+enum doubt { DOUBT_NONE, DOUBT_PROBE_DUE, DOUBT_PROBE_PASSED };
+
+/* Moves the doubt on after a send, and gives the send's outcome, which is never SEND_DOUBTED. */
+enum send_outcome pending_weigh_doubt(enum doubt *doubt, bool is_probe, enum send_outcome outcome);
+
 /* The pause after this many failures in a row. */
-int64_t pending_backoff_ms(int failures);
+int64_t pending_backoff_ms(enum send_outcome last_outcome, int failures);
 /* Whether `once` stops trying. */
 bool pending_is_failing(enum send_outcome last_outcome, int failures);

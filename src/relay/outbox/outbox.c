@@ -84,15 +84,30 @@ size_t outbox_preview(struct outbox *outbox, struct arena *arena, struct preview
     return outbox->names.count;
 }
 
+/* The service has not forgotten what the last process did. */
+static bool restore_limits(struct queue_id queue, struct arena *arena,
+                           struct destination *destination, struct error *err) {
+    struct queue_row row;
+    struct pending *head;
+    int64_t now_ms = clock_wall_ms(), posted_ms;
+    if (!queue_load(queue, arena, &row, err) || !pending_head(queue, arena, &head, err) ||
+        !queue_posted_at(queue, arena, &posted_ms, 1, 0, err))
+        return false;
+    destination->not_before_ms = row.not_before_ms;
+    sign_ins_restore(&destination->sign_ins, row.sign_ins_spent_ms, row.refused_credentials,
+                     now_ms);
+    /* A post that is still pending may have been sent a moment ago. */
+    destination_pause(destination, head ? 0 : now_ms - posted_ms);
+    return true;
+}
+
 static bool take_over(struct outbox *outbox, struct arena *arena, struct state *state,
                       struct error *err) {
     if (!queues_activate(state, arena, outbox->names, err)) return false;
-    for (size_t i = 0; i < outbox->names.count; i++) {
-        struct queue_row row;
-        if (!queue_load((struct queue_id){state, outbox->names.items[i]}, arena, &row, err))
+    for (size_t i = 0; i < outbox->names.count; i++)
+        if (!restore_limits((struct queue_id){state, outbox->names.items[i]}, arena,
+                            &outbox->queues[i].destination, err))
             return false;
-        outbox->queues[i].destination.not_before_ms = row.not_before_ms;
-    }
     return state->takeover != TAKEOVER_EXPIRED ||
            (pending_contest_all(state, err) && state_settle_takeover(state, err));
 }

@@ -69,7 +69,7 @@ static void note_failure(struct worker *worker, enum send_outcome outcome, const
     memory->is_failing = pending_is_failing(outcome, memory->failures);
     bool has_stated_wait = worker->queue->destination.not_before_ms > clock_wall_ms();
     if (outcome != SEND_LIMITED || !has_stated_wait || memory->is_failing)
-        memory->retry_at_ms = clock_steady_ms() + pending_backoff_ms(memory->failures);
+        memory->retry_at_ms = clock_steady_ms() + pending_backoff_ms(outcome, memory->failures);
     snprintf(memory->problem, sizeof memory->problem, "%s", problem);
 }
 
@@ -90,16 +90,24 @@ static void send_pending(struct worker *worker, const struct step *step) {
     if (!may_send(worker)) return;
     struct pending sent = pending_after_send(step->pending);
     struct send_result answer =
-        destination->kind->send(destination, &worker->arena, sent.token, sent.body);
-    worker->memory.last_send_ended_ms = clock_steady_ms();
-    worker->memory.finding = FINDING_NONE;
+        destination_send(destination, &worker->arena, sent.token, sent.body);
+    struct head_memory *memory = &worker->memory;
+    memory->last_send_ended_ms = clock_steady_ms();
+    memory->finding = FINDING_NONE;
+    answer.outcome = pending_weigh_doubt(&memory->doubt, step->is_probe, answer.outcome);
+    if (memory->doubt == DOUBT_PROBE_PASSED) {
+        memory->retry_at_ms = 0;
+        memory->is_failing = false;
+    }
     switch (answer.outcome) {
     case SEND_POSTED: result->service_id = answer.detail; return;
     case SEND_UNCLEAR: result->pending = sent; break;
     case SEND_DUPLICATE: result->pending.status = PENDING_DUPLICATE; break;
     case SEND_REFUSED: result->pending.status = PENDING_PARKED; break;
+    case SEND_DOUBTED:
     case SEND_LIMITED:
-    case SEND_FAILED: break;
+    case SEND_FAILED:
+    case SEND_GONE: break;
     }
     result->pending.first_sent_ms = sent.first_sent_ms;
     result->pending.reason = answer.detail;

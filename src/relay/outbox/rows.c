@@ -13,7 +13,7 @@
 
 #define SELECT_QUEUE                                                                               \
     "SELECT destination, start_seq, taken_seq, posted, newest_id, not_before_ms, problem, "        \
-    "start_block "                                                                                 \
+    "start_block, sign_ins_spent_ms, refused_credentials "                                         \
     "FROM outbox_queue"
 #define PENDING_COLUMNS                                                                            \
     "event_seq, seq, key, token, body, target, status, attempts, first_sent_ms, contested, "       \
@@ -87,8 +87,9 @@ bool queues_activate(const struct state *state, struct arena *arena, struct text
 }
 
 static struct queue_row queue_of(const struct sql_value *row) {
-    return (struct queue_row){row[0].text, row[1].integer, row[2].integer, row[3].integer,
-                              row[4].text, row[5].integer, row[6].text,    row[7].integer};
+    return (struct queue_row){row[0].text,    row[1].integer, row[2].integer, row[3].integer,
+                              row[4].text,    row[5].integer, row[6].text,    row[7].integer,
+                              row[8].integer, row[9].text};
 }
 
 bool queues_active(const struct state *state, struct arena *arena, struct queue_row **out,
@@ -126,11 +127,23 @@ bool queue_clear_problem(struct queue_id queue, struct error *err) {
                       SQL_VALUES(QUEUE_KEY(queue)), err);
 }
 
-bool queue_note(struct queue_id queue, int64_t not_before_ms, const char *problem,
+bool queue_note(struct queue_id queue, const struct destination *destination, const char *problem,
                 struct error *err) {
-    return store_exec(
-        queue.state->store, "UPDATE outbox_queue SET not_before_ms = $3, problem = $4" OF_QUEUE,
-        SQL_VALUES(QUEUE_KEY(queue), sql_integer(not_before_ms), sql_text(problem)), err);
+    const struct sign_ins *sign_ins = &destination->sign_ins;
+    return store_exec(queue.state->store,
+                      "UPDATE outbox_queue SET not_before_ms = $3, problem = $4, "
+                      "sign_ins_spent_ms = $5, refused_credentials = $6" OF_QUEUE,
+                      SQL_VALUES(QUEUE_KEY(queue), sql_integer(destination->not_before_ms),
+                                 sql_text(problem), sql_integer(sign_ins->spent_ms),
+                                 sql_text(sign_ins_refused_credentials(sign_ins))),
+                      err);
+}
+
+bool queue_is_noted(const struct queue_row *row, const struct destination *destination,
+                    const char *problem) {
+    return row->not_before_ms == destination->not_before_ms &&
+           row->sign_ins_spent_ms == destination->sign_ins.spent_ms &&
+           strcmp(row->problem, problem) == 0;
 }
 
 bool queue_set_start_block(struct queue_id queue, int64_t block, struct error *err) {
@@ -191,6 +204,16 @@ bool pending_head(struct queue_id queue, struct arena *arena, struct pending **o
                           " AND status IN ('unsent', 'unclear', 'duplicate', 'held')) "
                           "ORDER BY status = 'unsent', seq LIMIT 1",
                           SQL_VALUES(QUEUE_KEY(queue)), err);
+}
+
+bool pending_least_tried(struct queue_id queue, struct arena *arena, struct pending **out,
+                         int64_t seq, struct error *err) {
+    size_t count;
+    /* Until a send may have arrived, first_sent_ms is the time of the last one. */
+    return select_pending(queue, arena, out, &count,
+                          SELECT_PENDING " AND status IN ('unsent', 'unclear') AND seq > $3 "
+                                         "ORDER BY first_sent_ms, seq LIMIT 1",
+                          SQL_VALUES(QUEUE_KEY(queue), sql_integer(seq)), err);
 }
 
 bool pending_of_event(struct queue_id queue, struct arena *arena, struct pending **out,

@@ -20,6 +20,8 @@ struct queue_row {
     int64_t not_before_ms;
     const char *problem;
     int64_t start_block;
+    int64_t sign_ins_spent_ms;
+    const char *refused_credentials;
 };
 
 /* See 004-outbox.sql. */
@@ -49,8 +51,11 @@ MUST_USE bool queue_load(struct queue_id queue, struct arena *arena, struct queu
 /* Keeps other writers off the queue and its pending posts until the transaction ends. */
 MUST_USE bool queue_lock(struct queue_id queue, struct error *err);
 MUST_USE bool queue_clear_problem(struct queue_id queue, struct error *err);
-MUST_USE bool queue_note(struct queue_id queue, int64_t not_before_ms, const char *problem,
-                         struct error *err);
+/* Stores the problem, and those of the destination's limits that must outlast a restart. */
+MUST_USE bool queue_note(struct queue_id queue, const struct destination *destination,
+                         const char *problem, struct error *err);
+bool queue_is_noted(const struct queue_row *row, const struct destination *destination,
+                    const char *problem);
 MUST_USE bool queue_set_start_block(struct queue_id queue, int64_t block, struct error *err);
 MUST_USE bool queue_take(struct queue_id queue, int64_t seq, struct error *err);
 /* When the nth newest post went out; 0 if fewer went out after `since_ms`. */
@@ -60,6 +65,9 @@ MUST_USE bool queue_posted_at(struct queue_id queue, struct arena *arena, int64_
 /* The one that may be on its way, else the oldest unsent one. In these, *out is NULL for none. */
 MUST_USE bool pending_head(struct queue_id queue, struct arena *arena, struct pending **out,
                            struct error *err);
+/* Of those after `seq` that wait to be sent, the one whose last try is longest ago. */
+MUST_USE bool pending_least_tried(struct queue_id queue, struct arena *arena, struct pending **out,
+                                  int64_t seq, struct error *err);
 MUST_USE bool pending_of_event(struct queue_id queue, struct arena *arena, struct pending **out,
                                int64_t event_seq, struct error *err);
 /* Oldest first. */

@@ -14,6 +14,7 @@ struct head {
     bool exists;
     struct pending pending;
     const struct post *post; /* NULL if it is withdrawn. */
+    bool is_passed_over;     /* This destination has had its event, or began after it. */
     bool is_new;             /* The queue has yet to take it. */
     enum pending_action action;
 };
@@ -44,7 +45,7 @@ static void announce(struct planner *planner, const struct pending *pending,
 }
 
 /* A post of an event that a reorg has brought back. */
-static bool recall_event(struct planner *planner, bool *is_passed_over, struct error *err) {
+static bool recall_event(struct planner *planner, struct error *err) {
     struct head *head = &planner->head;
     struct queue_id queue = planner->input->queue;
     int64_t event_seq = head->pending.event_seq;
@@ -53,10 +54,10 @@ static bool recall_event(struct planner *planner, bool *is_passed_over, struct e
     if (!deliveries_of_event(queue.state, planner->arena, &done, event_seq, err) ||
         !pending_of_event(queue, planner->arena, &earlier, event_seq, err))
         return false;
-    *is_passed_over |= event_seq <= head->row.start_seq;
+    head->is_passed_over |= event_seq <= head->row.start_seq;
     for (size_t i = 0; i < done.count; i++)
-        *is_passed_over |= strcmp(done.items[i], queue.destination) == 0;
-    if (earlier && earlier->status == PENDING_SHELVED) {
+        head->is_passed_over |= strcmp(done.items[i], queue.destination) == 0;
+    if (earlier && (earlier->status == PENDING_SHELVED || earlier->status == PENDING_UNCLEAR)) {
         head->pending = *earlier;
         head->pending.seq = head->post->seq;
         head->pending.status = PENDING_UNCLEAR;
@@ -64,16 +65,14 @@ static bool recall_event(struct planner *planner, bool *is_passed_over, struct e
     return true;
 }
 
-static bool read_head(struct planner *planner, bool *is_passed_over, struct error *err) {
+/* Makes this pending post the head, or else the next one that the queue has not taken. */
+static bool load_head(struct planner *planner, const struct pending *pending, struct error *err) {
     struct head *head = &planner->head;
     struct queue_id queue = planner->input->queue;
-    struct pending *pending;
     struct post *post;
     size_t count;
-    *head = (struct head){0};
-    if (!queue_load(queue, planner->arena, &head->row, err) ||
-        !pending_head(queue, planner->arena, &pending, err) ||
-        !posts_after(queue.state, planner->arena, &post, &count,
+    *head = (struct head){.row = head->row};
+    if (!posts_after(queue.state, planner->arena, &post, &count,
                      pending ? pending->seq - 1 : head->row.taken_seq, 1, err))
         return false;
     head->exists = pending || count;
@@ -91,9 +90,33 @@ static bool read_head(struct planner *planner, bool *is_passed_over, struct erro
                                          .target = "",
                                          .reason = "",
                                          .waiting_since_ms = clock_wall_ms()};
-        *is_passed_over = post->block <= head->row.start_block;
-        if (post->first_seq) return recall_event(planner, is_passed_over, err);
+        head->is_passed_over = post->block <= head->row.start_block;
+        if (post->first_seq) return recall_event(planner, err);
     }
+    return true;
+}
+
+static bool read_head(struct planner *planner, struct error *err) {
+    struct queue_id queue = planner->input->queue;
+    struct pending *pending;
+    return queue_load(queue, planner->arena, &planner->head.row, err) &&
+           pending_head(queue, planner->arena, &pending, err) && load_head(planner, pending, err);
+}
+
+/* Puts a later post in the doubted head's place, if there is one: best one that is untried. */
+static bool read_probe(struct planner *planner, struct error *err) {
+    struct head doubted = planner->head;
+    struct pending *tried = NULL;
+    if (!load_head(planner, NULL, err)) return false;
+    if (!planner->head.exists && !pending_least_tried(planner->input->queue, planner->arena, &tried,
+                                                      doubted.pending.seq, err))
+        return false;
+    if (tried && !load_head(planner, tried, err)) return false;
+    planner->step->is_probe = planner->head.exists;
+    if (planner->step->is_probe) return true;
+    /* A post that comes later must not overtake one that might pass by then. */
+    planner->memory->doubt = DOUBT_NONE;
+    planner->head = doubted;
     return true;
 }
 
@@ -101,28 +124,56 @@ static bool is_retargeted(const struct planner *planner) {
     return strcmp(planner->head.pending.target, current_target(planner)) != 0;
 }
 
-/* Delays a request for the back-off, the service's rate limit or the daily ceiling. */
-static bool pace(struct planner *planner, struct error *err) {
+/* The limit that keeps the next request waiting longest. */
+struct limit {
+    int64_t until_ms; /* By the wall clock. */
+    const char *cause;
+    bool is_fault;
+};
+
+static bool find_limit(struct planner *planner, struct limit *out, struct error *err) {
     const struct destination *destination = planner->input->destination;
-    struct step *step = planner->step;
-    int64_t now_ms = clock_wall_ms(), until_ms = destination->not_before_ms, oldest_ms = 0;
-    const char *limit = "its rate limit";
-    if (step->move == MOVE_SEND && destination->posts_per_day_max &&
-        !queue_posted_at(planner->input->queue, planner->arena, &oldest_ms,
-                         destination->posts_per_day_max, now_ms - MS_PER_DAY, err))
-        return false;
-    if (oldest_ms && oldest_ms + MS_PER_DAY > until_ms) {
-        until_ms = oldest_ms + MS_PER_DAY;
-        limit = arena_printf(planner->arena, "its ceiling of %" PRId64 " posts a day",
-                             destination->posts_per_day_max);
+    const struct sign_ins *sign_ins = &destination->sign_ins;
+    *out = (struct limit){destination->not_before_ms, .cause = "its rate limit is reached"};
+    if (sign_ins_next_ms(sign_ins) > out->until_ms) {
+        out->until_ms = sign_ins_next_ms(sign_ins);
+        out->cause = "its ration of sign-ins is used up, as each start of the relay takes one";
     }
-    int64_t limit_ms = until_ms - now_ms;
-    int64_t backoff_ms = planner->memory->retry_at_ms - clock_steady_ms();
-    step->wait_ms = limit_ms > backoff_ms ? limit_ms : backoff_ms;
+    if (sign_ins->is_refused) {
+        out->cause = "it has refused this handle and password, so change them";
+        out->is_fault = true;
+    }
+    int64_t oldest_ms = 0;
+    if (planner->step->move == MOVE_SEND && destination->posts_per_day_max &&
+        !queue_posted_at(planner->input->queue, planner->arena, &oldest_ms,
+                         destination->posts_per_day_max, clock_wall_ms() - MS_PER_DAY, err))
+        return false;
+    if (oldest_ms && oldest_ms + MS_PER_DAY > out->until_ms) {
+        out->until_ms = oldest_ms + MS_PER_DAY;
+        out->cause =
+            arena_printf(planner->arena, "its ceiling of %" PRId64 " posts a day is reached",
+                         destination->posts_per_day_max);
+    }
+    return true;
+}
+
+/* Delays a request for the back-off, the pause between sends, or a limit. */
+static bool pace(struct planner *planner, struct error *err) {
+    struct head_memory *memory = planner->memory;
+    struct step *step = planner->step;
+    struct limit limit;
+    if (!find_limit(planner, &limit, err)) return false;
+    int64_t ready_ms = step->is_probe ? 0 : memory->retry_at_ms;
+    int64_t paused_until_ms = planner->input->destination->paused_until_ms;
+    if (step->move == MOVE_SEND && paused_until_ms > ready_ms) ready_ms = paused_until_ms;
+    int64_t limit_ms = limit.until_ms - clock_wall_ms(), rest_ms = ready_ms - clock_steady_ms();
+    step->wait_ms = limit_ms > rest_ms ? limit_ms : rest_ms;
     if (step->wait_ms > 0) step->move = limit_ms > SHORT_WAIT_MS_MAX ? MOVE_DEFER : MOVE_WAIT;
-    if (step->move == MOVE_DEFER && !planner->memory->is_failing)
-        snprintf(planner->memory->problem, sizeof planner->memory->problem,
-                 "%s is reached; posts wait until %s", limit, clock_text(planner->arena, until_ms));
+    if (step->move == MOVE_DEFER && !memory->is_failing) {
+        snprintf(memory->problem, sizeof memory->problem, "%s; posts wait until %s", limit.cause,
+                 clock_text(planner->arena, limit.until_ms));
+        memory->is_failing = limit.is_fault;
+    }
     return true;
 }
 
@@ -139,13 +190,14 @@ static bool plan(struct planner *planner, struct error *err) {
     struct head *head = &planner->head;
     struct head_memory *memory = planner->memory;
     struct step *step = planner->step;
-    bool is_passed_over = false;
-    if (!read_head(planner, &is_passed_over, err)) return false;
+    if (!read_head(planner, err)) return false;
     int64_t now_ms = clock_steady_ms();
     if (memory->seq != head->pending.seq)
         *memory = (struct head_memory){.seq = head->pending.seq, .last_send_ended_ms = now_ms};
     step->move = MOVE_IDLE;
+    step->is_probe = false;
     if (!head->exists) return true;
+    if (memory->doubt == DOUBT_PROBE_DUE && !read_probe(planner, err)) return false;
 
     step->pending = head->pending;
     step->newest_id = head->row.newest_id;
@@ -164,7 +216,7 @@ static bool plan(struct planner *planner, struct error *err) {
         .can_look_up = destination->kind->read_page != NULL,
         .policy = destination->policy,
     };
-    head->action = is_passed_over ? ACTION_DROP : pending_decide(&facts);
+    head->action = head->is_passed_over ? ACTION_DROP : pending_decide(&facts);
     step->move = move_for(head->action);
     return (step->move != MOVE_SEND && step->move != MOVE_LOOK_UP) || pace(planner, err);
 }
@@ -267,8 +319,7 @@ static bool write_step(struct planner *planner, struct error *err) {
     if (input->may_move &&
         (!plan(planner, err) || (changes_rows(planner->step->move) && !apply(planner, err))))
         return false;
-    return queue_note(input->queue, input->destination->not_before_ms, planner->memory->problem,
-                      err);
+    return queue_note(input->queue, input->destination, planner->memory->problem, err);
 }
 
 bool step_take(struct head_memory *memory, struct arena *arena, struct step *out,
@@ -279,8 +330,7 @@ bool step_take(struct head_memory *memory, struct arena *arena, struct step *out
         if (!input->may_move) return true;
         if (!plan(&planner, err)) return false;
         const struct queue_row *row = &planner.head.row;
-        if (!changes_rows(out->move) && strcmp(row->problem, memory->problem) == 0 &&
-            row->not_before_ms == input->destination->not_before_ms &&
+        if (!changes_rows(out->move) && queue_is_noted(row, input->destination, memory->problem) &&
             row->start_block != START_BLOCK_UNKNOWN)
             return true;
     }

@@ -11,6 +11,7 @@ struct head_memory {
     int64_t last_send_ended_ms; /* By the steady clock, like retry_at_ms. */
     enum finding finding;
     char lookup_problem[ERROR_MESSAGE_BYTES_MAX];
+    enum doubt doubt;
     int failures;
     int64_t retry_at_ms;
     bool is_failing;
@@ -47,6 +48,7 @@ struct step {
     enum move move;
     struct pending pending; /* For a send: as it stands if the send certainly fails. */
     const char *newest_id;
+    bool is_probe; /* The post is not the head, but is sent to settle a doubt about it. */
     bool settled;
     int64_t wait_ms;
     struct delivery deliveries[2]; /* Of the result and of the move. */

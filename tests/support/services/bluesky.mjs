@@ -17,8 +17,17 @@ export class BlueskyService extends Service {
   /** The access tokens that have not expired. */
   sessions = new Set();
 
+  get signIns() {
+    return this.reads.filter(({ path }) => path.endsWith("createSession")).length;
+  }
+
   get env() {
-    return { BLUESKY_URL: this.url, BLUESKY_HANDLE: `@${HANDLE}`, BLUESKY_APP_PASSWORD: PASSWORD };
+    return {
+      BLUESKY_URL: this.url,
+      BLUESKY_HANDLE: `@${HANDLE}`,
+      BLUESKY_APP_PASSWORD: PASSWORD,
+      BLUESKY_MAX_SIGN_INS_PER_DAY: this.paced ? undefined : "1000000",
+    };
   }
 
   isSend({ path }) {

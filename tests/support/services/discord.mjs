@@ -4,6 +4,23 @@ import { reply, secondsUntil, Service } from "./service.mjs";
 const TOKEN = "discord-token-0123456789";
 
 const error = (status, code, message) => reply(status, { code, message });
+export const invalidForm = (field, code, message) =>
+  reply(400, {
+    code: 50035,
+    errors: { [field]: { _errors: [{ code, message }] } },
+    message: "Invalid Form Body",
+  });
+const tooLong = (field, length) =>
+  invalidForm(field, "BASE_TYPE_MAX_LENGTH", `Must be ${length} or fewer in length.`);
+const ID_MAX = 2n ** 63n - 1n;
+/** A reply if the first id in the path is too large to be one. */
+const checkId = (field, path) =>
+  BigInt(/\d+/.exec(path)[0]) > ID_MAX &&
+  invalidForm(
+    field,
+    "NUMBER_TYPE_MAX",
+    `snowflake value should be less than or equal to ${ID_MAX}.`,
+  );
 const shown = ({ id, text, at, bot = true }) => ({
   id,
   content: text,
@@ -17,7 +34,7 @@ class Discord extends Service {
   refusal = error(400, 200000, "Message was blocked by automatic moderation");
 
   create({ content, allowed_mentions }, fields) {
-    if (content.length > 2000) return error(400, 50035, "Invalid Form Body");
+    if (content.length > 2000) return tooLong("content", 2000);
     const pings = allowed_mentions?.parse?.length !== 0 && /@everyone|@here|<@/.test(content);
     return reply(200, shown(this.store(content, { pings, ...fields })));
   }
@@ -29,7 +46,7 @@ class Discord extends Service {
 }
 
 export class DiscordBotService extends Discord {
-  channel = "555000111";
+  channel = "1555000111222333444";
   nonceLifetimeMs = 180_000;
   canReadHistory = true;
 
@@ -47,12 +64,13 @@ export class DiscordBotService extends Discord {
     if (this.revoked || headers.authorization !== `Bot ${TOKEN}`) {
       return error(401, 0, "401: Unauthorized");
     }
-    return path !== `/channels/${this.channel}/messages` && error(404, 10003, "Unknown Channel");
+    if (path === `/channels/${this.channel}/messages`) return undefined;
+    return checkId("channel_id", path) || error(404, 10003, "Unknown Channel");
   }
 
   send({ json }) {
     const { nonce } = json;
-    if (nonce?.length > 25) return error(400, 50035, "Invalid Form Body");
+    if (nonce?.length > 25) return tooLong("nonce", 25);
     const since = Date.now() - this.nonceLifetimeMs;
     const earlier = this.posts.find((post) => post.nonce === nonce && post.at > since);
     return earlier && json.enforce_nonce
@@ -61,7 +79,7 @@ export class DiscordBotService extends Discord {
   }
 
   read({ query: { limit = 50, before = "9" } }) {
-    if (limit > 100) return error(400, 50035, "Invalid Form Body");
+    if (limit > 100) return invalidForm("limit", "NUMBER_TYPE_MAX", "Too large.");
     const visible = this.canReadHistory ? this.posts.filter(({ id }) => id < before) : [];
     return reply(200, visible.reverse().slice(0, limit).map(shown));
   }
@@ -73,6 +91,8 @@ export class DiscordWebhookService extends Discord {
   }
 
   check({ path }) {
+    if (!path.startsWith("/api/webhooks/77/"))
+      return checkId("webhook_id", path) || error(404, 10015, "Unknown Webhook");
     const isValid = !this.revoked && path === `/api/webhooks/77/${TOKEN}`;
     return !isValid && error(401, 50027, "Invalid Webhook Token");
   }

@@ -11,7 +11,8 @@ export const reply = (status, body = "", headers = {}) => ({ status, body, heade
 /**
  * A subclass gives `name`, `env` (the settings that publish to it), `check(request)` (a reply unless
  * authorised), `isSend(request)`, `send(request)`, `read(request)`, and the service's own replies
- * `limited(untilMs)` and `refusal`.
+ * `limited(untilMs)` and `refusal`. A mock whose service sets a pace keeps it only if it is `paced`;
+ * otherwise its `env` tells the relay that it has none, as an operator of a look-alike would.
  */
 export class Service {
   /** `{ id, text, at }`, oldest first; the text is as it was sent. */
@@ -23,6 +24,7 @@ export class Service {
   early = [];
   /** While true, every credential is wrong. */
   revoked = false;
+  paced = false;
   /** Stands between each send and the service: it is given `take`, which gives the true reply. */
   onSend = (take) => take();
   onRead = (read) => read();
@@ -54,6 +56,11 @@ export class Service {
     const id = String(10n ** 18n + BigInt(this.posts.length));
     this.posts.push({ id, text, at: Date.now(), ...fields });
     return this.posts.at(-1);
+  }
+
+  /** How many posts were stored within the last `durationMs`. */
+  postsWithin(durationMs) {
+    return this.posts.filter(({ at }) => Date.now() - at < durationMs).length;
   }
 
   isSend(request) {

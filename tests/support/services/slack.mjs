@@ -15,7 +15,12 @@ export class SlackService extends Service {
   canReadHistory = true;
 
   get env() {
-    return { SLACK_API_URL: this.url, SLACK_BOT_TOKEN: TOKEN, SLACK_CHANNEL: this.channel };
+    return {
+      SLACK_API_URL: this.url,
+      SLACK_BOT_TOKEN: TOKEN,
+      SLACK_CHANNEL: this.channel,
+      SLACK_PAUSE_MS: this.paced ? undefined : "0",
+    };
   }
 
   check({ headers, json, query }) {
@@ -26,6 +31,8 @@ export class SlackService extends Service {
 
   send({ path, json: { text, metadata, mrkdwn = true } }) {
     if (path !== "/chat.postMessage") return slackError("unknown_method");
+    // Slack promises to keep one message a second, and may say `ok` to others.
+    if (this.paced && this.postsWithin(1000) > 0) return reply(200, { ok: true, ts: "1.000000" });
     const isValid = /^[\w-]+$/.test(metadata?.event_type ?? "") && metadata.event_payload;
     const fields = { metadata: isValid ? metadata : undefined, mrkdwn, pings: /<[!@]/.test(text) };
     return reply(200, { ok: true, channel: this.channel, ts: stamp(this.store(text, fields)) });

@@ -13,7 +13,12 @@ export class TelegramService extends Service {
   chat = "-1001234";
 
   get env() {
-    return { TELEGRAM_API_URL: this.url, TELEGRAM_BOT_TOKEN: TOKEN, TELEGRAM_CHAT_ID: this.chat };
+    return {
+      TELEGRAM_API_URL: this.url,
+      TELEGRAM_BOT_TOKEN: TOKEN,
+      TELEGRAM_CHAT_ID: this.chat,
+      TELEGRAM_PAUSE_MS: this.paced ? undefined : "0",
+    };
   }
 
   check({ path }) {
@@ -24,6 +29,8 @@ export class TelegramService extends Service {
     if (chat_id !== this.chat) return error(400, "Bad Request: chat not found");
     if (parse_mode) return error(400, "Bad Request: can't parse entities");
     if (text.length > 4096) return this.refusal;
+    // Twenty a minute in a group.
+    if (this.paced && this.postsWithin(3000) > 0) return this.limit(3000);
     this.store(text);
     return reply(200, { ok: true, result: { message_id: this.posts.length, text } });
   }

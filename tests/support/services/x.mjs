@@ -16,6 +16,13 @@ const signer = new OAuth({
 export const problem = (status, title, detail = title) =>
   reply(status, { title, detail, type: "about:blank", status });
 
+/** What X says both of a post that it dislikes and of an account that may not post. */
+export const NOT_PERMITTED = problem(
+  403,
+  "Forbidden",
+  "You are not permitted to perform this action.",
+);
+
 export class XService extends Service {
   name = "x";
   secrets = [CONSUMER.key, CONSUMER.secret, TOKEN.key, TOKEN.secret];
