@@ -23,7 +23,9 @@ static bool sync_folder_of(struct arena *arena, const char *path) {
     int folder = open(dirname(arena_strdup(arena, path)), O_RDONLY | O_CLOEXEC);
     if (folder < 0) return false;
     bool ok = fsync(folder) == 0;
+    int cause = errno;
     close(folder);
+    errno = cause;
     return ok;
 }
 

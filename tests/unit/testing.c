@@ -52,7 +52,7 @@ const char *test_folder(void) {
 const char *test_file(const char *name, const char *content) {
     const char *path = arena_printf(&test_arena, "%s/%s", test_folder(), name);
     FILE *file = fopen(path, "w");
-    assert_non_null(file);
+    INVARIANT(file);
     fputs(content, file);
     fclose(file);
     return path;

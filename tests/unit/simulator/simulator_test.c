@@ -13,7 +13,8 @@ TEST(histories) {
 }
 #else
 static uint64_t number_from(const char *name, uint64_t fallback) {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : fallback;
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : fallback;
 }
 
 TEST(histories) {
