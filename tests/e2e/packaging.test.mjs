@@ -1,6 +1,14 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  readdirSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
@@ -126,6 +134,34 @@ test("every alert is tested, uses real metrics and has a runbook entry", async (
   }
 });
 
+test("it is optimised at link time only with a toolchain that can", async (t) => {
+  const folder = temporaryDirectory(t);
+  const unable = join(folder, "cc");
+  const script = '#!/bin/sh\ncase "$*" in *" -c "*) ;; *-flto*) exit 1 ;; esac\nexec gcc "$@"\n';
+  writeFileSync(unable, script, { mode: 0o755 });
+  const commands = async (CC, name) => {
+    const env = { ...process.env, CC, CFLAGS: "" };
+    await run("cmake", ["-S", projectPath(), "-B", join(folder, name), "-G", "Ninja"], { env });
+    return readFileSync(join(folder, name, "compile_commands.json"), "utf8");
+  };
+  assert.ok((await commands("gcc", "able")).includes("-flto"));
+  assert.ok(!(await commands(unable, "unable")).includes("-flto"));
+});
+
+test("purging the package removes the links of its enabled units, and no others", async (t) => {
+  const DPKG_ROOT = temporaryDirectory(t);
+  const wants = join(DPKG_ROOT, "etc/systemd/system/multi-user.target.wants");
+  mkdirSync(wants, { recursive: true });
+  for (const unit of ["keepwatch-keeper@main", "keepwatch-relay@other", "keepwatch-backup"])
+    symlinkSync("/gone", join(wants, `${unit}.service`));
+  const postrm = (step) =>
+    run(projectPath("packaging/debian/postrm"), [step], { env: { ...process.env, DPKG_ROOT } });
+  await postrm("upgrade");
+  assert.equal(readdirSync(wants).length, 3);
+  await postrm("purge");
+  assert.deepEqual(readdirSync(wants), ["keepwatch-backup.service"]);
+});
+
 test("installed from a git URL or from the package, it runs without the checkout", async (t) => {
   const folder = temporaryDirectory(t);
   const [checkout, prefix, root] = ["checkout", "prefix", "root"].map((name) => join(folder, name));
@@ -141,6 +177,7 @@ test("installed from a git URL or from the package, it runs without the checkout
     await output("dpkg-deb", ["--field", deb, "Depends"]),
     /ca-certificates.*libsqlite3/,
   );
+  assert.match(await output("dpkg-deb", ["--info", deb, "postrm"]), /purge/);
   mkdirSync(root);
   await run("dpkg-deb", ["--extract", deb, root]);
   rmSync(checkout, { recursive: true });
