@@ -4,6 +4,10 @@ C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
 FILES = $(filter %.c,$(C_FILES))
 PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
+# Each LLVM formats and warns in its own way. This one is in every supported system.
+LLVM = -19
+# Holds a Node only if the system's is too old.
+export PATH := $(CURDIR)/build/node/node_modules/.bin:$(PATH)
 
 .PHONY: all install deb debug test lint lint-c format unit \
 	fuzz fuzz-short fuzzers e2e soak geth test-clients test-bluesky bench demo test-tools clean
@@ -31,10 +35,11 @@ build/checked/build.ninja:
 debug: build/checked/build.ninja
 	@cmake --build build/checked --target keepwatch
 
-node_modules/.package-lock.json: package-lock.json
-	@scripts/install-packages node
-	@printf 'v20.19\n%s\n' "$$(node --version)" | sort -CV || \
-		{ echo "The demo and the tests need Node 20.19 or later (nodejs.org); plain make does not." >&2; exit 1; }
+.PHONY: node
+node:
+	@scripts/install-node build/node
+
+node_modules/.package-lock.json: package-lock.json | node
 	npm ci --ignore-scripts
 
 # Only the benchmarks' peers need this addon, which can take a minute to compile.
@@ -49,17 +54,18 @@ test-tools: node_modules/.package-lock.json
 test: lint unit fuzz-short e2e
 
 lint: test-tools lint-c
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format$(LLVM) --dry-run --Werror $(C_FILES)
+	tests/hosts/musl
 	npm run --silent lint
 
 lint-c: build/checked/build.ninja
 	@cmake --build build/checked --target build.ninja >/dev/null
 	@echo clang-tidy
-	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build/checked \
+	@printf '%s\n' $(FILES) | xargs -P $(JOBS) -n 4 clang-tidy$(LLVM) --quiet -p build/checked \
 		--extra-arg=-fno-caret-diagnostics
 
-format:
-	clang-format -i $(C_FILES)
+format: test-tools
+	clang-format$(LLVM) -i $(C_FILES)
 	npm run --silent format
 
 # `make unit T=abi` builds and runs abi_test alone.
@@ -69,7 +75,7 @@ unit: build/checked/build.ninja
 
 build/fuzz/build.ninja:
 	@scripts/install-packages build test
-	cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang
+	cmake -S tests/fuzz -B build/fuzz -G Ninja -DCMAKE_C_COMPILER=clang$(LLVM)
 
 fuzzers: build/fuzz/build.ninja
 	@cmake --build build/fuzz
@@ -90,6 +96,19 @@ e2e: all test-tools build/checked/build.ninja
 
 soak: all test-tools
 	$(NODE_TEST) --test-concurrency=1 tests/soak/$(T)*.test.mjs
+	$(if $(T),,$(MAKE) races)
+
+build/races/build.ninja:
+	@scripts/install-packages build
+	CFLAGS='-O1 -fno-lto -U_FORTIFY_SOURCE -fsanitize=thread' cmake -S . -B build/races -G Ninja
+
+# The end-to-end tests under ThreadSanitizer. Any report fails it, even of a test that passed.
+.PHONY: races
+races: build/races/build.ninja
+	@cmake --build build/races
+	@rm -rf build/races/reports && mkdir build/races/reports
+	@KEEPWATCH=tests/soak/races/keepwatch $(MAKE) --no-print-directory e2e; status=$$?; \
+		! grep -rh '' build/races/reports && exit $$status
 
 # Go keeps what it has compiled in its own cache, so only the first build takes minutes.
 GO = CGO_ENABLED=0 go -C tests/clients/geth
@@ -115,6 +134,12 @@ tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json
 # The relay against Bluesky's own server, which needs Node 22.
 test-bluesky: all test-tools tests/bluesky/node_modules/.package-lock.json
 	$(NODE_TEST) tests/bluesky/bluesky.test.mjs
+
+# `make test-hosts T=debian13` picks one. It needs root, for debootstrap and chroot.
+.PHONY: test-hosts
+test-hosts: all test-tools
+	@scripts/install-packages hosts
+	tests/hosts/run $(T)
 
 # `make bench T="--quick reaction"` runs one part, with small inputs.
 bench: all test-tools $(SQLITE_ADDON)
