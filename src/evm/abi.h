@@ -2,7 +2,8 @@
  *
  * Decoding is strict: it takes the one encoding that Solidity writes for a value and nothing else.
  * Dirty padding, gaps, shared or backward offsets and trailing bytes all fail. So data of another
- * layout is noticed, and since no byte is read twice, the size of the data bounds the work. */
+ * layout is noticed, and since no byte is read twice, the size of the data bounds the work.
+ * Only in a log may the padding after bytes or a string be missing, dirty or longer. */
 #pragma once
 
 #include "base/json.h"

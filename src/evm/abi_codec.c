@@ -71,6 +71,7 @@ struct decoder {
     struct arena *arena;
     struct bytes data;
     const struct hash *next_topic; /* Of a log. */
+    bool is_unpadded; /* The last value was a log's bytes or string, so any gap may follow. */
     struct error *err;
 };
 
@@ -113,18 +114,28 @@ static bool read_size(const struct decoder *decoder, size_t *out, size_t *positi
     return true;
 }
 
-static bool expect_offset(const struct decoder *decoder, size_t *position, size_t expected) {
-    size_t offset;
-    if (!read_size(decoder, &offset, position)) return false;
-    return offset == expected ||
-           failure(decoder->err, ERROR_FAULT, "the offset at byte %zu is %zu, not %zu",
-                   *position - WORD_BYTES, offset, expected);
+/* Reads the offset at *head, which counts from `start` and must lead to *position. */
+static bool follow_offset(struct decoder *decoder, size_t *position, size_t *head, size_t start) {
+    size_t offset, expected = *position - start;
+    if (!read_size(decoder, &offset, head)) return false;
+    if (decoder->is_unpadded && offset > expected) {
+        if (!need(decoder, start, offset)) return false;
+        *position = start + offset;
+    } else if (offset != expected) {
+        return failure(decoder->err, ERROR_FAULT, "the offset at byte %zu is %zu, not %zu",
+                       *head - WORD_BYTES, offset, expected);
+    }
+    decoder->is_unpadded = false;
+    return true;
 }
 
-static bool decode_bytes(const struct decoder *decoder, struct abi_value *out, size_t *position) {
+/* Old compilers leave the padding out of logs. A log's topic names its types, so whatever stands in
+ * the padding's place is no field that could be missed. */
+static bool decode_bytes(struct decoder *decoder, struct abi_value *out, size_t *position) {
     size_t size;
     if (!read_size(decoder, &size, position)) return false;
-    size_t padding = padding_after(size);
+    decoder->is_unpadded = decoder->next_topic;
+    size_t padding = decoder->is_unpadded ? 0 : padding_after(size);
     if (!need(decoder, *position, size + padding)) return false;
     out->bytes = (struct bytes){decoder->data.data + *position, size};
     if (!is_zero(out->bytes.data + size, padding))
@@ -184,7 +195,7 @@ static bool decode_members(struct decoder *decoder, struct abi_value *out, size_
         if (indexed)
             ok = decode_topic(decoder, &items[i], indexed);
         else if (member->dynamic)
-            ok = expect_offset(decoder, &head, *position - start) &&
+            ok = follow_offset(decoder, position, &head, start) &&
                  decode_value(decoder, &items[i], member, position);
         else
             ok = decode_value(decoder, &items[i], member, &head);
@@ -227,7 +238,7 @@ static bool decode_all(struct decoder *decoder, struct abi_value *out,
                        const struct abi_type *tuple) {
     size_t end = 0;
     return decode_value(decoder, out, tuple, &end) &&
-           (end == decoder->data.size || wrong_size(decoder, end));
+           (end == decoder->data.size || decoder->is_unpadded || wrong_size(decoder, end));
 }
 
 bool abi_decode(struct arena *arena, struct abi_value *out, const struct abi_type *tuple,

@@ -225,6 +225,50 @@ TEST(a_log_of_another_layout_is_refused) {
     assert_fails(decode_log(event, &log), "no valid address");
 }
 
+static const char *log_as_json(const char *signature, struct bytes data) {
+    const struct abi_item *event = item_of(signature);
+    struct evm_log log = {.topics = {event->hash}, .topic_count = 1, .data = data};
+    struct abi_value value;
+    if (!abi_decode_log(&test_arena, &value, event, &log, &test_error)) return NULL;
+    struct buffer json = {.arena = &test_arena};
+    abi_put_json(&json, NULL, &value);
+    return buffer_text(&json);
+}
+
+/* As words(), but a word that ends in '!' is not padded. */
+static struct bytes unpadded(const char *text) {
+    struct buffer out = {.arena = &test_arena};
+    struct text_list parts = text_split(&test_arena, text);
+    for (size_t i = 0; i < parts.count; i++) {
+        const char *part = parts.items[i];
+        size_t digits = strcspn(part, "!");
+        struct bytes bytes =
+            part[digits] ? words(arena_copy(&test_arena, part, digits), "") : words("", part);
+        buffer_append(&out, bytes.data, bytes.size);
+    }
+    return bytes_of_buffer(&out);
+}
+
+/* The unpadded data is what solc 0.4.24's code emits for arguments that it copies from calldata. */
+TEST(a_logs_bytes_need_no_padding) {
+    const char *request = "event Request(uint256 id, bytes data)";
+    const char *several = "event Several(bytes a, string b, uint256[] c)";
+    const char *same[] = {"7 40 4 deadbeef<", "7 40 4 deadbeef!", "7 40 4 deadbeef01<",
+                          "7 40 4 deadbeef< 0"};
+    for (size_t i = 0; i < COUNT_OF(same); i++)
+        assert_string_equal(log_as_json(request, unpadded(same[i])),
+                            "{\"id\":\"7\",\"data\":\"0xdeadbeef\"}");
+    assert_string_equal(log_as_json(several, unpadded("60 84 a6 4 deadbeef! 2 6869! 1 5")),
+                        "{\"a\":\"0xdeadbeef\",\"b\":\"hi\",\"c\":[\"5\"]}");
+
+    assert_fails(log_as_json(request, unpadded("7 40 4 deadbe!")), "at least 100 bytes, got 99");
+    assert_fails(log_as_json(request, unpadded("7 60 0 4 deadbeef!")), "is 96, not 64");
+    assert_fails(log_as_json(several, unpadded("60 83 a6 4 deadbeef! 2 6869! 1 5")), "not 132");
+    assert_fails(log_as_json(several, unpadded("60 84 a6 4 deadbeef! 2 6869! 1 5 0")), "got 262");
+    assert_fails(log_as_json("event E(uint, bytes[])", unpadded("7 40 2 40 c0 1 aa!")), "bytes");
+    assert_fails(decode("bytes", unpadded("20 4 deadbeef!")), "at least 96 bytes");
+}
+
 static struct abi_revert revert_of(const char *selector, const char *data) {
     struct abi abi = {0};
     assert_ok(add(&abi, "error InsufficientBalance(uint256, uint256)"));
@@ -256,6 +300,7 @@ int main(void) {
         cmocka_unit_test(only_the_canonical_encoding_decodes),
         cmocka_unit_test(a_snapshot_of_another_length_is_refused),
         cmocka_unit_test(a_log_of_another_layout_is_refused),
+        cmocka_unit_test(a_logs_bytes_need_no_padding),
         cmocka_unit_test(reverts_are_worded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
