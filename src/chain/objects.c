@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { CONFIRMATIONS_MAX = 1000000 };
+enum { CONFIRMATIONS_MAX = 1000000, NULL_ROUNDS_MAX = 10000 };
 
 /* So that sums and products of block numbers, times and gas cannot overflow. */
 static const int64_t NUMBER_MAX = INT64_C(1) << 48;
@@ -45,8 +45,25 @@ bool read_bytes(struct arena *arena, struct bytes *out, const struct rpc_call *c
            (hex_parse(arena, out, cJSON_GetStringValue(call->result)) || malformed(call, err));
 }
 
+/* A subscription's heads lack l1BlockNumber. Arbitrum's node knows its own headers by their
+ * difficulty and extra data, and keeps three 64-bit numbers in their mixHash. */
+static int64_t l1_number_of(const cJSON *block) {
+    enum { L1_NUMBER_AT = 8, VERSION_AT = 16, NUMBER_BYTES = 8, VERSION_MAX = 1 << 16 };
+    int64_t number, difficulty;
+    struct hash mix, send_root;
+    if (parse_number(&number, json_member(block, "l1BlockNumber"))) return number;
+    if (!parse_number(&difficulty, json_member(block, "difficulty")) || difficulty != 1 ||
+        !hash_parse(&send_root, json_text(block, "extraData")) ||
+        !hash_parse(&mix, json_text(block, "mixHash")))
+        return 0;
+    wei l1_number = wei_from_big_endian((struct bytes){mix.bytes + L1_NUMBER_AT, NUMBER_BYTES});
+    wei version = wei_from_big_endian((struct bytes){mix.bytes + VERSION_AT, NUMBER_BYTES});
+    return version > 0 && version < VERSION_MAX && l1_number <= NUMBER_MAX ? (int64_t)l1_number : 0;
+}
+
 bool header_parse(struct header *out, const cJSON *block) {
-    *out = (struct header){.has_base_fee = !is_absent(json_member(block, "baseFeePerGas"))};
+    *out = (struct header){.has_base_fee = !is_absent(json_member(block, "baseFeePerGas")),
+                           .l1_number = l1_number_of(block)};
     return parse_number(&out->number, json_member(block, "number")) &&
            parse_number(&out->timestamp, json_member(block, "timestamp")) &&
            hash_parse(&out->hash, json_text(block, "hash")) &&
@@ -134,7 +151,9 @@ bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const c
     return true;
 }
 
-/* The OP stack. Jovian, whose receipts have daFootprintGasScalar, rescaled the operator fee. */
+/* Scroll has only l1Fee, and Mantle's includes its tokenRatio. The OP stack's Jovian, whose
+ * receipts have daFootprintGasScalar, rescaled the operator fee; Mantle has only ever had the new
+ * scale. */
 static bool parse_extra_fee(struct receipt *receipt, const cJSON *object) {
     enum { ISTHMUS_DIVISOR = 1000000, JOVIAN_FACTOR = 100 };
     wei l1_fee, scalar, constant;
@@ -143,7 +162,8 @@ static bool parse_extra_fee(struct receipt *receipt, const cJSON *object) {
         !parse_optional_wei(&constant, object, "operatorFeeConstant"))
         return false;
     wei scaled = wei_times(scalar, receipt->gas_used);
-    bool is_jovian = !is_absent(json_member(object, "daFootprintGasScalar"));
+    bool is_jovian = !is_absent(json_member(object, "daFootprintGasScalar")) ||
+                     !is_absent(json_member(object, "tokenRatio"));
     scaled = is_jovian ? wei_times(scaled, JOVIAN_FACTOR) : scaled / ISTHMUS_DIVISOR;
     receipt->extra_fee = wei_min(l1_fee + scaled + constant, WEI_MAX);
     return true;
@@ -195,6 +215,23 @@ bool header_fetch(struct rpc *rpc, struct header *out, const char *tag, struct e
     return ok;
 }
 
+bool header_is_null_round(const struct rpc_call *call) {
+    return call->status != RPC_OK && call->message && strcasestr(call->message, "null round");
+}
+
+bool header_fetch_at(struct rpc *rpc, struct header *out, int64_t number, struct error *err) {
+    struct arena arena = {0};
+    bool ok = false;
+    for (int64_t height = number; height >= 0 && height >= number - NULL_ROUNDS_MAX; height--) {
+        arena_reset(&arena);
+        struct rpc_call call = header_call(&arena, height);
+        ok = rpc_one(rpc, &arena, &call, err) && read_header(out, &call, err);
+        if (!header_is_null_round(&call) || stop_requested()) break;
+    }
+    arena_free(&arena);
+    return ok;
+}
+
 bool finality_read(struct finality *out, struct settings *settings, struct error *err) {
     static const char *const TAGS[] = {"finalized", "safe"};
     *out = (struct finality){0};
@@ -226,18 +263,18 @@ static bool fetch_tagged(struct rpc *rpc, struct arena *arena, struct header *ou
                    rpc_endpoint_name(rpc), tag);
 }
 
-static bool fetch_confirmed(struct rpc *rpc, struct arena *arena, struct header *out,
-                            int64_t confirmations, struct error *err) {
+static bool fetch_confirmed(struct rpc *rpc, struct header *out, int64_t confirmations,
+                            struct error *err) {
     if (!header_fetch(rpc, out, "latest", err)) return false;
     int64_t number = out->number > confirmations ? out->number - confirmations : 0;
-    return number == out->number || header_fetch(rpc, out, wei_quantity(arena, number), err);
+    return number == out->number || header_fetch_at(rpc, out, number, err);
 }
 
 bool finality_fetch(struct rpc *rpc, struct header *out, const struct finality *finality,
                     struct error *err) {
     struct arena arena = {0};
     bool ok = finality->tag ? fetch_tagged(rpc, &arena, out, finality->tag, err)
-                            : fetch_confirmed(rpc, &arena, out, finality->confirmations, err);
+                            : fetch_confirmed(rpc, out, finality->confirmations, err);
     arena_free(&arena);
     return ok;
 }

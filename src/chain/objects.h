@@ -9,9 +9,10 @@ struct header {
     int64_t number;
     int64_t timestamp;
     struct hash hash;
-    struct hash parent;
+    struct hash parent; /* Zero for the blocks that Hardhat mines in bulk. */
     wei base_fee;
     bool has_base_fee;
+    int64_t l1_number; /* What contracts read as block.number on Arbitrum's chains; else 0. */
 };
 
 struct receipt {
@@ -21,7 +22,7 @@ struct receipt {
     bool succeeded;
     int64_t gas_used;
     wei gas_price; /* Effective; 0 if the node gave none. */
-    wei extra_fee; /* The OP stack's L1 and operator fees. */
+    wei extra_fee; /* L1 and operator fees, which come on top of gas. */
     struct evm_log *logs;
     size_t log_count;
 };
@@ -44,6 +45,11 @@ MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count
 /* eth_getBlockByNumber, for a number or a tag such as "latest". */
 struct rpc_call header_call(struct arena *arena, int64_t number);
 MUST_USE bool header_fetch(struct rpc *rpc, struct header *out, const char *tag, struct error *err);
+/* Whether the answer says that no block has that height, nor will: Filecoin's null round. */
+bool header_is_null_round(const struct rpc_call *call);
+/* The newest block at or below a height. */
+MUST_USE bool header_fetch_at(struct rpc *rpc, struct header *out, int64_t number,
+                              struct error *err);
 
 struct finality {
     const char *tag; /* "finalized" or "safe"; NULL to count confirmations. */

@@ -22,15 +22,11 @@ static const char *const KIND_NAMES[] = {
 };
 
 static const char *const INPUT_NAMES[] = {
-    [INPUT_ITEM] = "item",
-    [INPUT_RESULT] = "result",
-    [INPUT_ARGUMENTS] = "args",
-    [INPUT_CHILD] = "child",
-    [INPUT_WALLET] = "wallet",
-    [INPUT_BLOCK_NUMBER] = "number",
-    [INPUT_BLOCK_TIMESTAMP] = "time",
-    [INPUT_TX_HASH] = "tx",
-    [INPUT_LOG_ADDRESS] = "emitter",
+    [INPUT_ITEM] = "item",           [INPUT_RESULT] = "result",
+    [INPUT_ARGUMENTS] = "args",      [INPUT_CHILD] = "child",
+    [INPUT_WALLET] = "wallet",       [INPUT_BLOCK_NUMBER] = "number",
+    [INPUT_BLOCK_HEIGHT] = "height", [INPUT_BLOCK_TIMESTAMP] = "time",
+    [INPUT_TX_HASH] = "tx",          [INPUT_LOG_ADDRESS] = "emitter",
     [INPUT_LOG_INDEX] = "index",
 };
 

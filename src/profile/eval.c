@@ -131,17 +131,35 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     return EVAL_FAILED;
 }
 
-static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error *err) {
-    struct reader *reader = frame->scope->reader;
-    *out = frame->log ? frame->log->block_timestamp : reader_block(reader)->timestamp;
-    if (*out || !frame->log) return EVAL_DONE;
+static enum eval header_of_log(struct frame *frame, struct header *out, struct error *err) {
     struct rpc_call question = header_call(frame->arena, frame->log->block_number);
-    const struct rpc_call *answer = reader_ask(reader, question.method, question.params);
-    struct header header;
+    const struct rpc_call *answer =
+        reader_ask(frame->scope->reader, question.method, question.params);
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
-    if (!read_header(&header, answer, err)) return EVAL_UNANSWERED;
+    return read_header(out, answer, err) ? EVAL_DONE : EVAL_UNANSWERED;
+}
+
+static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error *err) {
+    *out = frame->log ? frame->log->block_timestamp : reader_block(frame->scope->reader)->timestamp;
+    if (*out || !frame->log) return EVAL_DONE;
+    struct header header = {0};
+    enum eval outcome = header_of_log(frame, &header, err);
     *out = header.timestamp;
-    return EVAL_DONE;
+    return outcome;
+}
+
+static int64_t block_height(const struct frame *frame) {
+    return frame->log ? frame->log->block_number : reader_block(frame->scope->reader)->number;
+}
+
+static enum eval block_number(struct frame *frame, int64_t *out, struct error *err) {
+    struct header header = *reader_block(frame->scope->reader);
+    *out = block_height(frame);
+    if (!header.l1_number || frame->scope->profile->manifest->chain.block_number != BLOCK_NUMBER_L1)
+        return EVAL_DONE;
+    enum eval outcome = frame->log ? header_of_log(frame, &header, err) : EVAL_DONE;
+    *out = header.l1_number;
+    return outcome;
 }
 
 static enum eval eval_input(struct frame *frame, struct value *out, enum input input,
@@ -161,9 +179,8 @@ static enum eval eval_input(struct frame *frame, struct value *out, enum input i
     case INPUT_TX_HASH: *out = value_of_bytes(BYTES_OF(log->tx_hash.bytes)); return outcome;
     case INPUT_LOG_ADDRESS: *out = value_of_address(&log->address); return outcome;
     case INPUT_LOG_INDEX: integer = log->log_index; break;
-    case INPUT_BLOCK_NUMBER:
-        integer = log ? log->block_number : reader_block(scope->reader)->number;
-        break;
+    case INPUT_BLOCK_NUMBER: outcome = block_number(frame, &integer, err); break;
+    case INPUT_BLOCK_HEIGHT: integer = block_height(frame); break;
     case INPUT_BLOCK_TIMESTAMP: outcome = block_timestamp(frame, &integer, err); break;
     default:
         if (!frame->inputs[input]) return EVAL_PENDING; /* The result of a simulation under way. */

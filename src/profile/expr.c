@@ -84,7 +84,8 @@ const struct expr *expr_input(struct context *context, enum input input, const s
     return expr_make(
         context,
         (struct expr){EXPR_INPUT, type, .index = input, .needs_wallet = input == INPUT_WALLET,
-                      .needs_node = input == INPUT_BLOCK_NUMBER || input == INPUT_BLOCK_TIMESTAMP},
+                      .needs_node = input == INPUT_BLOCK_NUMBER || input == INPUT_BLOCK_HEIGHT ||
+                                    input == INPUT_BLOCK_TIMESTAMP},
         NULL, 0);
 }
 

@@ -35,7 +35,8 @@ enum input {
     INPUT_CHILD,
     INPUT_GIVEN_COUNT, /* Those above are handed in; the rest come from the block or log. */
     INPUT_WALLET,
-    INPUT_BLOCK_NUMBER,
+    INPUT_BLOCK_NUMBER, /* As contracts read it. */
+    INPUT_BLOCK_HEIGHT,
     INPUT_BLOCK_TIMESTAMP,
     INPUT_TX_HASH,
     INPUT_LOG_ADDRESS,

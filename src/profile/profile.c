@@ -143,7 +143,8 @@ static bool load_rules(struct loader *loader) {
         !load_contracts(loader) || !load_core(loader))
         return false;
     static const struct input_field BLOCK[] = {{"number", INPUT_BLOCK_NUMBER, VALUE_NUMBER},
-                                               {"timestamp", INPUT_BLOCK_TIMESTAMP, VALUE_NUMBER}};
+                                               {"timestamp", INPUT_BLOCK_TIMESTAMP, VALUE_NUMBER},
+                                               {"height", INPUT_BLOCK_HEIGHT, VALUE_NUMBER}};
     bind_inputs(context, "block", BLOCK, COUNT_OF(BLOCK));
     if (!load_expr(context, &rules->revision, root, "revision", VALUE_ANY)) return false;
     bind_wallet(context);

@@ -40,6 +40,22 @@ TEST(headers_with_and_without_a_base_fee) {
     }
 }
 
+static int64_t l1_number_of(const char *members) {
+    struct header header;
+    const char *json = arena_printf(&test_arena, "{" HEADER ",\"number\":\"0x9\",%s}", members);
+    assert_ok(read_header(&header, answer(json), &test_error));
+    return header.l1_number;
+}
+
+TEST(an_arbitrum_header_names_its_l1_block_in_a_subscription_too) {
+#define MIX "\"mixHash\":\"0x000000000002000100000000012d687a00000000000000280000000000000000\""
+    assert_int_equal(l1_number_of("\"l1BlockNumber\":\"0x12d687a\""), 0x12d687a);
+    assert_int_equal(l1_number_of(MIX ",\"difficulty\":\"0x1\",\"extraData\":" HASH("ee")),
+                     0x12d687a);
+    assert_int_equal(l1_number_of(MIX ",\"difficulty\":\"0x0\",\"extraData\":" HASH("ee")), 0);
+    assert_int_equal(l1_number_of(MIX ",\"difficulty\":\"0x1\",\"extraData\":\"0x\""), 0);
+}
+
 static bool read_log(struct evm_log **log, const char *members) {
     size_t count;
     const char *json = arena_printf(&test_arena, "[{" LOG ",%s}]", members);
@@ -85,6 +101,9 @@ TEST(receipts_count_only_in_a_block_and_with_their_extra_fees) {
     assert_true(receipt_of("{" OP_STACK "}")->extra_fee == 5 + 2 + 3);
     assert_true(receipt_of("{" OP_STACK ",\"daFootprintGasScalar\":\"0x1\"}")->extra_fee ==
                 5 + 200000000 + 3);
+    assert_true(receipt_of("{" OP_STACK ",\"tokenRatio\":\"0xfa0\"}")->extra_fee ==
+                5 + 200000000 + 3);
+    assert_true(receipt_of("{" RECEIPT ",\"status\":\"0x1\",\"l1Fee\":\"0x5\"}")->extra_fee == 5);
     assert_fails(read_receipt(&test_arena, &receipt, answer("{" RECEIPT "}"), &test_error),
                  "malformed");
 }
@@ -215,6 +234,7 @@ TEST(a_null_in_place_of_state_goes_to_the_next_endpoint) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(headers_with_and_without_a_base_fee),
+        cmocka_unit_test(an_arbitrum_header_names_its_l1_block_in_a_subscription_too),
         cmocka_unit_test(logs_in_any_member_order),
         cmocka_unit_test(receipts_count_only_in_a_block_and_with_their_extra_fees),
         cmocka_unit_test(a_missing_finality_tag_is_a_usage_error_but_an_outage_is_not),
