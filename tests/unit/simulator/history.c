@@ -173,9 +173,12 @@ static enum keeper_status pass(struct history *history) {
     sim_break(world, sim_judge_block(&world->chain));
     disturb_nodes(world);
     const struct sim_block *block = world->nodes[sim_below(world, SIM_NODE_COUNT - 1)].view;
-    struct header head = {block->number,   block->timestamp,
-                          block->hash,     (block->parent ? block->parent : block)->hash,
-                          block->base_fee, !world->chain.legacy};
+    struct header head = {.number = block->number,
+                          .timestamp = block->timestamp,
+                          .hash = block->hash,
+                          .parent = (block->parent ? block->parent : block)->hash,
+                          .base_fee = block->base_fee,
+                          .has_base_fee = !world->chain.legacy};
     bool on_lost_fork = sim_ancestor(world->chain.head, block->number) != block;
     world->passes[world->pass_count++] =
         (struct sim_pass){++world->now_ms, block, world->chain.tip,
