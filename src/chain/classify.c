@@ -51,14 +51,15 @@ static const struct rule RULES[] = {
      "fee too low|feetoolow|gas price too low|gas price below|below minimum required|"
      "less than block base fee|had higher priority|replacement gas too low"},
     {FOR_SEND | FOR_EVM, RPC_NO_FUNDS,
-     "insufficient funds|insufficientfunds|insufficient balance|upfront cost exceeds|overdraft"},
+     "insufficient funds|insufficientfunds|insufficient balance|upfront cost exceeds|overdraft|"
+     "have enough funds"},
     {FOR_SEND, RPC_POOL_FULL,
      "pool is full|pool full|queue full|account limit exceeded|spammer|"
-     "in-flight transaction limit"},
+     "in-flight transaction limit|tries to replace pending"},
     {FOR_SEND, RPC_REFUSED,
      "exceeds the configured cap|fee cap exceeded|intrinsic gas|intrinsicgas|floor data gas|"
      "gas limit|gaslimitexceeded|invalid sender|chain id|chainid|recover sender|"
-     "failedtoresolvesender|invalid nonce"},
+     "failedtoresolvesender|invalid nonce|transaction requires at least|requires gas floor"},
 
     {FOR_READS, RPC_UNSUPPORTED,
      "finalized block not found|safe block not found|finalized header not found|"
@@ -70,7 +71,7 @@ static const struct rule RULES[] = {
      "could not find block|could not be found|missing trie node|cannot query unfinalized|"
      "after last accepted block|no state available|greater than latest|beyond current head|"
      "indexing is in progress|sync is still in progress|is not executed|due to pruning|"
-     "historical state|greater than current height|invalid block tag"},
+     "historical state|greater than current height|invalid block tag|blockhash cannot be found"},
 
     {FOR_READS, RPC_TOO_MUCH,
      "response too large|response is too big|response size|exceeded max limit"},
@@ -179,8 +180,10 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
     if (detail && !has_bytes && !strstr(text, detail))
         text = arena_printf(arena, "%s: %s", text, detail);
     call->message = classify_message(arena, text);
-    bool reverted = kind == FOR_EVM && (call->revert.size || number == CODE_REVERT);
-    call->status = reverted ? RPC_REVERT : status_of(arena, kind, call->message, number);
+    call->status = status_of(arena, kind, call->message, number);
+    /* EthereumJS gives a revert's code to every failure of the EVM. */
+    bool has_code = number == CODE_REVERT && call->status != RPC_EXECUTION_FAILED;
+    if (kind == FOR_EVM && (call->revert.size || has_code)) call->status = RPC_REVERT;
     /* Older Nethermind's revert without bytes: "VM execution error." and "Reverted 0x". */
     if (has_bytes && detail && strcasestr(detail, "revert")) call->status = RPC_REVERT;
     /* All that Besu says of a block that a reorg has replaced, as EIP-1898 proposes. */

@@ -6,13 +6,18 @@ import { projectPath } from "../support/paths.mjs";
 import { temporaryDirectory } from "../support/process.mjs";
 import { Client, genesis, launch } from "./client.mjs";
 
-/** Starts @ethereumjs/client on a free loopback port. The options are those of startGeth. */
-export async function startEthereumjs(t, { finalityLag = 2, ...chain } = {}) {
+/**
+ * Starts @ethereumjs/client on a free loopback port. It cuts a reply after the block in which it
+ * reaches `logLimit` logs, 10,000 by default. The other options are those of startGeth.
+ */
+export async function startEthereumjs(t, { finalityLag = 2, logLimit, ...chain } = {}) {
   const args = [
     projectPath("tests/clients/ethereumjs/serve.mjs"),
     JSON.stringify(genesis({ forks: ["shanghai", "cancun"], ...chain })),
   ];
-  const address = await launch(t, process.execPath, args, { env: { HOME: temporaryDirectory(t) } });
+  const address = await launch(t, process.execPath, args, {
+    env: { HOME: temporaryDirectory(t), LOG_LIMIT: logLimit },
+  });
   return Object.assign(new Ethereumjs(t, address, chain.chainId), { finalityLag });
 }
 
@@ -34,7 +39,8 @@ class Ethereumjs extends Client {
   }
 
   async #choose(headBlockHash, number, attributes) {
-    const { hash } = await this.block(Math.max(number - this.finalityLag, 0));
+    const final = this.finalityLag && (await this.block(Math.max(number - this.finalityLag, 0)));
+    const hash = final ? final.hash : headBlockHash;
     const choice = { headBlockHash, safeBlockHash: hash, finalizedBlockHash: hash };
     const reply = await this.rpc("engine_forkchoiceUpdatedV3", choice, attributes);
     assert.equal(reply.payloadStatus.status, "VALID", reply.payloadStatus.validationError);

@@ -1,18 +1,17 @@
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { test } from "node:test";
-import { promisify } from "node:util";
 import { keccak256, parseAbi, toFunctionSelector } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil, toQuantity } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
 import { deployCubit } from "../support/cubit.mjs";
-import { BINARY, createWorkspace, EXIT } from "../support/keepwatch.mjs";
+import { createWorkspace, EXIT } from "../support/keepwatch.mjs";
 import { projectPath } from "../support/paths.mjs";
 import { rpcError, startProxy } from "../support/proxy.mjs";
-import { compile, compileFile } from "../support/solc.mjs";
+import { compileFile } from "../support/solc.mjs";
+import { followTutorial } from "../support/tutorial.mjs";
 
 const { Awkward } = compileFile("tests/contracts/Awkward.sol");
 const read = (app, name) => readFileSync(join(app.dir, name), "utf8");
@@ -210,32 +209,4 @@ test("binding lists each name and type that differs, and guesses none", async (t
   assert.match(run.stderr, /edit the files.*profile\.yaml:\d+: .*raiseFloor\(uint8\)/);
 });
 
-test("the tutorial works as written", async (t) => {
-  const page = readFileSync(projectPath("docs/tutorial.md"), "utf8");
-  const [source, ...steps] = [...page.matchAll(/^```(\w+)\n(.*?)^```$/gms)];
-  const { Faucet } = compile(source[2]);
-  const anvil = await startAnvil(t);
-  const faucet = await deploy(anvil, Faucet);
-  const app = createWorkspace(t, { files: { "out/Faucet.sol/Faucet.json": Faucet } });
-  const env = {
-    ...app.env,
-    PATH: `${dirname(BINARY)}:${process.env.PATH}`,
-    CONTRACT: faucet.address,
-    NODE: anvil.url,
-    KEY: accounts.keeper.key,
-  };
-  let output;
-  let cwd = app.dir;
-  for (const [, language, text] of steps) {
-    if (language === "sh") {
-      ({ stdout: output } = await promisify(execFile)("sh", ["-ec", `${text}pwd`], { cwd, env }));
-      cwd = output.trimEnd().split("\n").at(-1);
-    } else if (language === "yaml") {
-      const section = new RegExp(`^${text.split("\n")[0]}\n( .*\n)*`, "m");
-      app.write("faucet/profile.yaml", read(app, "faucet/profile.yaml").replace(section, text));
-    } else {
-      assert.ok(output.includes(text.trim()), `expected "${text.trim()}" in:\n${output}`);
-    }
-  }
-  assert.equal(await anvil.nonce(accounts.keeper.address), 1);
-});
+test("the tutorial works as written", async (t) => followTutorial(t, await startAnvil(t)));

@@ -37,6 +37,8 @@ await client.open();
 config.updateSynchronizedState(client.chain.headers.latest);
 client.service.txPool.checkRunState();
 await client.start();
+const { receiptsManager } = client.service.execution;
+if (process.env.LOG_LIMIT) receiptsManager.GET_LOGS_LIMIT = Number(process.env.LOG_LIMIT);
 
 const manager = new RPCManager(client, config);
 const { server } = createRPCServer(manager, {
