@@ -7,17 +7,16 @@ import { temporaryDirectory } from "../support/process.mjs";
 import { Client, genesis, launch } from "./client.mjs";
 
 /**
- * Starts @ethereumjs/client on a free loopback port. It cuts a reply after the block in which it
- * reaches `logLimit` logs, 10,000 by default. The other options are those of startGeth.
+ * Starts @ethereumjs/client on a free loopback port. `limits` lower those of its log queries, which
+ * take minutes to reach. The other options are those of startGeth.
  */
-export async function startEthereumjs(t, { finalityLag = 2, logLimit, ...chain } = {}) {
+export async function startEthereumjs(t, { finalityLag = 2, limits = {}, ...chain } = {}) {
   const args = [
     projectPath("tests/clients/ethereumjs/serve.mjs"),
     JSON.stringify(genesis({ forks: ["shanghai", "cancun"], ...chain })),
+    JSON.stringify(limits),
   ];
-  const address = await launch(t, process.execPath, args, {
-    env: { HOME: temporaryDirectory(t), LOG_LIMIT: logLimit },
-  });
+  const address = await launch(t, process.execPath, args, { env: { HOME: temporaryDirectory(t) } });
   return Object.assign(new Ethereumjs(t, address, chain.chainId), { finalityLag });
 }
 

@@ -58,27 +58,25 @@ scenario("only final events are announced, each once and in order", async (t, cl
 scenario(
   "a limit on the range of a log query loses nothing",
   async (t, client) => {
-    const { node, board, scan } = await startBoard(t, client, { args: ["--rpc.rangelimit=7"] });
+    const { node, board, scan } = await startBoard(t, client, {
+      args: ["--rpc.rangelimit=7"],
+      limits: { GET_LOGS_BLOCK_RANGE_LIMIT: 7 },
+    });
     for (let round = 0; round < 5; round++) {
       await board.send("note", [2]);
       await node.mine(7);
     }
     const everything = { fromBlock: "0x0", toBlock: "latest" };
-    await assert.rejects(node.rpc("eth_getLogs", everything), /maximum block range/);
+    await assert.rejects(node.rpc("eth_getLogs", everything), /block range/);
     assert.deepEqual(await scan(), notesUpTo(10));
   },
-  {
-    skip: {
-      hardhat: "it has no limit",
-      ethereumjs: "its limit of 2,500 blocks takes minutes to reach",
-    },
-  },
+  { skip: { hardhat: "it has no limit" } },
 );
 
 scenario(
   "a reply that is cut short without a word loses nothing",
   async (t, client) => {
-    const { node, board, scan } = await startBoard(t, client, { logLimit: 30 });
+    const { node, board, scan } = await startBoard(t, client, { limits: { GET_LOGS_LIMIT: 30 } });
     for (let block = 0; block < 12; block++) await board.send("note", [7]);
     await node.finalize();
     assert.equal((await board.events()).length, 35);

@@ -11,7 +11,8 @@ const CHOSEN = process.env.CLIENTS?.toLowerCase().split(",") ?? Object.keys(STAR
 
 /**
  * `body(t, client)` gets the client's `name`, its `start(options)`, and a `startJob(options)` whose
- * keeper and relay reach it without a proxy. Each takes the options that it knows: `args` are geth's.
+ * keeper and relay reach it without a proxy. Each takes the options that it knows: `args` are geth's,
+ * and `limits` EthereumJS's.
  * `skip` maps the name of a client that cannot play the scenario to the reason, and `todo` that of
  * a client on which keepwatch is known to fail.
  */

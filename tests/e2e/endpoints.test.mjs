@@ -5,7 +5,7 @@ import { freePort } from "../support/http.mjs";
 import { startJob } from "../support/job.mjs";
 import { assertMined, startKeeper } from "../support/keeper.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
-import { HANG, httpReply, startProxy } from "../support/proxy.mjs";
+import { HANG, httpReply, rpcError, startProxy } from "../support/proxy.mjs";
 import { startTls } from "../support/tls.mjs";
 import { until } from "../support/until.mjs";
 
@@ -117,4 +117,26 @@ test("https needs a trusted certificate for the right name", async (t) => {
   (await run(tls.url)).expect(EXIT.FAULT, /certificate.*SSL_CERT_FILE/);
   (await run(misnamed.url, misnamed.certificate)).expect(EXIT.FAULT, /subject name/);
   (await run(tls.url, tls.certificate)).expect(EXIT.DONE);
+});
+
+test("the relay goes on where dropped state is a bare internal error, as on Besu", async (t) => {
+  const { anvil, job, proxy, app } = await startJob(t, { due: 1, env: { DRY_RUN: "true" } });
+  await job.send("work");
+  await anvil.finalize();
+  const { hash, number } = await anvil.block("finalized");
+  proxy.onCall("eth_call", ({ params: [, block] }) =>
+    block.blockHash === hash || block === number ? rpcError("Internal error", -32603) : undefined,
+  );
+  const run = (await app.run("relay once --json")).expect(EXIT.DONE, /keeps no state/);
+  assert.equal(run.filter({ type: "post" }).length, 1);
+});
+
+test("a node that cannot parse the finalized tag, as IoTeX 2.4, is told of FINALITY", async (t) => {
+  const { proxy, app } = await startJob(t, { env: { DRY_RUN: "true" } });
+  const refusal = rpcError('strconv.ParseUint: parsing "finalized": invalid syntax', -32603);
+  proxy.onCall("eth_getBlockByNumber", ({ params: [tag] }) =>
+    tag === "finalized" ? refusal : undefined,
+  );
+  (await app.run("relay once")).expect(EXIT.USAGE, /set FINALITY to a number/);
+  await app.succeed("relay once", { FINALITY: "0" });
 });

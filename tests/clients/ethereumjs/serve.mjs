@@ -12,7 +12,7 @@ import {
   MethodConfig,
 } from "@ethereumjs/client/dist/esm/src/util/index.js";
 
-const genesis = JSON.parse(process.argv[2]);
+const [genesis, limits] = process.argv.slice(2).map((text) => JSON.parse(text));
 const common = createCommonFromGethGenesis(genesis, { chain: "test" });
 const genesisState = parseGethGenesisState(genesis);
 const blockchain = await createBlockchain({
@@ -37,8 +37,7 @@ await client.open();
 config.updateSynchronizedState(client.chain.headers.latest);
 client.service.txPool.checkRunState();
 await client.start();
-const { receiptsManager } = client.service.execution;
-if (process.env.LOG_LIMIT) receiptsManager.GET_LOGS_LIMIT = Number(process.env.LOG_LIMIT);
+Object.assign(client.service.execution.receiptsManager, limits);
 
 const manager = new RPCManager(client, config);
 const { server } = createRPCServer(manager, {
