@@ -4,7 +4,7 @@ install(FILES keepwatch.1 DESTINATION share/man/man1)
 install(FILES completions/keepwatch.bash DESTINATION share/bash-completion/completions
   RENAME keepwatch)
 install(FILES completions/keepwatch.fish DESTINATION share/fish/vendor_completions.d)
-install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml ../src/store/restored.sql
+install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml
   DESTINATION share/keepwatch)
 install(DIRECTORY ../docs DESTINATION share/doc/keepwatch)
 

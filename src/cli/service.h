@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/monitor.h"
+#include "cli/relief.h"
 
 struct service {
     struct setup *setup;
@@ -12,6 +13,8 @@ struct service {
     bool (*work)(struct service *service, struct state *state, struct error *err);
     struct monitor monitor; /* It serves only under `run`. */
 
+    struct state *lead; /* NULL unless it works. */
+    struct relief relief;
     int64_t lead_since_ms;
     const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
     bool start_recorded;
@@ -23,7 +26,9 @@ struct service {
  * the database is away, and again after losing the lead. */
 MUST_USE bool service_run(struct service *service, struct error *err);
 
-/* For `run`: logs a fault that it outlives, without repeating itself; NULL says all is well. */
+/* For `run`: logs a fault that it outlives, without repeating itself; NULL says all is well.
+ * Call it after each pass, on the thread that uses the node: a leader that reaches none may retire
+ * here, which ends state_still_leads. */
 void service_note_fault(struct service *service, const struct error *fault);
 
 /* Logs what an earlier leader left unfinished. */

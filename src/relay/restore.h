@@ -1,9 +1,14 @@
-/* Going on from a backup without repeating what was posted after it. */
+/* Noticing a store that has gone back in time, and going on without repeating a post. */
 #pragma once
 
 #include "relay/cursor.h"
+#include "store/lineage.h"
 
-#define HALT_RESTORED "restored" /* Raised by store/restored.sql. */
+/* For a publishing relay that has just taken the lead: raises the halt if the store may have gone
+ * back in time. */
+MUST_USE bool restore_check(struct state *state, struct error *err);
+/* For its standby, at each look. One that remembers more than the leader halts it. */
+MUST_USE bool restore_watch(struct state *state, struct error *err);
 
 /* Counts every event before that block as handled, by the scan and by each destination. Inside the
  * caller's transaction. */

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/embedded.h"
 #include "store/driver.h"
 #include "store/sqlite.h"
 
@@ -19,22 +18,11 @@ static bool path_failure(const char *path, struct error *err) {
                    strerror(errno));
 }
 
-static bool sync_folder_of(struct arena *arena, const char *path) {
-    int folder = open(dirname(arena_strdup(arena, path)), O_RDONLY | O_CLOEXEC);
-    if (folder < 0) return false;
-    bool ok = fsync(folder) == 0;
-    int cause = errno;
-    close(folder);
-    errno = cause;
-    return ok;
-}
-
 /* Whoever restores the copy, and however, its relay then waits to be told where to go on. */
 static bool mark_as_backup(const char *path, struct error *err) {
     sqlite3 *db;
     bool ok = (sqlite3_open(path, &db) == SQLITE_OK &&
-               sqlite3_exec(db, embedded_text("src/store/restored.sql"), NULL, NULL, NULL) ==
-                   SQLITE_OK) ||
+               sqlite3_exec(db, LINEAGE_DISOWN_SQL, NULL, NULL, NULL) == SQLITE_OK) ||
               sqlite_failure(db, path, err);
     sqlite3_close(db);
     return ok;
@@ -48,12 +36,12 @@ static bool write_copy(struct store *store, const char *path, struct error *err)
     char *draft = arena_printf(&store->scratch, "%s%s.XXXXXX", *path == '/' ? "" : "./", path);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) return path_failure(path, err);
-    bool ok =
-        (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
-         failure_in(err, "cannot back up to %s", path)) &&
-        mark_as_backup(draft, err) &&
-        ((fsync(file) == 0 && link(draft, path) == 0 && sync_folder_of(&store->scratch, path)) ||
-         path_failure(path, err));
+    bool ok = (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
+               failure_in(err, "cannot back up to %s", path)) &&
+              mark_as_backup(draft, err) &&
+              ((fsync(file) == 0 && link(draft, path) == 0 &&
+                folder_sync(dirname(arena_strdup(&store->scratch, path)))) ||
+               path_failure(path, err));
     close(file);
     unlink(draft);
     return ok;

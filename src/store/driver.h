@@ -5,12 +5,22 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "store/state.h"
+#include "store/lineage.h"
 
 struct statement {
     const char *sql;
     size_t sql_bytes;
     void *prepared; /* The driver's; NULL until it has prepared the statement. */
+};
+
+/* What this process knows of the publishing relay's send mark. It outlasts a lead. */
+struct lineage_memory {
+    int64_t seen_mark;      /* The highest that it has read or committed. */
+    int64_t witnessed_mark; /* In the witness file's name, as far as it knows. */
+    bool led_last;
+    bool warned;
+    struct state state; /* With `next_mark`, for the end of the open transaction. */
+    int64_t next_mark;
 };
 
 struct store {
@@ -31,12 +41,15 @@ struct store {
     struct statement **statements;
     size_t statement_count;
     bool in_transaction;
-    struct error transaction_error; /* Of its first failed statement. */
+    struct error transaction_error;            /* Of its first failed statement. */
+    void (*after_commit)(struct store *store); /* Of the open transaction, or NULL. */
+    struct lineage_memory lineage;
 };
 
 struct lead {
     int64_t token;
     _Atomic int64_t until_ms; /* On the steady clock; 0 once the lead is lost. */
+    atomic_bool retiring;     /* It starts nothing new, but still commits. */
     void *grip;               /* The driver's: its locks, or its lease. */
 };
 
@@ -61,10 +74,15 @@ struct driver {
     void (*resign)(struct state *state);
     /* Fills in `running` and `standbys`. */
     bool (*observe)(struct arena *arena, struct state_summary *summary, struct error *err);
+    /* In a transaction: where the store is now. */
+    bool (*find_origin)(const struct state *state, struct origin *out, bool *was_replica,
+                        struct error *err);
 
     const char *insert_verb;
     const char *without_rowid;
     const char *find_schema_sql; /* Gives a row if the table schema_version exists. */
+    /* Where writing the origin's row changes the stamp, this puts the new one in; else NULL. */
+    const char *stamp_origin_sql;
     /* Where a transaction does not keep other writers out by itself, these do; else NULL. */
     const char *lock_schema_script;
     const char *lock_deployment_sql;
@@ -92,6 +110,8 @@ MUST_USE bool schema_check(struct store *store, struct error *err);
 
 /* In a transaction: creates or updates the state's row for its new leader, and reads `takeover`. */
 MUST_USE bool state_claim(struct state *state, struct error *err);
+/* Like state_still_leads, but also true while it retires. */
+bool state_holds_lead(const struct state *state);
 /* Whether no other deployment on the chain may use this state's wallet. */
 bool state_needs_wallet(const struct state *state);
 /* The ERROR_LOCKED of each kind. */

@@ -62,7 +62,8 @@ static bool copy_tables(struct move *move, struct error *err) {
             return false;
     move->report->table_count = (int64_t)move->tables.count;
     move->report->copied = true;
-    return store_exec(move->to, "UPDATE deployment SET presence = 'arriving' WHERE deployment = $1",
+    return lineage_hand_over(move->from, move->to, err) &&
+           store_exec(move->to, "UPDATE deployment SET presence = 'arriving' WHERE deployment = $1",
                       SQL_VALUES(deployment_of(move)), err);
 }
 

@@ -11,7 +11,6 @@
 
 enum {
     STATEMENT_MS_MAX = 8000,
-    SILENCE_MS_MAX = 10000, /* Longer, so that a server that is there says why first. */
     IDLE_TRANSACTION_MS_MIN = 5000,
 };
 static const char CONNECT_TIMEOUT_S[] = "5";
@@ -26,6 +25,9 @@ enum {
     TYPE_NUMERIC = 1700
 };
 static const char DIVISION_BY_ZERO[] = "22012";
+static const char NO_SUCH_STATEMENT[] = "26000", DUPLICATE_STATEMENT[] = "42P05";
+
+static const char SILENCE[] = "it does not answer";
 
 /* The idle time-out frees what a frozen process has locked; keepalives end a vanished machine's
  * session. */
@@ -75,7 +77,7 @@ static bool await_result(struct store *store, struct error *err) {
         if (unsent < 0) return connection_failure(store, err);
         if (!PQisBusy(server)) break;
         struct pollfd socket = {PQsocket(server), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        if (poll(&socket, 1, SILENCE_MS_MAX) == 0) return give_up(store, "it does not answer", err);
+        if (poll(&socket, 1, POSTGRES_SILENCE_MS_MAX) == 0) return give_up(store, SILENCE, err);
         if (!PQconsumeInput(server)) return connection_failure(store, err);
     }
     return PQstatus(server) == CONNECTION_OK || connection_failure(store, err);
@@ -108,6 +110,9 @@ static void explain(struct store *store, struct request request, const PGresult 
     const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
     if (request.fences && code && strcmp(code, DIVISION_BY_ZERO) == 0)
         state_refuse_lost(request.fences, err);
+    else if (code &&
+             (strcmp(code, NO_SUCH_STATEMENT) == 0 || strcmp(code, DUPLICATE_STATEMENT) == 0))
+        postgres_refuse_pooler(store, err); /* Its mode can change under an open connection. */
     else
         error_set(err, ERROR_FAULT, "%s: %s", store->name,
                   first_line(store, message ? message : PQresultErrorMessage(result)));
@@ -180,19 +185,37 @@ static void ignore_notice(void *context, const char *message) {
     (void)message;
 }
 
-static bool connect_if_needed(struct store *store, struct error *err) {
-    struct postgres_connection *connection = store->postgres;
-    if (connection->server) return true;
+PGconn *postgres_connect(const char *url) {
     /* Of several hosts, only the primary will do. The URL overrides what comes before it. */
     const char *names[] = {"connect_timeout", "target_session_attrs", "dbname", "client_encoding",
                            NULL};
-    const char *values[] = {CONNECT_TIMEOUT_S, "read-write", store->place.database_url, "UTF8",
-                            NULL};
-    PGconn *server = connection->server = PQconnectdbParams(names, values, true);
-    if (PQstatus(server) != CONNECTION_OK || PQsetnonblocking(server, true) != 0 ||
-        !PQenterPipelineMode(server))
-        return connection_failure(store, err);
+    const char *values[] = {CONNECT_TIMEOUT_S, "read-write", url, "UTF8", NULL};
+    PGconn *server = PQconnectdbParams(names, values, true);
     PQsetNoticeProcessor(server, ignore_notice, NULL);
+    return server;
+}
+
+static bool check_own_session(struct store *store, struct error *err) {
+    PGconn *server = store->postgres->server;
+    switch (postgres_pooling(server, store->place.database_url)) {
+    case POOLING_OWN_SESSION: return true;
+    case POOLING_NO_ANSWER:
+        return give_up(store, *PQerrorMessage(server) ? PQerrorMessage(server) : SILENCE, err);
+    case POOLING_SHARED_SESSION: break;
+    }
+    postgres_refuse_pooler(store, err);
+    disconnect(store);
+    return false;
+}
+
+static bool connect_if_needed(struct store *store, struct error *err) {
+    struct postgres_connection *connection = store->postgres;
+    if (connection->server) return true;
+    PGconn *server = connection->server = postgres_connect(store->place.database_url);
+    if (PQstatus(server) != CONNECTION_OK) return connection_failure(store, err);
+    if (!check_own_session(store, err)) return false;
+    if (PQsetnonblocking(server, true) != 0 || !PQenterPipelineMode(server))
+        return connection_failure(store, err);
 
     int64_t idle_ms = store->place.lease_s * MS_PER_SECOND;
     if (idle_ms < IDLE_TRANSACTION_MS_MIN) idle_ms = IDLE_TRANSACTION_MS_MIN;
@@ -239,7 +262,7 @@ static bool run_script(struct store *store, const char *sql, struct error *err) 
 }
 
 static bool check_lead(const struct state *leader, struct error *err) {
-    if (state_still_leads(leader)) return true;
+    if (state_holds_lead(leader)) return true;
     state_refuse_lost(leader, err);
     return false;
 }
@@ -292,10 +315,13 @@ const struct driver postgres_driver = {
     .lead = postgres_lead,
     .resign = postgres_resign,
     .observe = postgres_observe,
+    .find_origin = postgres_find_origin,
     .insert_verb = "INSERT",
     .without_rowid = "",
     .find_schema_sql =
         "SELECT 1 FROM pg_tables WHERE schemaname = 'keepwatch' AND tablename = 'schema_version'",
+    .stamp_origin_sql =
+        "UPDATE origin SET stamp = pg_current_xact_id()::xid::text WHERE state_id = $1",
     .lock_schema_script = LOCK_SCHEMA_SCRIPT,
     /* A leader's transaction holds its state's row, through the fence. */
     .lock_deployment_sql =

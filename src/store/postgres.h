@@ -5,7 +5,10 @@
 
 #include "store/driver.h"
 
-enum { POSTGRES_QUEUE_MAX = 256 };
+enum {
+    POSTGRES_QUEUE_MAX = 256,
+    POSTGRES_SILENCE_MS_MAX = 10000, /* Longer than a statement, so that a server says why first. */
+};
 
 /* Something sent whose answer has not been read. */
 struct request {
@@ -28,6 +31,17 @@ struct postgres_connection {
 /* No message of either quotes a credential. */
 MUST_USE bool postgres_check_url(const char *url, struct error *err);
 const char *postgres_name(struct arena *arena, const char *url);
+
+/* Look at the result's status. */
+PGconn *postgres_connect(const char *url);
+
+enum pooling { POOLING_OWN_SESSION, POOLING_SHARED_SESSION, POOLING_NO_ANSWER };
+/* For a new connection, before anything is set in its session. */
+enum pooling postgres_pooling(PGconn *client, const char *url);
+void postgres_refuse_pooler(const struct store *store, struct error *err);
+
+bool postgres_find_origin(const struct state *state, struct origin *out, bool *was_replica,
+                          struct error *err);
 
 bool postgres_lead(struct state *state, struct error *err);
 void postgres_resign(struct state *state);

@@ -24,12 +24,14 @@
     "pid, " CONNECTED ", "                                                                         \
     "server_started_ms <> " SERVER_STARTED_MS ", " NOW_MS " < GREATEST(lease_end_ms, CASE WHEN "   \
     "server_started_ms <> " SERVER_STARTED_MS " THEN " SERVER_STARTED_MS " + $4 END), "            \
-    "CASE WHEN state_id <> $1 THEN NOT pg_try_advisory_xact_lock(state_id) END FROM state "        \
+    "CASE WHEN state_id <> $1 THEN NOT pg_try_advisory_xact_lock(state_id) END, "                  \
+    "relief > 0 AND relief <> $5 AND " NOW_MS " - given_back_ms BETWEEN 0 AND $6 FROM state "      \
     "WHERE state_id = $1 OR (live = 1 AND chain_id = $2 AND lower(wallet) = lower($3)) "           \
     "ORDER BY state_id"
 
 enum {
     RENEWALS_PER_LEASE = 3,
+    FIRST_TURN_MS = 2000, /* For the standby that has offered relief. */
     TRUSTED_PERCENT = 90, /* Of a lease, by our own clock, which may run slow. */
 };
 
@@ -85,7 +87,7 @@ static void *keep_lease(void *argument) {
     enum { RETRY_MS = 50 };
     struct grip *grip = argument;
     struct state *state = &grip->state;
-    while (state_still_leads(state)) {
+    while (state_holds_lead(state)) {
         struct pollfd ends[] = {{grip->stop_event, POLLIN, 0}, {grip->socket, POLLRDHUP, 0}};
         int64_t wait_ms = due_in_ms(state);
         if (poll(ends, COUNT_OF(ends), wait_ms > RETRY_MS ? (int)wait_ms : RETRY_MS) > 0) break;
@@ -121,7 +123,8 @@ static struct rival read_rival(const struct state *state, const struct sql_value
                   .connected = row[8].integer,
                   .server_restarted = row[9].integer,
                   .lease_runs = row[10].integer,
-                  .has_standbys = row[11].integer}};
+                  .has_standbys = row[11].integer,
+                  .promised = row[12].integer}};
 }
 
 /* Shows this session as a standby for that state, or for none. */
@@ -146,7 +149,8 @@ static bool find_rivals(struct state *state, struct rival **out, size_t *count, 
     const char *wallet = state_needs_wallet(state) ? state->key.wallet : NULL;
     if (!store_query(store, &store->scratch, &rows, sql,
                      SQL_VALUES(sql_integer(state->id), sql_integer(store->place.chain_id),
-                                sql_text(wallet), sql_integer(lease_ms(state))),
+                                sql_text(wallet), sql_integer(lease_ms(state)),
+                                sql_integer(store->postgres->instance), sql_integer(FIRST_TURN_MS)),
                      err))
         return false;
     *out = ARENA_NEW(&store->scratch, struct rival, rows.count);
@@ -159,7 +163,8 @@ static bool find_rivals(struct state *state, struct rival **out, size_t *count, 
                 arena_printf(&store->scratch, "%s, deployment %s", rival.holder, rival.deployment),
                 err);
         else if (stand_by_for(store, state->id, err))
-            state_refuse_held(state, rival.holder, err);
+            state_refuse_held(state,
+                              rival.facts.promised ? "one that reaches a node" : rival.holder, err);
         return false;
     }
     return true;
@@ -241,7 +246,8 @@ void postgres_resign(struct state *state) {
     struct error err;
     if (store->postgres->server &&
         !store_exec(store,
-                    "WITH given_back AS (UPDATE state SET lease_end_ms = 0 "
+                    "WITH given_back AS (UPDATE state SET lease_end_ms = 0, given_back_ms = " NOW_MS
+                    " "
                     "WHERE state_id = $1 AND token = $2) SELECT pg_advisory_unlock($2)",
                     SQL_VALUES(sql_integer(state->id), sql_integer(state->lead->token)), &err))
         log_warning("cannot give the lease back: %s", err.message);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "store/witness.h"
 
 enum {
     BUSY_WAIT_MS_MAX = 10000,
@@ -15,6 +16,7 @@ enum {
     BUSY_SHORT_NAPS = 500,
     CHECKPOINT_PAGES = 500,
     CHECKPOINT_PAGES_MAX = 1000,
+    OPEN_FLAGS = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 };
 
 /* A restored backup may not be in WAL mode yet. */
@@ -45,12 +47,23 @@ static int wait_for_writer(void *context, int naps) {
     return clock_steady_ms() - connection->busy_since_ms < BUSY_WAIT_MS_MAX;
 }
 
+/* Before 3.51.3, a checkpoint that starts while another connection's commit resets the log can
+ * lose pages (SQLite's "WAL-reset bug"). So a second connection holds the write lock meanwhile, and
+ * if a writer has it, a later commit tries again. SQLite's own FULL checkpoint would not do: it
+ * goes on without the lock if it cannot get it, and waits for readers while it has it. */
+static void checkpoint_alone(sqlite3 *db, const char *name) {
+    sqlite3 *guard;
+    if (sqlite3_open_v2(sqlite3_db_filename(db, name), &guard, OPEN_FLAGS, NULL) == SQLITE_OK &&
+        sqlite3_exec(guard, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK)
+        sqlite3_wal_checkpoint(db, name);
+    sqlite3_close(guard);
+}
+
 /* A send may be waiting for a durable commit, so relaxed ones do the checkpoints if they can. */
 static int checkpoint_if_due(void *context, sqlite3 *db, const char *name, int pages) {
     const struct sqlite_connection *connection = context;
     bool relaxed = connection->durability == COMMIT_RELAXED;
-    if (pages >= (relaxed ? CHECKPOINT_PAGES : CHECKPOINT_PAGES_MAX))
-        sqlite3_wal_checkpoint(db, name);
+    if (pages >= (relaxed ? CHECKPOINT_PAGES : CHECKPOINT_PAGES_MAX)) checkpoint_alone(db, name);
     return SQLITE_OK;
 }
 
@@ -68,8 +81,7 @@ static bool open_store(struct store *store, enum store_opening opening, struct e
     if (!exists) return true;
     struct sqlite_connection *connection = ARENA_NEW(&store->arena, struct sqlite_connection, 1);
     store->sqlite = connection;
-    if (sqlite3_open_v2(store->name, &connection->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK)
+    if (sqlite3_open_v2(store->name, &connection->db, OPEN_FLAGS, NULL) != SQLITE_OK)
         return fail(store, err);
     sqlite3_busy_handler(connection->db, wait_for_writer, connection);
     sqlite3_wal_hook(connection->db, checkpoint_if_due, connection);
@@ -188,6 +200,14 @@ static void roll_back(struct store *store) {
     sqlite3_exec(store->sqlite->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
+static bool find_origin(const struct state *state, struct origin *out, bool *was_replica,
+                        struct error *err) {
+    (void)err;
+    *out = (struct origin){.stamp = witness_find(&state->store->scratch, state).birth};
+    *was_replica = false;
+    return true;
+}
+
 const struct driver sqlite_driver = {
     .open = open_store,
     .close = close_store,
@@ -199,6 +219,7 @@ const struct driver sqlite_driver = {
     .lead = sqlite_lead,
     .resign = sqlite_resign,
     .observe = sqlite_observe,
+    .find_origin = find_origin,
     /* Spares the journal that would undo half a statement: the transaction is undone anyway. */
     .insert_verb = "INSERT OR FAIL",
     .without_rowid = "WITHOUT ROWID",

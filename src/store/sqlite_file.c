@@ -67,7 +67,7 @@ bool sqlite_failure(sqlite3 *db, const char *path, struct error *err) {
     }
 }
 
-static bool make_folders(struct arena *arena, const char *folder, struct error *err) {
+bool folder_create(struct arena *arena, const char *folder, struct error *err) {
     char *path = arena_printf(arena, "%s/", folder);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
@@ -77,20 +77,30 @@ static bool make_folders(struct arena *arena, const char *folder, struct error *
     return true;
 }
 
-/* An empty file that only this user can read. SQLite gives its -wal and -shm the same mode. */
-static bool create_private(const char *path, struct error *err) {
+bool folder_sync(const char *folder) {
+    int file = open(folder, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return false;
+    bool ok = fsync(file) == 0;
+    int cause = errno;
+    close(file);
+    errno = cause;
+    return ok;
+}
+
+bool file_create_private(const char *path, struct error *err) {
     int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     return (file >= 0 && close(file) == 0) || sqlite_file_failure(path, err);
 }
 
-/* The file appears whole and in WAL mode, after one fsync. */
+/* The file appears whole and in WAL mode, after one fsync. SQLite gives its -wal and -shm the same
+ * mode. */
 static bool create_file(struct arena *arena, const char *path, struct error *err) {
     const char *draft = arena_printf(arena, "%s.new", path);
     unlink(draft);
     /* The log of a store that has been removed must not be played into the new one. */
     unlink(arena_printf(arena, "%s-wal", path));
     unlink(arena_printf(arena, "%s-shm", path));
-    if (!create_private(draft, err)) return false;
+    if (!file_create_private(draft, err)) return false;
     sqlite3 *db;
     bool ok = (sqlite3_open(draft, &db) == SQLITE_OK &&
                sqlite3_exec(db, CREATE_SQL, NULL, NULL, NULL) == SQLITE_OK) ||
@@ -109,7 +119,7 @@ bool sqlite_prepare_file(struct store *store, bool *exists, enum store_opening o
     if (errno != ENOENT) return sqlite_file_failure(store->name, err);
     if (opening == STORE_EXISTING) return true;
 
-    if (!make_folders(&store->scratch, store->place.folder, err)) return false;
+    if (!folder_create(&store->scratch, store->place.folder, err)) return false;
     int folder = open(store->place.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return sqlite_file_failure(store->place.folder, err);
     /* Of two processes that start at once, one creates it. */

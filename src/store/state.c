@@ -64,7 +64,7 @@ bool state_claim(struct state *state, struct error *err) {
                      "INSERT INTO state (state_id, deployment, chain_id, service, live, wallet, "
                      "holder, started_ms, token) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
                      "ON CONFLICT (state_id) DO UPDATE SET holder = $7, started_ms = $8, "
-                     "token = $9 RETURNING unsettled",
+                     "token = $9, relief = 0 RETURNING unsettled",
                      SQL_VALUES(sql_integer(state->id), sql_text(store->place.deployment),
                                 sql_integer(store->place.chain_id), sql_text(state->key.service),
                                 sql_integer(state->key.live), sql_text(state->key.wallet),
@@ -98,11 +98,19 @@ void state_resign(struct state *state) {
     state->lead = NULL;
 }
 
-bool state_still_leads(const struct state *state) {
+bool state_holds_lead(const struct state *state) {
     if (!state->lead) return false;
     /* Once seen to be over, it stays over, even if a late renewal is answered. */
     if (clock_steady_ms() >= state->lead->until_ms) state->lead->until_ms = 0;
     return state->lead->until_ms != 0;
+}
+
+bool state_still_leads(const struct state *state) {
+    return state_holds_lead(state) && !state->lead->retiring;
+}
+
+void state_retire(struct state *state) {
+    state->lead->retiring = true;
 }
 
 bool state_begin(struct state *state, enum durability durability, struct error *err) {

@@ -31,6 +31,8 @@ MUST_USE bool state_lead(struct state *out, struct store *store, const struct st
 void state_resign(struct state *state);
 /* No I/O. False once the lead is lost or in doubt: resign, and lead again from stored rows. */
 bool state_still_leads(const struct state *state);
+/* Makes state_still_leads false, while what is under way can still be committed. */
+void state_retire(struct state *state);
 
 enum durability {
     COMMIT_DURABLE, /* On disk before the commit returns, with all earlier commits. */

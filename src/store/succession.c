@@ -37,7 +37,7 @@ enum process_fate process_fate(struct arena *arena, const char *machine, int64_t
 }
 
 enum succession succession_decide(struct predecessor last) {
-    if (last.has_standbys) return SUCCESSION_WAIT;
+    if (last.has_standbys || last.promised) return SUCCESSION_WAIT;
     if (last.resigned || last.process == PROCESS_DEAD) return SUCCESSION_CLEAR;
     if (!last.lease_runs) return SUCCESSION_IN_DOUBT;
     /* All that shows of a death on another machine is a session that has closed by itself. A reset

@@ -18,6 +18,7 @@ struct predecessor {
     bool connected; /* Its database session is still there. */
     bool lease_runs;
     bool server_restarted;
+    bool promised;     /* It has just resigned in favour of another standby. */
     bool has_standbys; /* Of another deployment, which keep their wallet between two leaders. */
 };
 

@@ -8,9 +8,10 @@ import { deployJob } from "../support/job.mjs";
 import { assertMined } from "../support/keeper.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
 import { DATABASE_PASSWORD, startPostgres } from "../support/postgres.mjs";
-import { HANG } from "../support/proxy.mjs";
+import { HANG, httpReply, startProxy } from "../support/proxy.mjs";
 import { SILENCE } from "../support/services/service.mjs";
 import { SlackService } from "../support/services/slack.mjs";
+import { TelegramService } from "../support/services/telegram.mjs";
 import { WebhookService } from "../support/services/webhook.mjs";
 import { until } from "../support/until.mjs";
 
@@ -158,6 +159,62 @@ test("with the database down nothing is sent, and then work resumes unaided", as
   await until(() => webhook.posts.length === 2);
   await assertMined(anvil, ["call"]);
   for (const run of runs) assert.ok(!`${run.stdout}${run.stderr}`.includes(DATABASE_PASSWORD));
+});
+
+/** A path to the node for one instance, which fails while `down` is set. */
+async function startNodePath(t, anvil) {
+  const path = await startProxy(t, anvil);
+  path.onRequest((request, forward) => (path.down ? httpReply(502) : forward()));
+  return path;
+}
+
+for (const service of ["keeper", "relay"]) {
+  test(`a ${service} that reaches no node leaves the lead to a standby that does`, async (t) => {
+    const telegram = await TelegramService.start(t);
+    const { app, job, anvil, launch, leader, query } = await startCluster(t, postgres, {
+      env: { LEASE_S: "2", ...publishingTo(telegram) },
+    });
+    await app.succeed("relay once");
+    const [paths, runs] = [[], []];
+    for (let i = 0; i < 3; i++) {
+      paths.push(await startNodePath(t, anvil));
+      runs.push(await launch(service, { RPC_URL: paths[i].url }));
+    }
+    assert.deepEqual([paths[1].requests, paths[2].requests], [[], []]);
+
+    // While no instance reaches a node, the leader stays.
+    for (const path of paths) path.down = true;
+    await until(() => paths.every(({ requests }) => requests.length > 3));
+    assert.match(runs[0].stderr, /reaches no node/);
+    assert.equal(await leader(service), runs[0]);
+
+    paths[2].down = false;
+    assert.equal(await leader(service, runs[0]), runs[2]);
+    await job.send("setDue", [1]);
+    if (service === "relay") await job.send("work");
+    await executions(job, 1n);
+    await anvil.finalize();
+    if (service === "relay") await until(() => telegram.posts.length === 1);
+    await runs[0].waitForText(/leaves the lead[^]*standing by/);
+    assert.equal(query("SELECT count(*) FROM history WHERE detail LIKE '%fell silent%'"), "0");
+  });
+}
+
+test("a keeper's open transaction survives the promotion of a synchronous replica", async (t) => {
+  const primary = await startPostgres(t);
+  const { app, url, job, anvil, proxy } = await startCluster(t, primary);
+  const replica = await primary.startReplica({ synchronous: true });
+  const DATABASE_URL = url.replace(/\/(?=\w+$)/, `,127.0.0.1:${replica.port}/`);
+  const keeper = app.start("keeper run --json", { DATABASE_URL });
+  proxy.hold();
+  await job.send("setDue", [1]);
+  await until(() => proxy.held.size === 1);
+  await primary.stop("SIGQUIT");
+  replica.admin("SELECT pg_promote()");
+  await keeper.waitForText(/lost the lead[^]*resuming/);
+  await proxy.release();
+  await keeper.waitFor({ type: "receipt", outcome: "success", hash: proxy.sent[0].hash });
+  await assertMined(anvil, ["call"]);
 });
 
 test("deployments share a database, but not a live wallet", async (t) => {

@@ -7,7 +7,6 @@ import { startHost } from "../support/host.mjs";
 import { JOB_PROFILE, deployJob, startJob } from "../support/job.mjs";
 import { EXIT, createWorkspace } from "../support/keepwatch.mjs";
 import { startReceiver } from "../support/monitor.mjs";
-import { projectPath } from "../support/paths.mjs";
 import { startPostgres } from "../support/postgres.mjs";
 import { startProxy } from "../support/proxy.mjs";
 import { until } from "../support/until.mjs";
@@ -138,9 +137,12 @@ describe("operations", { concurrency: 2 }, () => {
     (await app.run("relay once --from-block 0")).expect(EXIT.FAULT);
 
     channel.status = 200;
-    const mark = () => postgres.query(DATABASE_URL, `\\i ${projectPath("src/store/restored.sql")}`);
-    mark();
-    mark(); // A backup of a restored store still needs only one answer.
+    // A backup of a restored store still needs only one answer.
+    for (let restores = 0; restores < 2; restores++) {
+      const dump = postgres.dump(DATABASE_URL);
+      postgres.load(DATABASE_URL, `DROP SCHEMA keepwatch CASCADE;\n${dump}`);
+      (await app.run("relay once")).expect(EXIT.OPERATOR, /restored/);
+    }
     const [, id] = /resolve halt (\d+)/.exec(
       (await app.run("relay once")).expect(EXIT.OPERATOR).stderr,
     );

@@ -101,6 +101,12 @@ async function relayResumes({ app, anvil, telegram, manifest, held }) {
   assert.equal(status.find({ type: "queue" }).posted, 5);
 }
 
+async function olderThanItsWitness({ app, telegram, manifest }) {
+  app.write(`state/${manifest.chainId}-${manifest.farm.toLowerCase()}.sent-${2n ** 61n}`, "");
+  (await app.run("relay once")).expect(EXIT.OPERATOR, /halted \(restored\)/);
+  assert.deepEqual(telegram.sends, []);
+}
+
 for (const release of readdirSync(RECORDED_STORES)) {
   for (const [kind, database] of Object.entries(databases(postgres))) {
     for (const [name, check] of Object.entries({
@@ -108,6 +114,7 @@ for (const release of readdirSync(RECORDED_STORES)) {
         keeperResumes,
       "each `every` job runs at its time, and not before": intervalsHold,
       "the held post stays held until it is answered, and none is repeated": relayResumes,
+      "put back after later posts, it halts the relay": olderThanItsWitness,
     })) {
       test(`${release} on ${kind}: ${name}`, async (t) =>
         check(await loadRecording(t, release, kind, database)));

@@ -99,6 +99,8 @@ export async function loadRecording(t, release, kind, database) {
   for (const [number, { hash }] of blocks.entries()) {
     sql = sql.replaceAll(hash, (await anvil.block(number)).hash);
   }
+  // Else it would be found to be a copy, which a store that is only upgraded is not.
+  sql = sql.replace(/^INSERT INTO (keepwatch\.)?origin .*/gm, "");
   const farm = await startFarm(t, anvil, facts.manifest, {
     PROFILE: join(RECORDED_STORES, release, "profile.yaml"),
     ...database.env(),

@@ -8,14 +8,21 @@ import { createServer } from "node:tls";
 import { defer } from "./cleanup.mjs";
 import { temporaryDirectory } from "./process.mjs";
 
-/** Puts TLS in front of a loopback server. Gives `url`, `wsUrl` and its own CA's `certificate` file. */
-export async function startTls(t, serverUrl, { name = "IP:127.0.0.1" } = {}) {
-  const folder = temporaryDirectory(t);
+/** Writes a `key` and a `certificate` that is its own CA, and gives their paths. */
+export function createCertificate(folder, name = "IP:127.0.0.1") {
   const [key, certificate] = [join(folder, "key.pem"), join(folder, "certificate.pem")];
-  const request = "req -x509 -newkey ed25519 -nodes -days 2 -subj /CN=test -addext".split(" ");
+  const request =
+    "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=test -addext".split(
+      " ",
+    );
   const files = ["-keyout", key, "-out", certificate];
   execFileSync("openssl", [...request, `subjectAltName=${name}`, ...files], { stdio: "ignore" });
+  return { key, certificate };
+}
 
+/** Puts TLS in front of a loopback server. Gives `url`, `wsUrl` and its own CA's `certificate` file. */
+export async function startTls(t, serverUrl, { name } = {}) {
+  const { key, certificate } = createCertificate(temporaryDirectory(t), name);
   const { hostname, port } = new URL(serverUrl);
   const server = createServer(
     { key: readFileSync(key), cert: readFileSync(certificate) },

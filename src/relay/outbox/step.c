@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "store/lineage.h"
 
 enum { TARGET_DIGITS = 16, SHORT_WAIT_MS_MAX = 2 * MS_PER_MINUTE };
 
@@ -261,7 +262,8 @@ static bool prepare_send(struct planner *planner, struct error *err) {
     }
     planner->step->pending = *pending;
     struct pending sent = pending_after_send(*pending);
-    return pending_save(planner->input->queue, &sent, err);
+    return lineage_note_send(planner->input->state, err) &&
+           pending_save(planner->input->queue, &sent, err);
 }
 
 static bool apply(struct planner *planner, struct error *err) {

@@ -51,6 +51,7 @@ TEST(succession_follows_what_is_known_of_the_last_leader) {
     } CASES[] = {
         {{.resigned = true, .process = PROCESS_ALIVE, .lease_runs = true}, SUCCESSION_CLEAR},
         {{.resigned = true, .has_standbys = true}, SUCCESSION_WAIT},
+        {{.resigned = true, .promised = true}, SUCCESSION_WAIT},
         {{.process = PROCESS_DEAD, .lease_runs = true, .connected = true}, SUCCESSION_CLEAR},
         {{.process = PROCESS_DEAD}, SUCCESSION_CLEAR},
         {{.process = PROCESS_ALIVE, .lease_runs = true}, SUCCESSION_WAIT},

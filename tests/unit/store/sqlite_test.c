@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -150,6 +151,56 @@ TEST(a_store_in_memory_works_without_files) {
     store_close(store);
 }
 
+/* Every connection locks the log's index through these methods. SQLite's file format gives the
+ * write lock the place 0, and the checkpoint's the place 1. */
+static sqlite3_io_methods spying_methods;
+static int (*real_shm_lock)(sqlite3_file *, int, int, int);
+static sqlite3 *other_writer;
+static int checkpoints, overlaps;
+
+static int try_writing_at_checkpoints(sqlite3_file *file, int place, int count, int flags) {
+    if (place == 1 && flags == (SQLITE_SHM_LOCK | SQLITE_SHM_EXCLUSIVE)) {
+        checkpoints++;
+        overlaps +=
+            sqlite3_exec(other_writer, "BEGIN IMMEDIATE; ROLLBACK", NULL, NULL, NULL) == SQLITE_OK;
+    }
+    return real_shm_lock(file, place, count, flags);
+}
+
+static int spy_on_connection(sqlite3 *db, char **message, const void *api) {
+    (void)message;
+    (void)api;
+    sqlite3_file *file;
+    sqlite3_file_control(db, NULL, SQLITE_FCNTL_FILE_POINTER, &file);
+    spying_methods = *file->pMethods;
+    real_shm_lock = spying_methods.xShmLock;
+    spying_methods.xShmLock = try_writing_at_checkpoints;
+    file->pMethods = &spying_methods;
+    return SQLITE_OK;
+}
+
+TEST(no_connection_can_write_during_a_checkpoint_and_the_log_stays_bounded) {
+    enum { COMMITS = 40, LOG_BYTES_MAX = 20 << 20 };
+    struct store_place place = test_sqlite_place();
+    struct store *reader = test_open(place);
+    test_exec(reader, "CREATE TABLE ballast (bytes)");
+    assert_int_equal(sqlite3_open(path_of(place), &other_writer), SQLITE_OK);
+    sqlite3_auto_extension((void (*)(void))spy_on_connection);
+    struct store *store = test_open(place);
+    sqlite3_reset_auto_extension();
+    for (int i = 0; i < COMMITS; i++)
+        test_exec(store, "INSERT INTO ballast VALUES (zeroblob(1000000))");
+    assert_true(checkpoints >= 2);
+    assert_int_equal(overlaps, 0);
+    struct stat log;
+    assert_int_equal(stat(arena_printf(&test_arena, "%s-wal", path_of(place)), &log), 0);
+    assert_true(log.st_size < LOG_BYTES_MAX);
+    assert_int_equal(test_cell(reader, "SELECT COUNT(*) FROM ballast").integer, COMMITS);
+    sqlite3_close(other_writer);
+    store_close(store);
+    store_close(reader);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_folder_follows_the_conventions),
@@ -160,6 +211,7 @@ int main(void) {
         cmocka_unit_test(a_damaged_store_is_named_and_never_taken_for_a_new_one),
         cmocka_unit_test(the_log_of_a_removed_store_is_not_played_into_a_new_one),
         cmocka_unit_test(a_store_in_memory_works_without_files),
+        cmocka_unit_test(no_connection_can_write_during_a_checkpoint_and_the_log_stays_bounded),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
