@@ -30,6 +30,10 @@ bool hash_equal(const struct hash *a, const struct hash *b) {
     return memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
 }
 
+bool hash_is_zero(const struct hash *hash) {
+    return hash_equal(hash, &(struct hash){0});
+}
+
 char *hash_text(struct arena *arena, const struct hash *hash) {
     return hex_text(arena, BYTES_OF(hash->bytes));
 }

@@ -35,6 +35,7 @@ struct evm_log {
 struct hash keccak256(struct bytes data);
 
 bool hash_equal(const struct hash *a, const struct hash *b);
+bool hash_is_zero(const struct hash *hash);
 char *hash_text(struct arena *arena, const struct hash *hash);
 MUST_USE bool hash_parse(struct hash *out, const char *text);
 

@@ -2,7 +2,8 @@
 
 #define COLUMNS                                                                                    \
     "deployment, start_block, block, hash, final_block, children_block, head, head_moved_ms, "     \
-    "last_seq, post_count, withdrawn_count, undecodable_count, revision, modules, changed_block"
+    "last_seq, post_count, withdrawn_count, undecodable_count, revision, modules, changed_block, " \
+    "settled_block, sought"
 
 bool cursor_load(const struct state *state, struct arena *arena, struct cursor *out,
                  struct error *err) {
@@ -31,6 +32,8 @@ bool cursor_load(const struct state *state, struct arena *arena, struct cursor *
         .revision = row[12].text,
         .modules = row[13].text,
         .changed_block = row[14].integer,
+        .settled_block = row[15].integer,
+        .sought = row[16].integer,
     };
     return !out->has_hash || hash_parse(&out->hash, row[3].text) ||
            failure(err, ERROR_FAULT, "the relay's cursor is damaged; restore the store's backup");
@@ -44,7 +47,8 @@ bool cursor_save(const struct state *state, struct arena *arena, const struct cu
            store_exec(
                state->store,
                "INSERT INTO relay_cursor (state_id, " COLUMNS ") "
-               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)",
+               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, "
+               "$17, $18)",
                SQL_VALUES(id, sql_text(cursor->deployment), sql_integer(cursor->start_block),
                           sql_integer(cursor->block),
                           sql_text(cursor->has_hash ? hash_text(arena, &cursor->hash) : NULL),
@@ -53,6 +57,7 @@ bool cursor_save(const struct state *state, struct arena *arena, const struct cu
                           sql_integer(cursor->last_seq), sql_integer(cursor->post_count),
                           sql_integer(cursor->withdrawn_count),
                           sql_integer(cursor->undecodable_count), sql_text(cursor->revision),
-                          sql_text(cursor->modules), sql_integer(cursor->changed_block)),
+                          sql_text(cursor->modules), sql_integer(cursor->changed_block),
+                          sql_integer(cursor->settled_block), sql_integer(cursor->sought)),
                err);
 }

@@ -11,7 +11,10 @@ struct cursor {
     int64_t block;
     bool has_hash; /* False before the first range, and after an operator's rewind. */
     struct hash hash;
-    int64_t final_block;    /* The newest block that was finalized when it was read; -1 for none. */
+    int64_t
+        settled_block;   /* Later blocks gave no log so far, and are read again: see lookback.h. */
+    int64_t sought;      /* A hash of the kinds of events that they were read for; 0 if unknown. */
+    int64_t final_block; /* The newest block that was finalized when it was read; -1 for none. */
     int64_t children_block; /* Children are known up to here. */
     int64_t head;           /* The newest block that counted as final. */
     int64_t head_moved_ms;

@@ -2,19 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "relay/blooms.h"
+#include "relay/part.h"
 #include "relay/receipts.h"
 
-enum { ADDRESSES_INITIAL_MAX = 500, TAIL_BLOCKS_MAX = 32, LISTED_HASH_BYTES = 69 };
-
-/* One eth_getLogs: a range is asked for in several where its addresses are many. */
-struct part {
-    struct log_query query;
-    struct rpc_call call;
-    struct log_list logs;
-    size_t raw_count;
-};
+enum { ADDRESSES_INITIAL_MAX = 500, LISTED_HASH_BYTES = 69 };
 
 struct probe {
     struct part part;
@@ -41,18 +36,13 @@ struct inquiry {
     struct fetched *out;
     struct part *parts;
     size_t part_count;
+    int64_t first; /* The first block that is read for the first time, else the last. */
     struct rpc_call first_header, last_header;
     struct probe *probes;
     size_t probe_count;
-    struct rpc_call *tail_headers; /* Those just before the last. */
-    size_t tail_count;
+    struct batch tip_headers; /* Those whose blooms are weighed. */
     struct doubt *doubts;
     size_t doubt_count;
-};
-
-struct batch {
-    struct rpc_call **calls;
-    size_t count;
 };
 
 void provider_init(struct provider *provider) {
@@ -104,57 +94,12 @@ static bool cut_short(struct fetch *fetch, size_t cap, struct error *err) {
     return failure(err, ERROR_FAULT, "the node cuts its replies short at %zu logs", cap);
 }
 
-static struct part part_for(struct arena *arena, struct log_query query) {
-    struct buffer params = {.arena = arena};
-    buffer_printf(&params, "[{\"fromBlock\":\"0x%" PRIx64 "\",\"toBlock\":\"0x%" PRIx64 "\"",
-                  query.from, query.to);
-    json_open(&params, "address", '[');
-    for (size_t i = 0; i < query.filter.address_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(query.filter.addresses[i].bytes));
-    buffer_puts(&params, "],\"topics\":[[");
-    for (size_t i = 0; i < query.filter.topic_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(query.filter.topics[i].bytes));
-    buffer_puts(&params, "]]}]");
-    return (struct part){query, .call = {.method = "eth_getLogs", .params = buffer_text(&params)}};
-}
-
-static void batch_add(struct fetch *fetch, struct batch *batch, struct rpc_call *call) {
-    *ARENA_PUSH(fetch->arena, batch->calls, batch->count) = call;
-}
-
-static bool batch_send(struct fetch *fetch, struct batch batch, struct error *err) {
-    size_t before = rpc_received_bytes(fetch->rpc);
-    rpc_limit_replies(fetch->rpc, fetch->bytes_max);
-    bool answered = rpc_batch(fetch->rpc, fetch->arena, batch.calls, batch.count, err);
-    rpc_limit_replies(fetch->rpc, 0);
-    size_t received = rpc_received_bytes(fetch->rpc) - before;
-    if (received > fetch->reply.bytes) fetch->reply.bytes = received;
-    for (size_t i = 0; i < batch.count; i++) {
-        enum rpc_status status = batch.calls[i]->status;
-        fetch->unanswered |= status == RPC_NO_ANSWER;
-        if (status == RPC_TOO_MUCH && fetch->bytes_max > 0 && received >= fetch->bytes_max) {
-            fetch->result = PACE_TOO_LARGE;
-            return rpc_succeeded(batch.calls[i], err);
-        }
-    }
-    return answered;
-}
-
-/* Providers word their limits in too many ways to know them all, so an error of no known kind
- * counts as one too. */
-static bool is_refusal(const struct rpc_call *call) {
-    return call->status == RPC_TOO_MUCH || call->status == RPC_INVALID ||
-           call->status == RPC_UNKNOWN;
-}
-
-static bool part_read(struct fetch *fetch, struct part *part, struct error *err) {
-    if (is_refusal(&part->call)) fetch->result = PACE_REFUSED;
-    if (!rpc_succeeded(&part->call, err) ||
-        !read_logs(fetch->arena, &part->logs.items, &part->logs.count, part->call.result, err))
-        return false;
-    part->raw_count = part->logs.count;
-    logs_tidy(&part->logs, &part->query);
-    return true;
+static struct log_query share_of(const struct log_query *query, size_t index, size_t size) {
+    struct log_query share = *query;
+    size_t left = query->filter.address_count - index * size;
+    share.filter.addresses += index * size;
+    share.filter.address_count = left < size ? left : size;
+    return share;
 }
 
 /* The last header comes first: should a reorg fall between the calls, the stored hash is the old
@@ -165,25 +110,21 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
     inquiry->part_count = (query->filter.address_count + addresses_max - 1) / addresses_max;
     inquiry->parts = ARENA_NEW(fetch->arena, struct part, inquiry->part_count);
     inquiry->last_header = header_call(fetch->arena, query->to);
-    inquiry->first_header = header_call(fetch->arena, query->from);
+    inquiry->first_header = header_call(fetch->arena, inquiry->first);
     struct batch batch = {0};
     batch_add(fetch, &batch, &inquiry->last_header);
     for (size_t i = 0; i < inquiry->part_count; i++) {
-        struct log_query share = *query;
-        size_t left = query->filter.address_count - i * addresses_max;
-        share.filter.addresses += i * addresses_max;
-        share.filter.address_count = left < addresses_max ? left : addresses_max;
-        inquiry->parts[i] = part_for(fetch->arena, share);
+        inquiry->parts[i] = part_for(fetch->arena, share_of(query, i, addresses_max));
         batch_add(fetch, &batch, &inquiry->parts[i].call);
     }
-    if (query->from < query->to) batch_add(fetch, &batch, &inquiry->first_header);
+    if (inquiry->first < query->to) batch_add(fetch, &batch, &inquiry->first_header);
     if (!batch_send(fetch, batch, err)) {
         /* A node that gives the header but not the logs is up, and refuses without saying so. */
         if (inquiry->last_header.status == RPC_OK && fetch->unanswered)
             fetch->result = PACE_REFUSED;
         return false;
     }
-    if (query->from == query->to) inquiry->first_header = inquiry->last_header;
+    if (inquiry->first == query->to) inquiry->first_header = inquiry->last_header;
     return true;
 }
 
@@ -193,7 +134,7 @@ static bool ask_within_address_limit(struct inquiry *inquiry, struct error *err)
         if (inquiry->part_count == 0) return true;
         const struct part *widest = &inquiry->parts[0];
         limit = widest->query.filter.address_count / 2;
-        if (limit == 0 || !is_refusal(&widest->call) ||
+        if (limit == 0 || !call_is_refused(&widest->call) ||
             !strcasestr(widest->call.message, "addresses"))
             return true;
     }
@@ -258,22 +199,41 @@ static size_t listed_bytes(const struct rpc_call *header) {
            (size_t)cJSON_GetArraySize(json_member(header->result, "transactions"));
 }
 
+/* A height without a block goes by the newest block below it. */
+static bool read_height(struct fetch *fetch, struct header *out, const struct rpc_call *call,
+                        int64_t height, struct error *err) {
+    return header_is_null_round(call) ? header_fetch_at(fetch->rpc, out, height - 1, err)
+                                      : read_header(out, call, err);
+}
+
+static bool find_parent(struct inquiry *inquiry, struct error *err) {
+    struct fetched *out = inquiry->out;
+    out->parent = out->first.number < inquiry->first ? out->first.hash : out->first.parent;
+    if (!hash_is_zero(&out->parent) || inquiry->first == 0) return true;
+    struct header before;
+    if (!header_fetch_at(inquiry->fetch->rpc, &before, inquiry->first - 1, err)) return false;
+    out->parent = before.hash;
+    return true;
+}
+
 static bool read_ends(struct inquiry *inquiry, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     /* Some providers answer a batch that has one call too large with a single error. */
     if (inquiry->last_header.status == RPC_TOO_MUCH) {
         struct batch batch = {0};
         inquiry->last_header = header_call(fetch->arena, inquiry->query->to);
-        inquiry->first_header = header_call(fetch->arena, inquiry->query->from);
+        inquiry->first_header = header_call(fetch->arena, inquiry->first);
         batch_add(fetch, &batch, &inquiry->last_header);
         batch_add(fetch, &batch, &inquiry->first_header);
         if (!batch_send(fetch, batch, err)) return false;
     }
     fetch->reply.header_bytes = listed_bytes(&inquiry->last_header);
-    if (inquiry->query->from < inquiry->query->to)
+    if (inquiry->first < inquiry->query->to)
         fetch->reply.header_bytes += listed_bytes(&inquiry->first_header);
-    return read_header(&inquiry->out->last, &inquiry->last_header, err) &&
-           read_header(&inquiry->out->first, &inquiry->first_header, err);
+    struct fetched *out = inquiry->out;
+    return read_height(fetch, &out->last, &inquiry->last_header, inquiry->query->to, err) &&
+           read_height(fetch, &out->first, &inquiry->first_header, inquiry->first, err) &&
+           find_parent(inquiry, err);
 }
 
 static bool check_fork(struct log_list logs, const struct header *header, struct error *err) {
@@ -286,27 +246,22 @@ static bool check_fork(struct log_list logs, const struct header *header, struct
     return true;
 }
 
-static bool read_bloom(uint8_t out[BLOOM_BYTES], const struct rpc_call *header) {
-    return hex_parse_exact(out, BLOOM_BYTES, json_text(header->result, "logsBloom"));
-}
-
-/* The blocks after the newest log are those that a lagging backend may have lacked. On a busy
- * chain their blooms would tell nothing. */
-static void ask_for_tail(struct inquiry *inquiry, struct batch *batch) {
+/* The headers of the new blocks that a lagging backend may have lacked, in chain order. */
+static void ask_for_tip(struct inquiry *inquiry, struct batch *batch) {
+    enum { TIP_BLOCKS_MAX = 32 };
     struct fetch *fetch = inquiry->fetch;
-    struct log_list logs = inquiry->out->logs;
-    int64_t to = inquiry->query->to;
-    int64_t known = logs.count ? logs.items[logs.count - 1].block_number : inquiry->query->from;
-    uint8_t bloom[BLOOM_BYTES];
-    if (!fetch->ends_at_head || !read_bloom(bloom, &inquiry->last_header) ||
-        !bloom_is_sparse(bloom))
-        return;
-    inquiry->tail_headers = ARENA_NEW(fetch->arena, struct rpc_call, TAIL_BLOCKS_MAX);
-    for (int64_t block = to - 1; block > known && block > to - TAIL_BLOCKS_MAX; block--) {
-        struct rpc_call *call = &inquiry->tail_headers[inquiry->tail_count++];
+    int64_t to = inquiry->query->to, known = logs_last_block(inquiry->out->logs);
+    if (!fetch->ends_at_tip) return;
+    if (known < inquiry->first) known = inquiry->first;
+    if (known < to - TIP_BLOCKS_MAX) known = to - TIP_BLOCKS_MAX;
+    if (inquiry->first < to) batch_add(fetch, &inquiry->tip_headers, &inquiry->first_header);
+    for (int64_t block = known + 1; block < to && blooms_tell(&inquiry->last_header); block++) {
+        struct rpc_call *call = ARENA_NEW(fetch->arena, struct rpc_call, 1);
         *call = header_call(fetch->arena, block);
         batch_add(fetch, batch, call);
+        batch_add(fetch, &inquiry->tip_headers, call);
     }
+    batch_add(fetch, &inquiry->tip_headers, &inquiry->last_header);
 }
 
 /* Sends the probes, and with them asks whether the newest log is on the header's fork. */
@@ -316,59 +271,36 @@ static bool ask_again(struct inquiry *inquiry, struct error *err) {
     struct batch batch = {0};
     for (size_t i = 0; i < inquiry->probe_count; i++)
         batch_add(fetch, &batch, &inquiry->probes[i].part.call);
-    int64_t newest = logs.count ? logs.items[logs.count - 1].block_number : inquiry->query->to;
-    bool checks_fork =
-        fetch->may_reorg && inquiry->query->from < newest && newest < inquiry->query->to;
+    int64_t newest = logs_last_block(logs);
+    bool checks_fork = fetch->may_reorg && logs.count > 0 && newest != inquiry->first &&
+                       newest < inquiry->query->to;
     struct rpc_call newest_call = header_call(fetch->arena, newest);
     if (checks_fork) batch_add(fetch, &batch, &newest_call);
-    ask_for_tail(inquiry, &batch);
+    ask_for_tip(inquiry, &batch);
     if (batch.count > 0 && !batch_send(fetch, batch, err)) return false;
 
     for (size_t i = 0; i < inquiry->probe_count; i++) {
         struct probe *probe = &inquiry->probes[i];
         if (!part_read(fetch, &probe->part, err)) return false;
-        if (probe->part.logs.count > probe->expected)
+        if (probe->part.logs.count <= probe->expected) continue;
+        /* A backend that lags cuts a reply at any count, which is no cap to remember. */
+        if (!fetch->may_lag || count_is_usual_cap(probe->suspect_count))
             return cut_short(fetch, probe->suspect_count, err);
+        fetch->result = PACE_REFUSED;
+        return failure(err, ERROR_FAULT, "the node left logs out of a reply");
     }
     struct header header;
     return !checks_fork ||
            (read_header(&header, &newest_call, err) && check_fork(logs, &header, err));
 }
 
-static bool doubt_if_promised(struct inquiry *inquiry, const struct rpc_call *call,
-                              struct error *err) {
-    struct header header;
-    uint8_t bloom[BLOOM_BYTES];
-    if (!read_header(&header, call, err)) return false;
-    if (logs_of_block(inquiry->out->logs, header.number).count == 0 && read_bloom(bloom, call) &&
-        bloom_promises(bloom, &inquiry->query->filter))
-        add_doubt(inquiry, (struct doubt){.block = header.number});
-    return true;
-}
-
-/* A proxy may give the headers' calls to one backend and the logs' to another that lags. */
-static bool weigh_blooms(struct inquiry *inquiry, struct error *err) {
-    for (size_t i = 0; i < inquiry->tail_count; i++)
-        if (!doubt_if_promised(inquiry, &inquiry->tail_headers[i], err)) return false;
-    return doubt_if_promised(inquiry, &inquiry->first_header, err) &&
-           doubt_if_promised(inquiry, &inquiry->last_header, err);
-}
-
 static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     struct log_list *logs = &inquiry->out->logs, settled;
     bool unsupported;
-    pthread_mutex_lock(&fetch->provider->receipts_turn);
-    bool ok = receipts_fetch_logs(fetch->rpc, fetch->arena, &settled, &unsupported,
-                                  &inquiry->query->filter, doubt->block, err);
-    pthread_mutex_unlock(&fetch->provider->receipts_turn);
-    if (!ok) return unsupported && doubt->level == DOUBT_SLIGHT;
-    for (size_t i = 0; i < settled.count; i++)
-        if (logs_is_doubtful(settled, i))
-            return failure(err, ERROR_FAULT,
-                           "the node's receipts of block %" PRId64 " hold a removed log, or two "
-                           "logs with one index; use another endpoint",
-                           doubt->block);
+    if (!receipts_fetch_logs(fetch, &settled, &unsupported, &inquiry->query->filter, doubt->block,
+                             err))
+        return unsupported && doubt->level == DOUBT_SLIGHT;
     struct log_list doubted = logs_of_block(*logs, doubt->block);
     if (doubt->level == DOUBT_INCOMPLETE && settled.count < doubted.count)
         return failure(err, ERROR_FAULT,
@@ -383,18 +315,68 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
     return true;
 }
 
+/* Asks for some addresses together with that of the newest log, which must then be in the reply. */
+static struct part witnessed_part(struct arena *arena, struct log_query query,
+                                  const struct evm_log *witness) {
+    size_t count = query.filter.address_count;
+    struct address *addresses = ARENA_NEW(arena, struct address, count + 1);
+    memcpy(addresses, query.filter.addresses, count * sizeof *addresses);
+    if (!filter_has_address(&query.filter, &witness->address))
+        addresses[count++] = witness->address;
+    qsort(addresses, count, sizeof *addresses, address_compare);
+    query.filter.addresses = addresses;
+    query.filter.address_count = count;
+    query.to = witness->block_number;
+    return part_for(arena, query);
+}
+
+static bool check_witnessed(struct fetch *fetch, struct part *part, struct log_list logs,
+                            struct error *err) {
+    /* Only a backend that has a block can find it too large. */
+    if (part->query.from == part->query.to && part->call.status == RPC_TOO_MUCH) return true;
+    if (!part_read(fetch, part, err)) return false;
+    if (logs_last_block(part->logs) == part->query.to &&
+        part->logs.count <= logs_count_asked(logs, &part->query))
+        return true;
+    if (judge_count(fetch, part->raw_count) != TRUNCATION_NONE) fetch->result = PACE_REFUSED;
+    return failure(err, ERROR_FAULT,
+                   "the node's replies about block %" PRId64
+                   " differ; one of its backends may be behind",
+                   part->query.to);
+}
+
+bool fetch_confirm(struct fetch *fetch, struct log_list logs, const struct log_query *query,
+                   struct error *err) {
+    size_t share = limit_addresses(fetch->provider, SIZE_MAX) - 1;
+    if (!fetch->may_lag || logs.count == 0 || share == 0) return true;
+    size_t count = (query->filter.address_count + share - 1) / share;
+    struct part *parts = ARENA_NEW(fetch->arena, struct part, count);
+    struct batch batch = {0};
+    for (size_t i = 0; i < count; i++) {
+        parts[i] =
+            witnessed_part(fetch->arena, share_of(query, i, share), &logs.items[logs.count - 1]);
+        batch_add(fetch, &batch, &parts[i].call);
+    }
+    if (!batch_send(fetch, batch, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (!check_witnessed(fetch, &parts[i], logs, err)) return false;
+    return true;
+}
+
 bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query *query,
                 struct error *err) {
     struct inquiry inquiry = {.fetch = fetch, .query = query, .out = out};
+    inquiry.first = fetch->read_before < query->from ? query->from : fetch->read_before + 1;
+    if (inquiry.first > query->to) inquiry.first = query->to;
     *out = (struct fetched){0};
     if (!ask_within_address_limit(&inquiry, err)) return false;
     for (size_t i = 0; i < inquiry.part_count; i++)
         if (!weigh_part(&inquiry, &inquiry.parts[i], err)) return false;
     if (inquiry.part_count > 1) logs_tidy(&out->logs, query);
-    if (!read_ends(&inquiry, err) || !ask_again(&inquiry, err) ||
-        (fetch->ends_at_head && !weigh_blooms(&inquiry, err)))
-        return false;
+    if (!read_ends(&inquiry, err) || !ask_again(&inquiry, err)) return false;
     for (size_t i = 0; i < inquiry.doubt_count; i++)
         if (!settle(&inquiry, &inquiry.doubts[i], err)) return false;
-    return check_fork(out->logs, &out->first, err) && check_fork(out->logs, &out->last, err);
+    return (inquiry.part_count < 2 || fetch_confirm(fetch, out->logs, query, err)) &&
+           blooms_recover(fetch, &out->logs, inquiry.tip_headers, query, err) &&
+           check_fork(out->logs, &out->first, err) && check_fork(out->logs, &out->last, err);
 }

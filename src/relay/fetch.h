@@ -23,9 +23,11 @@ struct fetch {
     struct rpc *rpc;
     struct arena *arena;
     struct provider *provider;
-    size_t bytes_max;  /* Of one reply; 0 for the endpoint pool's own limit. */
-    bool ends_at_head; /* Where a lagging backend would lack blocks. */
-    bool may_reorg;    /* Where a backend could be on another fork. */
+    size_t bytes_max;    /* Of one reply; 0 for the endpoint pool's own limit. */
+    int64_t read_before; /* The blocks up to here are being read again. */
+    bool may_lag;        /* Where a backend could lack blocks. */
+    bool ends_at_tip;    /* Where that is likeliest. */
+    bool may_reorg;      /* Where a backend could be on another fork. */
 
     struct pace_reply reply; /* The largest so far. */
     /* After a failure: what it says about the range. */
@@ -35,9 +37,15 @@ struct fetch {
 
 struct fetched {
     struct log_list logs; /* Tidy. */
+    /* At the first height that is new and at the last, or else the newest block below it. */
     struct header first;
     struct header last;
+    struct hash parent; /* The hash of the newest block below that first height. */
 };
 
 MUST_USE bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query *query,
                          struct error *err);
+/* For sorted logs that several replies gave, each perhaps from another backend: fails unless they
+ * are all that the query has, up to the newest of them. */
+MUST_USE bool fetch_confirm(struct fetch *fetch, struct log_list logs,
+                            const struct log_query *query, struct error *err);

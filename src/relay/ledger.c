@@ -146,23 +146,27 @@ static bool add_range(struct ledger *ledger, struct range *range, const struct r
                       struct error *err) {
     struct cursor *cursor = &ledger->cursor;
     arena_reset(&ledger->scratch);
-    if (announce_has_children(reading->profile)) cursor->children_block = range->to;
+    if (announce_has_children(reading->profile) && cursor->children_block < range->to)
+        cursor->children_block = range->to;
     if (!add_children(ledger, &range->children, err)) return false;
     if (reading->only_children) return true;
 
-    INVARIANT(range->from == cursor->block + 1);
+    INVARIANT(range->from <= cursor->block + 1);
+    bool goes_further = range->to > cursor->block;
     ledger->chain_changed =
-        (cursor->has_hash && !hash_equal(&range->parent, &cursor->hash)) ||
+        (goes_further && cursor->has_hash && !hash_equal(&range->parent, &cursor->hash)) ||
         (range->to == reading->head.number && !hash_equal(&range->hash, &reading->head.hash));
     if (ledger->chain_changed)
         return failure(err, ERROR_FAULT,
                        "the chain changed while blocks %" PRId64 " to %" PRId64 " were read",
                        range->from, range->to);
-    if (!cursor->has_hash && range->from > 0 &&
-        !add_checkpoint(ledger, range->from - 1, &range->parent, err))
+    if (goes_further && !cursor->has_hash && cursor->block >= 0 &&
+        !add_checkpoint(ledger, cursor->block, &range->parent, err))
         return false;
     if (!add_posts(ledger, range, reading, err) || !add_undecodables(ledger, range, err))
         return false;
+    cursor->settled_block = range->settled;
+    if (!goes_further) return true;
     cursor->block = range->to;
     cursor->hash = range->hash;
     cursor->has_hash = true;

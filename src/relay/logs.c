@@ -88,10 +88,30 @@ struct log_list logs_of_block(struct log_list logs, int64_t block) {
     return (struct log_list){count ? logs.items + start : NULL, count};
 }
 
+int64_t logs_last_block(struct log_list logs) {
+    return logs.count ? logs.items[logs.count - 1].block_number : -1;
+}
+
+size_t logs_count_asked(struct log_list logs, const struct log_query *query) {
+    size_t count = 0;
+    for (size_t i = 0; i < logs.count; i++) count += was_asked_for(&logs.items[i], query);
+    return count;
+}
+
+const struct hash *log_origin(const struct evm_log *log) {
+    return hash_is_zero(&log->tx_hash) ? &log->block_hash : &log->tx_hash;
+}
+
 static uint32_t ordinal_of(struct log_list logs, const uint32_t *ordinals, size_t index) {
     const struct evm_log *log = &logs.items[index];
-    for (size_t i = index; i-- > 0 && hash_equal(&logs.items[i].tx_hash, &log->tx_hash);)
-        if (address_equal(&logs.items[i].address, &log->address) &&
+    const struct hash *origin = log_origin(log);
+    /* Transactions may stand between a block's system logs. */
+    bool is_system = origin == &log->block_hash;
+    for (size_t i = index;
+         i-- > 0 &&
+         hash_equal(is_system ? &logs.items[i].block_hash : &logs.items[i].tx_hash, origin);)
+        if (hash_equal(log_origin(&logs.items[i]), origin) &&
+            address_equal(&logs.items[i].address, &log->address) &&
             hash_equal(&logs.items[i].topics[0], &log->topics[0]))
             return ordinals[i] + 1;
     return 0;
@@ -115,6 +135,9 @@ int64_t *logs_fingerprints(struct arena *arena, struct log_list logs) {
             struct address address;
             uint32_t ordinal;
         } event = {log->tx_hash, log->topics[0], log->address, htole32(ordinals[i])};
+        /* A system log goes by its block's number, which a reorg leaves as it is. */
+        uint64_t block = htole64((uint64_t)log->block_number);
+        if (hash_is_zero(&log->tx_hash)) memcpy(event.tx_hash.bytes, &block, sizeof block);
         fingerprints[i] = fingerprint_of((struct bytes){(const uint8_t *)&event, sizeof event});
     }
     return fingerprints;
@@ -167,8 +190,7 @@ bool bloom_is_sparse(const uint8_t bloom[BLOOM_BYTES]) {
     return bits <= 8 * BLOOM_BYTES / 3;
 }
 
-bool bloom_promises(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter) {
-    if (!bloom_is_sparse(bloom)) return false;
+bool bloom_may_hold(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter) {
     bool has_topic = false;
     for (size_t i = 0; i < filter->topic_count && !has_topic; i++)
         has_topic = bloom_has(bloom, BYTES_OF(filter->topics[i].bytes));

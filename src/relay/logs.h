@@ -27,6 +27,12 @@ void logs_append(struct arena *arena, struct log_list *logs, struct log_list mor
 bool logs_is_doubtful(struct log_list logs, size_t index);
 /* In a tidy list: the logs of one block. */
 struct log_list logs_of_block(struct log_list logs, int64_t block);
+/* In a tidy list: the block of the newest log, or -1. */
+int64_t logs_last_block(struct log_list logs);
+size_t logs_count_asked(struct log_list logs, const struct log_query *query);
+/* What tells a log from those with the same index: its transaction's hash, or its block's for the
+ * system logs of zkSync, which belong to no transaction. */
+const struct hash *log_origin(const struct evm_log *log);
 
 /* A 63-bit hash, the same on every machine. */
 int64_t fingerprint_of(struct bytes bytes);
@@ -62,5 +68,5 @@ size_t logs_plan_probes(struct log_probe out[LOG_PROBES_MAX], struct log_list lo
                         const struct log_query *query);
 
 bool bloom_is_sparse(const uint8_t bloom[BLOOM_BYTES]);
-/* Whether a header's bloom points to a log of this filter, and is sparse enough to mean it. */
-bool bloom_promises(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter);
+/* False if the block has no log of this filter. */
+bool bloom_may_hold(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter);

@@ -41,6 +41,11 @@ struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t ru
     };
 }
 
+/* It tries a wider range only while no limit is known, so that a passing error is got over. */
+int64_t pace_reach(const struct pace *pace) {
+    return pace_plan(pace, pace->refused_span ? pace->span : SPAN_MAX, 0).span;
+}
+
 void pace_start(struct pace *pace, const struct pace_request *request) {
     pace->started++;
     pace->trying |= request->is_trial;

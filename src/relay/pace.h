@@ -48,6 +48,8 @@ struct pace_reply {
 struct pace pace_initial(void);
 /* The next request, for at most `blocks` blocks. It counts once it is started. */
 struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t running);
+/* How many blocks one request is expected to cover. */
+int64_t pace_reach(const struct pace *pace);
 void pace_start(struct pace *pace, const struct pace_request *request);
 void pace_finish(struct pace *pace, const struct pace_request *request, enum pace_result result,
                  struct pace_reply reply);

@@ -5,7 +5,7 @@
 
 struct post {
     int64_t seq;     /* Rises in chain order within a state, and is never used again. */
-    const char *key; /* "<transaction hash>:<log index>" */
+    const char *key; /* "<hash>:<log index>": see log_origin. */
     int64_t block;
     const char *event;
     const char *text;

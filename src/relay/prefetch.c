@@ -220,6 +220,13 @@ void prefetch_destroy(struct prefetch *prefetch) {
     free(prefetch);
 }
 
+int64_t prefetch_reach(struct prefetch *prefetch) {
+    pthread_mutex_lock(&prefetch->lock);
+    int64_t reach = pace_reach(&prefetch->pace);
+    pthread_mutex_unlock(&prefetch->lock);
+    return reach;
+}
+
 void prefetch_begin(struct prefetch *prefetch, const struct reading *reading, int64_t from,
                     int64_t to) {
     pthread_mutex_lock(&prefetch->lock);

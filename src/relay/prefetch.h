@@ -9,6 +9,8 @@ struct prefetch;
 struct prefetch *prefetch_create(struct rpc *rpc);
 void prefetch_destroy(struct prefetch *prefetch);
 
+/* As pace_reach. */
+int64_t prefetch_reach(struct prefetch *prefetch);
 /* `reading` must stay as it is until prefetch_end. */
 void prefetch_begin(struct prefetch *prefetch, const struct reading *reading, int64_t from,
                     int64_t to);

@@ -1,6 +1,7 @@
 #include "relay/range.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct work {
@@ -29,7 +30,7 @@ static const char *copy_or_null(struct arena *arena, const char *text) {
 
 static const char *key_of(struct work *work, const struct evm_log *log) {
     struct buffer key = {.arena = &work->scratch};
-    hex_append(&key, BYTES_OF(log->tx_hash.bytes));
+    hex_append(&key, BYTES_OF(log_origin(log)->bytes));
     buffer_char(&key, ':');
     wei_append(&key, log->log_index, UNIT_WEI);
     return arena_copy(&work->range->arena, key.data, key.size);
@@ -37,6 +38,7 @@ static const char *key_of(struct work *work, const struct evm_log *log) {
 
 static void add_undecodable(struct work *work, const struct evm_log *log, const char *reason) {
     struct range *range = work->range;
+    if (log->block_number < work->reading->announced_from) return;
     struct undecodable item = {key_of(work, log), log->block_number,
                                text_printable(&range->arena, reason)};
     /* A factory's log may fail twice: as a child's creation, and as an announcement. */
@@ -108,7 +110,9 @@ static enum eval find_children(struct work *work, struct scope *scope, size_t in
 static bool fetch_newborn(struct work *work, struct error *err) {
     struct arena *arena = work->fetch->arena;
     struct children *children = &work->range->children, newborn = {0};
-    struct log_query query = {work->range->to, work->range->to, work->reading->filter};
+    /* Logs from before a creation are not announced, but fetch_confirm counts them. */
+    int64_t from = work->fetch->may_lag ? work->range->from : work->range->to;
+    struct log_query query = {from, work->range->to, work->reading->filter};
     for (size_t i = children->sorted_count; i < children->count; i++) {
         const struct followed *item = &children->items[i];
         if (children_find(children, &item->address) || !reading_hears(work->reading, &item->child))
@@ -132,6 +136,24 @@ static bool fetch_newborn(struct work *work, struct error *err) {
     return true;
 }
 
+/* The newborn's logs came in replies of their own. */
+static bool confirm_newborn(struct work *work, struct error *err) {
+    const struct children *children = &work->range->children;
+    struct log_query query = {work->range->from, work->range->to, work->reading->filter};
+    size_t count = query.filter.address_count;
+    struct address *addresses =
+        ARENA_NEW(work->fetch->arena, struct address, count + children->count);
+    for (size_t i = 0; i < count; i++) addresses[i] = query.filter.addresses[i];
+    for (size_t i = 0; i < children->count; i++)
+        if (reading_hears(work->reading, &children->items[i].child))
+            addresses[count++] = children->items[i].address;
+    if (count == query.filter.address_count) return true;
+    qsort(addresses, count, sizeof *addresses, address_compare);
+    query.filter.addresses = addresses;
+    query.filter.address_count = count;
+    return fetch_confirm(work->fetch, work->fetched.logs, &query, err);
+}
+
 /* A child may be a factory too, so this goes on until a generation creates none. */
 static bool follow_children(struct work *work, struct error *err) {
     struct log_list *logs = &work->fetched.logs;
@@ -142,7 +164,7 @@ static bool follow_children(struct work *work, struct error *err) {
     }
     logs_sort(logs);
     work->unfollowed_count = work->range->undecodable_count;
-    return true;
+    return confirm_newborn(work, err);
 }
 
 static const char *payload_of(struct work *work, const struct evm_log *log,
@@ -169,6 +191,7 @@ static enum eval word(struct work *work, struct scope *scope, size_t index,
     const struct evm_log *log = &work->fetched.logs.items[index];
     struct arena *arena = &work->range->arena;
     struct announcement words;
+    if (log->block_number < work->reading->announced_from) return EVAL_DONE;
     enum eval eval = announce_word(scope, &work->scratch, &words, log, emitter, err);
     if (eval != EVAL_DONE || words.kind == ANNOUNCE_NOTHING) return eval;
     if (words.kind == ANNOUNCE_UNDECODABLE) {
@@ -211,10 +234,12 @@ bool range_read(struct fetch *fetch, struct range *range, const struct reading *
                 struct error *err) {
     struct work work = {.fetch = fetch, .range = range, .reading = reading};
     struct log_query query = {range->from, range->to, reading->filter};
-    fetch->ends_at_head = range->to == reading->head.number;
+    fetch->read_before = reading->read_before;
+    fetch->may_lag = range->to > reading->head.number - LAG_BLOCKS_MAX;
+    fetch->ends_at_tip = range->to == reading->tip;
     fetch->may_reorg = !reading->head_is_finalized;
     if (!fetch_logs(fetch, &work.fetched, &query, err)) return false;
-    range->parent = work.fetched.first.parent;
+    range->parent = work.fetched.parent;
     range->hash = work.fetched.last.hash;
 
     work.reader = reader_create(fetch->arena, fetch->rpc, &reading->viewed);
@@ -224,6 +249,9 @@ bool range_read(struct fetch *fetch, struct range *range, const struct reading *
             scope_create(fetch->arena, reading->profile, reading->former, work.reader, NULL);
     bool ok = (!announce_has_children(reading->profile) || follow_children(&work, err)) &&
               (reading->only_children || word_all(&work, err));
+    struct log_list logs = work.fetched.logs;
+    range->logs =
+        (struct stretch){logs.count ? logs.items[0].block_number : -1, logs_last_block(logs)};
     arena_free(&work.scratch);
     return ok;
 }

@@ -3,6 +3,7 @@
 
 #include "relay/children.h"
 #include "relay/fetch.h"
+#include "relay/lookback.h"
 #include "relay/post.h"
 
 /* What a scan looks for. It stays as it is while ranges are being read. */
@@ -14,8 +15,11 @@ struct reading {
     struct log_filter retired; /* The addresses that only `former` announces. */
     struct log_filter filter;  /* All addresses, sorted, the known children's included. */
     const struct children *children;
-    struct header head;   /* The newest block that counts as final. */
-    struct header viewed; /* Where views are read. */
+    struct header head;     /* The newest block that counts as final. */
+    struct header viewed;   /* Where views are read. */
+    int64_t read_before;    /* The cursor: the blocks up to here are being read again. */
+    int64_t announced_from; /* Earlier blocks are searched for children alone. */
+    int64_t tip;            /* The head, or a block whose logs are known to be there. */
     bool head_is_finalized;
     bool only_children; /* Only creations are asked for, and nothing is worded. */
     bool with_payload;
@@ -42,8 +46,10 @@ struct range {
     struct arena arena; /* Holds all below. */
     int64_t from;
     int64_t to;
-    struct hash parent; /* Of its first block. */
-    struct hash hash;   /* Of its last block. */
+    struct hash parent;  /* Of its first block that is new. */
+    struct hash hash;    /* Of its last block. */
+    struct stretch logs; /* The blocks of its first and last log; -1 without any. */
+    int64_t settled;     /* The cursor's settled_block, once it is stored. */
     struct found_post *posts;
     size_t post_count;
     struct undecodable *undecodables;

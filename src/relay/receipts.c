@@ -74,14 +74,21 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
     return true;
 }
 
-bool receipts_fetch_logs(struct rpc *rpc, struct arena *arena, struct log_list *out,
-                         bool *unsupported, const struct log_filter *filter, int64_t block,
-                         struct error *err) {
-    struct block_logs found = {.arena = arena, .query = {block, block, *filter}};
-    bool ok = add_receipts(rpc, &found, err);
+bool receipts_fetch_logs(struct fetch *fetch, struct log_list *out, bool *unsupported,
+                         const struct log_filter *filter, int64_t block, struct error *err) {
+    struct block_logs found = {.arena = fetch->arena, .query = {block, block, *filter}};
+    pthread_mutex_lock(&fetch->provider->receipts_turn);
+    bool ok = add_receipts(fetch->rpc, &found, err);
     arena_free(&found.scratch);
+    pthread_mutex_unlock(&fetch->provider->receipts_turn);
     logs_tidy(&found.logs, &found.query);
     *out = found.logs;
     *unsupported = found.unsupported;
+    for (size_t i = 0; ok && i < out->count; i++)
+        if (logs_is_doubtful(*out, i))
+            return failure(err, ERROR_FAULT,
+                           "the node's receipts of block %" PRId64 " hold a removed log, or two "
+                           "logs with one index; use another endpoint",
+                           block);
     return ok || failure_in(err, "cannot settle block %" PRId64 " by its receipts", block);
 }

@@ -11,6 +11,10 @@ enum {
     /* Views are read at the pass's head, whose state a node keeps for only a few minutes. */
     PASS_MS_MAX = MS_PER_MINUTE,
     CHAIN_CHANGES_MAX = 3,
+    MISSES_MAX = 8, /* Of a log that has been seen. */
+    REREAD_PAUSE_MS_MIN = MS_PER_SECOND,
+    REREAD_PAUSE_SLOTS = 3,
+    REREAD_PAUSE_MS_MAX = MS_PER_MINUTE,
 };
 
 void relay_init(struct relay *relay, struct state *state, const struct relay_options *options) {
@@ -176,14 +180,11 @@ static bool check_cursor(struct relay *relay, struct error *err) {
     const struct cursor *cursor = &relay->ledger.cursor;
     struct header header = relay->head;
     if (!cursor->has_hash) return true;
-    if (header.number == cursor->block + 1) {
+    if (header.number == cursor->block + 1 && !hash_is_zero(&header.parent))
         header.hash = header.parent;
-    } else if (header.number != cursor->block) {
-        struct rpc_call call = header_call(&relay->scratch, cursor->block);
-        if (!rpc_one(relay->options.rpc, &relay->scratch, &call, err) ||
-            !read_header(&header, &call, err))
-            return failure_in(err, "cannot verify the checkpoint at block %" PRId64, cursor->block);
-    }
+    else if (header.number != cursor->block &&
+             !header_fetch_at(relay->options.rpc, &header, cursor->block, err))
+        return failure_in(err, "cannot verify the checkpoint at block %" PRId64, cursor->block);
     return hash_equal(&header.hash, &cursor->hash) || reconcile(relay, &header.hash, err);
 }
 
@@ -240,6 +241,11 @@ static bool create_cursor(struct relay *relay, struct error *err) {
         options->outbox && options->from_block < 0 && relay->first_head.number >= deploy_block;
     int64_t start = options->from_block < 0 ? deploy_block : options->from_block;
     if (from_now) start = relay->first_head.number + 1;
+    /* The search for earlier children may meet a lagging backend too. */
+    int64_t settled = announce_has_children(options->profile)
+                          ? relay->first_head.number - LAG_BLOCKS_MAX
+                          : start - 1;
+    if (settled < deploy_block - 1) settled = deploy_block - 1;
     relay->ledger.cursor = (struct cursor){
         .exists = true,
         .deployment = options->deployment,
@@ -247,6 +253,7 @@ static bool create_cursor(struct relay *relay, struct error *err) {
         .block = start - 1,
         .has_hash = from_now,
         .hash = relay->first_head.hash,
+        .settled_block = settled < start ? settled : start - 1,
         .final_block = from_now && head_is_finalized(relay) ? start - 1 : -1,
         .children_block = (start < deploy_block ? start : deploy_block) - 1,
         .head = relay->health.head,
@@ -275,6 +282,11 @@ static bool prepare_scan(struct relay *relay, struct error *err) {
             *ARENA_PUSH(&relay->scratch, unknown.items, unknown.count) = initial->items[i];
     ledger->cursor.head = relay->health.head;
     ledger->cursor.head_moved_ms = relay->health.head_moved_ms;
+    /* An event that the profile has gained is announced from the cursor on. */
+    int64_t sought = watch_sought(&relay->watch, &relay->scratch);
+    if (ledger->cursor.sought && ledger->cursor.sought != sought)
+        ledger->cursor.settled_block = ledger->cursor.block;
+    ledger->cursor.sought = sought;
     bool is_first = !ledger->cursor.modules[0];
     if (is_first) adopt_identity(relay);
     return (unknown.count == 0 && !(is_first && relay->options.outbox)) ||
@@ -309,53 +321,122 @@ static bool note_revision(struct relay *relay, struct error *err) {
     return ledger->loaded;
 }
 
-static bool store_ranges(struct relay *relay, const struct reading *reading, int64_t target,
-                         int64_t deadline_ms, struct error *err) {
+struct scan {
+    struct reading reading;
+    struct stretch stretch;
+    struct lookback lookback;
+    int64_t deadline_ms;
+    int64_t reached; /* The last block of the stretch that is stored. */
+};
+
+/* How many of the ranges may be stored now. */
+static size_t admit(struct scan *scan, struct range **ranges, size_t count) {
+    for (size_t i = 0; i < count && !scan->reading.only_children; i++) {
+        struct range *range = ranges[i];
+        if (!lookback_admit(&scan->lookback, (struct stretch){range->from, range->to}, range->logs))
+            return i;
+        range->settled = scan->lookback.settled;
+    }
+    return count;
+}
+
+static bool store_ranges(struct relay *relay, struct scan *scan, struct error *err) {
     const struct relay_listener *listener = &relay->options.listener;
-    while (clock_steady_ms() < deadline_ms && !stop_requested()) {
+    const struct reading *reading = &scan->reading;
+    size_t taken = 0, count = 0;
+    while (count == taken && clock_steady_ms() < scan->deadline_ms && !stop_requested()) {
         struct range **ranges;
-        size_t count;
-        if (!prefetch_take(relay->prefetch, &ranges, &count, err)) return false;
+        if (!prefetch_take(relay->prefetch, &ranges, &taken, err)) return false;
+        scan->lookback.span = prefetch_reach(relay->prefetch);
+        count = admit(scan, ranges, taken);
         if (count == 0) break;
         if (!ledger_commit(&relay->ledger, ranges, count, reading, err)) return false;
         for (size_t i = 0; i < count && !reading->only_children; i++)
             listener->stored(listener->context, ranges[i]);
         allow_sending(relay, true);
-        relay->health.progress_ms = clock_wall_ms();
+        scan->reached = ranges[count - 1]->to;
         update_health(relay);
+        if (scan->reached <= reading->read_before) continue;
+        relay->health.progress_ms = clock_wall_ms();
         listener->progressed(
             listener->context,
-            &(struct relay_progress){ranges[count - 1]->to, target, reading->only_children});
+            &(struct relay_progress){scan->reached, scan->stretch.to, reading->only_children});
     }
     return true;
 }
 
-/* Each round runs until the set of children grows. */
+static void plan_round(struct relay *relay, struct scan *scan) {
+    const struct cursor *cursor = &relay->ledger.cursor;
+    struct lookback *lookback = &scan->lookback;
+    int64_t known = cursor->block < relay->head.number ? cursor->block : relay->head.number;
+    bool only_children =
+        announce_has_children(relay->options.profile) && cursor->children_block < known;
+    lookback->span = prefetch_reach(relay->prefetch);
+    scan->stretch = only_children ? (struct stretch){cursor->children_block + 1, known}
+                                  : lookback_plan(lookback, cursor->block);
+    scan->reached = -1;
+    scan->reading = (struct reading){
+        .head = relay->head,
+        .viewed = relay->viewed,
+        .read_before = only_children ? -1 : cursor->block,
+        .announced_from = only_children ? 0 : cursor->start_block,
+        .tip = lookback_is_waiting(lookback) ? lookback->waiting : relay->head.number,
+        .head_is_finalized = head_is_finalized(relay),
+        .only_children = only_children,
+        .with_payload = relay->options.with_payload,
+    };
+}
+
+static bool read_round(struct relay *relay, struct scan *scan, struct error *err) {
+    struct arena arena = {0};
+    watch_aim(&relay->watch, &arena, &scan->reading, &relay->ledger);
+    prefetch_begin(relay->prefetch, &scan->reading, scan->stretch.from, scan->stretch.to);
+    bool ok = store_ranges(relay, scan, err);
+    prefetch_end(relay->prefetch);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Doubtful blocks are read along with new ones. They get a query of their own only at the start,
+ * and less and less often while the chain stands still. */
+static bool is_reread_due(struct relay *relay) {
+    int64_t now_ms = clock_steady_ms(), slot_ms = relay->options.profile->manifest->chain.slot_ms;
+    bool is_due = !relay->reread_ms || (!relay->new_block && now_ms >= relay->reread_ms);
+    if (!is_due && !relay->new_block) return false;
+    if (relay->new_block || !relay->reread_ms)
+        relay->reread_pause_ms = REREAD_PAUSE_MS_MIN + REREAD_PAUSE_SLOTS * slot_ms;
+    else if (relay->reread_pause_ms < REREAD_PAUSE_MS_MAX)
+        relay->reread_pause_ms *= 2;
+    relay->reread_ms = now_ms + relay->reread_pause_ms;
+    return is_due;
+}
+
+/* Each round runs until the set of children grows, or a log has to wait for the blocks before it.
+ */
 static bool scan(struct relay *relay, struct error *err) {
     const struct cursor *cursor = &relay->ledger.cursor;
-    int64_t deadline_ms = clock_steady_ms() + PASS_MS_MAX;
-    bool ok = true;
-    while (ok && clock_steady_ms() < deadline_ms && !stop_requested()) {
-        int64_t known = cursor->block < relay->head.number ? cursor->block : relay->head.number;
-        struct reading reading = {
-            .head = relay->head,
-            .viewed = relay->viewed,
-            .head_is_finalized = head_is_finalized(relay),
-            .only_children =
-                announce_has_children(relay->options.profile) && cursor->children_block < known,
-            .with_payload = relay->options.with_payload,
-        };
-        int64_t from = (reading.only_children ? cursor->children_block : cursor->block) + 1;
-        int64_t target = reading.only_children ? known : relay->head.number;
-        relay->caught_up = from > target;
+    struct scan scan = {
+        .lookback = {.settled = cursor->settled_block, .head = relay->head.number, .waiting = -1},
+        .deadline_ms = clock_steady_ms() + PASS_MS_MAX,
+    };
+    bool ok = true, wants_head = is_reread_due(relay) || cursor->block < relay->head.number;
+    int misses = 0;
+    while (ok && clock_steady_ms() < scan.deadline_ms && !stop_requested()) {
+        plan_round(relay, &scan);
+        relay->caught_up =
+            scan.stretch.from > scan.stretch.to || !(wants_head || scan.reading.only_children);
         if (relay->caught_up) break;
-        struct arena arena = {0};
-        watch_aim(&relay->watch, &arena, &reading, &relay->ledger);
-        prefetch_begin(relay->prefetch, &reading, from, target);
-        ok = store_ranges(relay, &reading, target, deadline_ms, err);
-        prefetch_end(relay->prefetch);
-        arena_free(&arena);
+        ok = read_round(relay, &scan, err);
+        if (scan.reading.only_children) continue;
+        if (!lookback_is_waiting(&scan.lookback))
+            wants_head = scan.reached < relay->head.number;
+        else if (ok && scan.reached == scan.lookback.waiting && ++misses == MISSES_MAX)
+            ok = failure(err, ERROR_FAULT,
+                         "the node gives the logs of block %" PRId64
+                         " only at times; one of its backends may be behind",
+                         scan.lookback.waiting);
     }
+    if (!relay->caught_up && wants_head) relay->reread_ms = 0;
     if (relay->caught_up || !ok) prefetch_rest(relay->prefetch);
     return ok;
 }

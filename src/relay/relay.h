@@ -66,6 +66,8 @@ struct relay {
     struct header viewed;     /* Where contracts are read: the head, if the node has its state. */
     int64_t pruned_until_ms;  /* Until then, the node is taken to lack that state. */
     struct header first_head; /* Where a publishing relay without a cursor starts. */
+    int64_t reread_ms; /* When doubtful blocks are read again, unless a new block comes first. */
+    int64_t reread_pause_ms;
     struct hash reported_identity;
     struct arena scratch; /* For one pass. */
 };

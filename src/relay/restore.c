@@ -55,6 +55,7 @@ bool restore_pass_over(const struct state *state, struct arena *arena, struct cu
         return false;
     struct sql_values up_to =
         SQL_VALUES(sql_integer(state->id), sql_integer(last.items[0][0].integer));
+    if (cursor->settled_block < from_block - 1) cursor->settled_block = from_block - 1;
     if (cursor->block < from_block - 1) {
         cursor->block = from_block - 1;
         cursor->has_hash = false;

@@ -4,15 +4,14 @@
 
 #define LATER_POSTS "state_id = $1 AND block > $2 AND seq > $3 AND withdrawn = 0"
 
-static bool search(struct rpc *rpc, struct arena *arena, struct checkpoint *out,
-                   struct sql_rows rows, struct error *err) {
+static bool search(struct rpc *rpc, struct checkpoint *out, struct sql_rows rows,
+                   struct error *err) {
     for (size_t low = 0, high = rows.count; low < high;) {
         size_t middle = low + (high - low) / 2;
         const struct sql_value *row = rows.items[middle];
-        struct rpc_call call = header_call(arena, row[0].integer);
         struct header header;
         struct hash stored;
-        if (!rpc_one(rpc, arena, &call, err) || !read_header(&header, &call, err)) return false;
+        if (!header_fetch_at(rpc, &header, row[0].integer, err)) return false;
         if (hash_parse(&stored, row[1].text) && hash_equal(&stored, &header.hash)) {
             *out = (struct checkpoint){row[0].integer, true, stored, row[2].integer};
             low = middle + 1;
@@ -33,7 +32,7 @@ bool rewind_find_fork(const struct state *state, struct rpc *rpc, struct checkpo
                           "WHERE state_id = $1 AND block < $2 ORDER BY block",
                           SQL_VALUES(sql_integer(state->id), sql_integer(cursor->block)), err);
     if (ok && rows.count > 0) out->block = rows.items[0][0].integer;
-    ok = ok && search(rpc, &arena, out, rows, err);
+    ok = ok && search(rpc, out, rows, err);
     arena_free(&arena);
     return ok;
 }
@@ -102,6 +101,8 @@ bool rewind_to(const struct state *state, struct arena *arena, struct rewound *o
     cursor->block = target->block;
     cursor->has_hash = target->has_hash;
     cursor->hash = target->hash;
+    cursor->settled_block =
+        target->has_hash ? lower(cursor->settled_block, target->block) : target->block;
     cursor->start_block = lower(cursor->start_block, target->block + 1);
     cursor->final_block = lower(cursor->final_block, target->block);
     cursor->children_block = lower(cursor->children_block, target->block);

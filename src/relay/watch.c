@@ -138,6 +138,15 @@ static struct log_filter filter_of(struct arena *arena, const struct reading *re
                                   : announce_filter(arena, reading->profile, identity);
 }
 
+int64_t watch_sought(const struct watch *watch, struct arena *arena) {
+    struct log_filter filter = announce_filter(arena, watch->profile, watch->identity);
+    /* A sum, so that the order of the profile's entries does not matter. */
+    uint64_t sum = announce_has_children(watch->profile);
+    for (size_t i = 0; i < filter.topic_count; i++)
+        sum += (uint64_t)fingerprint_of(BYTES_OF(filter.topics[i].bytes));
+    return (int64_t)(sum % INT64_MAX);
+}
+
 void watch_aim(const struct watch *watch, struct arena *arena, struct reading *reading,
                const struct ledger *ledger) {
     struct addresses all = {0}, retired = {0};

@@ -28,3 +28,5 @@ bool watch_is_covered(const struct watch *watch, struct arena *arena, const char
 /* Fills in whom a scan from the ledger's cursor asks for, and how it reads their logs. */
 void watch_aim(const struct watch *watch, struct arena *arena, struct reading *reading,
                const struct ledger *ledger);
+/* A hash of the kinds of events that the profile asks for. */
+int64_t watch_sought(const struct watch *watch, struct arena *arena);

@@ -78,10 +78,12 @@ test("the search for earlier children asks for creations alone", async (t) => {
   const { node, proxy, app } = await startBoard(t, { env: { PROFILE } });
   node.emit(3, [spoke(1, 1), planted(1)]);
   node.emit(4, [spoke(2, 2), planted(2, sprout(1)), planted(1)]);
-  node.emit(10, [spoke(2, 3)]);
-  assert.deepEqual(textsOf(await app.succeed("relay once --json --from-block 10")), ["Spoke 3"]);
+  node.emit(2000, [spoke(2, 3)]);
+  assert.deepEqual(textsOf(await app.succeed("relay once --json --from-block 2000")), ["Spoke 3"]);
   const queries = proxy.callsOf("eth_getLogs").map(({ params: [query] }) => query);
-  const topics = queries.filter(({ toBlock }) => toBlock < 10).flatMap(({ topics }) => topics[0]);
+  const topics = queries
+    .filter(({ fromBlock }) => fromBlock < 1000)
+    .flatMap(({ topics }) => topics[0]);
   assert.deepEqual([...new Set(topics)], [planted(1).topics[0]]);
 });
 
