@@ -169,6 +169,14 @@ TEST(a_transaction_never_goes_on_over_a_new_connection) {
     store_close(store);
 }
 
+TEST(a_session_that_changes_under_a_connection_is_blamed_on_a_pooler) {
+    struct store *store = test_open(test_postgres_place());
+    test_exec(store, "SELECT 1");
+    test_exec(store, "DEALLOCATE ALL");
+    assert_fails(store_exec(store, "SELECT 1", SQL_NO_VALUES, &test_error), "transaction mode");
+    store_close(store);
+}
+
 static size_t standby_count(struct store *store) {
     struct state_summary *states;
     size_t count;
@@ -261,6 +269,7 @@ int main(void) {
         cmocka_unit_test(a_lease_that_the_database_sees_as_over_commits_nothing),
         cmocka_unit_test(a_leader_comes_back_after_a_restart_or_a_cut_connection),
         cmocka_unit_test(a_transaction_never_goes_on_over_a_new_connection),
+        cmocka_unit_test(a_session_that_changes_under_a_connection_is_blamed_on_a_pooler),
         cmocka_unit_test(standbys_are_listed_and_keep_the_wallet_between_leaders),
         cmocka_unit_test(tables_keep_to_their_own_schema),
         cmocka_unit_test(a_role_needs_no_right_but_its_own_schema),
