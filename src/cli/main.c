@@ -27,7 +27,7 @@ static const struct {
     [OPTION_PROFILE] = {"profile", "NAME",
                         "init: copy this built-in profile, bound to each FILE's ABI"},
     [OPTION_CONTRACT] = {"contract", "NAME",
-                         "init: the contract's name, or which one of a broadcast"},
+                         "init: the contract's name, or which one of a file's"},
     [OPTION_DIR] = {"dir", "PATH", "init: write into this folder"},
 };
 

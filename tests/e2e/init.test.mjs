@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { keccak256, parseAbi, toFunctionSelector } from "viem";
+import { keccak256, parseAbi, parseGwei, toFunctionSelector } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil, toQuantity } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
@@ -120,6 +120,230 @@ test("a Foundry broadcast gives the address, block, deployer and artifact", asyn
     awkward: contract.address,
     deployer: accounts.deployer.address,
   });
+});
+
+const BROADCAST = "broadcast/Deploy.s.sol/31337/run-latest.json";
+const manifestOf = (app, dir = ".") => JSON.parse(read(app, `${dir}/manifest.json`));
+const deployed = ({ address }) => ({
+  chainId: 31337,
+  deployBlock: 12,
+  awkward: address,
+  deployer: accounts.deployer.address,
+});
+
+/** A script that creates a Helper, which then creates the contract that `fields` describe. */
+const broadcastThroughHelper = (fields) => ({
+  transactions: [
+    { transactionType: "CREATE", additionalContracts: [] },
+    { transactionType: "CALL", additionalContracts: [{ transactionType: "CREATE2", ...fields }] },
+  ].map((entry) => ({
+    ...entry,
+    contractName: "Helper",
+    contractAddress: accounts.rival.address.toLowerCase(),
+    transaction: { from: accounts.deployer.address.toLowerCase() },
+  })),
+  receipts: [{ blockNumber: "0xc" }],
+  chain: 31337,
+});
+
+test("a broadcast's contract that a helper made is listed, named or not", async (t) => {
+  const { anvil, contract, app } = await start(t, {
+    "out/Many.sol/Awkward.json": { abi: Awkward.abi, bytecode: { object: Awkward.bytecode } },
+    "out/Many.sol/Abstract.json": { abi: [], bytecode: { object: "0x" } },
+    "out/Many.sol/Helper.json": {
+      abi: ["event Upgraded(address to)"],
+      bytecode: { object: "0xfe" },
+    },
+  });
+  const init = (options, file = BROADCAST) =>
+    app.run(`init ${file} --rpc-url ${anvil.url} ${options}`);
+  const address = contract.address.toLowerCase();
+  const initCode = `${Awkward.bytecode}${"0".repeat(64)}`;
+  const versions = [{ contractName: "Awkward" }, { initCode }, { initCode: initCode.slice(2) }];
+  for (const [i, fields] of versions.entries()) {
+    app.write(BROADCAST, broadcastThroughHelper({ address, ...fields }));
+    (await init("")).expect(EXIT.USAGE, new RegExp(`Helper at .*, Awkward at ${contract.address}`));
+    (await init(`--contract awkward --dir ${i}`)).expect(EXIT.DONE);
+    assert.deepEqual(manifestOf(app, i), deployed(contract));
+  }
+
+  app.write(BROADCAST, broadcastThroughHelper({ address, initCode: "0x00" }));
+  (await init("")).expect(EXIT.USAGE, /Helper at .*, one without a name at/);
+  (await init(`--address ${address}`)).expect(EXIT.USAGE, /its name as --contract/);
+  (await init(`--address ${address} --contract Awkward`)).expect(EXIT.DONE);
+  assert.deepEqual(manifestOf(app), deployed(contract));
+  (await init(`--address ${address} --contract Helper --dir proxy`)).expect(
+    EXIT.DONE,
+    /like a proxy/,
+  );
+  assert.equal(manifestOf(app, "proxy").helper, contract.address);
+
+  const dryRun = BROADCAST.replace("run-latest", "dry-run/run-latest");
+  app.write(dryRun, { ...broadcastThroughHelper({ address, initCode }), receipts: [] });
+  (await init("--contract Awkward --dir dry", dryRun)).expect(EXIT.DONE);
+  assert.deepEqual(manifestOf(app, "dry"), deployed(contract));
+});
+
+test("a hardhat-deploy record gives its block and deployer, also on a pruned node", async (t) => {
+  const { anvil, contract, app } = await start(t);
+  const proxy = await startProxy(t, anvil);
+  proxy.onCall("eth_getCode", ({ params }) =>
+    Number(params[1]) < 17 ? rpcError("missing trie node") : undefined,
+  );
+  const file = "deployments/local/Awkward.json";
+  const init = (options) => app.run(`init ${file} --rpc-url ${proxy.url} ${options}`);
+  const record = (fields) => ({
+    address: contract.address,
+    abi: Awkward.abi,
+    receipt: {
+      from: accounts.deployer.address,
+      contractAddress: contract.address,
+      blockNumber: 12,
+      ...fields,
+    },
+  });
+  for (const [i, fields] of [{}, { contractAddress: null, blockNumber: "0xc" }].entries()) {
+    app.write(file, record(fields));
+    (await init(`--dir ${i}`)).expect(EXIT.DONE);
+    assert.deepEqual(manifestOf(app, i), deployed(contract));
+  }
+  (await init(`--address deployer=${accounts.team.address} --dir given`)).expect(EXIT.DONE);
+  assert.equal(manifestOf(app, "given").deployer, accounts.team.address);
+
+  app.write(file, record({ contractAddress: accounts.rival.address }));
+  (await init("--dir other")).expect(EXIT.DONE, /cannot find the block/);
+  assert.equal(manifestOf(app, "other").deployer, accounts.deployer.address);
+  app.write("deployments/local/.chainId", "1\r\n");
+  (await init("")).expect(EXIT.USAGE, /on chain 31337, the deployment on chain 1/);
+});
+
+test("an ABI gives the same profile in whatever a tool or an explorer wraps it", async (t) => {
+  const { contract, app, where } = await start(t);
+  await app.succeed(`init Awkward.json ${where}`);
+  const { abi } = Awkward;
+  const text = JSON.stringify(abi);
+  const other = { address: accounts.rival.address, abi: ["event Other()"] };
+  for (const [i, [name, content, options = ""]] of [
+    ["Awkward", { status: "1", message: "OK", result: text }],
+    [
+      "reply",
+      { status: "1", result: [{ ABI: text, ContractName: "Awkward", Implementation: "" }] },
+    ],
+    ["Awkward", JSON.stringify(text)],
+    ["Awkward", { abi: text }],
+    ["Awkward", { language: "Solidity", output: { abi } }],
+    [
+      "all",
+      { contracts: { "A.sol:Awkward": { abi }, "A.sol:B": { abi: [] } } },
+      "--contract Awkward",
+    ],
+    [
+      "export",
+      {
+        chainId: "31337",
+        contracts: { Other: other, Awkward: { address: contract.address, abi } },
+      },
+    ],
+  ].entries()) {
+    app.write(`in/${name}.json`, content);
+    await app.succeed(`init in/${name}.json ${where} --dir ${i} ${options}`);
+    for (const file of ["profile.yaml", "manifest.json"]) {
+      assert.equal(read(app, `${i}/${file}`), read(app, file), `${i}/${file}`);
+    }
+  }
+});
+
+test("a file without one clear ABI is refused with its cause", async (t) => {
+  const { app, where } = await start(t);
+  const unverified = "Contract source code not verified";
+  for (const [content, message] of [
+    [
+      { status: "0", message: "NOTOK", result: "Invalid API Key" },
+      /without an ABI: Invalid API Key/,
+    ],
+    [{ status: "0", message: unverified, result: null }, /not verified/],
+    [{ status: "1", message: "OK", result: [{ ABI: unverified }] }, /not verified/],
+    [{ status: "1", message: "OK", result: "[]" }, /for a proxy, give the implementation's/],
+    [{ contracts: { A: Awkward, B: Awkward } }, /with --contract: A, B/],
+    ["\r\n", /is empty/],
+    [{ deployments: [{ transactions: [] }] }, /several chains/],
+  ]) {
+    app.write("in.json", content);
+    (await app.run(`init in.json ${where}`)).expect(EXIT.USAGE, message);
+  }
+});
+
+const gwei = (amount) => toQuantity(parseGwei(String(amount)));
+
+test("where gas stays dear, the limits that init writes let a job run", async (t) => {
+  const { anvil, app, contract } = await start(t);
+  const proxy = await startProxy(t, anvil);
+  proxy.onCall("eth_maxPriorityFeePerGas", () => ({ result: gwei(25) }));
+  proxy.onCall("eth_feeHistory", () => ({
+    result: { baseFeePerGas: [29, 30, 45, 30, 900].map(gwei) },
+  }));
+  await anvil.rpc("anvil_setNextBlockBaseFeePerGas", gwei(30));
+  await anvil.mine(1);
+  const run = await app.succeed(
+    `init --json Awkward.json --address ${contract.address} --rpc-url ${proxy.url}`,
+  );
+  const limits = ["MAX_UNPAID_FEE_GWEI=110", "MAX_FEE_GWEI=220", "MAX_DAILY_SPEND_ETH=0.22"];
+  assert.deepEqual(texts(run, "limit"), limits);
+  assert.deepEqual(read(app, ".env").match(/^MAX_.*/gm), limits);
+  assert.match(read(app, ".env"), /usually cost 55 gwei and at most 70/);
+  assert.match(run.stderr, /too dear for the default limits/);
+
+  app.write("profile.yaml", read(app, "profile.yaml").replace(/^ {2}# (?=- | {2})/gm, "  "));
+  await app.succeed("accept");
+  const live = { DRY_RUN: "false", POLL_MS: "20", KEEPER_PRIVATE_KEY: accounts.keeper.key };
+  await app.run("keeper once", { ...live, MAX_UNPAID_FEE_GWEI: "10" });
+  assert.equal(await anvil.nonce(accounts.keeper.address), 0);
+  await app.succeed("keeper once", live);
+  assert.ok((await anvil.nonce(accounts.keeper.address)) > 0);
+});
+
+test("limits follow whatever the node and the chain's table tell of fees", async (t) => {
+  const { anvil, app, contract } = await start(t);
+  const missing = rpcError("the method does not exist", -32601);
+  const head = await anvil.rpc("eth_getBlockByNumber", "latest", false);
+  const headAt = (baseFeePerGas) => ({ result: { ...head, baseFeePerGas } });
+  const history = (...fees) => ({ result: { baseFeePerGas: fees.map(gwei) } });
+  const tip = { eth_maxPriorityFeePerGas: { result: gwei(1) } };
+  const dear = { ...tip, eth_getBlockByNumber: headAt(gwei(19)) };
+  const cases = [
+    [{}, []],
+    [{ ...dear, eth_feeHistory: history(1, 1, 500, 1) }, []],
+    [{ ...tip, eth_feeHistory: history(9, 9, 499, 9) }, [20, 1000]],
+    [{ ...dear, eth_feeHistory: missing }, [40, 0.08]],
+    [{ ...dear, eth_feeHistory: { result: { baseFeePerGas: [1, null] } } }, [40, 0.08]],
+    [
+      {
+        ...dear,
+        eth_feeHistory: missing,
+        eth_maxPriorityFeePerGas: missing,
+        eth_gasPrice: { result: gwei(21) },
+      },
+      [42, 0.084],
+    ],
+    [
+      { eth_getBlockByNumber: headAt(undefined), eth_gasPrice: { result: gwei(50.2) } },
+      [110, 220, 0.22],
+    ],
+    [
+      { ...tip, eth_chainId: { result: toQuantity(137) }, eth_feeHistory: history(0, 0) },
+      [50, 0.1],
+    ],
+    [{ eth_maxPriorityFeePerGas: missing, eth_gasPrice: missing }, []],
+  ];
+  for (const [i, [answers, limits]] of cases.entries()) {
+    const proxy = await startProxy(t, anvil);
+    for (const [method, answer] of Object.entries(answers)) proxy.onCall(method, () => answer);
+    await app.succeed(
+      `init Awkward.json --address ${contract.address} --rpc-url ${proxy.url} --dir ${i}`,
+    );
+    const written = read(app, `${i}/.env`).match(/(?<=^MAX_\w+=).*/gm) ?? [];
+    assert.deepEqual(written.map(Number), limits, `case ${i}`);
+  }
 });
 
 test("a node without old state gives a warning, and its URL stays secret", async (t) => {

@@ -55,6 +55,10 @@ static bool complete(struct rpc *rpc, struct arena *arena, struct init_deploymen
     if (deployment->deploy_block < 0)
         deployment->deploy_block =
             search_deploy_block(rpc, arena, &deployment->address, head.number);
+    struct error cause;
+    if (!fee_history_fetch(rpc, arena, &deployment->fees, &cause))
+        log_warning("cannot tell whether the keeper's default limits fit this chain's fees (%s)",
+                    cause.message);
     return true;
 }
 

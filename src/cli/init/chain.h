@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/settings.h"
+#include "chain/fee_history.h"
 #include "evm/types.h"
 
 struct init_deployment {
     struct address address;
-    int64_t chain_id;     /* 0 if unknown. */
-    int64_t deploy_block; /* -1 if unknown. */
+    int64_t chain_id;        /* 0 if unknown. */
+    int64_t deploy_block;    /* -1 if unknown. */
+    struct fee_history fees; /* All 0 if unknown. */
 };
 
 /* Checks that the contract exists on the right chain, and fills in what is unknown. */

@@ -13,6 +13,7 @@
 #include "cli/command.h"
 #include "cli/init/bind.h"
 #include "cli/init/chain.h"
+#include "cli/init/limits.h"
 #include "cli/init/profile.h"
 #include "cli/output.h"
 #include "profile/manifest.h"
@@ -34,7 +35,7 @@ static const char ENV_TEXT[] =
     "\n"
     "# The keeper's gas wallet. Give it a key that nothing else uses.\n"
     "# KEEPER_PRIVATE_KEY=\n"
-    "\n"
+    "%s\n"
     "# Where the relay posts: webhook, x, telegram, discord, slack, bluesky or mastodon.\n"
     "# RELAY_PUBLISH=true\n"
     "# PUBLISH_TO=discord\n"
@@ -60,6 +61,7 @@ struct init {
     struct init_deployment core;
     bool is_deployed; /* The core's address is known, so there is a manifest and a .env. */
     struct init_binding binding;
+    struct init_limits limits;
     const char *texts[FILE_COUNT];
 };
 
@@ -86,6 +88,15 @@ static const struct address *given_core(const struct init *init) {
     return NULL;
 }
 
+static bool looks_like_proxy(const struct abi *abi) {
+    bool tells_upgrades = false;
+    for (size_t i = 0; i < abi->count; i++) {
+        if (abi->items[i].kind == ABI_FUNCTION) return false;
+        tells_upgrades |= strstr(abi->items[i].name, "Upgraded") != NULL;
+    }
+    return tells_upgrades;
+}
+
 static bool draft_from_source(struct init *init, struct error *err) {
     const struct invocation *invocation = init->invocation;
     if (invocation->arguments.count != 1)
@@ -93,16 +104,21 @@ static bool draft_from_source(struct init *init, struct error *err) {
                        "give one ABI, artifact or broadcast file, or a built-in --profile to copy; "
                        "see keepwatch init --help");
     struct init_source source;
-    if (!init_source_read(init->arena, &source, invocation->arguments.items[0],
-                          invocation->options[OPTION_CONTRACT], given_core(init), err))
+    struct init_choice choice = {invocation->options[OPTION_CONTRACT], given_core(init)};
+    if (!init_source_read(init->arena, &source, invocation->arguments.items[0], choice, err))
         return false;
+    if (looks_like_proxy(&source.abi))
+        log_warning("%s looks like a proxy, whose own ABI has no calls; give the implementation's "
+                    "ABI or --contract, and the proxy's --address",
+                    text_printable(init->arena, source.name));
     init->core_key = init_profile_key(init->arena, source.name);
     const struct address *address = given_core(init);
     if (!address && !source.has_address)
         return failure(err, ERROR_USAGE, "%s holds no address; add --address", source.path);
     /* Another address is a proxy's, say, and the file knows nothing of its deployment. */
     if (source.has_address && (!address || address_equal(address, &source.address)))
-        init->core = (struct init_deployment){source.address, source.chain_id, source.deploy_block};
+        init->core = (struct init_deployment){source.address, source.chain_id,
+                                              .deploy_block = source.deploy_block};
     else
         init->core.address = *address;
     init->is_deployed = true;
@@ -139,8 +155,9 @@ static bool draft_from_built_in(struct init *init, const char *name, struct erro
     struct text_list paths = init->invocation->arguments;
     struct init_source *sources = ARENA_NEW(arena, struct init_source, paths.count);
     for (size_t i = 0; i < paths.count; i++)
-        if (!init_source_read(arena, &sources[i], paths.items[i],
-                              init->invocation->options[OPTION_CONTRACT], NULL, err))
+        if (!init_source_read(
+                arena, &sources[i], paths.items[i],
+                (struct init_choice){init->invocation->options[OPTION_CONTRACT], NULL}, err))
             return false;
     if (paths.count && !init_bind(arena, &init->binding, text, root, sources, paths.count, err))
         return false;
@@ -160,13 +177,15 @@ static const char *manifest_text(const struct init *init) {
     buffer_printf(&out, "{\n  \"chainId\": %" PRId64 ",\n  \"deployBlock\": %" PRId64,
                   init->core.chain_id, init->core.deploy_block);
     append_entry(&out, init->core_key, address_text(arena, &init->core.address));
+    const char *deployer = init->deployer;
     for (size_t i = 0; i < init->entry_count; i++) {
         const struct entry *entry = &init->entries[i];
+        if (entry->key && strcmp(entry->key, "deployer") == 0) deployer = NULL;
         if (&entry->address != given_core(init))
             append_entry(&out, entry->key ? entry->key : init->core_key,
                          address_text(arena, &entry->address));
     }
-    if (init->deployer) append_entry(&out, "deployer", init->deployer);
+    if (deployer) append_entry(&out, "deployer", deployer);
     buffer_puts(&out, "\n}\n");
     return buffer_text(&out);
 }
@@ -184,11 +203,14 @@ static bool draft_deployment(struct init *init, struct error *err) {
     const char *joined = text_join(init->arena, urls, ",");
     if (strchr(joined, '\'')) return failure(err, ERROR_USAGE, "write a ' in the RPC URL as %%27");
     if (!init_chain_complete(init->arena, &init->core, settings, err)) return false;
-    int64_t chain = init->core.chain_id;
-    bool is_development = chain == ANVIL_CHAIN_ID || chain == GETH_DEV_CHAIN_ID;
+    int64_t id = init->core.chain_id;
+    bool is_development = id == ANVIL_CHAIN_ID || id == GETH_DEV_CHAIN_ID;
+    struct chain chain = chain_find(init->arena, id);
+    init->limits = init_limits_fit(init->arena, &init->core.fees, &chain);
     init->texts[FILE_MANIFEST] = manifest_text(init);
     init->texts[FILE_ENV] =
-        arena_printf(init->arena, ENV_TEXT, joined, is_development ? ENV_DEVELOPMENT_TEXT : "");
+        arena_printf(init->arena, ENV_TEXT, joined, is_development ? ENV_DEVELOPMENT_TEXT : "",
+                     init->limits.text);
     return true;
 }
 
@@ -281,7 +303,13 @@ static void report(const struct init *init) {
         report_item(init, &out, "difference", "Differs", binding->differences.items[i]);
     for (enum file_id file = 0; file < FILE_COUNT && init->texts[file]; file++)
         report_item(init, &out, "file", "Wrote", path_of(init, file));
+    for (size_t i = 0; i < init->limits.settings.count; i++)
+        report_item(init, &out, "limit", "Raised", init->limits.settings.items[i]);
     output_flush(&out);
+    if (init->limits.settings.count)
+        log_info("gas on this chain is too dear for the default limits, so %s raises them; check "
+                 "them before you turn DRY_RUN off",
+                 path_of(init, FILE_ENV));
     const char *folder = init->invocation->options[OPTION_DIR];
     if (init->is_deployed)
         log_info("next, in %s: `keepwatch relay once` shows the texts, and `keepwatch keeper once` "

@@ -1,126 +1,134 @@
 #include "cli/init/source.h"
 
-#include <glob.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "cli/init/foundry.h"
+#include "cli/init/json_file.h"
 
-enum { SOURCE_BYTES_MAX = 64 << 20 }; /* An artifact can hold its syntax tree. */
-
-static bool read_json(struct arena *arena, const cJSON **out, const char *path, struct error *err) {
-    char *text;
-    if (!file_read_text(arena, &text, path, SOURCE_BYTES_MAX, err)) return false;
-    if (json_count_values(bytes_of_text(text)) > JSON_VALUES_MAX)
-        return failure(err, ERROR_USAGE, "%s has more than %d JSON values", path, JSON_VALUES_MAX);
-    *out = json_parse(arena, text, strlen(text));
-    return *out || failure(err, ERROR_USAGE,
-                           "%s is not JSON; give an ABI, a Foundry or Hardhat artifact, or a "
-                           "Foundry broadcast",
-                           path);
-}
-
+/* Some tools put an ABI's JSON into a string. */
 static bool read_abi(struct arena *arena, struct abi *abi, const cJSON *json, const char *path,
                      struct error *err) {
-    if (!abi_add_json(arena, abi, json, err)) return failure_in(err, "%s", path);
-    return abi->count || failure(err, ERROR_USAGE, "%s declares no function or event", path);
-}
-
-static bool parse_address(struct address *out, const cJSON *object, const char *key) {
-    return hex_parse_exact(out->bytes, ADDRESS_BYTES, json_text(object, key));
-}
-
-/* A broadcast lies in <project>/broadcast/<script>/<chain>/, and an artifact in <project>/out/ or
- * whatever foundry.toml calls that folder. */
-static bool find_artifact(struct arena *arena, const char **out, const char *broadcast,
-                          const char *name, struct error *err) {
-    struct buffer pattern = {.arena = arena};
-    for (const char *at = broadcast; at < basename(broadcast); at++)
-        buffer_printf(&pattern, "%s%c", strchr("\\*?[", *at) ? "\\" : "", *at);
-    buffer_printf(&pattern, "../../../*/*.sol/%s.json", name);
-    glob_t found = {0};
-    size_t count = glob(buffer_text(&pattern), 0, NULL, &found) == 0 ? found.gl_pathc : 0;
-    *out = count == 1 ? arena_strdup(arena, found.gl_pathv[0]) : NULL;
-    globfree(&found);
-    return *out || failure(err, ERROR_USAGE,
-                           "a broadcast holds no ABI, and its project has %zu artifacts named %s; "
-                           "run `forge build`, or give the artifact itself with --address",
-                           count, name);
-}
-
-static bool is_creation(const cJSON *transaction) {
-    const char *kind = json_text(transaction, "transactionType");
-    return kind && strncmp(kind, "CREATE", strlen("CREATE")) == 0 &&
-           json_text(transaction, "contractName");
-}
-
-static bool pick_creation(struct arena *arena, struct init_source *out, const cJSON *broadcast,
-                          const char *contract, const struct address *address, struct error *err) {
-    struct text_list all = {0};
-    size_t matches = 0;
-    const cJSON *transaction;
-    cJSON_ArrayForEach(transaction, json_member(broadcast, "transactions")) {
-        struct address created, sender;
-        if (!is_creation(transaction) || !parse_address(&created, transaction, "contractAddress"))
-            continue;
-        const char *name = json_text(transaction, "contractName");
-        text_list_add(arena, &all,
-                      arena_printf(arena, "%s at %s", name, address_text(arena, &created)));
-        if (contract ? strcasecmp(contract, name) != 0
-                     : address && !address_equal(address, &created))
-            continue;
-        matches++;
-        out->name = name;
-        if (parse_address(&sender, json_member(transaction, "transaction"), "from"))
-            out->deployer = address_text(arena, &sender);
-        if (matches == 1 || (address && address_equal(address, &created))) out->address = created;
-    }
-    if (all.count == 0) return failure(err, ERROR_USAGE, "%s creates no named contract", out->path);
-    return matches == 1 || (matches && address) ||
-           failure(err, ERROR_USAGE,
-                   "pick one of the broadcast's contracts with --contract or --address: %s",
-                   text_join(arena, all, ", "));
-}
-
-/* The script's first block: no later than any of its contracts. */
-static int64_t first_block(const cJSON *receipts) {
-    int64_t first = -1, number;
-    const cJSON *receipt;
-    cJSON_ArrayForEach(receipt, receipts) {
-        if (!hex_parse_quantity(&number, json_text(receipt, "blockNumber"))) continue;
-        if (first < 0 || number < first) first = number;
-    }
-    return first;
-}
-
-static int64_t whole_number(const cJSON *json, int64_t otherwise) {
-    double value = cJSON_GetNumberValue(json);
-    return value >= 0 && value < 0x1p53 ? (int64_t)value : otherwise;
+    const char *text = cJSON_IsString(json) ? json->valuestring : json_text(json, "abi");
+    if (!(text ? abi_add_json_text(arena, abi, text, err) : abi_add_json(arena, abi, json, err)))
+        return failure_in(err, "%s", path);
+    return abi->count || failure(err, ERROR_USAGE,
+                                 "%s declares no function or event; for a proxy, give the "
+                                 "implementation's ABI and the proxy's --address",
+                                 path);
 }
 
 static bool read_broadcast(struct arena *arena, struct init_source *out, const cJSON *broadcast,
-                           const char *contract, const struct address *address, struct error *err) {
-    out->has_address = true;
-    out->chain_id = whole_number(json_member(broadcast, "chain"), 0);
-    out->deploy_block = first_block(json_member(broadcast, "receipts"));
+                           struct init_choice choice, struct error *err) {
     const char *path;
     const cJSON *artifact;
-    return pick_creation(arena, out, broadcast, contract, address, err) &&
-           find_artifact(arena, &path, out->path, out->name, err) &&
-           read_json(arena, &artifact, path, err) &&
+    return init_foundry_read(arena, out, &path, broadcast, choice, err) &&
+           init_json_read(arena, &artifact, path, err) &&
            read_abi(arena, &out->abi, artifact, path, err);
 }
 
+/* Etherscan's getabi gives the ABI as a string, and its getsourcecode a list of one contract.
+ * Either may hold a complaint in the ABI's place. */
+static bool read_explorer_reply(struct arena *arena, struct init_source *out, const cJSON *reply,
+                                struct error *err) {
+    const cJSON *result = json_member(reply, "result"), *contract = cJSON_GetArrayItem(result, 0);
+    const cJSON *abi = contract ? json_member(contract, "ABI") : result;
+    const char *text = cJSON_GetStringValue(abi);
+    if (!text || text[strspn(text, " \t\r\n")] != '[') {
+        const char *words = text ? text : json_text(reply, "message");
+        return failure(err, ERROR_USAGE, "%s is an explorer's reply without an ABI: %s", out->path,
+                       text_printable(arena, words ? words : "it gives no reason"));
+    }
+    if (!out->name) out->name = json_text(contract, "ContractName");
+    const char *implementation = init_json_address_text(arena, contract, "Implementation");
+    if (implementation)
+        log_warning("the explorer takes this contract for a proxy; its calls and events are in the "
+                    "ABI of %s",
+                    implementation);
+    return read_abi(arena, &out->abi, abi, out->path, err);
+}
+
+/* hardhat-deploy keeps the chain's id in a file beside its records. */
+static bool read_chain_file(struct arena *arena, struct init_source *out, struct error *err) {
+    const char *path = arena_printf(arena, "%s.chainId", init_folder_of(arena, out->path));
+    char *text;
+    if (access(path, F_OK) != 0) return true;
+    if (!init_json_text(arena, &text, path, err)) return false;
+    out->chain_id = init_json_number(json_parse(arena, text, strlen(text)), 0);
+    return true;
+}
+
+/* hardhat-deploy adds the address and the receipt to an artifact. */
+static bool read_artifact(struct arena *arena, struct init_source *out, const cJSON *json,
+                          struct error *err) {
+    if (!out->name) out->name = json_text(json, "contractName");
+    out->has_address = init_json_address(&out->address, json, "address");
+    const cJSON *receipt = json_member(json, "receipt");
+    struct address created; /* Unknown where a factory made the contract. */
+    bool is_of_another = init_json_address(&created, receipt, "contractAddress") &&
+                         !address_equal(&created, &out->address);
+    if (out->has_address && !is_of_another)
+        out->deploy_block = init_json_number(json_member(receipt, "blockNumber"), -1);
+    out->deployer = init_json_address_text(arena, receipt, "from");
+    if (out->has_address && !out->chain_id && !read_chain_file(arena, out, err)) return false;
+    const cJSON *metadata_abi = json_member(json_member(json, "output"), "abi");
+    return read_abi(arena, &out->abi, metadata_abi ? metadata_abi : json, out->path, err);
+}
+
+static bool is_chosen(const cJSON *entry, const char *name, struct init_choice choice) {
+    if (choice.name)
+        return strcasecmp(choice.name, name) == 0 || strcmp(choice.name, entry->string) == 0;
+    struct address address;
+    return !choice.address || !init_json_address(&address, entry, "address") ||
+           address_equal(&address, choice.address);
+}
+
+/* hardhat-deploy's export and solc's --combined-json list artifacts by name, or by "file:name". */
+static bool read_collection(struct arena *arena, struct init_source *out, const cJSON *json,
+                            struct init_choice choice, struct error *err) {
+    struct text_list keys = {0};
+    const cJSON *entry, *chosen = NULL;
+    size_t matches = 0;
+    cJSON_ArrayForEach(entry, json_member(json, "contracts")) {
+        const char *colon = strrchr(entry->string, ':'), *name = colon ? colon + 1 : entry->string;
+        text_list_add(arena, &keys, text_printable(arena, entry->string));
+        if (!is_chosen(entry, name, choice)) continue;
+        matches++;
+        chosen = entry;
+        out->name = name;
+    }
+    if (matches != 1)
+        return failure(err, ERROR_USAGE, "pick one of the contracts in %s with --contract: %s",
+                       out->path, text_join(arena, keys, ", "));
+    out->chain_id = init_json_number(json_member(json, "chainId"), 0);
+    return read_artifact(arena, out, chosen, err);
+}
+
+static bool read_any(struct arena *arena, struct init_source *out, const cJSON *json,
+                     struct init_choice choice, struct error *err) {
+    if (json_member(json, "transactions")) return read_broadcast(arena, out, json, choice, err);
+    out->name = choice.name;
+    if (json_member(json, "abi")) return read_artifact(arena, out, json, err);
+    if (cJSON_IsObject(json_member(json, "contracts")))
+        return read_collection(arena, out, json, choice, err);
+    if (json_member(json, "deployments"))
+        return failure(err, ERROR_USAGE,
+                       "%s is a broadcast to several chains; give the contract's artifact with "
+                       "--address",
+                       out->path);
+    return json_member(json, "result") ? read_explorer_reply(arena, out, json, err)
+                                       : read_artifact(arena, out, json, err);
+}
+
 bool init_source_read(struct arena *arena, struct init_source *out, const char *path,
-                      const char *contract, const struct address *address, struct error *err) {
+                      struct init_choice choice, struct error *err) {
     *out = (struct init_source){.path = path, .deploy_block = -1};
     const cJSON *json;
-    if (!read_json(arena, &json, path, err)) return false;
-    if (json_member(json, "transactions"))
-        return read_broadcast(arena, out, json, contract, address, err);
-    out->name = contract ? contract : json_text(json, "contractName");
-    if (!out->name) out->name = arena_copy(arena, basename(path), strcspn(basename(path), "."));
-    /* hardhat-deploy adds the address to an artifact. */
-    out->has_address = parse_address(&out->address, json, "address");
-    return read_abi(arena, &out->abi, json, path, err);
+    if (!init_json_read(arena, &json, path, err) || !read_any(arena, out, json, choice, err))
+        return false;
+    const char *file = path + strlen(init_folder_of(arena, path));
+    if (!out->name || !*out->name) out->name = arena_copy(arena, file, strcspn(file, "."));
+    return true;
 }

@@ -15,8 +15,12 @@ struct init_source {
     int64_t deploy_block; /* -1 if unknown. */
 };
 
-/* Reads an ABI, an artifact or a Foundry broadcast. `contract`, or else `address`, picks among a
- * broadcast's contracts; either may be NULL. */
+/* Picks among a file's contracts; either may be NULL. */
+struct init_choice {
+    const char *name;
+    const struct address *address;
+};
+
+/* Reads an ABI, an artifact, an explorer's reply or the record of a deployment. */
 MUST_USE bool init_source_read(struct arena *arena, struct init_source *out, const char *path,
-                               const char *contract, const struct address *address,
-                               struct error *err);
+                               struct init_choice choice, struct error *err);
