@@ -54,7 +54,7 @@ enum pending_action pending_decide(const struct pending_facts *facts);
 
 /* A refusal may leave open whether the post or the account is at fault. A later post is then sent
  * at once, as a probe. Only if that passes, and the first is refused again, is the first parked. */
-enum doubt { DOUBT_NONE, DOUBT_PROBE_DUE, DOUBT_PROBE_PASSED };
+enum doubt { DOUBT_NONE, DOUBT_PROBE_DUE, DOUBT_PROBE_LACKING, DOUBT_PROBE_PASSED };
 
 /* Moves the doubt on after a send, and gives the send's outcome, which is never SEND_DOUBTED. */
 enum send_outcome pending_weigh_doubt(enum doubt *doubt, bool is_probe, enum send_outcome outcome);

@@ -115,9 +115,23 @@ static bool read_probe(struct planner *planner, struct error *err) {
     if (tried && !load_head(planner, tried, err)) return false;
     planner->step->is_probe = planner->head.exists;
     if (planner->step->is_probe) return true;
-    /* A post that comes later must not overtake one that might pass by then. */
-    planner->memory->doubt = DOUBT_NONE;
+    planner->memory->doubt = DOUBT_PROBE_LACKING;
     planner->head = doubted;
+    return true;
+}
+
+/* A new post ends the back-off. The head is tried before it, since that might pass by now. */
+static bool await_probe(struct planner *planner, struct error *err) {
+    struct head_memory *memory = planner->memory;
+    struct post *post;
+    size_t count;
+    if (!posts_after(planner->input->state, planner->arena, &post, &count,
+                     planner->head.row.taken_seq, 1, err))
+        return false;
+    if (count == 0) return true;
+    memory->doubt = DOUBT_NONE;
+    memory->retry_at_ms = 0;
+    memory->is_failing = false;
     return true;
 }
 
@@ -198,6 +212,7 @@ static bool plan(struct planner *planner, struct error *err) {
     step->move = MOVE_IDLE;
     step->is_probe = false;
     if (!head->exists) return true;
+    if (memory->doubt == DOUBT_PROBE_LACKING && !await_probe(planner, err)) return false;
     if (memory->doubt == DOUBT_PROBE_DUE && !read_probe(planner, err)) return false;
 
     step->pending = head->pending;
