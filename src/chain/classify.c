@@ -87,7 +87,7 @@ static const struct rule RULES[] = {
      "out of gas|outofgas|gas required exceeds|evm error|vm execution error|vm exception|"
      "invalid opcode|invalid jump|bad instruction|stack underflow|stack limit|intrinsic gas|"
      "less than block base fee|return data out of bounds|gas uint64 overflow|max call depth|"
-     "write protection"},
+     "write protection|stack overflow|value out of range"},
     {FOR_ALL, RPC_UNSUPPORTED,
      "method not found|does not exist|not supported|unsupported|not whitelisted|not implemented|"
      "method not allowed"},

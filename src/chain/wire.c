@@ -184,7 +184,10 @@ struct wire_verdict wire_read(struct arena *arena, struct rpc_call *calls, size_
         if (response->status == 429 && calls[i].status != RPC_OK && calls[i].status != RPC_REVERT &&
             !is_rate_limit(calls[i].status))
             wire_mark(&calls[i], 1, RPC_THROTTLED, "HTTP 429");
-        if (calls[i].status != RPC_PENDING) continue;
+        /* Once a batch's reply is too large, geth refuses its remaining calls, however small. */
+        bool was_cut = i > 0 && calls[i].status == RPC_TOO_MUCH &&
+                       calls[i - 1].status != RPC_TOO_MUCH && !log_query(&calls[i], 1);
+        if (calls[i].status != RPC_PENDING && !was_cut) continue;
         wire_mark(&calls[i], 1, RPC_NO_ANSWER, "the reply left this call out");
         verdict.try_fewer = true;
     }

@@ -3,12 +3,14 @@ import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { encodeFunctionData, parseEther, toFunctionSelector } from "viem";
+import { privateKeyToAccount } from "viem/accounts";
 import { accounts } from "../support/accounts.mjs";
 import { toQuantity } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
 import { GWEI } from "../support/keeper.mjs";
 import { projectPath } from "../support/paths.mjs";
 import { compile } from "../support/solc.mjs";
+import { until } from "../support/until.mjs";
 import { BALANCE, BLOCK_GAS } from "./client.mjs";
 import { onlyGeth, scenario } from "./scenario.mjs";
 
@@ -27,9 +29,10 @@ const TRANSFER = { from: WALLET, to: WALLET, gas: 21_000 };
 
 /** Puts `[method, ...params]` calls to the node as one batch, through the product's own code. */
 async function ask(node, ...calls) {
-  const args = calls.flatMap(([method, ...params]) => [method, JSON.stringify(params)]);
-  const tool = projectPath("build/checked/tests/rpc_ask");
-  const { stdout } = await promisify(execFile)(tool, [node.url, ...args]);
+  const lines = calls.map(([method, ...params]) => `${method} ${JSON.stringify(params)}\n`);
+  const running = promisify(execFile)(projectPath("build/checked/tests/rpc_ask"), [node.url]);
+  running.child.stdin.end(lines.join(""));
+  const { stdout } = await running;
   return stdout.trim().split("\n").map(JSON.parse);
 }
 
@@ -91,8 +94,35 @@ scenario(
     await send("the last that fits", { ...rival, nonce: 1 }, "ok");
     await send("a cheaper one", { nonce: 0, ...priced(1e9, 5e9) }, "underpriced");
     await send("a dearer one with a gap", { nonce: 5, ...priced(9e9, 20e9) }, "pool_full");
+    const large = { data: `0x${"00".repeat(100_000)}`, gas: 2_000_000 };
+    await send("one too large to fit", { nonce: 0, ...large, ...priced(9e9, 20e9) }, "pool_full");
   },
   onlyGeth("its pool has no limit for transactions that come by RPC"),
+);
+
+scenario(
+  "the refusals for a wallet with EIP-7702 code have their classes",
+  async (t, client) => {
+    const { node, send } = await startPool(t, client, { args: ["--txpool.nolocals"] });
+    const authorization = await privateKeyToAccount(accounts.keeper.key).signAuthorization({
+      address: accounts.team.address,
+      chainId: node.chainId,
+      nonce: 0,
+    });
+    const sponsor = accounts.deployer.address;
+    await node.transact({
+      from: sponsor,
+      to: sponsor,
+      gas: 99_000,
+      authorizationList: [authorization],
+    });
+    const gas = 50_000;
+    await send("a gap", { nonce: 3, gas }, "nonce_high");
+    await send("the first", { nonce: 1, gas }, "ok");
+    await until(async () => (await node.nonce(WALLET, "pending")) === 2);
+    await send("a second", { nonce: 2, gas }, "pool_full");
+  },
+  onlyGeth("its pool treats such a wallet like any other"),
 );
 
 scenario("each failure of a call has its class", async (t, client) => {
@@ -120,6 +150,18 @@ scenario("each failure of a call has its class", async (t, client) => {
     // EthereumJS gives the gas that a failing call has used.
     const estimate = ["eth_estimateGas", call(name), "latest"];
     await check(`an estimate of ${name}`, estimate, { ethereumjs: "ok", others: expected });
+  }
+  for (const [what, data] of Object.entries({
+    "a jump to nowhere": "0x600056",
+    "an empty stack": "0x01",
+    "a full stack": "0x5b5f5f56",
+    "a read past the return data": "0x60015f5f3e",
+  })) {
+    const creation = { from: WALLET, data, gas: toQuantity(99_000) };
+    await check(what, ["eth_call", creation, "latest"], {
+      hardhat: "revert",
+      others: "execution_failed",
+    });
   }
   const transfer = { from: WALLET, to: WALLET };
   const poor = { ...transfer, from: `0x${"12".repeat(20)}`, gasPrice: toQuantity(9n * GWEI) };
@@ -172,6 +214,7 @@ scenario(
         "--rpc.evmtimeout=1ms",
         "--rpc.gascap=0",
         "--rpc.batch-request-limit=3",
+        "--rpc.batch-response-max-size=1000",
       ],
     });
     const check = checker(t, client, node);
@@ -180,6 +223,7 @@ scenario(
       ["eth_getTransactionReceipt", UNKNOWN_HASH],
       "lagging",
     );
+    await check("no final block yet", ["eth_getBlockByNumber", "finalized", false], "unsupported");
     const { address: to } = await deploy(node, Failing, [], { gas: 1_000_000 });
     await node.mine(5);
     await check("a wide range", ["eth_getLogs", { fromBlock: "0x0", toBlock: "0x5" }], "too_much");
@@ -191,6 +235,11 @@ scenario(
     assert.deepEqual(
       answers.map(({ status }) => status),
       Array(10).fill("ok"),
+    );
+    const large = await ask(node, ...Array(3).fill(["eth_getBlockByNumber", "latest", false]));
+    assert.deepEqual(
+      large.map(({ status }) => status),
+      ["ok", "ok", "ok"],
     );
   },
   onlyGeth("it has no such settings"),

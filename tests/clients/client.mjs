@@ -97,6 +97,7 @@ export class Client extends Anvil {
       gas: BigInt(given.gas ?? (await this.#ampleGas(call))),
       maxPriorityFeePerGas: tip,
       maxFeePerGas: BigInt(cap),
+      authorizationList: given.authorizationList,
     });
   }
 

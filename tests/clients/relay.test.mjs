@@ -74,6 +74,18 @@ scenario(
 );
 
 scenario(
+  "a limit on the size of a batch's reply loses nothing",
+  async (t, client) => {
+    const args = ["--rpc.batch-response-max-size=8000"];
+    const { node, board, scan } = await startBoard(t, client, { args });
+    for (let block = 0; block < 12; block++) await board.send("note", [7]);
+    await node.finalize();
+    assert.deepEqual(await scan(), notesUpTo(84));
+  },
+  onlyGeth("it has no such limit"),
+);
+
+scenario(
   "a reply that is cut short without a word loses nothing",
   async (t, client) => {
     const { node, board, scan } = await startBoard(t, client, { limits: { GET_LOGS_LIMIT: 30 } });

@@ -1,22 +1,30 @@
-/* rpc_ask <url> (<method> <params>)...
- * Sends the calls as one batch, and prints each one's class, message and revert as a JSON line. */
+/* rpc_ask <url>
+ * Reads a method and its params from each line of input, sends the calls as one batch, and prints
+ * each one's class, message and revert as a JSON line. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "chain/rpc.h"
 
-enum { TIMEOUT_MS = 30000, FIRST_CALL = 2 };
+enum { TIMEOUT_MS = 30000 };
 
 int main(int count, const char **arguments) {
+    INVARIANT(count == 2);
     struct arena arena = {0};
     struct rpc *rpc = rpc_create(&(struct rpc_options){
         .urls = {&arguments[1], 1}, .timeout_ms = TIMEOUT_MS, .clock = clock_system()});
     struct rpc_call **calls = NULL;
     size_t call_count = 0;
-    for (int i = FIRST_CALL; i + 1 < count; i += 2) {
+    char *input = NULL;
+    for (size_t capacity = 0; getline(&input, &capacity, stdin) > 0;) {
+        char *params = arena_strdup(&arena, input);
+        const char *method = strsep(&params, " ");
         struct rpc_call *call = ARENA_NEW(&arena, struct rpc_call, 1);
-        *call = (struct rpc_call){arguments[i], .params = arguments[i + 1]};
+        *call = (struct rpc_call){method, .params = params};
         *ARENA_PUSH(&arena, calls, call_count) = call;
     }
+    free(input);
     struct error err;
     bool answered = rpc_batch(rpc, &arena, calls, call_count, &err);
     for (size_t i = 0; i < call_count; i++) {

@@ -67,15 +67,11 @@ func (api *devAPI) Mine(ctx context.Context, parentHash *common.Hash) (uint64, e
 	if _, err := chain.SetCanonical(block); err != nil {
 		return 0, err
 	}
-	api.finalize(block.NumberU64())
-	return block.NumberU64(), pool.Sync()
-}
-
-func (api *devAPI) finalize(head uint64) {
-	chain := api.backend.BlockChain()
+	head := block.NumberU64()
 	final := chain.GetHeaderByNumber(head - min(head, api.finalityLag))
 	chain.SetFinalized(final)
 	chain.SetSafe(final)
+	return head, pool.Sync()
 }
 
 func check(err error) {
@@ -133,7 +129,6 @@ func main() {
 	})
 	check(stack.Start())
 	api.backend.SetSynced()
-	api.finalize(0)
 	fmt.Println(stack.HTTPEndpoint())
 
 	// Ends with the process that started it, however that ends.
