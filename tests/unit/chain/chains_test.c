@@ -25,6 +25,7 @@ TEST(every_entry_loads_and_states_every_fact) {
     for (const cJSON *entry = table->child; entry; entry = entry->next) {
         for (size_t i = 0; i < facts.count; i++)
             assert_non_null(json_member(entry, facts.items[i]));
+        assert_true(cJSON_GetArraySize(json_member(entry, "sources")) > 0);
         assert_string_equal(chain_find(&test_arena, strtoll(entry->string, NULL, 10)).name,
                             json_text(entry, "name"));
     }
