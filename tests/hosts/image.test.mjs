@@ -114,7 +114,8 @@ test("the image works as a user, keeps its state on the volume and checks its he
   const store = readdirSync(volume, { recursive: true }).find((name) => name.endsWith(".sqlite"));
   assert.equal(statSync(join(volume, store)).uid, 10001);
 
-  const shared = [`DATABASE_URL=${(await startPostgres(t)).createDatabase()}`];
+  const postgres = await startPostgres(t);
+  const shared = [`DATABASE_URL=${postgres.createDatabase()}`, `STATE_DIR=${image.volume}/empty`];
   image.succeed(...keepwatch("accept", [...settings, ...shared]));
   await untilHealth(await start(shared), 0, "ok");
   await untilHealth(await start(shared), 0, "standby");
