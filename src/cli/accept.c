@@ -4,8 +4,8 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
-#include "keeper/signer.h"
 #include "profile/verify.h"
+#include "signer/signer.h"
 
 /* The keeper's wallet where it can be told, for contracts that admit only certain callers. No key
  * is needed, so one that cannot be opened is passed over. */

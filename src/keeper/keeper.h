@@ -3,8 +3,8 @@
 
 #include "keeper/journal.h"
 #include "keeper/limits.h"
-#include "keeper/signer.h"
 #include "profile/identity.h"
+#include "signer/signer.h"
 
 struct keeper_options {
     const struct profile *profile;

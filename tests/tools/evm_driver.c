@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "evm/abi.h"
-#include "keeper/signer.h"
+#include "signer/signer.h"
 
 static struct bytes bytes_member(struct arena *arena, const cJSON *object, const char *key) {
     struct bytes bytes;

@@ -1,4 +1,4 @@
-#include "keeper/signer.h"
+#include "signer/signer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "keeper/keystore.h"
-#include "keeper/signer_remote.h"
+#include "signer/keystore.h"
+#include "signer/web3signer.h"
 
 enum {
     KEYSTORE_BYTES_MAX = 64 << 10,

@@ -1,4 +1,4 @@
-#include "keeper/keystore.h"
+#include "signer/keystore.h"
 
 #include <nettle/aes.h>
 #include <nettle/ctr.h>

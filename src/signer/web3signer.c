@@ -1,4 +1,4 @@
-#include "keeper/signer_remote.h"
+#include "signer/web3signer.h"
 
 #include <string.h>
 
