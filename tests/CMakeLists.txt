@@ -29,10 +29,10 @@ add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${FUZZERS})
 target_link_libraries(fuzzers engine)
 
 # The simulator must catch a keeper that sends before it commits: here those two lines are swapped.
-set(SEND_SOURCE ${PROJECT_SOURCE_DIR}/src/keeper/send.c)
+set(SEND_SOURCE ${PROJECT_SOURCE_DIR}/src/sender/sender.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${SEND_SOURCE})
 file(READ ${SEND_SOURCE} right)
-string(REGEX REPLACE "(    if \\(!commit\\([^\n]*\n)(    send_journaled\\([^\n]*\n)" "\\2\\1" broken
+string(REGEX REPLACE "(    if \\(!commit\\([^\n]*\n)(    broadcast\\([^\n]*\n)" "\\2\\1" broken
   "${right}")
 file(GENERATE OUTPUT broken_send.c CONTENT "${broken}")
 add_executable(broken_keeper_test unit/simulator/simulator_test.c

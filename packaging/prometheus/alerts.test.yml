@@ -62,8 +62,10 @@ tests:
       - { series: 'keepwatch_simulation_errors_total{instance="good"}', values: 0x10 5x49 }
       - { series: 'keepwatch_pending_transaction_age_seconds{instance="bad"}', values: 0+11x60 }
       - { series: 'keepwatch_pending_transaction_age_seconds{instance="good"}', values: 36x60 }
-      - { series: 'keepwatch_action_wait_seconds{instance="bad",action="a"}', values: 0+60x60 }
-      - { series: 'keepwatch_action_wait_seconds{instance="good",action="a"}', values: 600x60 }
+      - { series: 'keepwatch_action_overdue{instance="bad",action="a"}', values: 0x59 1 }
+      - { series: 'keepwatch_action_overdue{instance="good",action="a"}', values: 1x59 0 }
+      - { series: 'keepwatch_missed_runs_total{instance="bad"}', values: 0x55 1x4 }
+      - { series: 'keepwatch_missed_runs_total{instance="good"}', values: 5x60 }
       - { series: 'keepwatch_pause_age_seconds{instance="bad"}', values: 0x50 60+60x9 }
       - { series: 'keepwatch_pause_age_seconds{instance="good"}', values: 0x59 60 }
       - { series: 'keepwatch_receipts_total{instance="bad",outcome="reverted"}', values: 0x9 2x50 }
@@ -78,7 +80,8 @@ tests:
         exp_samples:
           - { value: 1, labels: '{instance="bad",alertname="KeepwatchSimulationErrors"}' }
           - { value: 1, labels: '{instance="bad",alertname="KeepwatchTransactionStuck"}' }
-          - { value: 1, labels: '{instance="bad",alertname="KeepwatchActionWaiting"}' }
+          - { value: 1, labels: '{instance="bad",alertname="KeepwatchJobOverdue"}' }
+          - { value: 1, labels: '{instance="bad",alertname="KeepwatchRunsMissed"}' }
           - { value: 1, labels: '{instance="bad",alertname="KeepwatchPaused"}' }
           - { value: 1, labels: '{instance="bad",alertname="KeepwatchGasWasted"}' }
           - { value: 1, labels: '{instance="bad",alertname="KeepwatchGasLow"}' }

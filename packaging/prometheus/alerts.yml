@@ -82,12 +82,19 @@ groups:
           summary: "A transaction of {{ $labels.instance }} has waited {{ $value | humanizeDuration }}"
           runbook: docs/runbook.md#keepwatchtransactionstuck
 
-      - alert: KeepwatchActionWaiting
-        expr: keepwatch_action_wait_seconds > 1800
+      - alert: KeepwatchJobOverdue
+        expr: keepwatch_action_overdue == 1
+        labels: { severity: critical }
+        annotations:
+          summary: "A job of {{ $labels.action }} is overdue; /healthz says why"
+          runbook: docs/runbook.md#keepwatchjoboverdue
+
+      - alert: KeepwatchRunsMissed
+        expr: increase(keepwatch_missed_runs_total[1h]) > 0
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.action }} has been due but unsent for {{ $value | humanizeDuration }}"
-          runbook: docs/runbook.md#keepwatchactionwaiting
+          summary: "A job of {{ $labels.instance }} stopped being due without a run"
+          runbook: docs/runbook.md#keepwatchrunsmissed
 
       - alert: KeepwatchPaused
         expr: keepwatch_pause_age_seconds > 300

@@ -140,3 +140,12 @@ const char *text_suggest(struct arena *arena, const char *name, struct text_list
     if (candidates.count == 0) return "";
     return arena_printf(arena, "; expected one of: %s", text_join(arena, candidates, ", "));
 }
+
+bool text_same_but_for_numbers(const char *a, const char *b) {
+    static const char NUMBER[] = "0123456789abcdefABCDEF.";
+    for (;; a++, b++) {
+        a += strspn(a, NUMBER);
+        b += strspn(b, NUMBER);
+        if (*a != *b || !*a) return *a == *b;
+    }
+}

@@ -33,6 +33,9 @@ void text_list_sort(struct text_list list);
 struct text_list text_split(struct arena *arena, const char *text);
 char *text_join(struct arena *arena, struct text_list list, const char *separator);
 
+/* A cause that lasts names another block or amount each time. */
+bool text_same_but_for_numbers(const char *a, const char *b);
+
 /* Edits between two names, whatever their letter case; a swap of neighbours is one edit. */
 size_t text_distance(const char *a, const char *b);
 /* The candidate that `name` is most likely a slip for, or NULL. */

@@ -31,6 +31,10 @@ wei wei_from_big_endian(struct bytes bytes) {
     return amount;
 }
 
+void wei_to_big_endian(uint8_t *out, size_t size, wei amount) {
+    for (; size > 0; amount >>= 8) out[--size] = (uint8_t)amount;
+}
+
 bool wei_parse(wei *out, const char *text, enum wei_unit unit) {
     bool negative = *text == '-', in_fraction = false, any_digit = false;
     int places_left = (int)unit;

@@ -17,6 +17,8 @@ wei wei_times(wei amount, int64_t factor);
 wei wei_scale_ceil(wei amount, uint8_t numerator, uint8_t denominator);
 
 wei wei_from_big_endian(struct bytes bytes);
+/* The amount is not negative, and fits. */
+void wei_to_big_endian(uint8_t *out, size_t size, wei amount);
 /* Plain decimals such as -0.25; false for anything finer than a wei or beyond WEI_MAX. */
 MUST_USE bool wei_parse(wei *out, const char *text, enum wei_unit unit);
 MUST_USE bool wei_parse_quantity(wei *out, const char *text);

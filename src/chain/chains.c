@@ -107,3 +107,7 @@ struct chain chain_find(struct arena *arena, int64_t id) {
     arena_free(&scratch);
     return chain;
 }
+
+const char *chain_amount(struct arena *arena, const struct chain *chain, wei amount) {
+    return arena_printf(arena, "%s %s", wei_text(arena, amount, UNIT_ETHER), chain->coin);
+}

@@ -34,6 +34,9 @@ struct chain {
 /* The table's entry, or safe guesses for a chain that it lacks. */
 struct chain chain_find(struct arena *arena, int64_t id);
 
+/* Such as "0.25 ETH". */
+const char *chain_amount(struct arena *arena, const struct chain *chain, wei amount);
+
 /* The facts' names in the table and in manifests, separated by commas. */
 extern const char CHAIN_FACTS[];
 /* Changes one of CHAIN_FACTS. A wrong value is a usage error, and changes nothing. */

@@ -80,6 +80,7 @@ static const struct rule RULES[] = {
      "returned more than|exceeds limit of|exceeds max results|blocks distance|max range|"
      "limit the query|too many blocks|too many logs|number of requested blocks|max addresses|"
      "timed out|timeout|no backend is currently healthy"},
+    {FOR_EVM, RPC_TIMED_OUT, "execution aborted|due to enabled timeout|timeout expired"},
     {FOR_ALL, RPC_NO_ANSWER,
      "timed out|timeout|no backend is currently healthy|service unavailable|bad gateway"},
 
@@ -210,6 +211,25 @@ bool classify_is_pruned_state(const char *message) {
 
 bool classify_is_batch_refusal(const char *message) {
     return strcasestr(message, "batch");
+}
+
+bool classify_is_tip_floor(wei *stated, const struct rpc_call *send) {
+    static const char *const BEFORE_AMOUNT[] = {"minimum needed ", "required priority fee "};
+    if (send->status != RPC_UNDERPRICED) return false;
+    struct arena arena = {0};
+    const char *lower = text_lower(&arena, send->message);
+    bool is_floor =
+        !holds_any(lower, "replac|ownnonce|base fee|basefee|maxfeepergas|higher priority");
+    *stated = 0;
+    for (size_t i = 0; i < COUNT_OF(BEFORE_AMOUNT); i++) {
+        const char *found = strstr(lower, BEFORE_AMOUNT[i]);
+        if (!found) continue;
+        found += strlen(BEFORE_AMOUNT[i]);
+        if (!wei_parse(stated, arena_copy(&arena, found, strspn(found, "0123456789")), UNIT_WEI))
+            *stated = 0;
+    }
+    arena_free(&arena);
+    return is_floor;
 }
 
 int64_t classify_backoff_ms(const cJSON *error) {

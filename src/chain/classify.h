@@ -9,5 +9,8 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
 bool classify_is_batch_refusal(const char *message);
 /* Whether an error is of an eth_call at a block whose state the node no longer keeps. */
 bool classify_is_pruned_state(const char *message);
+/* Whether a send was refused for a tip under the pool's own minimum, and not because it must outbid
+ * another or the base fee. *stated is that minimum, or 0 if the message names none. */
+bool classify_is_tip_floor(wei *stated, const struct rpc_call *send);
 /* The wait that an error asks for; 0 without one. */
 int64_t classify_backoff_ms(const cJSON *error);

@@ -122,15 +122,31 @@ static void find_log_fields(const cJSON *fields[FIELD_COUNT], const cJSON *objec
     }
 }
 
-static bool parse_log(struct arena *arena, struct evm_log *log, const cJSON *object) {
+/* What the contract logged, without the log's place in the chain. */
+static bool parse_log_content(struct arena *arena, struct evm_log *log,
+                              const cJSON *fields[FIELD_COUNT], const cJSON *object) {
     if (!cJSON_IsObject(object)) return false;
-    const cJSON *fields[FIELD_COUNT] = {0};
     find_log_fields(fields, object);
     *log = (struct evm_log){.removed = cJSON_IsTrue(fields[FIELD_REMOVED])};
     return hex_parse_exact(log->address.bytes, ADDRESS_BYTES,
                            cJSON_GetStringValue(fields[FIELD_ADDRESS])) &&
            parse_topics(log, fields[FIELD_TOPICS]) &&
-           hex_parse(arena, &log->data, cJSON_GetStringValue(fields[FIELD_DATA])) &&
+           hex_parse(arena, &log->data, cJSON_GetStringValue(fields[FIELD_DATA]));
+}
+
+void read_call_logs(struct arena *arena, struct receipt *out, const cJSON *call) {
+    const cJSON *logs = json_member(call, "logs"), *log;
+    out->logs = ARENA_NEW(arena, struct evm_log, (size_t)cJSON_GetArraySize(logs));
+    out->log_count = 0;
+    cJSON_ArrayForEach(log, logs) {
+        const cJSON *fields[FIELD_COUNT] = {0};
+        out->log_count += parse_log_content(arena, &out->logs[out->log_count], fields, log);
+    }
+}
+
+static bool parse_log(struct arena *arena, struct evm_log *log, const cJSON *object) {
+    const cJSON *fields[FIELD_COUNT] = {0};
+    return parse_log_content(arena, log, fields, object) &&
            hash_parse(&log->block_hash, cJSON_GetStringValue(fields[FIELD_BLOCK_HASH])) &&
            hash_parse(&log->tx_hash, cJSON_GetStringValue(fields[FIELD_TX_HASH])) &&
            parse_number(&log->block_number, fields[FIELD_BLOCK_NUMBER]) &&
@@ -192,8 +208,7 @@ bool read_receipt(struct arena *arena, struct receipt **out, const struct rpc_ca
         !parse_extra_fee(receipt, object))
         return malformed(call, err);
     receipt->succeeded = status == 1;
-    if (!read_logs(arena, &receipt->logs, &receipt->log_count, json_member(object, "logs"), err))
-        return false;
+    read_call_logs(arena, receipt, object);
     *out = receipt;
     return true;
 }

@@ -38,6 +38,9 @@ MUST_USE bool read_header(struct header *out, const struct rpc_call *call, struc
 /* *out is NULL where the node has none, or none in a block yet. */
 MUST_USE bool read_receipt(struct arena *arena, struct receipt **out, const struct rpc_call *call,
                            struct error *err);
+/* The logs of a receipt or a simulated call: only address, topics and data. One that is malformed
+ * is left out, since it must not keep a nonce from closing. */
+void read_call_logs(struct arena *arena, struct receipt *out, const cJSON *call);
 /* A JSON array of logs. */
 MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const cJSON *logs,
                         struct error *err);

@@ -1,16 +1,6 @@
 #include "chain/reader.h"
 
-#include <string.h>
-
-enum { BUCKETS_MIN = 32 };
-
-struct question {
-    struct rpc_call call;
-    const char *text; /* The params, or the arguments before the block. */
-    bool at_block;
-    size_t digest;
-    struct question *next_in_bucket;
-};
+#include "base/map.h"
 
 struct reader {
     struct arena *arena;
@@ -18,11 +8,13 @@ struct reader {
     struct header block;
     const char *by_hash;
     const char *by_number;
-    struct question **questions; /* In the order asked. */
+    wei price;
+    bool forgoes_overrides;
+    struct map known;        /* Calls by method and params. */
+    struct buffer key;       /* Room for one key of that map. */
+    struct rpc_call **calls; /* In the order asked. */
     size_t count;
     size_t fetched;
-    struct question **buckets;
-    size_t bucket_count;
 };
 
 struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct header *block) {
@@ -34,8 +26,9 @@ struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct 
         .by_hash = arena_printf(arena, "{\"blockHash\":\"%s\",\"requireCanonical\":true}",
                                 hash_text(arena, &block->hash)),
         .by_number = arena_printf(arena, "\"%s\"", wei_quantity(arena, block->number)),
-        .buckets = ARENA_NEW(arena, struct question *, BUCKETS_MIN),
-        .bucket_count = BUCKETS_MIN};
+        .known.arena = arena,
+        .key.arena = arena,
+    };
     return reader;
 }
 
@@ -43,86 +36,122 @@ const struct header *reader_block(const struct reader *reader) {
     return &reader->block;
 }
 
-/* FNV-1a. */
-static size_t digest_of(const char *text) {
-    uint64_t digest = UINT64_C(0xcbf29ce484222325);
-    for (; *text; text++) digest = (digest ^ (uint8_t)*text) * UINT64_C(0x100000001b3);
-    return (size_t)(digest ^ digest >> 32);
-}
-
-static void file_question(struct reader *reader, struct question *question) {
-    struct question **bucket = &reader->buckets[question->digest % reader->bucket_count];
-    question->next_in_bucket = *bucket;
-    *bucket = question;
-}
-
-static void add_question(struct reader *reader, struct question *question) {
-    if (reader->count == reader->bucket_count) {
-        reader->bucket_count *= 4;
-        reader->buckets = ARENA_NEW(reader->arena, struct question *, reader->bucket_count);
-        for (size_t i = 0; i < reader->count; i++) file_question(reader, reader->questions[i]);
-    }
-    *ARENA_PUSH(reader->arena, reader->questions, reader->count) = question;
-    file_question(reader, question);
-}
-
-static const char *with_block(struct reader *reader, const char *arguments, const char *block) {
-    return arena_printf(reader->arena, "[%s%s%s]", arguments, *arguments ? "," : "", block);
-}
-
-static const struct rpc_call *ask(struct reader *reader, const char *method, const char *text,
-                                  bool at_block) {
-    size_t digest = digest_of(text);
-    struct question *question = reader->buckets[digest % reader->bucket_count];
-    for (; question; question = question->next_in_bucket)
-        if (question->digest == digest && question->at_block == at_block &&
-            strcmp(question->call.method, method) == 0 && strcmp(question->text, text) == 0)
-            return &question->call;
-
-    question = ARENA_NEW(reader->arena, struct question, 1);
-    text = arena_strdup(reader->arena, text);
-    *question = (struct question){.call = {arena_strdup(reader->arena, method), .params = text},
-                                  .text = text,
-                                  .at_block = at_block,
-                                  .digest = digest};
-    if (at_block) {
-        question->call.params = with_block(reader, text, reader->by_hash);
-        question->call.params_by_number = with_block(reader, text, reader->by_number);
-    }
-    add_question(reader, question);
-    return &question->call;
+/* The call with this method and these two parts of its params. A new one has no params yet. */
+static struct rpc_call *find_or_add(struct reader *reader, const char *method, const char *first,
+                                    const char *second) {
+    reader->key.size = 0;
+    buffer_puts(&reader->key, method);
+    buffer_puts(&reader->key, first);
+    buffer_puts(&reader->key, second);
+    const char *key = buffer_text(&reader->key);
+    struct rpc_call *call = map_get(&reader->known, key);
+    if (call) return call;
+    call = ARENA_NEW(reader->arena, struct rpc_call, 1);
+    call->method = arena_strdup(reader->arena, method);
+    *map_slot(&reader->known, arena_strdup(reader->arena, key)) = call;
+    *ARENA_PUSH(reader->arena, reader->calls, reader->count) = call;
+    return call;
 }
 
 const struct rpc_call *reader_ask(struct reader *reader, const char *method, const char *params) {
-    return ask(reader, method, params, false);
+    struct rpc_call *call = find_or_add(reader, method, params, "");
+    if (!call->params) call->params = arena_strdup(reader->arena, params);
+    return call;
 }
 
 const struct rpc_call *reader_ask_at_block(struct reader *reader, const char *method,
-                                           const char *arguments) {
-    return ask(reader, method, arguments, true);
+                                           const char *before, const char *after) {
+    struct rpc_call *call = find_or_add(reader, method, before, after);
+    if (call->params) return call;
+    call->params = arena_printf(reader->arena, "[%s,%s%s]", before, reader->by_hash, after);
+    call->params_by_number =
+        arena_printf(reader->arena, "[%s,%s%s]", before, reader->by_number, after);
+    return call;
 }
 
-char *reader_call_json(struct arena *arena, const struct address *from, const struct evm_call *call,
-                       int64_t gas) {
+const struct rpc_call *reader_account(struct reader *reader, const char *method,
+                                      const struct address *address) {
+    struct buffer argument = {.arena = reader->arena};
+    json_put_hex(&argument, NULL, BYTES_OF(address->bytes));
+    return reader_ask_at_block(reader, method, buffer_text(&argument), "");
+}
+
+const struct rpc_call *reader_header(struct reader *reader, int64_t number) {
+    struct rpc_call call = header_call(reader->arena, number);
+    return reader_ask(reader, call.method, call.params);
+}
+
+static const char *transaction_json(struct arena *arena, const struct execution *execution) {
     struct buffer out = {.arena = arena};
     json_open(&out, NULL, '{');
-    if (from) json_put_hex(&out, "from", BYTES_OF(from->bytes));
-    json_put_hex(&out, "to", BYTES_OF(call->to.bytes));
-    json_put_hex(&out, "data", call->data);
-    if (gas) json_put_text(&out, "gas", wei_quantity(arena, gas));
+    if (execution->from) json_put_hex(&out, "from", BYTES_OF(execution->from->bytes));
+    json_put_hex(&out, "to", BYTES_OF(execution->call.to.bytes));
+    json_put_hex(&out, "data", execution->call.data);
+    if (execution->gas) json_put_text(&out, "gas", wei_quantity(arena, execution->gas));
+    if (execution->price) json_put_text(&out, "gasPrice", wei_quantity(arena, execution->price));
     json_close(&out, '}');
     return buffer_text(&out);
 }
 
+static const char *override_json(struct arena *arena, const struct execution *execution) {
+    struct buffer out = {.arena = arena};
+    json_open(&out, NULL, '{');
+    json_open(&out, hex_text(arena, BYTES_OF(execution->from->bytes)), '{');
+    json_put_text(&out, "balance", wei_quantity(arena, WEI_MAX));
+    if (execution->code.size) json_put_hex(&out, "code", execution->code);
+    json_close(&out, '}');
+    json_close(&out, '}');
+    return buffer_text(&out);
+}
+
+static const struct rpc_call *ask_call(struct reader *reader, const struct execution *execution,
+                                       bool overrides) {
+    struct arena *arena = reader->arena;
+    return reader_ask_at_block(
+        reader, "eth_call", transaction_json(arena, execution),
+        overrides ? arena_printf(arena, ",%s", override_json(arena, execution)) : "");
+}
+
+const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution) {
+    if (execution->code.size) return ask_call(reader, execution, true);
+    if (!execution->price || execution->pays_itself) return ask_call(reader, execution, false);
+
+    static const struct address NOBODY;
+    struct execution funded = *execution, unpriced = *execution;
+    if (!funded.from) funded.from = &NOBODY;
+    unpriced.price = 0;
+    if (reader->forgoes_overrides) return ask_call(reader, &unpriced, false);
+    const struct rpc_call *call = ask_call(reader, &funded, true);
+    bool refused = call->status == RPC_INVALID || call->status == RPC_UNSUPPORTED ||
+                   call->status == RPC_NO_FUNDS;
+    if (!refused && call->status != RPC_UNKNOWN) return call;
+    call = ask_call(reader, &unpriced, false);
+    reader->forgoes_overrides = refused && (call->status == RPC_OK || call->status == RPC_REVERT);
+    return call;
+}
+
+const struct rpc_call *reader_simulate(struct reader *reader, const struct execution *execution) {
+    struct arena *arena = reader->arena;
+    /* Its block would have a base fee of 0, and lie a whole slot ahead. */
+    const char *request =
+        arena_printf(arena,
+                     "{\"blockStateCalls\":[{\"blockOverrides\":{\"baseFeePerGas\":\"%s\","
+                     "\"time\":\"%s\"},\"stateOverrides\":%s,\"calls\":[%s]}]}",
+                     wei_quantity(arena, wei_min(reader->block.base_fee, execution->price)),
+                     wei_quantity(arena, reader->block.timestamp + 1),
+                     override_json(arena, execution), transaction_json(arena, execution));
+    return reader_ask_at_block(reader, "eth_simulateV1", request, "");
+}
+
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas) {
-    return ask(reader, "eth_call", reader_call_json(reader->arena, from, call, gas), true);
+    return reader_execute(reader, &(struct execution){from, *call, gas, .price = reader->price});
 }
 
 /* By number, because Besu takes no hash here; older nodes take no block at all. */
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call) {
-    const char *object = reader_call_json(reader->arena, from, call, 0);
+    const char *object = transaction_json(reader->arena, &(struct execution){from, .call = *call});
     const struct rpc_call *pinned =
         reader_ask(reader, "eth_estimateGas",
                    arena_printf(reader->arena, "[%s,%s]", object, reader->by_number));
@@ -130,23 +159,40 @@ const struct rpc_call *reader_estimate(struct reader *reader, const struct addre
     return reader_ask(reader, "eth_estimateGas", arena_printf(reader->arena, "[%s]", object));
 }
 
-const struct rpc_call *reader_account(struct reader *reader, const char *method,
-                                      const struct address *address) {
-    struct buffer argument = {.arena = reader->arena};
-    json_put_hex(&argument, NULL, BYTES_OF(address->bytes));
-    return ask(reader, method, buffer_text(&argument), true);
+void reader_set_price(struct reader *reader, wei price) {
+    reader->price = price;
 }
 
-bool reader_has_pending(const struct reader *reader) {
-    return reader->fetched < reader->count;
+wei reader_price(const struct reader *reader) {
+    return reader->price;
+}
+
+bool reader_takes_overrides(const struct reader *reader) {
+    return !reader->forgoes_overrides;
+}
+
+void reader_forgo_overrides(struct reader *reader) {
+    reader->forgoes_overrides = true;
 }
 
 bool reader_fetch(struct reader *reader, struct error *err) {
-    size_t count = reader->count - reader->fetched;
-    if (count == 0) return true;
-    struct question **pending = reader->questions + reader->fetched;
+    size_t first = reader->fetched;
+    if (first == reader->count) return true;
     reader->fetched = reader->count;
-    struct rpc_call **calls = ARENA_NEW(reader->arena, struct rpc_call *, count);
-    for (size_t i = 0; i < count; i++) calls[i] = &pending[i]->call;
-    return rpc_batch(reader->rpc, reader->arena, calls, count, err);
+    return rpc_batch(reader->rpc, reader->arena, reader->calls + first, reader->count - first, err);
+}
+
+const struct rpc_call *reader_find(const struct reader *reader, enum rpc_status status) {
+    for (size_t i = 0; i < reader->count; i++)
+        if (reader->calls[i]->status == status) return reader->calls[i];
+    return NULL;
+}
+
+enum eval reader_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {
+    enum eval outcome;
+    while ((outcome = step(context, err)) == EVAL_PENDING) {
+        INVARIANT(reader->fetched < reader->count);
+        if (!reader_fetch(reader, err)) return EVAL_UNANSWERED;
+    }
+    return outcome;
 }

@@ -1,6 +1,6 @@
 /* Questions about one block. Asking does no I/O: it gives a call that is RPC_PENDING until the next
  * reader_fetch, which sends all that is pending as one batch. Asking again gives the same call, so
- * a decision can simply be run again until it lacks nothing. */
+ * a decision can simply be run again until it lacks nothing. reader_settle does that. */
 #pragma once
 
 #include "chain/objects.h"
@@ -13,23 +13,67 @@ const struct header *reader_block(const struct reader *reader);
 
 /* `params` is a whole JSON array. */
 const struct rpc_call *reader_ask(struct reader *reader, const char *method, const char *params);
-/* `arguments` is the JSON before the block parameter, without brackets. The block goes by its hash
- * where the endpoint takes that, else by its number. */
+/* `before` and `after` are the JSON around the block parameter; `after` brings its own comma. The
+ * block goes by its hash where the endpoint takes that, else by its number. */
 const struct rpc_call *reader_ask_at_block(struct reader *reader, const char *method,
-                                           const char *arguments);
+                                           const char *before, const char *after);
+/* eth_getCode, eth_getBalance or eth_getTransactionCount. */
+const struct rpc_call *reader_account(struct reader *reader, const char *method,
+                                      const struct address *address);
+/* Of any block, by its number. */
+const struct rpc_call *reader_header(struct reader *reader, int64_t number);
 
-/* eth_call. `from` may be NULL, and `gas` 0. */
+/* A call as the node is to run it. Most nodes show a call without a price a base fee of 0, and make
+ * one with a price pay for its gas. So the sender of a priced call is lent the money by a state
+ * override. Where the node takes no override, the call is run without its price. */
+struct execution {
+    const struct address *from; /* NULL for nobody in particular. */
+    struct evm_call call;
+    int64_t gas;       /* 0 for the node's own limit. */
+    wei price;         /* For each unit of gas; 0 for none. */
+    bool pays_itself;  /* The sender can afford gas and price, so nothing is lent. */
+    struct bytes code; /* Put at the sender's address. The call may then fail as RPC_INVALID. */
+};
+
+/* eth_call. */
+const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution);
+/* The same by eth_simulateV1, for the logs. */
+const struct rpc_call *reader_simulate(struct reader *reader, const struct execution *execution);
+/* eth_call at the reader's price. */
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas);
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call);
-/* eth_getCode, eth_getBalance or eth_getTransactionCount. */
-const struct rpc_call *reader_account(struct reader *reader, const char *method,
-                                      const struct address *address);
-/* The transaction object of a call, as JSON. */
-char *reader_call_json(struct arena *arena, const struct address *from, const struct evm_call *call,
-                       int64_t gas);
 
-bool reader_has_pending(const struct reader *reader);
+/* The price that later views see. A new reader has none. */
+void reader_set_price(struct reader *reader, wei price);
+wei reader_price(const struct reader *reader);
+/* True until the node has refused or ignored an override, or the caller says that it would. */
+bool reader_takes_overrides(const struct reader *reader);
+void reader_forgo_overrides(struct reader *reader);
+
 /* Fails as rpc_batch does. Afterwards nothing is pending, either way. */
 MUST_USE bool reader_fetch(struct reader *reader, struct error *err);
+/* The first call that has had this answer, or NULL. */
+const struct rpc_call *reader_find(const struct reader *reader, enum rpc_status status);
+
+/* How far a step has got. A step does no I/O: it asks the reader for what it lacks. */
+enum eval {
+    EVAL_DONE,
+    EVAL_PENDING,
+    EVAL_UNANSWERED, /* The node failed; err says how. Worth another try. */
+    EVAL_FAILED,     /* A view reverted or did not decode, or a value is out of range; see err. */
+};
+
+static inline bool eval_has_failed(enum eval outcome) {
+    return outcome == EVAL_UNANSWERED || outcome == EVAL_FAILED;
+}
+
+/* The outcome of two steps that are both needed, where `first` has not failed. */
+static inline enum eval eval_join(enum eval first, enum eval second) {
+    return second == EVAL_DONE ? first : second;
+}
+
+typedef enum eval eval_step(void *context, struct error *err);
+/* Runs the step and fetches what it asks for, until it lacks nothing. */
+enum eval reader_settle(struct reader *reader, eval_step *step, void *context, struct error *err);

@@ -120,7 +120,8 @@ static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
     bool weak = false, only_missing_receipts = true;
     for (size_t i = 0; i < count; i++) {
         if (calls[i].status == RPC_LAGGING) return OUTCOME_LAGGING;
-        weak |= calls[i].status == RPC_UNKNOWN || found_nothing(&calls[i], "eth_getBlockByNumber");
+        weak |= calls[i].status == RPC_UNKNOWN || calls[i].status == RPC_TIMED_OUT ||
+                found_nothing(&calls[i], "eth_getBlockByNumber");
         only_missing_receipts &= found_nothing(&calls[i], "eth_getTransactionReceipt");
     }
     return weak || only_missing_receipts ? OUTCOME_WEAK : OUTCOME_ANSWERED;
@@ -311,7 +312,7 @@ const char *rpc_status_name(enum rpc_status status) {
         [RPC_NONCE_LOW] = "nonce_low",     [RPC_NONCE_HIGH] = "nonce_high",
         [RPC_UNDERPRICED] = "underpriced", [RPC_NO_FUNDS] = "no_funds",
         [RPC_POOL_FULL] = "pool_full",     [RPC_REFUSED] = "refused",
-        [RPC_UNKNOWN] = "unknown",
+        [RPC_UNKNOWN] = "unknown",         [RPC_TIMED_OUT] = "timed_out",
     };
     return NAMES[status];
 }

@@ -13,6 +13,7 @@ enum rpc_status {
     RPC_REVERT,
     RPC_EXECUTION_FAILED, /* Out of gas, an invalid opcode: the EVM's answer, but no revert. */
     RPC_NO_ANSWER,        /* A time-out, an outage, a reply without this call. */
+    RPC_TIMED_OUT,        /* The node gave up on this one call, as it ran too long. */
     RPC_LAGGING,          /* The node lacks that block, or its state. */
     RPC_THROTTLED,
     RPC_QUOTA,

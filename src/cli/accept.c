@@ -4,6 +4,8 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
+#include "keeper/preview.h"
+#include "keeper/schedule.h"
 #include "profile/verify.h"
 #include "signer/signer.h"
 
@@ -41,12 +43,10 @@ static void print_findings(const struct setup *setup, const struct verification 
     output_flush(&out);
 }
 
-/* From modules in the form "name=address name=address". */
-static const char *module_address(struct text_list modules, const char *module) {
-    for (size_t i = 0; i < modules.count; i++)
-        if (strncmp(modules.items[i], module, strcspn(module, "=") + 1) == 0)
-            return strchr(modules.items[i], '=') + 1;
-    return "none";
+static const char *module_address(struct arena *arena, const struct identity *identity,
+                                  const char *name) {
+    const struct address *address = identity_address(identity, name);
+    return address ? address_text(arena, address) : "none";
 }
 
 struct change {
@@ -68,16 +68,18 @@ static void add_change(struct arena *arena, struct changes *out, struct change c
 static struct changes compare(struct arena *arena, const struct acceptance *old,
                               const struct acceptance *current) {
     struct changes changes = {0};
-    struct text_list before = text_split(arena, old->modules),
-                     after = text_split(arena, current->modules);
+    struct identity before = identity_parse(arena, old->revision, old->modules),
+                    after = identity_parse(arena, current->revision, current->modules);
     add_change(arena, &changes, (struct change){"revision", old->revision, current->revision});
     add_change(arena, &changes, (struct change){"profile digest", old->digest, current->digest});
-    for (size_t i = 0; i < after.count + before.count; i++) {
-        const char *module = i < after.count ? after.items[i] : before.items[i - after.count];
-        struct change change = {arena_copy(arena, module, strcspn(module, "=")),
-                                module_address(before, module), module_address(after, module)};
-        if (i < after.count || strcmp(change.current, "none") == 0)
-            add_change(arena, &changes, change);
+    for (size_t i = 0; i < after.module_count + before.module_count; i++) {
+        bool is_current = i < after.module_count;
+        const char *name =
+            is_current ? after.modules[i].name : before.modules[i - after.module_count].name;
+        if (is_current || !identity_address(&after, name))
+            add_change(arena, &changes,
+                       (struct change){name, module_address(arena, &before, name),
+                                       module_address(arena, &after, name)});
     }
     return changes;
 }
@@ -101,8 +103,72 @@ static void print_changes(const struct setup *setup, struct changes changes) {
     output_flush(&out);
 }
 
+/* A line of the report, which under --json has its text as `detail`. Close it there. */
+static void open_note(const struct setup *setup, struct buffer *out, const char *type,
+                      const char *label, const char *text) {
+    if (!setup->invocation->json) {
+        output_field(out, label, text);
+        return;
+    }
+    output_open_line(out, type);
+    json_put_text(out, "detail", text);
+}
+
+static void put_first_run(const struct setup *setup, struct buffer *out,
+                          const struct first_run *run) {
+    enum { NAMED_MAX = 5 };
+    struct buffer text = {.arena = out->arena};
+    struct text_list named = {run->jobs.items,
+                              run->jobs.count < NAMED_MAX ? run->jobs.count : NAMED_MAX};
+    buffer_puts(&text, text_join(out->arena, named, ", "));
+    if (run->jobs.count > named.count)
+        buffer_printf(&text, " and %zu more", run->jobs.count - named.count);
+    if (action_has_interval(run->action))
+        buffer_printf(&text,
+                      "; if something else has run it lately, accept again with --last-run %s=WHEN",
+                      run->action->name);
+    open_note(setup, out, "first_run", "Runs at once", buffer_text(&text));
+    if (!setup->invocation->json) return;
+    json_put_text(out, "action", run->action->name);
+    json_put_integer(out, "jobs", (int64_t)run->jobs.count);
+    output_close_line(out);
+}
+
+static void print_preview(const struct setup *setup, const struct preview *preview,
+                          const struct limits *limits, struct given_runs given) {
+    struct buffer out = {.arena = setup->invocation->arena};
+    bool json = setup->invocation->json;
+    for (size_t i = 0; i < given.count; i++) {
+        open_note(setup, &out, "last_run", "Last run", given.items[i].text);
+        if (json) output_close_line(&out);
+    }
+    for (size_t i = 0; i < preview->first_run_count; i++)
+        put_first_run(setup, &out, &preview->first_runs[i]);
+    wei most = limits->daily_spend_max + preview->cancel_max;
+    open_note(
+        setup, &out, "cost", "Cost",
+        arena_printf(
+            out.arena,
+            "at most %s in a day, net of bounties: MAX_DAILY_SPEND_ETH, and %s for a last cancel",
+            chain_amount(out.arena, limits->chain, most),
+            chain_amount(out.arena, limits->chain, preview->cancel_max)));
+    if (json) json_put_wei(&out, "dailyMax", most);
+    if (json) output_close_line(&out);
+    for (size_t i = 0; i < preview->warnings.count; i++) {
+        open_note(setup, &out, "warning", "Warning", preview->warnings.items[i]);
+        if (json) output_close_line(&out);
+    }
+    output_flush(&out);
+}
+
+static bool give_runs(struct store *store, struct given_runs given, struct error *err) {
+    for (const struct given_run *run = given.items; run < given.items + given.count; run++)
+        if (!schedule_give_run(store, run->job_id, run->block, run->block_time, err)) return false;
+    return true;
+}
+
 static bool record(struct setup *setup, const struct verification *verification,
-                   struct error *err) {
+                   struct given_runs given, struct error *err) {
     struct arena *arena = setup->invocation->arena;
     struct acceptance *old,
         current = {verification->identity->revision, setup->profile->digest,
@@ -119,6 +185,7 @@ static bool record(struct setup *setup, const struct verification *verification,
         !store_end(setup->store,
                    acceptance_latest(setup->store, arena, &old, NULL, err) &&
                        acceptance_add(setup->store, &current, err) &&
+                       give_runs(setup->store, given, err) &&
                        history_add(setup->store, &entry, err),
                    err))
         return false;
@@ -127,15 +194,39 @@ static bool record(struct setup *setup, const struct verification *verification,
     return true;
 }
 
+static bool has_keeper_work(const struct profile *profile) {
+    for (size_t i = 0; i < profile->action_count; i++)
+        if (profile->actions[i].enabled) return true;
+    return false;
+}
+
 static bool verify_and_record(struct setup *setup, struct error *err) {
-    struct address sender;
+    struct arena *arena = setup->invocation->arena;
+    struct settings *settings = setup->invocation->settings;
+    const struct profile *profile = setup->profile;
+    struct preview_options options = {.profile = profile};
     struct verification verification;
-    if (!choose_sender(&sender, setup->invocation->settings, err) || !setup_node(setup, err))
+    if (!choose_sender(&options.wallet, settings, err) || !setup_node(setup, err) ||
+        !limits_read(&options.limits, settings, &profile->manifest->chain, err))
         return false;
-    bool passed = profile_verify(setup->invocation->arena, &verification, setup->profile,
-                                 setup->rpc, &sender, err);
+    bool passed = profile_verify(arena, &verification, profile, setup->rpc, &options.wallet, err);
     print_findings(setup, &verification);
-    return passed && setup_store(setup, STORE_CREATE, err) && record(setup, &verification, err);
+    if (!passed || !setup_store(setup, STORE_CREATE, err)) return false;
+
+    options.identity = verification.identity;
+    options.rpc = setup->rpc;
+    options.store = setup->store;
+    struct given_runs given;
+    struct preview preview;
+    if (!preview_read_runs(arena, &given, &options, setup->invocation->repeats[OPTION_LAST_RUN],
+                           err) ||
+        !record(setup, &verification, given, err))
+        return false;
+    if (!has_keeper_work(profile)) return true;
+    if (!preview_make(arena, &preview, &options, err))
+        return failure_in(err, "%s", "it is accepted, but what will run at once is unknown");
+    print_preview(setup, &preview, &options.limits, given);
+    return true;
 }
 
 bool command_accept(const struct invocation *invocation, struct error *err) {

@@ -7,6 +7,7 @@ enum option_id {
     OPTION_JSON,
     OPTION_ENV_FILE,
     OPTION_FROM_BLOCK,
+    OPTION_LAST_RUN,
     OPTION_ADDRESS,
     OPTION_RPC_URL,
     OPTION_PROFILE,
@@ -18,8 +19,9 @@ enum option_id {
 struct invocation {
     struct arena *arena; /* Lasts as long as the process. */
     struct settings *settings;
-    struct text_list arguments;        /* The words after the command's own. */
-    const char *options[OPTION_COUNT]; /* NULL if not given; "" for a flag that is. */
+    struct text_list arguments;             /* The words after the command's own. */
+    const char *options[OPTION_COUNT];      /* NULL if not given; "" for a flag that is. */
+    struct text_list repeats[OPTION_COUNT]; /* Every value that each was given. */
     bool json;
 };
 

@@ -34,6 +34,10 @@ static const struct listing {
      IF_MINED("cost") ", " IF_MINED("bounty") " FROM attempt t" WITH_STATE
      " LEFT JOIN receipt r ON r.state_id = t.state_id AND r.nonce = t.nonce"
      PAGE("attempt", "state_id", "nonce") ", t.ordinal"},
+    {"jobs", "job", "keeper",
+     "mode wallet time block action job state reason",
+     "SELECT t.id, " MODE ", s.wallet, t.at_ms, t.block, t.action, t.job, t.state, t.reason "
+     "FROM job_change t" WITH_STATE PAGE("job_change", "state_id", "id")},
     {"posts", "post", "relay",
      "mode key block block_time event text link state",
      "SELECT t.seq, " MODE ", t.key, t.block, t.block_time * 1000, t.event, t.text, t.link, "

@@ -44,10 +44,8 @@ static const struct keeper_report *pass(struct keeper_command *command, bool may
         keeper_pass(command->keeper, &command->head, clock_wall_ms(), may_start);
     keeper_monitor_pass(&command->service.monitor, command->service.setup, report);
     keeper_print(&command->printer, report);
-    if (report->attempt) heads_hurry(command->heads);
-    /* A failed simulation would fail again at the same block. */
-    bool decided = report->status == KEEPER_IDLE || report->status == KEEPER_WOULD_SEND;
-    plan_retry(command, report->problem.kind && !decided, report->open_nonces);
+    if (report->round.sent_count) heads_hurry(command->heads);
+    plan_retry(command, report->is_worth_repeating, report->open_nonces);
     if (report->identity)
         service_record_start(&command->service, command->options.state, report->identity->revision);
     return report;
@@ -79,8 +77,9 @@ static bool work_forever(struct service *service, struct keeper_command *command
         bool ok = turn == HEADS_NEW;
         if (ok) {
             const struct keeper_report *report = pass(command, true);
-            ok = keeper_tidy(command->keeper, clock_wall_ms(), err) && !report->problem.kind;
-            if (report->problem.kind) *err = report->problem;
+            const struct error *problem = keeper_problem(report);
+            ok = keeper_tidy(command->keeper, clock_wall_ms(), err) && !problem->kind;
+            if (problem->kind) *err = *problem;
         }
         /* Wrong settings end a start; the same trouble later is drift, which may pass. */
         if (!ok && err->kind == ERROR_USAGE && !service->start_recorded) return false;
@@ -135,11 +134,16 @@ static bool work_once(struct keeper_command *command, struct error *err) {
     if (first == HEADS_FAILED) return false;
 
     const struct keeper_report *report = pass(command, !resumes);
-    /* An action that failed its simulation is a fault even if a later one is mined. */
-    struct error simulation = report->simulation_errors ? report->problem : (struct error){0};
+    /* A job that fails or cannot be paid for is a fault even if another is mined. */
+    struct error undone = report->job_fault;
+    if (!undone.kind && report->unfunded)
+        error_set(&undone, ERROR_FAULT, "%s: %s", report->unfunded->job, report->unfunded->reason);
     if (!await_receipt(command, &report, err)) return false;
-    *err = report->problem.kind ? report->problem : simulation;
-    return !err->kind && keeper_tidy(command->keeper, clock_wall_ms(), err);
+    *err = report->problem.kind ? report->problem : undone;
+    if (err->kind || !keeper_tidy(command->keeper, clock_wall_ms(), err)) return false;
+    struct job_summary jobs = job_table_summary(report->jobs, clock_wall_ms());
+    return !jobs.overdue || failure(err, ERROR_FAULT, "%s",
+                                    job_overdue_text(&command->printer.arena, jobs.urgent[0]));
 }
 
 static bool work(struct service *service, struct state *state, struct error *err) {
@@ -187,7 +191,7 @@ static bool configure(struct keeper_command *command, struct setup *setup, struc
     struct arena *arena = setup->invocation->arena;
     struct keeper_options *options = &command->options;
     int64_t check_every_s;
-    if (!limits_read(&options->limits, settings, err) ||
+    if (!limits_read(&options->limits, settings, &setup->profile->manifest->chain, err) ||
         !finality_read(&options->finality, settings, err) ||
         !settings_integer(settings, &command->receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1,
                           DAY_SECONDS, err) ||
@@ -204,7 +208,7 @@ static bool configure(struct keeper_command *command, struct setup *setup, struc
         .setup = setup,
         .options = options,
         .once = command->service.once,
-        .shown_standings = ARENA_NEW(arena, enum standing, setup->profile->action_count),
+        .shown_states = ARENA_NEW(arena, enum job_state, setup->profile->action_count),
     };
     return true;
 }

@@ -1,15 +1,13 @@
 #include "cli/keeper_monitor.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "cli/keeper_output.h"
 #include "cli/keeper_status.h"
 
-enum {
-    TYPICAL_ACTION_GAS = 200000, /* Stands in until an action has been priced. */
-    ACTIONS_LEFT_MAX = 1000000,
-};
+enum { ACTIONS_LEFT_MAX = 1000000 };
 
 static const double WEI_PER_ETHER = 1e18;
 
@@ -22,7 +20,20 @@ struct figures {
     bool has_balance;
     wei balance;
     int64_t actions_left;
-    int64_t blocked_since_ms[]; /* One for each action. */
+    const struct chain *chain;
+
+    int64_t jobs[JOB_STATE_COUNT];
+    int64_t missed_runs;
+    int64_t overdue; /* At the last pass. */
+    struct {
+        int64_t deadline_ms;
+        char note[NOTE_BYTES_MAX];
+    } urgent[URGENT_JOBS_MAX];
+    size_t urgent_count;
+    struct {
+        int64_t wait_since_ms; /* Of the job that has waited longest, or 0. */
+        int64_t deadline_ms;
+    } actions[];
 };
 
 static bool is_low(const struct figures *figures) {
@@ -31,9 +42,35 @@ static bool is_low(const struct figures *figures) {
 
 static const char *low_gas_text(struct arena *arena, const struct figures *figures) {
     return arena_printf(
-        arena, "low on gas: %s ETH pays for about %" PRId64 " more action%s; top up the wallet",
-        wei_text(arena, figures->balance, UNIT_ETHER), figures->actions_left,
+        arena, "low on gas: %s pays for about %" PRId64 " more action%s; top up the wallet",
+        chain_amount(arena, figures->chain, figures->balance), figures->actions_left,
         figures->actions_left == 1 ? "" : "s");
+}
+
+static void examine_jobs(struct checkup *checkup, const struct figures *figures,
+                         const struct profile *profile) {
+    struct metrics *metrics = &checkup->metrics;
+    int64_t named = 0;
+    for (size_t i = 0;
+         i < figures->urgent_count && figures->urgent[i].deadline_ms <= checkup->now_ms;
+         i++, named++)
+        checkup_problem(checkup, "%s", figures->urgent[i].note);
+    if (figures->overdue > named)
+        checkup_problem(checkup, "%" PRId64 " more jobs are overdue", figures->overdue - named);
+    metrics_add(metrics, METRIC_OVERDUE_JOBS, NULL,
+                (double)(figures->overdue > named ? figures->overdue : named));
+    metrics_add(metrics, METRIC_MISSED_RUNS, NULL, (double)figures->missed_runs);
+    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
+        metrics_add(metrics, METRIC_JOBS, LABELS(job_state_name(state)),
+                    (double)figures->jobs[state]);
+    for (size_t i = 0; i < profile->action_count; i++) {
+        const char *name = profile->actions[i].name;
+        int64_t deadline_ms = figures->actions[i].deadline_ms;
+        metrics_add(metrics, METRIC_ACTION_WAIT, LABELS(name),
+                    seconds_since(figures->actions[i].wait_since_ms, checkup->now_ms));
+        metrics_add(metrics, METRIC_ACTION_OVERDUE, LABELS(name),
+                    deadline_ms && deadline_ms <= checkup->now_ms);
+    }
 }
 
 static bool examine(struct look *look, struct error *err) {
@@ -52,9 +89,7 @@ static bool examine(struct look *look, struct error *err) {
     for (enum outcome outcome = 0; outcome < COUNT_OF(figures->receipts); outcome++)
         metrics_add(metrics, METRIC_RECEIPTS, LABELS(outcome_name(outcome)),
                     (double)figures->receipts[outcome]);
-    for (size_t i = 0; i < profile->action_count; i++)
-        metrics_add(metrics, METRIC_ACTION_WAIT, LABELS(profile->actions[i].name),
-                    seconds_since(figures->blocked_since_ms[i], now_ms));
+    examine_jobs(checkup, figures, profile);
     if (!figures->has_balance) return true;
     metrics_add(metrics, METRIC_WALLET_BALANCE, NULL, (double)figures->balance / WEI_PER_ETHER);
     metrics_add(metrics, METRIC_WALLET_ACTIONS_LEFT, NULL, (double)figures->actions_left);
@@ -79,7 +114,8 @@ void keeper_monitor_prepare(struct monitor *monitor, const struct setup *setup) 
     static const struct monitor_kind KIND = {examine, print_status, put_page};
     monitor->kind = &KIND;
     monitor->draft.figures_size =
-        sizeof(struct figures) + setup->profile->action_count * sizeof(int64_t);
+        sizeof(struct figures) +
+        setup->profile->action_count * sizeof((struct figures *)0)->actions[0];
     monitor->draft.figures = arena_zeroed(setup->invocation->arena, 1, monitor->draft.figures_size);
 }
 
@@ -109,16 +145,38 @@ static void note_vitals(struct vitals *vitals, struct figures *figures,
     vitals->block_ms = now_ms;
 }
 
-static void note_waits(struct figures *figures, const struct profile *profile,
-                       const struct keeper_report *report, int64_t now_ms) {
-    figures->open_nonces = report->open_nonces;
-    figures->open_since_ms = report->open_since_ms;
-    for (size_t i = 0; report->verdicts && i < profile->action_count; i++) {
-        const struct verdict *verdict = &report->verdicts[i];
-        figures->blocked_since_ms[i] =
-            since(figures->blocked_since_ms[i], verdict->standing == STANDING_BLOCKED, now_ms);
-        if (verdict == report->chosen && report->status == KEEPER_SENT)
-            break; /* The rest were not looked at. */
+static void keep_earliest(int64_t *stamp_ms, int64_t other_ms) {
+    if (other_ms && (!*stamp_ms || other_ms < *stamp_ms)) *stamp_ms = other_ms;
+}
+
+static void note_jobs(struct figures *figures, struct arena *arena, const struct profile *profile,
+                      const struct job_table *jobs, int64_t now_ms) {
+    struct job_summary summary = job_table_summary(jobs, now_ms);
+    if (summary.overdue > figures->overdue)
+        log_error("%s",
+                  job_overdue_text(
+                      arena, summary.urgent[(summary.overdue < URGENT_JOBS_MAX ? summary.overdue
+                                                                               : URGENT_JOBS_MAX) -
+                                            1]));
+    if (!summary.overdue && figures->overdue) log_info("no job is overdue any more");
+    memcpy(figures->jobs, summary.counts, sizeof figures->jobs);
+    figures->overdue = summary.overdue;
+    figures->urgent_count = summary.urgent_count;
+    for (size_t i = 0; i < summary.urgent_count; i++) {
+        figures->urgent[i].deadline_ms = job_deadline_ms(summary.urgent[i]);
+        note_set(figures->urgent[i].note, job_overdue_text(arena, summary.urgent[i]));
+    }
+    memset(figures->actions, 0, profile->action_count * sizeof figures->actions[0]);
+    const struct action *action = NULL;
+    for (const struct job_status *job = jobs->items; job < jobs->items + jobs->count; job++) {
+        if (!job->undone_ms && job->state != JOB_HELD_BACK) continue;
+        if (!action || strcmp(action->name, job->action) != 0)
+            action = profile_action(profile, job->action);
+        if (!action) continue;
+        size_t index = (size_t)(action - profile->actions);
+        keep_earliest(&figures->actions[index].wait_since_ms,
+                      job->undone_ms ? job->undone_ms : job->since_ms);
+        keep_earliest(&figures->actions[index].deadline_ms, job_deadline_ms(job));
     }
 }
 
@@ -127,7 +185,7 @@ static void note_balance(struct figures *figures, struct arena *arena,
     if (!report->has_balance) return;
     bool was_low = is_low(figures);
     wei cost = report->action_cost ? report->action_cost
-                                   : wei_times(report->head.base_fee, TYPICAL_ACTION_GAS);
+                                   : wei_times(report->head.base_fee, TYPICAL_CALL_GAS);
     figures->has_balance = true;
     figures->balance = report->balance;
     figures->actions_left = (int64_t)wei_min(report->balance / wei_max(cost, 1), ACTIONS_LEFT_MAX);
@@ -159,12 +217,17 @@ void keeper_monitor_pass(struct monitor *monitor, const struct setup *setup,
     int64_t now_ms = clock_wall_ms();
     arena_reset(&monitor->scratch);
     note_vitals(&monitor->draft.vitals, figures, report, now_ms);
-    note_waits(figures, setup->profile, report, now_ms);
+    figures->chain = &setup->profile->manifest->chain;
+    figures->open_nonces = report->open_nonces;
+    figures->open_since_ms = report->open_since_ms;
+    figures->missed_runs = report->missed_runs;
+    if (report->jobs_are_new)
+        note_jobs(figures, &monitor->scratch, setup->profile, report->jobs, now_ms);
     note_balance(figures, &monitor->scratch, report);
-    figures->simulation_errors += report->simulation_errors;
-    for (size_t i = 0; i < report->settled_count; i++)
-        if (report->settled[i].outcome < COUNT_OF(figures->receipts))
-            figures->receipts[report->settled[i].outcome]++;
+    figures->simulation_errors += report->failing_jobs;
+    for (size_t i = 0; i < report->round.settled_count; i++)
+        if (report->round.settled[i].outcome < COUNT_OF(figures->receipts))
+            figures->receipts[report->round.settled[i].outcome]++;
     monitor->draft.latest =
         monitor->server ? latest_json(&monitor->scratch, figures, setup, report) : NULL;
     monitor_publish(monitor);

@@ -9,9 +9,11 @@ void keeper_put_decision(struct buffer *out, const struct profile *profile,
                          const struct keeper_report *report);
 void keeper_put_attempt(struct buffer *out, const struct attempt *attempt);
 void keeper_put_settlement(struct buffer *out, const struct settlement *settlement);
+void keeper_put_job(struct buffer *out, const struct job_status *status);
 
 const char *keeper_attempt_text(struct arena *arena, const struct attempt *attempt);
-const char *keeper_settlement_text(struct arena *arena, const struct settlement *settlement);
+const char *keeper_settlement_text(struct arena *arena, const struct chain *chain,
+                                   const struct settlement *settlement);
 
 /* Remembers what it has said, so that a service is quiet while nothing changes. */
 struct keeper_printer {
@@ -20,7 +22,7 @@ struct keeper_printer {
     bool once;
     struct arena arena;
     struct hash shown_identity;
-    enum standing *shown_standings; /* One for each action. */
+    enum job_state *shown_states; /* One for each action. */
 };
 
 void keeper_print(struct keeper_printer *printer, const struct keeper_report *report);

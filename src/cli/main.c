@@ -22,12 +22,13 @@ static const struct {
                          "Read settings from here instead of ./.env; repeat to override"},
     [OPTION_FROM_BLOCK] = {"from-block", "N",
                            "Where a relay without a cursor starts, or a halted one goes on"},
+    [OPTION_LAST_RUN] = {"last-run", "JOB=WHEN",
+                         "accept: when something else last ran an `every` job; repeatable"},
     [OPTION_ADDRESS] = {"address", "0x...", "init: the contract; add others as ,name=0x..."},
     [OPTION_RPC_URL] = {"rpc-url", "URL", "init: a node of the contract's network"},
     [OPTION_PROFILE] = {"profile", "NAME",
                         "init: copy this built-in profile, bound to each FILE's ABI"},
-    [OPTION_CONTRACT] = {"contract", "NAME",
-                         "init: the contract's name, or which one of a file's"},
+    [OPTION_CONTRACT] = {"contract", "NAME", "init: the contract's name, or which one of a file's"},
     [OPTION_DIR] = {"dir", "PATH", "init: write into this folder"},
 };
 
@@ -52,7 +53,7 @@ static const struct command {
     {"relay once", "", TAKES(OPTION_FROM_BLOCK), command_relay_once,
      "Scan up to the finalized block and deliver what is waiting"},
     {"relay run", "", TAKES(OPTION_FROM_BLOCK), command_relay_run, "The same, continuously"},
-    {"accept", "", 0, command_accept,
+    {"accept", "", TAKES(OPTION_LAST_RUN), command_accept,
      "Test the profile against the deployment, and record what passed"},
     {"init", "[FILE] [FILE] [FILE]", INIT_OPTIONS, command_init,
      "Write a profile, manifest and .env from an ABI, an artifact or a Foundry broadcast"},
@@ -61,7 +62,7 @@ static const struct command {
      "End a halt, after checking the chain again"},
     {"resolve post", "DESTINATION KEY posted|retry|skip", 0, command_resolve_post,
      "Answer for a held or parked post"},
-    {"export", "transactions|posts|deliveries|history", 0, command_export,
+    {"export", "transactions|jobs|posts|deliveries|history", 0, command_export,
      "Print that table as CSV, or as JSON with --json"},
     {"backup", "PATH", 0, command_backup, "Copy the SQLite store, also while services run"},
     {"move", "", 0, command_move, "Move a stopped deployment's state from SQLite to DATABASE_URL"},
@@ -72,7 +73,6 @@ enum { OPTION_HELP = OPTION_COUNT, OPTION_VERSION };
 struct command_line {
     struct invocation invocation;
     struct text_list words;
-    struct text_list env_files;
     bool help;
     bool version;
 };
@@ -97,8 +97,9 @@ static bool parse_options(struct command_line *line, int count, char **words, st
         case '?':
             return failure(err, ERROR_USAGE, "unknown option %s%s", word,
                            text_suggest(arena, word, names));
-        case OPTION_ENV_FILE: text_list_add(arena, &line->env_files, optarg); break;
-        default: line->invocation.options[found] = optarg ? optarg : "";
+        default:
+            line->invocation.options[found] = optarg ? optarg : "";
+            text_list_add(arena, &line->invocation.repeats[found], optarg);
         }
     }
     for (int i = optind; i < count; i++) text_list_add(arena, &line->words, words[i]);
@@ -193,7 +194,8 @@ static bool run(struct command_line *line, struct error *err) {
     }
     const struct command *command;
     size_t log_format;
-    if (!find_command(line, &command, err) || !load_settings(invocation, line->env_files, err) ||
+    if (!find_command(line, &command, err) ||
+        !load_settings(invocation, invocation->repeats[OPTION_ENV_FILE], err) ||
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
     bool is_service = strstr(command->name, " run");

@@ -148,6 +148,7 @@ static void put_page(const struct monitor *monitor, struct look *look, struct bu
     json_put_text(out, "mode", mode_name(monitor));
     json_put_text(out, "profile", profile->name);
     json_put_integer(out, "chainId", profile->manifest->chain_id);
+    json_put_text(out, "coin", profile->manifest->chain.coin);
     json_put_text(out, "wallet", monitor->key.wallet);
     json_put_integer(out, "nowMs", look->checkup.now_ms);
     json_put_integer(out, "startedMs", monitor->started_ms);

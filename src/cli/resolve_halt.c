@@ -4,7 +4,7 @@
 
 #include "cli/output.h"
 #include "cli/relay_status.h"
-#include "keeper/resolve.h"
+#include "sender/resolve.h"
 
 static bool resolve_keeper_halt(struct setup *setup, struct state *state, const struct halt *halt,
                                 struct error *err) {
@@ -18,7 +18,7 @@ static bool resolve_keeper_halt(struct setup *setup, struct state *state, const 
                                   .kind = "resolve",
                                   .digest = setup->profile->digest,
                                   .revision = acceptance ? acceptance->revision : ""};
-    if (!setup_node(setup, err) || !keeper_resolve(state, setup->rpc, out.arena, &entry, halt, err))
+    if (!setup_node(setup, err) || !sender_resolve(state, setup->rpc, out.arena, &entry, halt, err))
         return false;
     if (setup->invocation->json) {
         output_open_line(&out, "resolved");

@@ -1,21 +1,11 @@
 #include "cli/service.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "relay/restore.h"
 
 enum { STANDBY_POLL_MS = 100, DATABASE_RETRY_MS = 500, FAULT_REPEAT_MS = 10 * MS_PER_MINUTE };
-
-/* A fault that lasts names another block or amount each time. */
-static bool same_but_for_numbers(const char *a, const char *b) {
-    for (;; a++, b++) {
-        while (isxdigit((unsigned char)*a)) a++;
-        while (isxdigit((unsigned char)*b)) b++;
-        if (*a != *b || !*a) return *a == *b;
-    }
-}
 
 static bool stands_by(const struct service *service) {
     return !service->once && service->setup->place.database_url;
@@ -34,7 +24,7 @@ static void log_fault(struct service *service, const struct error *fault) {
         return;
     }
     int64_t now_ms = clock_steady_ms();
-    if (last->kind && same_but_for_numbers(last->message, fault->message) &&
+    if (last->kind && text_same_but_for_numbers(last->message, fault->message) &&
         now_ms - service->last_fault_ms < FAULT_REPEAT_MS)
         return;
     *last = *fault;

@@ -22,7 +22,7 @@ static struct bytes without_leading_zeros(struct bytes number) {
 
 static struct bytes shortest_bytes(struct big_endian *room, wei number) {
     INVARIANT(number >= 0);
-    for (size_t i = sizeof room->bytes; i-- > 0; number >>= 8) room->bytes[i] = (uint8_t)number;
+    wei_to_big_endian(room->bytes, sizeof room->bytes, number);
     return without_leading_zeros(BYTES_OF(room->bytes));
 }
 
@@ -124,4 +124,18 @@ bool tx_read_signature(struct arena *arena, struct tx_signature *out, const stru
         return false;
     out->y_parity = (v[WORD_BYTES - 1] + (tx->legacy ? EIP155_V_OFFSET : 0)) & 1;
     return bytes_equal(raw, tx_encode_signed(arena, tx, out));
+}
+
+static int64_t calldata_tokens(struct bytes data) {
+    int64_t tokens = 0;
+    for (size_t i = 0; i < data.size; i++) tokens += data.data[i] ? 4 : 1;
+    return tokens;
+}
+
+int64_t tx_intrinsic_gas(struct bytes data) {
+    return TX_TRANSFER_GAS + 4 * calldata_tokens(data);
+}
+
+int64_t tx_floor_gas(struct bytes data) {
+    return TX_TRANSFER_GAS + 10 * calldata_tokens(data);
 }

@@ -4,6 +4,9 @@
 #include "base/wei.h"
 #include "evm/types.h"
 
+enum { TX_TRANSFER_GAS = 21000 };
+#define TX_GAS_MAX INT64_C(1000000000000) /* Above any chain's, and safe to multiply. */
+
 struct tx_fees {
     wei cap; /* maxFeePerGas, or a legacy transaction's gasPrice. */
     wei tip; /* maxPriorityFeePerGas; a legacy transaction does not encode it. */
@@ -23,6 +26,10 @@ struct tx_signature {
     uint8_t s[WORD_BYTES];
     uint8_t y_parity;
 };
+
+/* The gas that is charged before the call runs, and the least that is charged in all (EIP-7623). */
+int64_t tx_intrinsic_gas(struct bytes data);
+int64_t tx_floor_gas(struct bytes data);
 
 /* The bytes whose hash is signed. */
 struct bytes tx_encode_unsigned(struct arena *arena, const struct tx *tx);

@@ -1,10 +1,10 @@
-/* The keeper: one pass for each block. It reads no clock and prints nothing. */
+/* The keeper: one pass for each block. A pass follows the sender's open transaction, checks that
+ * the deployment is the accepted one, makes a plan, carries it out, and notes every job's state. It
+ * reads no clock and prints nothing. */
 #pragma once
 
-#include "keeper/journal.h"
-#include "keeper/limits.h"
-#include "profile/identity.h"
-#include "signer/signer.h"
+#include "keeper/job_rows.h"
+#include "sender/sender.h"
 
 struct keeper_options {
     const struct profile *profile;
@@ -18,30 +18,11 @@ struct keeper_options {
     int64_t check_every_ms;
 };
 
-/* Later ones say more about an action that has several jobs. */
-enum standing {
-    STANDING_NOT_DUE, /* Off, not due, refused as expected, or not looked at. */
-    STANDING_FAULTY,  /* Its simulation gave something unexpected. */
-    STANDING_BLOCKED, /* Due, but outside the limits. */
-    STANDING_ELIGIBLE,
-};
-
-struct verdict {
-    const struct action *action;
-    const char *job;
-    enum standing standing;
-    const char *reason;
-    /* From STANDING_BLOCKED up: */
-    int64_t gas;
-    wei cost;
-    wei bounty;
-};
-
 enum keeper_status {
     KEEPER_FAILED, /* The pass ended early, with `problem`. */
     KEEPER_IDLE,
     KEEPER_WOULD_SEND,
-    KEEPER_SENT,    /* A new action went out. */
+    KEEPER_SENT,    /* A new job's call went out. */
     KEEPER_PENDING, /* An earlier one is not mined yet. */
     KEEPER_PAUSED,  /* The chain disagrees with the journal; that usually passes. */
     KEEPER_STOPPED, /* Not accepted, or the deployment has drifted. */
@@ -51,20 +32,23 @@ enum keeper_status {
 struct keeper_report {
     struct header head;
     enum keeper_status status;
-    /* Why it failed, paused, stopped or halted, or what else went wrong; else ERROR_NONE. */
+    /* Why it failed, paused, stopped or halted, or what went wrong with a send; else ERROR_NONE. */
     struct error problem;
+    bool is_worth_repeating;         /* At the same block. */
     const struct identity *identity; /* NULL until it is known. */
     bool accepted;
-    bool drifted;
 
-    struct verdict *verdicts; /* One for each action, or NULL if the pass decided nothing. */
+    struct round round;             /* What became of transactions. */
+    const struct verdict *verdicts; /* One for each action, or NULL if the pass made no plan. */
+    bool has_chosen;                /* It was free to start a job, and looked for one. */
     const struct verdict *chosen;
-    int64_t simulation_errors;
-    const struct attempt *attempt; /* Journaled in this pass. */
-    struct settlement *settled;
-    size_t settled_count;
-    struct settlement *reorged;
-    size_t reorged_count;
+    int64_t failing_jobs;
+    struct error job_fault; /* Of the first of those, or of a read. It stops no other job. */
+    const struct verdict *unfunded; /* The first job that the wallet cannot pay for, or NULL. */
+
+    const struct job_table *jobs;
+    bool jobs_are_new; /* The table's changes are this pass's. */
+    int64_t missed_runs;
 
     int64_t open_nonces;   /* That are expected to be mined. */
     int64_t open_since_ms; /* 0 for none. */
@@ -73,13 +57,16 @@ struct keeper_report {
     wei action_cost; /* Of the last action priced or paid for; 0 if none is known. */
 };
 
+/* The pass's own problem, or else its job fault. */
+const struct error *keeper_problem(const struct keeper_report *report);
+
 struct keeper;
 
 struct keeper *keeper_create(const struct keeper_options *options);
 void keeper_destroy(struct keeper *keeper);
 
-/* Follows the open transaction, if any. Then, if `may_start`, takes the first eligible action.
- * The same head may be passed again. The report holds until the next call on this keeper. */
+/* Unless `may_start`, it only tends an open transaction. The same head may be passed again. The
+ * report holds until the next pass. */
 const struct keeper_report *keeper_pass(struct keeper *keeper, const struct header *head,
                                         int64_t now_ms, bool may_start);
 /* Between passes, off the race's path: finality, and the periodic checks of links and endpoints. */

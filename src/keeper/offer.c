@@ -1,118 +1,180 @@
 #include "keeper/offer.h"
 
-#include "keeper/market.h"
-#include "keeper/wallet.h"
+#include "evm/gas_probe.h"
+#include "sender/wallet.h"
 
-struct offer offer_none(const struct action *action, const char *job, enum standing standing,
-                        const char *reason) {
-    return (struct offer){
-        .verdict = {.action = action, .job = job, .standing = standing, .reason = reason}};
-}
-
-/* A job's own failure is its verdict, so that other jobs go on. */
-static enum eval conclude(struct keeper *keeper, struct offer *out, const struct job *job,
-                          enum eval result, const struct error *err) {
-    if (result != EVAL_FAILED) return result;
-    *out = offer_none(job->action, job->key, STANDING_FAULTY,
-                      arena_strdup(&keeper->arena, err->message));
+/* One way to a figure, which is 0 where that way gives none. */
+static enum eval ask_estimate(const struct pricing *pricing, int64_t *out,
+                              const struct evm_call *call) {
+    const struct rpc_call *answer = reader_estimate(pricing->reader, pricing->wallet, call);
+    struct error unknown;
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (!read_quantity(out, answer, &unknown)) *out = 0;
     return EVAL_DONE;
 }
 
-enum eval offer_check_due(struct keeper *keeper, struct offer *out, const struct job *job,
-                          struct error *err) {
-    *out = offer_none(job->action, job->key, STANDING_NOT_DUE, NULL);
-    return conclude(keeper, out, job, job_due(job, &out->verdict.reason, err), err);
+static enum eval ask_probe(const struct pricing *pricing, struct gas_finding *out,
+                           const struct offer *offer) {
+    *out = (struct gas_finding){0};
+    if (!reader_takes_overrides(pricing->reader)) return EVAL_DONE;
+    struct execution probe = {
+        pricing->wallet,
+        {*pricing->wallet, gas_probe_input(pricing->arena, &offer->call, pricing->limits->gas_max)},
+        .price = offer->price,
+        .code = gas_probe_code(),
+    };
+    const struct rpc_call *answer = reader_execute(pricing->reader, &probe);
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    struct bytes output;
+    struct error unknown;
+    if (!read_bytes(pricing->arena, &output, answer, &unknown) ||
+        !gas_probe_read(out, &offer->call, output))
+        *out = (struct gas_finding){0};
+    return EVAL_DONE;
 }
 
-static enum eval read_estimate(int64_t *out, const struct rpc_call *call, struct error *err) {
-    if (call->status == RPC_PENDING) return EVAL_PENDING;
-    if (call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED) {
-        error_set(err, ERROR_FAULT,
-                  "the call simulates, but its gas estimate fails (%s); if this "
-                  "lasts, try another RPC_URL",
-                  call->message);
-        return EVAL_FAILED;
+/* Where neither node nor probe gives a figure: the lowest of a ladder of limits at which the call
+ * succeeds. They all go in one request. */
+static enum eval climb_ladder(const struct pricing *pricing, int64_t *out,
+                              struct execution execution, struct error *err) {
+    int64_t gas_max = pricing->limits->gas_max;
+    enum eval outcome = EVAL_DONE;
+    *out = 0;
+    for (int64_t gas = tx_floor_gas(execution.call.data); !*out && gas < gas_max;) {
+        execution.gas = gas = (int64_t)wei_min(gas + gas / 2, gas_max);
+        const struct rpc_call *answer = reader_execute(pricing->reader, &execution);
+        if (answer->status == RPC_PENDING) outcome = EVAL_PENDING;
+        if (answer->status == RPC_OK) *out = gas;
     }
-    if (!read_quantity(out, call, err)) return EVAL_UNANSWERED;
-    if (*out > 0) return EVAL_DONE;
-    error_set(err, ERROR_FAULT, "the node estimates 0 gas; try another RPC_URL");
-    return EVAL_UNANSWERED;
+    if (*out || outcome == EVAL_PENDING) return outcome;
+    error_set(err, ERROR_FAULT,
+              "the call simulates, but no gas limit up to MAX_GAS could be found for it; raise "
+              "MAX_GAS, give the action a `gas`, or try another RPC_URL");
+    return EVAL_FAILED;
 }
 
-static enum eval read_balance(struct keeper *keeper, wei *out, struct error *err) {
-    *out = WEI_MAX; /* A dry run shows what a funded wallet would do. */
-    if (!keeper->options.signer) return EVAL_DONE;
+static int64_t larger(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* The node's estimate counts too, as it knows what its chain adds, such as Arbitrum's L1 gas. */
+static struct gas_need gas_need_of(int64_t given, int64_t estimate, struct gas_finding found,
+                                   const struct evm_call *call, int64_t gas_max) {
+    estimate = estimate || found.used ? larger(estimate, tx_floor_gas(call->data)) : given;
+    int64_t expected = larger(estimate, found.used);
+    if (given) return (struct gas_need){expected < given ? expected : given, given, .limit = given};
+    return (struct gas_need){
+        .expected = expected,
+        .least = larger(estimate, found.needed),
+        .limit = larger(estimate + estimate / 4, larger(found.needed, found.limit)),
+        .is_unproven = !found.used,
+        .does_less = found.used && !found.limit && estimate <= gas_max,
+    };
+}
+
+static enum eval ask_balance(const struct pricing *pricing, wei *out, struct error *err) {
+    *out = WEI_MAX;
+    if (!pricing->live) return EVAL_DONE;
+    /* The nonces travel along, so that a send needs no further round trip. */
     const struct rpc_call *call =
-        wallet_ask(keeper->reader, &keeper->arena, &keeper->options.wallet).balance;
+        wallet_ask(pricing->reader, pricing->arena, pricing->wallet).balance;
     if (call->status == RPC_PENDING) return EVAL_PENDING;
     return read_wei(out, call, err) ? EVAL_DONE : EVAL_UNANSWERED;
 }
 
-static enum eval read_surcharge(struct keeper *keeper, struct surcharge *out,
-                                const struct evm_call *call, struct error *err) {
-    *out = (struct surcharge){0};
-    if (!keeper->trust.op_stack) return EVAL_DONE;
+static enum eval ask_surcharge(const struct pricing *pricing, struct surcharge *out,
+                               const struct evm_call *call, struct error *err) {
     /* The real fields are not known yet, and none of them encodes longer than these. */
-    const struct limits *limits = &keeper->options.limits;
-    struct tx longest = {.chain_id = keeper->options.profile->manifest->chain_id,
+    const struct limits *limits = pricing->limits;
+    struct tx longest = {.chain_id = pricing->chain_id,
                          .nonce = INT32_MAX,
                          .gas = limits->gas_max,
                          .fees = {limits->fee_max, limits->fee_max},
                          .call = *call};
-    return market_surcharge(keeper->reader, &keeper->arena, out, &longest, err);
+    return market_surcharge(pricing->reader, pricing->arena, out, pricing->l1_fee, &longest, err);
 }
+
+/* What the node says of an offer, besides its simulation. */
+struct figures {
+    int64_t estimate;
+    struct gas_finding found;
+    struct surcharge surcharge;
+    wei balance;
+};
 
 /* Asks for everything before it looks at anything, so that one round trip serves. */
-static enum eval read_prospect(struct keeper *keeper, struct prospect *out,
-                               const struct evm_call *call, struct error *err) {
-    const struct limits *limits = &keeper->options.limits;
-    const struct rpc_call *estimate =
-        reader_estimate(keeper->reader, &keeper->options.wallet, call);
-    struct surcharge surcharge;
-    enum eval parts[4];
-    parts[0] = market_quote(keeper->reader, &out->quote, err);
-    parts[1] = read_balance(keeper, &out->balance, err);
-    parts[2] = read_surcharge(keeper, &surcharge, call, err);
-    parts[3] = read_estimate(&out->gas_estimate, estimate, err);
+static enum eval ask_figures(const struct pricing *pricing, struct figures *out,
+                             const struct offer *offer, struct error *err) {
+    wei tip; /* The keeper compares it with the quote's. */
+    enum eval parts[5];
+    parts[0] = ask_probe(pricing, &out->found, offer);
+    parts[1] = ask_estimate(pricing, &out->estimate, &offer->call);
+    parts[2] = market_tip(pricing->reader, &tip, err);
+    parts[3] = ask_balance(pricing, &out->balance, err);
+    parts[4] = ask_surcharge(pricing, &out->surcharge, &offer->call, err);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i] != EVAL_DONE) return parts[i];
-    int64_t gas = limits_gas(limits, out->gas_estimate);
-    out->extra_fee =
-        surcharge.fixed +
-        (wei_times(surcharge.for_gas_limit, gas) + limits->gas_max - 1) / limits->gas_max;
-    out->spent = journal_spent(&keeper->journal, keeper->now_ms);
     return EVAL_DONE;
 }
 
-enum eval offer_price(struct keeper *keeper, struct offer *out, const struct job *job,
-                      struct error *err) {
-    *out = offer_none(job->action, job->key, STANDING_NOT_DUE, NULL);
-    enum eval result = job_call(job, &out->call, err);
-    if (result != EVAL_DONE) return conclude(keeper, out, job, result, err);
+/* Where nothing can be lent, a call sees its price only if the wallet can pay for its gas. */
+static void pay_from_wallet(struct execution *execution, const struct figures *figures,
+                            int64_t gas_max) {
+    int64_t gas = execution->gas ? execution->gas : gas_max;
+    gas = (int64_t)wei_min(gas, figures->balance / wei_max(execution->price, 1));
+    if (gas < larger(execution->gas, larger(figures->estimate * 5 / 4, TX_TRANSFER_GAS))) return;
+    execution->gas = gas;
+    execution->pays_itself = true;
+}
 
-    struct prospect prospect = {.paid = job->action->paid};
+static void apply_limits(const struct pricing *pricing, struct offer *offer,
+                         const struct action *action, const struct figures *figures, wei bounty) {
+    int64_t gas_max = pricing->limits->gas_max;
+    struct gas_need gas =
+        gas_need_of(action->gas, figures->estimate, figures->found, &offer->call, gas_max);
+    int64_t most = gas.is_unproven ? gas_max : gas.limit;
+    offer->prospect = (struct prospect){
+        .paid = action->paid,
+        .bounty = bounty,
+        .fee_max = action->fee_max,
+        .gas = gas,
+        .extra_fee = figures->surcharge.fixed +
+                     (wei_times(figures->surcharge.for_gas_limit, most) + gas_max - 1) / gas_max,
+        .quote = pricing->quote,
+        .spent = pricing->spent,
+        .balance = figures->balance,
+    };
+    offer->terms = limits_apply(pricing->limits, pricing->arena, &offer->prospect);
+}
+
+enum eval offer_make(const struct pricing *pricing, struct offer *out, const struct job *job,
+                     wei price, struct error *err) {
+    const struct action *action = job->action;
+    wei ceiling = limits_ceiling(pricing->limits, action->fee_max, !action->paid);
+    if (!price) price = wei_min(pricing->quote.price, ceiling);
+    *out = (struct offer){.price = wei_max(price, pricing->quote.least)};
+    enum eval outcome = job_call(job, &out->call, err);
+    if (outcome != EVAL_DONE) return outcome;
+
+    struct figures figures;
+    struct error lacking;
+    enum eval priced = ask_figures(pricing, &figures, out, &lacking);
+    struct execution execution = {pricing->wallet, out->call, action->gas, .price = out->price};
+    if (pricing->live && !reader_takes_overrides(pricing->reader)) {
+        if (priced == EVAL_PENDING) return priced;
+        if (priced == EVAL_DONE) pay_from_wallet(&execution, &figures, pricing->limits->gas_max);
+    }
+    bool took_overrides = reader_takes_overrides(pricing->reader);
     struct simulation simulation;
-    struct error pricing_error;
-    result = job_simulate(job, &simulation, &out->call, err);
-    enum eval priced = read_prospect(keeper, &prospect, &out->call, &pricing_error);
-    if (result != EVAL_DONE) return conclude(keeper, out, job, result, err);
-    if (simulation.refusal) {
-        out->verdict.reason = arena_printf(&keeper->arena, "refused: %s", simulation.refusal);
-        return EVAL_DONE;
-    }
-    if (priced != EVAL_DONE) {
-        if (priced != EVAL_PENDING) *err = pricing_error;
-        return conclude(keeper, out, job, priced, err);
-    }
-
-    prospect.bounty = simulation.bounty;
-    out->terms = limits_apply(&keeper->options.limits, &keeper->arena, &prospect);
-    out->quote = prospect.quote;
-    out->extra_fee = prospect.extra_fee;
-    out->verdict.standing = out->terms.objection ? STANDING_BLOCKED : STANDING_ELIGIBLE;
-    out->verdict.reason = out->terms.objection ? out->terms.objection : "due";
-    out->verdict.gas = prospect.gas_estimate;
-    out->verdict.cost = out->terms.cost;
-    out->verdict.bounty = prospect.bounty;
-    return EVAL_DONE;
+    outcome = job_simulate(job, &simulation, &execution, err);
+    if (took_overrides && !reader_takes_overrides(pricing->reader))
+        return offer_make(pricing, out, job, price, err);
+    if (outcome != EVAL_DONE) return outcome;
+    out->refusal = simulation.refusal;
+    if (out->refusal) return EVAL_DONE;
+    if (eval_has_failed(priced)) *err = lacking;
+    if (priced == EVAL_DONE && !figures.estimate && !figures.found.used && !action->gas)
+        priced = climb_ladder(pricing, &figures.estimate, execution, err);
+    if (priced == EVAL_DONE) apply_limits(pricing, out, action, &figures, simulation.bounty);
+    return priced;
 }

@@ -1,24 +1,31 @@
-/* What one job offers at this block: its call, simulated, priced and held against the limits.
- * These are parts of steps: they ask the reader and never fetch. */
+/* What a job that is due offers at this block: its call, simulated at the price that it would pay,
+ * with a gas limit that does the work, and held against the limits. It only asks the reader. */
 #pragma once
 
-#include "keeper/pass.h"
+#include "keeper/limits.h"
+#include "profile/job.h"
+
+/* What all offers of one pass have in common. */
+struct pricing {
+    struct arena *arena;
+    struct reader *reader;
+    const struct limits *limits;
+    int64_t chain_id;
+    enum l1_fee l1_fee;
+    const struct address *wallet;
+    bool live; /* A dry run decides as if the wallet were funded. */
+    struct quote quote;
+    wei spent;
+};
 
 struct offer {
-    struct verdict verdict;
-    /* From STANDING_BLOCKED up: */
     struct evm_call call;
-    struct quote quote;
-    wei extra_fee;
+    wei price;           /* At which it was simulated. */
+    const char *refusal; /* An expected one. Unless it is NULL, the rest is not filled in. */
+    struct prospect prospect;
     struct terms terms;
 };
 
-/* An offer that only says why there is none. */
-struct offer offer_none(const struct action *action, const char *job, enum standing standing,
-                        const char *reason);
-/* Evaluates the job's `when`. If it holds, the offer has no reason yet and is to be priced.
- * Neither gives EVAL_FAILED: that is STANDING_FAULTY. */
-enum eval offer_check_due(struct keeper *keeper, struct offer *out, const struct job *job,
-                          struct error *err);
-enum eval offer_price(struct keeper *keeper, struct offer *out, const struct job *job,
-                      struct error *err);
+/* `price` is 0 for the one that a new transaction would pay. */
+enum eval offer_make(const struct pricing *pricing, struct offer *out, const struct job *job,
+                     wei price, struct error *err);

@@ -1,103 +1,185 @@
 #include "keeper/schedule.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <string.h>
 
 enum {
     REMEMBERED_JOBS_MAX = 8 * JOBS_MAX,
     FAILURES_FORGIVEN = 1, /* Anyone can lose one race. */
     BACK_OFF_DOUBLINGS_MAX = 10,
+    OLD_CALLDATA_CHARS = 1000, /* As the store's migration cut it. */
 };
 
-struct remembered {
-    const char *job;
-    bool known;
+/* A job's id starts with 0x. These mark the two ways to ask for a run that has none. */
+enum { BY_CALL = '@', BY_NAME = '#' };
+
+struct schedule_entry {
+    const char *key;
+    enum { UNKNOWN, WANTED, LOADED } state;
     struct last_run run;
+    struct schedule_entry *next_wanted;
 };
 
-static int compare_jobs(const void *a, const void *b) {
-    return strcmp(((const struct remembered *)a)->job, ((const struct remembered *)b)->job);
-}
-
-static struct remembered *recall(struct schedule *schedule, const char *job) {
-    struct remembered **found =
-        tfind(&(struct remembered){.job = job}, &schedule->tree, compare_jobs);
-    return found ? *found : NULL;
-}
-
-static bool load(struct remembered *entry, const struct state *state, struct error *err) {
-    struct arena arena = {0};
-    struct settlement *last;
-    entry->known = settlement_of_job(state, &arena, &last, entry->job, err);
-    entry->run = (struct last_run){.nonce = -1};
-    if (entry->known && last)
-        entry->run = (struct last_run){last->nonce, last->outcome, last->failures, last->block,
-                                       last->block_time};
-    arena_free(&arena);
-    return entry->known;
-}
-
-bool schedule_find(struct schedule *schedule, const struct state *state, struct last_run *out,
-                   const char *job, struct error *err) {
-    struct remembered *entry = recall(schedule, job);
+const struct last_run *schedule_ask(struct schedule *schedule, const char *job_id) {
+    struct schedule_entry *entry = map_get(&schedule->known, job_id);
     if (!entry) {
-        if (schedule->count == REMEMBERED_JOBS_MAX) schedule_clear(schedule);
-        entry = ARENA_NEW(&schedule->arena, struct remembered, 1);
-        entry->job = arena_strdup(&schedule->arena, job);
-        INVARIANT(tsearch(entry, &schedule->tree, compare_jobs));
-        schedule->count++;
+        schedule->known.arena = &schedule->arena;
+        entry = ARENA_NEW(&schedule->arena, struct schedule_entry, 1);
+        entry->key = arena_strdup(&schedule->arena, job_id);
+        *map_slot(&schedule->known, entry->key) = entry;
     }
-    if (!entry->known && !load(entry, state, err)) return false;
-    *out = entry->run;
+    if (entry->state == UNKNOWN) {
+        entry->state = WANTED;
+        entry->next_wanted = schedule->wanted;
+        schedule->wanted = entry;
+    }
+    return entry->state == LOADED ? &entry->run : NULL;
+}
+
+const struct last_run *schedule_ask_old(struct schedule *schedule, struct arena *arena,
+                                        const char *name, const struct evm_call *call) {
+    if (!call) return schedule_ask(schedule, arena_printf(arena, "%c%s", BY_NAME, name));
+    return schedule_ask(schedule, arena_printf(arena, "%c%s%.*s", BY_CALL,
+                                               hex_text(arena, BYTES_OF(call->to.bytes)),
+                                               OLD_CALLDATA_CHARS, hex_text(arena, call->data)));
+}
+
+/* Each wallet's last call and last run. An abandoned call may have run. */
+#define IS_RUN "outcome IN ('success', 'no_effect', 'abandoned')"
+#define NEWEST(where) "(SELECT max(nonce) FROM receipt WHERE state_id = s.state_id AND " where ")"
+#define SELECT_RUNS(where)                                                                         \
+    "SELECT block, block_time, CASE WHEN " IS_RUN " THEN 1 ELSE 0 END, "                           \
+    "CASE WHEN outcome = 'cancelled' THEN 0 ELSE failures END FROM state s "                       \
+    "CROSS JOIN receipt r WHERE s.deployment = $1 AND r.state_id = s.state_id AND r.nonce IN "     \
+    "(" NEWEST(where) ", " NEWEST(where " AND " IS_RUN) ")"
+
+static bool load_entry(struct schedule_entry *entry, struct store *store, struct arena *arena,
+                       struct error *err) {
+    static const char BY_ID_SQL[] =
+        SELECT_RUNS("job_id = $2") " UNION ALL SELECT block, block_time, 1, 0 FROM given_run "
+                                   "WHERE deployment = $1 AND job_id = $2";
+    static const char BY_NAME_SQL[] = SELECT_RUNS("job = $2 AND job_id LIKE '@%'");
+    bool by_name = *entry->key == BY_NAME;
+    struct sql_rows rows;
+    if (!store_query(store, arena, &rows, by_name ? BY_NAME_SQL : BY_ID_SQL,
+                     SQL_VALUES(sql_deployment(store), sql_text(entry->key + by_name)), err))
+        return false;
+    struct last_run *run = &entry->run;
+    *run = (struct last_run){0};
+    for (size_t i = 0; i < rows.count; i++) {
+        int64_t block = rows.items[i][0].integer, time = rows.items[i][1].integer;
+        if (block >= run->tried_block) {
+            run->tried_block = block;
+            run->failures = rows.items[i][3].integer;
+        }
+        if (!rows.items[i][2].integer) continue;
+        run->has_run = true;
+        if (block > run->block) run->block = block;
+        if (time > run->block_time) run->block_time = time;
+    }
+    entry->state = LOADED;
     return true;
 }
 
-void schedule_forget(struct schedule *schedule, const char *job) {
-    struct remembered *entry = recall(schedule, job);
-    if (entry) entry->known = false;
+static bool load_wanted(struct schedule *schedule, struct store *store, struct error *err) {
+    struct arena arena = {0};
+    while (schedule->wanted && load_entry(schedule->wanted, store, &arena, err)) {
+        schedule->wanted = schedule->wanted->next_wanted;
+        arena_reset(&arena);
+    }
+    arena_free(&arena);
+    return !schedule->wanted;
 }
 
-static void leave_to_arena(void *entry) {
-    (void)entry;
+enum eval schedule_run(struct schedule *schedule, struct store *store, eval_step *step,
+                       void *context, struct error *err) {
+    for (;;) {
+        enum eval outcome = step(context, err);
+        if (!schedule->wanted) return outcome;
+        if (!load_wanted(schedule, store, err)) return EVAL_UNANSWERED;
+    }
+}
+
+struct scheduled_step {
+    struct schedule *schedule;
+    struct store *store;
+    eval_step *step;
+    void *context;
+};
+
+static enum eval run_scheduled(void *context, struct error *err) {
+    const struct scheduled_step *it = context;
+    return schedule_run(it->schedule, it->store, it->step, it->context, err);
+}
+
+bool schedule_settle(struct schedule *schedule, struct store *store, struct reader *reader,
+                     eval_step *step, void *context, struct error *err) {
+    struct scheduled_step scheduled = {schedule, store, step, context};
+    return reader_settle(reader, run_scheduled, &scheduled, err) == EVAL_DONE;
+}
+
+void schedule_forget(struct schedule *schedule, const char *job_id) {
+    struct schedule_entry *entry = map_get(&schedule->known, job_id);
+    if (entry && entry->state == LOADED) entry->state = UNKNOWN;
+    if (*job_id == BY_CALL) schedule_clear(schedule); /* It is also known by its name. */
 }
 
 void schedule_clear(struct schedule *schedule) {
-    tdestroy(schedule->tree, leave_to_arena);
     arena_free(&schedule->arena);
-    *schedule = (struct schedule){0};
+    *schedule = (struct schedule){.others_version = schedule->others_version};
 }
 
-static bool failed(enum outcome outcome) {
-    return outcome == OUTCOME_REVERTED || outcome == OUTCOME_NO_EFFECT;
+bool schedule_tidy(struct schedule *schedule, const struct state *state, struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    bool ok = store_query(
+        state->store, &arena, &rows,
+        "SELECT CAST((SELECT COALESCE(SUM(k.receipts), 0) FROM keeper k JOIN state s ON "
+        "s.state_id = k.state_id WHERE s.deployment = $1 AND s.state_id <> $2) + "
+        "(SELECT COALESCE(MAX(id), 0) FROM acceptance WHERE deployment = $1) AS BIGINT)",
+        SQL_VALUES(sql_deployment(state->store), sql_integer(state->id)), err);
+    int64_t version = ok ? rows.items[0][0].integer : -1;
+    if (version != schedule->others_version || schedule->known.count > REMEMBERED_JOBS_MAX)
+        schedule_clear(schedule);
+    schedule->others_version = version;
+    arena_free(&arena);
+    return ok;
 }
 
-int64_t schedule_failures_after(const struct last_run *last, enum outcome outcome) {
-    return outcome == OUTCOME_SUCCESS ? 0 : last->failures + failed(outcome);
+bool schedule_give_run(struct store *store, const char *job_id, int64_t block, int64_t block_time,
+                       struct error *err) {
+    return store_exec(store,
+                      "INSERT INTO given_run (deployment, job_id, block, block_time) "
+                      "VALUES ($1, $2, $3, $4) ON CONFLICT (deployment, job_id) "
+                      "DO UPDATE SET block = $3, block_time = $4",
+                      SQL_VALUES(sql_deployment(store), sql_text(job_id), sql_integer(block),
+                                 sql_integer(block_time)),
+                      err);
 }
 
-const char *schedule_objection(struct arena *arena, const struct action *action,
-                               const struct last_run *last, const struct header *head) {
-    if (last->nonce < 0) return NULL;
-    int64_t blocks_passed = head->number - last->block;
-    if (failed(last->outcome) && last->failures > FAILURES_FORGIVEN) {
-        int64_t doublings =
-            last->failures < BACK_OFF_DOUBLINGS_MAX ? last->failures : BACK_OFF_DOUBLINGS_MAX;
-        int64_t wait = INT64_C(1) << doublings;
-        if (blocks_passed < wait)
-            return arena_printf(arena,
-                                "backing off until block %" PRId64 ": its last %" PRId64
-                                " calls reverted or had no effect",
-                                last->block + wait, last->failures);
-    }
-    /* An abandoned call may have run. */
-    if (last->outcome == OUTCOME_REVERTED || last->outcome == OUTCOME_CANCELLED) return NULL;
-    if (blocks_passed < action->every_blocks)
-        return arena_printf(arena, "next due at block %" PRId64,
-                            last->block + action->every_blocks);
-    if (action->every_seconds && head->timestamp - last->block_time < action->every_seconds)
-        return arena_printf(
-            arena, "next due at %s",
-            clock_text(arena, (last->block_time + action->every_seconds) * MS_PER_SECOND));
-    return NULL;
+const char *schedule_interval(struct arena *arena, const struct action *action,
+                              const struct last_run *last, const struct header *head) {
+    int64_t block = last->block + action->every.blocks;
+    int64_t time = last->block_time + action->every.seconds;
+    if (!last->has_run) return NULL;
+    if (action->every.blocks && head->number < block)
+        return arena_printf(arena, "next run in %" PRId64 " blocks, at block %" PRId64,
+                            block - head->number, block);
+    if (!action->every.seconds || head->timestamp >= time) return NULL;
+    return arena_printf(arena, "next run in %s, at %s",
+                        clock_duration_text(arena, (time - head->timestamp) * MS_PER_SECOND),
+                        clock_text(arena, time * MS_PER_SECOND));
+}
+
+const char *schedule_back_off(struct arena *arena, const struct last_run *last,
+                              const struct header *head) {
+    if (last->failures <= FAILURES_FORGIVEN) return NULL;
+    int64_t doublings =
+        last->failures < BACK_OFF_DOUBLINGS_MAX ? last->failures : BACK_OFF_DOUBLINGS_MAX;
+    int64_t end = last->tried_block + (INT64_C(1) << doublings);
+    if (head->number >= end) return NULL;
+    return arena_printf(arena,
+                        "backing off until block %" PRId64 ": its last %" PRId64
+                        " calls reverted or had no effect",
+                        end, last->failures);
 }

@@ -1,32 +1,52 @@
-/* When each job last ran, and what follows from that: intervals, back-off and whose turn it is. */
+/* When each job last ran, and what follows from that: intervals, back-off and whose turn it is.
+ * Runs belong to the deployment, so every wallet's count, and so do those that the operator gave.
+ * Like a reader, a schedule is first asked and then loaded. */
 #pragma once
 
-#include "keeper/entries.h"
+#include "base/map.h"
 #include "profile/job.h"
+#include "store/state.h"
 
-/* A job's newest settlement. */
 struct last_run {
-    int64_t nonce; /* -1 if it never ran; the lowest has the next turn. */
-    enum outcome outcome;
-    int64_t failures;
-    int64_t block;
+    bool has_run;
+    int64_t block; /* These two are of the last run. A reverted or cancelled call is none. */
     int64_t block_time;
+    int64_t tried_block; /* Of its last call, or 0. The lowest has the next turn. */
+    int64_t failures;    /* In a row, if that call failed. */
 };
 
-/* Spares a query for each job in each block. A zeroed one is empty. */
+/* A zeroed one is empty. */
 struct schedule {
     struct arena arena;
-    void *tree;
-    size_t count;
+    struct map known;
+    struct schedule_entry *wanted; /* A list; NULL if nothing waits to be loaded. */
+    int64_t others_version;
 };
 
-MUST_USE bool schedule_find(struct schedule *schedule, const struct state *state,
-                            struct last_run *out, const char *job, struct error *err);
-/* Call when a settlement of the job is added or taken back. */
-void schedule_forget(struct schedule *schedule, const char *job);
-void schedule_clear(struct schedule *schedule);
+/* NULL until it has been loaded. */
+const struct last_run *schedule_ask(struct schedule *schedule, const char *job_id);
+/* The same for a run from before jobs had ids, by the job's name then, or by its very call. */
+const struct last_run *schedule_ask_old(struct schedule *schedule, struct arena *arena,
+                                        const char *name, const struct evm_call *call);
+/* Runs the step, and loads the runs that it asks for, until it lacks none of them. */
+enum eval schedule_run(struct schedule *schedule, struct store *store, eval_step *step,
+                       void *context, struct error *err);
+/* The same, and also fetches what it asks of the reader. */
+MUST_USE bool schedule_settle(struct schedule *schedule, struct store *store, struct reader *reader,
+                              eval_step *step, void *context, struct error *err);
 
-/* No I/O. Why the job must wait at this block, or NULL. */
-const char *schedule_objection(struct arena *arena, const struct action *action,
-                               const struct last_run *last, const struct header *head);
-int64_t schedule_failures_after(const struct last_run *last, enum outcome outcome);
+/* Call when a settlement of the job is added or taken back. */
+void schedule_forget(struct schedule *schedule, const char *job_id);
+void schedule_clear(struct schedule *schedule);
+/* Between passes: forgets everything if it has grown large, or if others have added runs. */
+MUST_USE bool schedule_tidy(struct schedule *schedule, const struct state *state,
+                            struct error *err);
+/* An operator's word that something else ran the job. Inside the caller's transaction. */
+MUST_USE bool schedule_give_run(struct store *store, const char *job_id, int64_t block,
+                                int64_t block_time, struct error *err);
+
+/* No I/O. Each gives why the job must wait at this block, or NULL. */
+const char *schedule_interval(struct arena *arena, const struct action *action,
+                              const struct last_run *last, const struct header *head);
+const char *schedule_back_off(struct arena *arena, const struct last_run *last,
+                              const struct header *head);

@@ -27,7 +27,7 @@ function element(name, ...children) {
   return node;
 }
 
-const ether = (wei) => `${figure(Number(wei) / 1e18)} ETH`;
+const coins = (page, wei) => `${figure(Number(wei) / 1e18)} ${page.coin}`;
 const whole = (number) => number.toLocaleString("en");
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 const short = (hash) => `${hash.slice(0, 10)}…`;
@@ -96,13 +96,22 @@ function blockTile(page, label) {
     : tile(label, "none yet");
 }
 
-function actionRow({ name, job, eligible, reason, cost, bounty }) {
-  const badge = eligible
-    ? tag("eligible", "good")
-    : cost
-      ? tag("due, waiting", "warn")
-      : tag("idle");
-  return row(job ?? name, badge, reason, cost && `costs ${ether(cost)}, pays ${ether(bounty)}`);
+const JOB_TONES = {
+  due: "good",
+  open: "good",
+  "held back": "warn",
+  resting: "warn",
+  failing: "bad",
+};
+
+function actionRow(page, { name, job, state, reason, cost, bounty }) {
+  const badge = tag(state ?? "not looked at", JOB_TONES[state]);
+  return row(
+    job ?? name,
+    badge,
+    reason,
+    cost && `costs ${coins(page, cost)}, pays ${coins(page, bounty)}`,
+  );
 }
 
 function transactionRows(page) {
@@ -128,7 +137,7 @@ function transactionRows(page) {
       row(
         job,
         tag(words(outcome), OUTCOME_TONES[outcome] ?? "warn"),
-        `block ${whole(block)} · earned ${ether(bounty)} · ${short(hash)}`,
+        `block ${whole(block)} · earned ${coins(page, bounty)} · ${short(hash)}`,
       ),
     );
   return [...open, ...settled];
@@ -151,7 +160,7 @@ function earningsChart({ nowMs, stored: { receipts } }, totals) {
     { name: "Bounties earned", tone: "good", points: running(2, totals.bounties) },
     { name: "Gas spent", tone: "second", points: running(1, totals.gasPaid) },
   ];
-  return { title: "Gas and bounties, in ETH", series, totals: true };
+  return { title: `Gas and bounties, in ${page.coin}`, series, totals: true };
 }
 
 function keeperCards(page) {
@@ -159,19 +168,27 @@ function keeperCards(page) {
   const [totals] = linesOf(page, "totals");
   const tiles = [
     blockTile(page, "Last block"),
-    balance && tile("Wallet", ether(balance), `${counted(actionsLeft, "action")} left`),
+    balance && tile("Wallet", coins(page, balance), `${counted(actionsLeft, "action")} left`),
     totals &&
-      tile("Gas spent", ether(totals.gasPaid), `on ${counted(totals.transactions, "transaction")}`),
+      tile(
+        "Gas spent",
+        coins(page, totals.gasPaid),
+        `on ${counted(totals.transactions, "transaction")}`,
+      ),
     totals &&
       tile(
         "Bounties earned",
-        ether(totals.bounties),
-        `${ether(totals.bounties - totals.gasPaid)} net`,
+        coins(page, totals.bounties),
+        `${coins(page, totals.bounties - totals.gasPaid)} net`,
       ),
   ];
   return [
     element("div.tiles", tiles),
-    card("Actions", actions.map(actionRow), "No block has been looked at yet."),
+    card(
+      "Actions",
+      actions.map((action) => actionRow(page, action)),
+      "No block has been looked at yet.",
+    ),
     card(
       "Transactions",
       transactionRows(page),

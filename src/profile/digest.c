@@ -1,5 +1,5 @@
-/* Digests of what expressions mean, however they are laid out or named. Stored acceptances depend
- * on this encoding, so it uses no enum's number. */
+/* Digests of what expressions mean, however they are laid out or named. Stored acceptances and last
+ * runs depend on this encoding, so it uses no enum's number. */
 #include <string.h>
 
 #include "profile/loader.h"
@@ -70,12 +70,17 @@ static void put_contract(struct buffer *out, const struct contract *contract) {
     arena_free(&scratch);
 }
 
-static void put_action(struct buffer *out, const struct action_rules *action) {
-    put_expr(out, action->for_each, PARAMS_BY_NAME);
+static void put_call(struct buffer *out, const struct action_rules *action) {
     put_expr(out, action->call, PARAMS_BY_NAME);
     put_expr(out, action->to, PARAMS_BY_VALUE);
     put_expr(out, action->data, PARAMS_BY_NAME);
+}
+
+static void put_action(struct buffer *out, const struct action_rules *action) {
+    put_expr(out, action->for_each, PARAMS_BY_NAME);
+    put_call(out, action);
     put_text(out, hex_text(out->arena, action->selectors));
+    if (action->states_key) put_expr(out, action->key, PARAMS_BY_NAME);
 }
 
 static const char *finish(struct buffer *out) {
@@ -86,6 +91,12 @@ static const char *finish(struct buffer *out) {
 const char *digest_expr(struct arena *arena, const struct expr *expr) {
     struct buffer out = {.arena = arena};
     put_expr(&out, expr, PARAMS_BY_VALUE);
+    return finish(&out);
+}
+
+const char *digest_call(struct arena *arena, const struct action_rules *action) {
+    struct buffer out = {.arena = arena};
+    put_call(&out, action);
     return finish(&out);
 }
 

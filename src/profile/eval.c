@@ -6,14 +6,6 @@
 
 enum { LARGE_RESULT_BYTES = 1024, LARGE_RESULTS_MAX = 64 };
 
-bool eval_has_failed(enum eval outcome) {
-    return outcome == EVAL_UNANSWERED || outcome == EVAL_FAILED;
-}
-
-enum eval eval_join(enum eval first, enum eval second) {
-    return second == EVAL_DONE ? first : second;
-}
-
 enum eval eval_answer(const struct rpc_call *call, struct error *err) {
     if (call->status == RPC_PENDING) return EVAL_PENDING;
     bool ran = call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED;
@@ -23,13 +15,6 @@ enum eval eval_answer(const struct rpc_call *call, struct error *err) {
 struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call) {
     if (call->status != RPC_REVERT) return (struct abi_revert){.text = call->message};
     return abi_decode_revert(frame->arena, &frame->scope->profile->rules->errors, call->revert);
-}
-
-enum eval eval_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {
-    enum eval outcome;
-    while ((outcome = step(context, err)) == EVAL_PENDING)
-        if (!reader_fetch(reader, err)) return EVAL_UNANSWERED;
-    return outcome;
 }
 
 static enum eval fail_in(const struct expr *expr, struct error *err) {
@@ -116,6 +101,8 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     const struct address *from = expr->count > CALL_SENDER ? &operands[CALL_SENDER].address : NULL;
     const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, frame->view_gas);
     outcome = eval_answer(answer, err);
+    if (answer->status == RPC_TIMED_OUT)
+        error_set(err, err->kind, "%s: %s", expr->text, err->message);
     if (outcome != EVAL_DONE) return outcome;
     if (answer->status == RPC_OK) {
         outcome = read_result(frame, out, expr, answer, err);
@@ -132,9 +119,7 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
 }
 
 static enum eval header_of_log(struct frame *frame, struct header *out, struct error *err) {
-    struct rpc_call question = header_call(frame->arena, frame->log->block_number);
-    const struct rpc_call *answer =
-        reader_ask(frame->scope->reader, question.method, question.params);
+    const struct rpc_call *answer = reader_header(frame->scope->reader, frame->log->block_number);
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
     return read_header(out, answer, err) ? EVAL_DONE : EVAL_UNANSWERED;
 }

@@ -25,10 +25,6 @@ struct scope {
     size_t large_result_count;
 };
 
-/* The outcome of two evaluations that are both needed, where `first` has not failed. */
-enum eval eval_join(enum eval first, enum eval second);
-bool eval_has_failed(enum eval outcome);
-
 enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,
                     struct error *err);
 /* A NULL condition holds. */
@@ -55,7 +51,3 @@ enum eval template_render(struct frame *frame, struct rendering *out, const stru
 enum eval eval_answer(const struct rpc_call *call, struct error *err);
 /* What a call that did not succeed ran into. */
 struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call);
-
-typedef enum eval eval_step(void *context, struct error *err);
-/* Runs the step and fetches what it asks for, until it lacks nothing. */
-enum eval eval_settle(struct reader *reader, eval_step *step, void *context, struct error *err);

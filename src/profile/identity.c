@@ -50,7 +50,7 @@ static bool resolve(struct arena *arena, const struct identity **out, const stru
         ARENA_NEW(arena, struct module, profile->rules->contract_count),
         check_count,
     };
-    enum eval outcome = eval_settle(reader, resolve_step, &resolving, err);
+    enum eval outcome = reader_settle(reader, resolve_step, &resolving, err);
     if (outcome == EVAL_DONE) {
         resolving.identity->modules = resolving.modules;
         resolving.identity->revision = arena_strdup(arena, resolving.identity->revision);
@@ -87,6 +87,32 @@ char *identity_modules_text(struct arena *arena, const struct identity *identity
     return buffer_text(&out);
 }
 
+struct identity identity_parse(struct arena *arena, const char *revision,
+                               const char *modules_text) {
+    struct text_list entries = text_split(arena, modules_text);
+    struct module *modules = ARENA_NEW(arena, struct module, entries.count);
+    size_t count = 0;
+    for (size_t i = 0; i < entries.count; i++) {
+        const char *entry = entries.items[i], *sign = strchr(entry, '=');
+        if (sign && hex_parse_exact(modules[count].address.bytes, ADDRESS_BYTES, sign + 1))
+            modules[count++].name = arena_copy(arena, entry, (size_t)(sign - entry));
+    }
+    return (struct identity){revision, modules, count};
+}
+
+const struct address *identity_address(const struct identity *identity, const char *name) {
+    for (size_t i = 0; i < identity->module_count; i++)
+        if (strcmp(identity->modules[i].name, name) == 0) return &identity->modules[i].address;
+    return NULL;
+}
+
+bool identity_equal(const struct identity *a, const struct identity *b) {
+    if (strcmp(a->revision, b->revision) != 0 || a->module_count != b->module_count) return false;
+    for (size_t i = 0; i < a->module_count; i++)
+        if (!address_equal(&a->modules[i].address, &b->modules[i].address)) return false;
+    return true;
+}
+
 static enum eval wallet_step(void *context, struct error *err) {
     struct frame *frame = context;
     const struct expr_list *roles = &frame->scope->profile->rules->privileged;
@@ -115,7 +141,7 @@ bool identity_check_wallet(const struct profile *profile, const struct identity 
     struct arena scratch = {0};
     struct frame frame = {scope_create(&scratch, profile, identity, reader, wallet),
                           .arena = &scratch};
-    enum eval outcome = eval_settle(reader, wallet_step, &frame, err);
+    enum eval outcome = reader_settle(reader, wallet_step, &frame, err);
     arena_free(&scratch);
     if (outcome == EVAL_FAILED) err->kind = ERROR_USAGE;
     return outcome == EVAL_DONE;

@@ -27,6 +27,11 @@ MUST_USE bool identity_resolve_unchecked(struct arena *arena, const struct ident
                                          struct error *err);
 /* Such as "hook=0x... lens=0x...", for the store and for people. */
 char *identity_modules_text(struct arena *arena, const struct identity *identity);
+/* The reverse. It keeps `revision`. */
+struct identity identity_parse(struct arena *arena, const char *revision, const char *modules_text);
+/* NULL if it has no module of that name. */
+const struct address *identity_address(const struct identity *identity, const char *name);
+bool identity_equal(const struct identity *a, const struct identity *b);
 
 /* A usage error that names the role if the wallet is among the profile's `privileged`. */
 MUST_USE bool identity_check_wallet(const struct profile *profile, const struct identity *identity,

@@ -1,8 +1,8 @@
 #include "profile/job.h"
 
-#include <stdlib.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "profile/eval.h"
 #include "profile/rules.h"
 
@@ -12,8 +12,8 @@ static struct frame frame_of(const struct job *job) {
     return (struct frame){job->scope, job->scope->arena, .inputs[INPUT_ITEM] = job->item};
 }
 
-static const char *key_of(struct arena *arena, const struct action *action,
-                          const struct value *item) {
+static const char *name_of(struct arena *arena, const struct action *action,
+                           const struct value *item) {
     const char *text = value_text(arena, item, PRINT_EXACT);
     if (strlen(text) > KEY_ITEM_BYTES_MAX) {
         struct hash hash = keccak256(bytes_of_text(text));
@@ -22,29 +22,10 @@ static const char *key_of(struct arena *arena, const struct action *action,
     return arena_printf(arena, "%s[%s]", action->name, text);
 }
 
-static int compare_keys(const void *a, const void *b) {
-    const struct job *left = *(struct job *const *)a, *right = *(struct job *const *)b;
-    int order = strcmp(left->key, right->key);
-    return order ? order : (left > right) - (left < right);
-}
-
-/* Keeps the first job of each key, in order, and gives how many are left. */
-static size_t drop_repeats(struct arena *arena, struct job *jobs, size_t count) {
-    struct job **sorted = ARENA_NEW(arena, struct job *, count);
-    for (size_t i = 0; i < count; i++) sorted[i] = &jobs[i];
-    qsort(sorted, count, sizeof *sorted, compare_keys);
-    for (size_t i = 1; i < count; i++)
-        if (strcmp(sorted[i - 1]->key, sorted[i]->key) == 0) sorted[i]->action = NULL;
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++)
-        if (jobs[i].action) jobs[kept++] = jobs[i];
-    return kept;
-}
-
-enum eval jobs_of_action(struct scope *scope, const struct job **out, size_t *count,
+enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err) {
     const struct expr *for_each = action->rules->for_each;
-    struct job single = {action, action->name, scope, NULL};
+    struct job single = {action, action->name, action->name, scope, NULL};
     *count = !for_each;
     *out = arena_copy(scope->arena, &single, sizeof single);
     if (!for_each) return EVAL_DONE;
@@ -57,13 +38,31 @@ enum eval jobs_of_action(struct scope *scope, const struct job **out, size_t *co
                   for_each->text, list.count, JOBS_MAX);
         return EVAL_FAILED;
     }
-    struct job *jobs = ARENA_NEW(scope->arena, struct job, list.count);
-    for (size_t i = 0; i < list.count; i++)
-        jobs[i] = (struct job){action, key_of(scope->arena, action, &list.items[i]), scope,
-                               &list.items[i]};
-    *out = jobs;
-    *count = drop_repeats(scope->arena, jobs, list.count);
+    struct map seen = {.arena = scope->arena};
+    *out = ARENA_NEW(scope->arena, struct job, list.count);
+    for (size_t i = 0; i < list.count; i++) {
+        const char *name = name_of(scope->arena, action, &list.items[i]);
+        void **first = map_slot(&seen, name);
+        if (*first) continue;
+        *first = &(*out)[*count];
+        (*out)[(*count)++] = (struct job){action, name, name, scope, &list.items[i]};
+    }
     return EVAL_DONE;
+}
+
+enum eval job_name(struct job *job, struct error *err) {
+    const struct expr *expr = job->action->rules->key;
+    if (!expr) return EVAL_DONE;
+    struct frame frame = frame_of(job);
+    struct value key;
+    enum eval outcome = expr_eval(&frame, &key, expr, err);
+    if (outcome == EVAL_DONE) job->name = name_of(frame.arena, job->action, &key);
+    return outcome;
+}
+
+const char *job_id(const struct job *job) {
+    return arena_printf(job->scope->arena, "%s%s", job->action->call_digest,
+                        job->name + strlen(job->action->name));
 }
 
 enum eval job_due(const struct job *job, const char **why_not, struct error *err) {
@@ -200,12 +199,6 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
     return bounty_in_wei(frame.arena, out, rules, amount.number, err) ? EVAL_DONE : EVAL_FAILED;
 }
 
-static const struct rpc_call *ask_for_logs(struct scope *scope, const struct evm_call *call) {
-    const char *request = arena_printf(scope->arena, "{\"blockStateCalls\":[{\"calls\":[%s]}]}",
-                                       reader_call_json(scope->arena, scope->wallet, call, 0));
-    return reader_ask_at_block(scope->reader, "eth_simulateV1", request);
-}
-
 static enum eval bounty_of_logs(const struct job *job, wei *out, const struct evm_call *call,
                                 const struct rpc_call *answer, struct error *err) {
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
@@ -217,10 +210,12 @@ static enum eval bounty_of_logs(const struct job *job, wei *out, const struct ev
     }
     if (!rpc_succeeded(answer, err)) return EVAL_UNANSWERED;
     const cJSON *calls = json_member(cJSON_GetArrayItem(answer->result, 0), "calls");
-    struct receipt receipt = {0};
-    if (!read_logs(job->scope->arena, &receipt.logs, &receipt.log_count,
-                   json_member(cJSON_GetArrayItem(calls, 0), "logs"), err))
+    if (!cJSON_IsObject(cJSON_GetArrayItem(calls, 0))) {
+        error_set(err, ERROR_FAULT, "the node's answer to eth_simulateV1 is malformed");
         return EVAL_UNANSWERED;
+    }
+    struct receipt receipt = {0};
+    read_call_logs(job->scope->arena, &receipt, calls->child);
     *out = job_read_receipt(job->scope, job->action, &call->to, &receipt).bounty;
     return EVAL_DONE;
 }
@@ -251,14 +246,15 @@ static void ask_for_bounty(const struct job *job) {
     if (job->action->rules->bounty) expr_eval(&frame, &amount, job->action->rules->bounty, &err);
 }
 
-enum eval job_simulate(const struct job *job, struct simulation *out, const struct evm_call *call,
-                       struct error *err) {
+enum eval job_simulate(const struct job *job, struct simulation *out,
+                       const struct execution *execution, struct error *err) {
     const struct action_rules *rules = job->action->rules;
+    const struct evm_call *call = &execution->call;
     struct scope *scope = job->scope;
     *out = (struct simulation){0};
-    const struct rpc_call *answer = reader_call(scope->reader, scope->wallet, call, 0);
+    const struct rpc_call *answer = reader_execute(scope->reader, execution);
     const struct rpc_call *logs =
-        rules->bounty_events && !rules->bounty ? ask_for_logs(scope, call) : NULL;
+        rules->bounty_events && !rules->bounty ? reader_simulate(scope->reader, execution) : NULL;
     enum eval outcome = check_code(scope, &call->to, err);
     if (!eval_has_failed(outcome)) outcome = eval_join(outcome, eval_answer(answer, err));
     if (outcome == EVAL_PENDING) ask_for_bounty(job);
@@ -266,11 +262,6 @@ enum eval job_simulate(const struct job *job, struct simulation *out, const stru
     if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);
     struct bytes data;
     if (!read_bytes(scope->arena, &data, answer, err)) return EVAL_UNANSWERED;
-    /* Ganache 6 can give a revert's bytes as the result, which otherwise comes in whole words. */
-    struct rpc_call reverted = {.status = RPC_REVERT, .revert = data};
-    if (data.size % WORD_BYTES == SELECTOR_BYTES &&
-        judge_revert(job, out, &reverted, err) == EVAL_DONE)
-        return EVAL_DONE;
     outcome = bounty_of_result(job, &out->bounty, data, err);
     return outcome == EVAL_DONE && logs ? bounty_of_logs(job, &out->bounty, call, logs, err)
                                         : outcome;

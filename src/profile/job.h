@@ -5,15 +5,20 @@
 
 struct job {
     const struct action *action;
-    const char *key; /* Stable and printable: "work", or "release[0x...]". */
+    const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
+    const char *item_name; /* The same with the whole item for its key. */
     struct scope *scope;
     const struct value *item;
 };
 
 /* At most JOBS_MAX for one action; elements that repeat count once. */
 enum { JOBS_MAX = 10000 };
-enum eval jobs_of_action(struct scope *scope, const struct job **out, size_t *count,
+enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err);
+/* Evaluates the key. Until then, the job goes by its item's name. */
+enum eval job_name(struct job *job, struct error *err);
+/* What its last run is kept under: the call and the key, and not the action's name. */
+const char *job_id(const struct job *job);
 
 /* Evaluates `when`. *why_not is NULL if the job is due. */
 enum eval job_due(const struct job *job, const char **why_not, struct error *err);
@@ -25,10 +30,10 @@ struct simulation {
     wei bounty;          /* Expected; a token's is valued at its stated price. */
 };
 
-/* Runs the call from the scope's wallet. EVAL_FAILED is an unexpected revert or result, with a
+/* Runs the job's call. EVAL_FAILED is an unexpected revert or result, with a
  * message that says what to do. */
-enum eval job_simulate(const struct job *job, struct simulation *out, const struct evm_call *call,
-                       struct error *err);
+enum eval job_simulate(const struct job *job, struct simulation *out,
+                       const struct execution *execution, struct error *err);
 
 struct job_receipt {
     bool had_effect;   /* True for an action that names no effect. */

@@ -1,40 +1,73 @@
 /* The profile's actions, and the ACTIONS setting. */
-#include <stdlib.h>
 #include <string.h>
 
+#include "evm/tx.h"
 #include "profile/loader.h"
 
 static const char ACTION_KEYS[] =
-    "name, enabled, every, for_each, let, when, reason, call, to, data, selectors, bounty, "
-    "bounty_event, bounty_token, expected, effect, hint";
+    "name, enabled, every, for_each, key, let, when, reason, call, to, data, selectors, gas, "
+    "max_fee, overdue, bounty, bounty_event, bounty_token, expected, effect, hint";
 static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
 static const char BOUNTY_TOKEN_KEYS[] = "price, decimals";
 
-enum { INTERVAL_MAX = 1000000000, DECIMALS_MAX = 255 };
+enum { DECIMALS_MAX = 255 };
 
 static bool load_every(struct loader *loader, struct action *action, const struct document *node) {
-    static const struct {
-        const char *words;
-        int64_t seconds; /* 0 for blocks. */
-    } UNITS[] = {{"s, sec, second, seconds", 1}, {"m, min, minute, minutes", 60},
-                 {"h, hour, hours", 3600},       {"d, day, days", 86400},
-                 {"w, week, weeks", 604800},     {"block, blocks", 0}};
+    return document_expect(node, DOCUMENT_SCALAR, loader->err) &&
+           (interval_parse(&action->every, node->text) ||
+            document_failure(node, loader->err,
+                             "every: expected such as 30s, 15m, 1h, 7d or 100 blocks, found \"%s\"",
+                             node->text));
+}
+
+static bool load_overdue(struct loader *loader, struct action *action,
+                         const struct document *node) {
+    struct interval interval = {.seconds = OVERDUE_NEVER};
     if (!document_expect(node, DOCUMENT_SCALAR, loader->err)) return false;
-    char *rest;
-    int64_t count = strtoll(node->text, &rest, 10);
-    const char *unit = text_trim(loader->arena, rest, strlen(rest));
-    for (size_t i = 0; count > 0 && count <= INTERVAL_MAX && i < COUNT_OF(UNITS); i++) {
-        struct text_list words = text_split(loader->arena, UNITS[i].words);
-        for (size_t j = 0; j < words.count; j++) {
-            if (strcmp(words.items[j], unit) != 0) continue;
-            action->every_seconds = count * UNITS[i].seconds;
-            action->every_blocks = UNITS[i].seconds ? 0 : count;
-            return true;
-        }
+    if (strcasecmp(node->text, "never") != 0 &&
+        (!interval_parse(&interval, node->text) || interval.blocks))
+        return document_failure(node, loader->err,
+                                "overdue: expected such as 30s, 15m, 1h or never, found \"%s\"",
+                                node->text);
+    action->overdue_s = interval.seconds;
+    return true;
+}
+
+static bool load_gas(struct loader *loader, struct action *action, const struct document *node) {
+    struct value gas;
+    return load_value(loader, &gas, node, type_of_kind(VALUE_NUMBER)) &&
+           (number_to_integer(&action->gas, gas.number, TX_TRANSFER_GAS, TX_GAS_MAX) ||
+            document_failure(node, loader->err, "gas: expected a whole number of at least %d",
+                             TX_TRANSFER_GAS));
+}
+
+static bool load_fee_max(struct loader *loader, struct action *action,
+                         const struct document *node) {
+    struct value fee;
+    struct number bare;
+    if (!load_value(loader, &fee, node, type_of_kind(VALUE_NUMBER))) return false;
+    action->fee_max = number_to_wei(fee.number);
+    return (action->fee_max > 0 && !number_parse(loader->arena, &bare, node->text)) ||
+           document_failure(node, loader->err,
+                            "max_fee: expected a price above 0 with its unit, such as 200 gwei");
+}
+
+/* The keys that stand for one plain value. */
+static bool load_terms(struct loader *loader, struct action *action, const struct document *node) {
+    static const struct {
+        const char *key;
+        bool (*load)(struct loader *loader, struct action *action, const struct document *node);
+    } TERMS[] = {{"every", load_every},
+                 {"overdue", load_overdue},
+                 {"gas", load_gas},
+                 {"max_fee", load_fee_max}};
+    for (size_t i = 0; i < COUNT_OF(TERMS); i++) {
+        const struct document *entry;
+        if (!load_entry(&loader->context, &entry, node, TERMS[i].key) ||
+            (entry && !TERMS[i].load(loader, action, entry)))
+            return false;
     }
-    return document_failure(node, loader->err,
-                            "every: expected such as 30s, 15m, 1h, 7d or 100 blocks, found \"%s\"",
-                            node->text);
+    return true;
 }
 
 static bool add_selector(struct loader *loader, struct buffer *out, const char *text) {
@@ -229,24 +262,24 @@ static void bind_item(struct context *context, const struct expr *list) {
 static bool load_action(struct loader *loader, struct action *action, const struct document *node) {
     struct action_rules *rules = ARENA_NEW(loader->arena, struct action_rules, 1);
     struct context context = loader->context;
-    const struct document *every;
     if (!document_expect_keys(loader->arena, node, ACTION_KEYS, loader->err) ||
         !load_action_name(loader, action, node) || !load_enabled(loader, &action->enabled, node) ||
-        !load_entry(&context, &every, node, "every") ||
-        (every && !load_every(loader, action, every)) ||
+        !load_terms(loader, action, node) ||
         !load_expr(&context, &rules->for_each, node, "for_each", VALUE_LIST))
         return false;
     if (rules->for_each) bind_item(&context, rules->for_each);
     if (!load_locals(&context, node, "let") ||
         !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
         !load_template(&context, &rules->reason, node, "reason") ||
-        !load_call(loader, &context, rules, node) || !load_bounty(loader, context, rules, node) ||
+        !load_call(loader, &context, rules, node) || !load_key(&context, action, rules, node) ||
+        !load_bounty(loader, context, rules, node) ||
         !load_expected(loader, &rules->expected, document_get(node, "expected")) ||
         !load_effects(&context, rules, document_get(node, "effect")) ||
         !load_text(&context, &rules->hint, node, "hint"))
         return false;
     action->rules = rules;
     action->over_list = rules->for_each;
+    action->has_condition = rules->when;
     action->paid = rules->bounty || rules->bounty_events;
     action->paid_in_token = document_get(node, "bounty_token");
     return true;

@@ -19,6 +19,9 @@ struct loader {
 MUST_USE bool load_abi(struct loader *loader, struct document_list entries, size_t index);
 MUST_USE bool load_params(struct loader *loader);
 MUST_USE bool load_actions(struct loader *loader);
+/* After the action's call and interval. */
+MUST_USE bool load_key(struct context *context, struct action *action, struct action_rules *rules,
+                       const struct document *node);
 MUST_USE bool load_children(struct loader *loader);
 MUST_USE bool load_announce(struct loader *loader);
 
@@ -68,3 +71,4 @@ void bind_wallet(struct context *context);
 /* Of what an acceptance binds. */
 const char *digest_profile(struct arena *arena, const struct profile *profile);
 const char *digest_expr(struct arena *arena, const struct expr *expr);
+const char *digest_call(struct arena *arena, const struct action_rules *action);

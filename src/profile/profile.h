@@ -4,6 +4,7 @@
 #include "base/settings.h"
 #include "chain/chains.h"
 #include "evm/abi.h"
+#include "profile/interval.h"
 
 struct manifest {
     const char *name; /* The built-in name or the path. */
@@ -13,16 +14,25 @@ struct manifest {
     const struct document *document;
 };
 
+#define OVERDUE_NEVER INT64_C(-1)
+
 struct action {
     const char *name;
     bool enabled; /* After ACTIONS. */
     bool paid;
     bool paid_in_token;
-    bool over_list;        /* It has for_each. */
-    int64_t every_seconds; /* 0 for none. */
-    int64_t every_blocks;  /* 0 for none. */
+    bool over_list;          /* It has for_each. */
+    bool has_condition;      /* It has `when`. */
+    bool keys_may_change;    /* The same work may come back under another key. */
+    struct interval every;   /* Zeroed for none. */
+    int64_t overdue_s;       /* 0 if it leaves that to OVERDUE_S. */
+    int64_t gas;             /* 0 if the keeper is to find the limit. */
+    wei fee_max;             /* 0 for none. */
+    const char *call_digest; /* Of what is called, whatever the action's name. */
     const struct action_rules *rules;
 };
+
+bool action_has_interval(const struct action *action);
 
 struct profile {
     const char *name;
@@ -34,6 +44,9 @@ struct profile {
     size_t action_count;
     const struct profile_rules *rules;
 };
+
+/* NULL if there is none of that name. */
+const struct action *profile_action(const struct profile *profile, const char *name);
 
 /* From DEPLOYMENT, PROFILE, ACTIONS and the settings that override params. Every error is a usage
  * error with file and line. */

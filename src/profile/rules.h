@@ -28,6 +28,8 @@ struct bounty_event {
 
 struct action_rules {
     const struct expr *for_each;
+    const struct expr *key; /* NULL where the whole item is the key. */
+    bool states_key;        /* Else the key follows from the call. */
     const struct expr *when;
     const struct expr *reason;
     const struct expr *call; /* Or the three below. */

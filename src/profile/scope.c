@@ -32,6 +32,24 @@ enum eval scope_revision(struct scope *scope, const char **out, struct error *er
     return outcome;
 }
 
+enum eval scope_matches(struct scope *scope, bool *out, const struct identity *identity,
+                        struct error *err) {
+    const struct profile_rules *rules = scope->profile->rules;
+    const char *revision;
+    enum eval outcome = scope_revision(scope, &revision, err);
+    *out = outcome == EVAL_DONE && strcmp(revision, identity->revision) == 0;
+    if (rules->revision) return outcome;
+    for (size_t i = 0; i < rules->contract_count && !eval_has_failed(outcome); i++) {
+        const struct expr *slot = rules->contracts[i].address;
+        if (!slot || !slot->needs_node) continue;
+        struct value now = {0};
+        outcome = eval_join(outcome, expr_eval(&(struct frame){scope, .arena = scope->arena}, &now,
+                                               slot->operands[0], err));
+        *out &= address_equal(&now.address, &identity->modules[slot->index].address);
+    }
+    return outcome;
+}
+
 static enum eval eval_read(struct frame *frame, const struct read *read, struct error *err) {
     struct value value;
     bool holds;
@@ -44,12 +62,18 @@ static enum eval eval_read(struct frame *frame, const struct read *read, struct 
     return EVAL_FAILED;
 }
 
-enum eval scope_reads(struct scope *scope, struct error *err) {
+enum eval scope_reads(struct scope *scope, enum reads which, struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
     struct frame frame = {scope, .arena = scope->arena};
     enum eval outcome = EVAL_DONE;
-    for (size_t i = 0; i < rules->read_count && !eval_has_failed(outcome); i++)
-        outcome = eval_join(outcome, eval_read(&frame, &rules->reads[i], err));
+    struct error later;
+    for (size_t i = 0; i < rules->read_count; i++) {
+        if (which == READS_CHECKED && !rules->reads[i].check) continue;
+        if (eval_has_failed(outcome))
+            eval_read(&frame, &rules->reads[i], &later);
+        else
+            outcome = eval_join(outcome, eval_read(&frame, &rules->reads[i], err));
+    }
     return outcome;
 }
 

@@ -4,13 +4,6 @@
 
 #include "profile/identity.h"
 
-enum eval {
-    EVAL_DONE,
-    EVAL_PENDING,
-    EVAL_UNANSWERED, /* The node failed; err says how. Worth another try. */
-    EVAL_FAILED,     /* A view reverted or did not decode, or a value is out of range; see err. */
-};
-
 struct scope;
 
 /* Lives in the arena. `wallet` may be NULL. */
@@ -20,8 +13,14 @@ struct scope *scope_create(struct arena *arena, const struct profile *profile,
 
 /* The revision at this block, to compare with the identity's. */
 enum eval scope_revision(struct scope *scope, const char **out, struct error *err);
-/* Evaluates all `reads`. */
-enum eval scope_reads(struct scope *scope, struct error *err);
+/* Whether the contracts are still the identity's. Without a `revision`, each address is read. */
+enum eval scope_matches(struct scope *scope, bool *out, const struct identity *identity,
+                        struct error *err);
+
+enum reads { READS_ALL, READS_CHECKED };
+/* Evaluates the `reads`, or those with a `check`, which guard every action. Fails as the first does
+ * that fails, but asks for all. */
+enum eval scope_reads(struct scope *scope, enum reads which, struct error *err);
 /* Evaluates the profile's `ready` condition: false before the protocol has launched, when its
  * reads may revert and nothing is due. */
 enum eval scope_ready(struct scope *scope, bool *out, struct error *err);

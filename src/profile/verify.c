@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "chain/market.h"
 #include "profile/eval.h"
 #include "profile/job.h"
 #include "profile/manifest.h"
@@ -80,17 +81,17 @@ struct reading {
 static enum eval reads_step(void *context, struct error *err) {
     struct reading *reading = context;
     enum eval outcome = scope_ready(reading->scope, &reading->ready, err);
-    return reading->ready ? scope_reads(reading->scope, err) : outcome;
+    return reading->ready ? scope_reads(reading->scope, READS_ALL, err) : outcome;
 }
 
 struct trial {
     struct scope *scope;
     const struct action *action;
-    const struct job *jobs;
+    struct job *jobs;
     size_t count;
-    const struct job *job;
+    struct job *job;
     const char *why_not;
-    struct evm_call call;
+    struct execution execution;
     struct simulation simulation;
     bool skipped;
 };
@@ -103,14 +104,15 @@ static enum eval jobs_step(void *context, struct error *err) {
 static enum eval job_step(void *context, struct error *err) {
     struct trial *trial = context;
     const struct action_rules *rules = trial->action->rules;
-    enum eval outcome = job_due(trial->job, &trial->why_not, err);
+    enum eval outcome = job_name(trial->job, err);
+    if (outcome == EVAL_DONE) outcome = job_due(trial->job, &trial->why_not, err);
     /* What a check gives along with its "no" is not meant to be sent. */
     const struct expr *input = rules->call ? rules->call->operands[CALL_ARGUMENTS] : rules->data;
     trial->skipped = trial->why_not && input->needs_node;
     if (outcome != EVAL_DONE || trial->skipped) return outcome;
-    outcome = job_call(trial->job, &trial->call, err);
+    outcome = job_call(trial->job, &trial->execution.call, err);
     if (outcome != EVAL_DONE) return outcome;
-    return job_simulate(trial->job, &trial->simulation, &trial->call, err);
+    return job_simulate(trial->job, &trial->simulation, &trial->execution, err);
 }
 
 /* An action that is off cannot keep the others from being accepted. */
@@ -122,10 +124,9 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
         return verifier_note(verifier, false, subject,
                              arena_printf(verifier->arena, "off, and %s", err->message));
     const struct expr *call = trial->action->rules->call;
-    const struct rpc_call *answer =
-        trial->call.data.size
-            ? reader_call(verifier->reader, verifier->scope->wallet, &trial->call, 0)
-            : NULL;
+    const struct rpc_call *answer = trial->execution.call.data.size
+                                        ? reader_execute(verifier->reader, &trial->execution)
+                                        : NULL;
     if (call && answer && answer->status == RPC_REVERT && !answer->revert.size)
         error_set(err, ERROR_USAGE, "as if the contract had no %s, %s", call->function->canonical,
                   err->message);
@@ -135,8 +136,8 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
 
 static bool verify_job(struct verifier *verifier, struct trial *trial) {
     struct arena *arena = verifier->arena;
-    const char *subject = arena_printf(arena, "action %s", trial->job->key);
-    enum eval outcome = eval_settle(verifier->reader, job_step, trial, verifier->err);
+    enum eval outcome = reader_settle(verifier->reader, job_step, trial, verifier->err);
+    const char *subject = arena_printf(arena, "action %s", trial->job->name);
     if (outcome != EVAL_DONE) return action_failed(verifier, trial, subject, outcome);
     if (trial->skipped)
         return verifier_note(
@@ -154,7 +155,7 @@ static bool verify_job(struct verifier *verifier, struct trial *trial) {
 static bool verify_action(struct verifier *verifier, const struct action *action) {
     struct trial trial = {verifier->scope, .action = action};
     const char *subject = arena_printf(verifier->arena, "action %s", action->name);
-    enum eval outcome = eval_settle(verifier->reader, jobs_step, &trial, verifier->err);
+    enum eval outcome = reader_settle(verifier->reader, jobs_step, &trial, verifier->err);
     if (outcome != EVAL_DONE) return action_failed(verifier, &trial, subject, outcome);
     if (trial.count == 0) return verifier_note(verifier, false, subject, "its list is empty");
     for (size_t i = 0; i < trial.count; i++) {
@@ -163,7 +164,8 @@ static bool verify_action(struct verifier *verifier, const struct action *action
                                  arena_printf(verifier->arena, "the other %zu elements of its list",
                                               trial.count - i));
         trial.job = &trial.jobs[i];
-        trial.call = (struct evm_call){0};
+        trial.execution = (struct execution){verifier->scope->wallet, .gas = action->gas,
+                                             .price = reader_price(verifier->reader)};
         if (!verify_job(verifier, &trial)) return false;
     }
     return true;
@@ -172,7 +174,7 @@ static bool verify_action(struct verifier *verifier, const struct action *action
 static bool verify_calls(struct verifier *verifier) {
     const struct profile *profile = verifier->profile;
     struct reading reading = {.scope = verifier->scope};
-    enum eval outcome = eval_settle(verifier->reader, reads_step, &reading, verifier->err);
+    enum eval outcome = reader_settle(verifier->reader, reads_step, &reading, verifier->err);
     if (outcome != EVAL_DONE)
         return outcome == EVAL_FAILED && rules_mismatch(profile, verifier->err);
     if (!reading.ready)
@@ -204,6 +206,9 @@ bool profile_verify(struct arena *arena, struct verification *out, const struct 
     size_t checks = profile->rules->checks.count;
     verifier_note(&verifier, checks, "links",
                   checks ? arena_printf(arena, "%zu hold", checks) : "the profile has no checks");
+    wei tip; /* Only the price that views see depends on it. */
+    if (!market_fetch_tip(verifier.reader, &tip, err)) tip = 0;
+    reader_set_price(verifier.reader, market_quote(&profile->manifest->chain, &head, tip).price);
     verifier.scope = scope_create(arena, profile, out->identity, verifier.reader, sender);
     return verify_code(&verifier) && verify_calls(&verifier) && verify_events(&verifier);
 }

@@ -4,7 +4,7 @@
 
 #include "store/driver.h"
 
-static struct sql_value deployment_of(const struct store *store) {
+struct sql_value sql_deployment(const struct store *store) {
     return sql_text(store->place.deployment);
 }
 
@@ -13,7 +13,7 @@ bool acceptance_add(struct store *store, const struct acceptance *acceptance, st
                       "INSERT INTO acceptance (deployment, id, revision, digest, modules, at_ms) "
                       "SELECT $1, COALESCE(MAX(id), 0) + 1, $2, $3, $4, $5 "
                       "FROM acceptance WHERE deployment = $1",
-                      SQL_VALUES(deployment_of(store), sql_text(acceptance->revision),
+                      SQL_VALUES(sql_deployment(store), sql_text(acceptance->revision),
                                  sql_text(acceptance->digest), sql_text(acceptance->modules),
                                  sql_integer(acceptance->at_ms)),
                       err);
@@ -27,7 +27,7 @@ bool acceptance_latest(struct store *store, struct arena *arena, struct acceptan
                      "SELECT revision, digest, modules, at_ms FROM acceptance "
                      "WHERE deployment = $1 AND digest = COALESCE($2, digest) "
                      "ORDER BY id DESC LIMIT 1",
-                     SQL_VALUES(deployment_of(store), sql_text(digest)), err))
+                     SQL_VALUES(sql_deployment(store), sql_text(digest)), err))
         return false;
     if (rows.count == 0) return true;
     const struct sql_value *row = rows.items[0];
@@ -42,7 +42,7 @@ bool halt_raise(struct state *state, struct halt *halt, struct error *err) {
     if (!store_query(store, &store->scratch, &rows,
                      "UPDATE deployment SET halt_count = halt_count + 1 WHERE deployment = $1 "
                      "RETURNING halt_count",
-                     SQL_VALUES(deployment_of(store)), err))
+                     SQL_VALUES(sql_deployment(store)), err))
         return false;
     if (rows.count == 0)
         return failure(err, ERROR_FAULT, "the deployment has been removed from %s", store->name);
@@ -90,12 +90,14 @@ void halt_describe(const struct halt *halt, struct error *err) {
               halt->kind, ERROR_MESSAGE_BYTES_MAX * 3 / 4, halt->detail, halt->id);
 }
 
-static bool drop_old_routine_entries(struct store *store, struct error *err) {
-    return store_exec(store,
-                      "DELETE FROM history WHERE deployment = $1 AND routine = 1 AND id <= "
-                      "(SELECT id FROM history WHERE deployment = $1 AND routine = 1 "
-                      "ORDER BY id DESC LIMIT 1 OFFSET $2)",
-                      SQL_VALUES(deployment_of(store), sql_integer(HISTORY_ROUTINE_ROWS_MAX)), err);
+static bool drop_old_routine_entries(struct store *store, const char *kind, struct error *err) {
+    return store_exec(
+        store,
+        "DELETE FROM history WHERE deployment = $1 AND routine = 1 AND kind = $3 AND id <= "
+        "(SELECT id FROM history WHERE deployment = $1 AND routine = 1 AND kind = $3 "
+        "ORDER BY id DESC LIMIT 1 OFFSET $2)",
+        SQL_VALUES(sql_deployment(store), sql_integer(HISTORY_ROUTINE_ROWS_MAX), sql_text(kind)),
+        err);
 }
 
 #define LAST_OF_STATE                                                                              \
@@ -105,18 +107,34 @@ bool history_add(struct store *store, const struct history_entry *entry, struct 
     return store_exec(store,
                       "UPDATE deployment SET history_count = history_count + 1 "
                       "WHERE deployment = $1",
-                      SQL_VALUES(deployment_of(store)), err) &&
+                      SQL_VALUES(sql_deployment(store)), err) &&
            store_exec(store,
                       "INSERT INTO history (deployment, id, state_id, at_ms, kind, detail, "
                       "version, digest, revision, routine) VALUES ($1, (SELECT history_count FROM "
                       "deployment WHERE deployment = $1), $2, $3, $4, $5, $6, "
                       "COALESCE($7, (SELECT digest " LAST_OF_STATE ")), "
                       "COALESCE($8, (SELECT revision " LAST_OF_STATE ")), $9)",
-                      SQL_VALUES(deployment_of(store), sql_integer(entry->state_id),
+                      SQL_VALUES(sql_deployment(store), sql_integer(entry->state_id),
                                  sql_integer(entry->at_ms), sql_text(entry->kind),
                                  sql_text(entry->detail), sql_text(KEEPWATCH_VERSION),
                                  sql_text(entry->digest), sql_text(entry->revision),
                                  sql_integer(entry->routine)),
                       err) &&
-           (!entry->routine || drop_old_routine_entries(store, err));
+           (!entry->routine || drop_old_routine_entries(store, entry->kind, err));
+}
+
+bool history_latest(const struct state *state, struct arena *arena, struct history_entry **out,
+                    const char *kind, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(
+            state->store, arena, &rows,
+            "SELECT at_ms, detail FROM history WHERE deployment = $1 AND state_id = $2 "
+            "AND kind = $3 ORDER BY id DESC LIMIT 1",
+            SQL_VALUES(sql_deployment(state->store), sql_integer(state->id), sql_text(kind)), err))
+        return false;
+    *out = rows.count ? ARENA_NEW(arena, struct history_entry, 1) : NULL;
+    if (*out)
+        **out = (struct history_entry){state->id, rows.items[0][0].integer, kind,
+                                       .detail = rows.items[0][1].text};
+    return true;
 }

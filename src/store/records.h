@@ -44,10 +44,15 @@ struct history_entry {
     /* Where NULL, these two are as in the state's last entry. */
     const char *digest;
     const char *revision;
-    bool routine; /* Only the newest routine entries are kept. */
+    bool routine; /* Only the newest routine entries of each kind are kept. */
 };
 
 MUST_USE bool history_add(struct store *store, const struct history_entry *entry,
                           struct error *err);
+
+/* The state's newest entry of this kind, with its time and detail. *out is NULL if there is none.
+ */
+MUST_USE bool history_latest(const struct state *state, struct arena *arena,
+                             struct history_entry **out, const char *kind, struct error *err);
 
 enum { HISTORY_ROUTINE_ROWS_MAX = 1000 };

@@ -47,6 +47,9 @@ struct sql_value sql_integer(int64_t integer);
 /* NULL gives SQL's NULL. */
 struct sql_value sql_text(const char *text);
 
+/* The store's own value for a `deployment` column. */
+struct sql_value sql_deployment(const struct store *store);
+
 #define SQL_VALUES(...)                                                                            \
     ((struct sql_values){(const struct sql_value[]){__VA_ARGS__},                                  \
                          sizeof((const struct sql_value[]){__VA_ARGS__}) /                         \

@@ -229,7 +229,7 @@ scenario(
     await check("a wide range", ["eth_getLogs", { fromBlock: "0x0", toBlock: "0x5" }], "too_much");
     await check("many addresses", ["eth_getLogs", { address: [WALLET, to] }], "too_much");
     const spin = { to, data: toFunctionSelector("spin()") };
-    await check("a slow call", ["eth_call", spin, "latest"], "no_answer");
+    await check("a slow call", ["eth_call", spin, "latest"], "timed_out");
 
     const answers = await ask(node, ...Array(10).fill(["eth_blockNumber"]));
     assert.deepEqual(

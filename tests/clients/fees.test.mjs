@@ -38,7 +38,6 @@ contract Thrifty is OneJob {
 
 const CLIENTS = {
   skip: { hardhat: "its eth_call has a base fee of 0 at any price" },
-  todo: { geth: "the keeper simulates without a price" },
 };
 
 /** A live keeper for `artifact`, on a chain whose base fee starts at 8 gwei and falls from there. */

@@ -46,7 +46,6 @@ scenario(
       spent,
     );
   },
-  { todo: { ethereumjs: "its receipts leave the base fee out of the gas price" } },
 );
 
 scenario(
@@ -125,10 +124,7 @@ scenario(
     assert.ok(world.proxy.sent[0].maxPriorityFeePerGas < GWEI);
     await assertMined(world.node, ["call"]);
   },
-  {
-    ...onlyGeth("it has no least tip for transactions that come by RPC"),
-    todo: { geth: "the keeper stops at three times the quote" },
-  },
+  onlyGeth("it has no least tip for transactions that come by RPC"),
 );
 
 scenario("while receipts are not indexed, nothing is sent twice", async (t, client) => {

@@ -47,8 +47,8 @@ contract Job {
         if (due == 0 || behaviour == Behaviour.Refuses) revert NotDue();
         if (behaviour == Behaviour.Breaks) revert Broken(7);
         if (behaviour == Behaviour.DoesNothing) return 0;
-        // Simulations pay no gas price.
-        if (behaviour == Behaviour.FailsWhenMined && tx.gasprice > 0) revert Broken(8);
+        // Simulations lend the sender more than any wallet holds.
+        if (behaviour == Behaviour.FailsWhenMined && msg.sender.balance < 1e30) revert Broken(8);
         due--;
         paid = bounty;
         emit Worked(msg.sender, ++executions, paid);

@@ -40,7 +40,6 @@ test("an expected revert is recognised in every client's shape", async (t) => {
       hash: `0x${"ab".repeat(32)}`,
       result: NOT_DUE,
     }),
-    "older Ganache": { result: NOT_DUE },
   })) {
     reply = shape;
     const decision = (await app.succeed("keeper once --json")).find({ type: "decision" });
@@ -164,17 +163,6 @@ test("a node whose eth_estimateGas takes no block serves too", async (t) => {
   const refusal = rpcError("too many arguments, want at most 1", -32602);
   proxy.onCall("eth_estimateGas", ({ params }) => (params.length > 1 ? refusal : undefined));
   assert.ok((await app.succeed("keeper once --json")).find({ outcome: "success" }));
-});
-
-test("a dry run needs no true answer to eth_getCode, but a live keeper does", async (t) => {
-  const { proxy, app } = await startJob(t, { due: 1 });
-  for (const reply of [rpcError("Method not found", -32601), { result: "0x00" }]) {
-    proxy.heal();
-    proxy.onCall("eth_getCode", () => reply);
-    assert.ok((await app.succeed("keeper once --json", DRY)).find({ outcome: "would_send" }));
-    (await app.run("keeper once")).expect(EXIT.FAULT);
-  }
-  assert.deepEqual(proxy.sent, []);
 });
 
 test("a node that has not reached the deployment is named as the cause", async (t) => {

@@ -203,7 +203,7 @@ for (const [stillDue, expected] of [
   });
 }
 
-test("with SEND_URL, calls go only there, and a stale one's nonce passes on", async (t) => {
+test("with SEND_URL, calls go only there, and a stale one is cancelled there and its nonce passes on", async (t) => {
   const world = await startJob(t, { due: 1 });
   const { anvil, job, proxy, app } = world;
   const builder = await startProxy(t, anvil);
@@ -213,6 +213,10 @@ test("with SEND_URL, calls go only there, and a stale one's nonce passes on", as
   // A private endpoint includes neither calls that revert nor cancels.
   await job.send("work", [], RIVAL);
   await keeper.step(4);
+  assert.deepEqual(
+    builder.sent.map(({ to, data }) => (data ? "call" : to)),
+    ["call", accounts.keeper.address.toLowerCase()],
+  );
   await builder.release([]);
   await job.send("setDue", [1]);
   await keeper.stepUntil(() => keeper.find({ type: "receipt", outcome: "success" }));
@@ -229,9 +233,10 @@ test("a private call that went stale is signed anew when its job is due again", 
   const { anvil, job, app } = await startJob(t, { due: 1 });
   const builder = await startProxy(t, anvil);
   app.env.SEND_URL = builder.url;
-  builder.onCall("eth_sendRawTransaction", ({ params: [raw] }) =>
-    raw === builder.sent[0].raw ? { result: builder.sent[0].hash } : undefined,
-  );
+  builder.onCall("eth_sendRawTransaction", () => {
+    const { raw, hash, data } = builder.sent.at(-1);
+    return raw === builder.sent[0].raw || !data ? { result: hash } : undefined;
+  });
   const first = app.start("keeper once --json");
   await first.waitFor({ type: "attempt" });
   await first.kill();

@@ -120,16 +120,11 @@ for (const release of readdirSync(RECORDED_STORES)) {
         check(await loadRecording(t, release, kind, database)));
     }
 
-    const todo = "a job's key still includes every field of its tuple";
-    test(
-      `${release} on ${kind}: a job is known again after its tuple has changed`,
-      { todo },
-      async (t) => {
-        const recording = await loadRecording(t, release, kind, database);
-        const farm = new Contract(recording.anvil, ABI, recording.manifest.farm);
-        for (const index of [0, 1, 2]) await farm.send("grow", [index]);
-        assert.deepEqual(await (await watchJobs(recording))(), ["tend 3"]);
-      },
-    );
+    test(`${release} on ${kind}: a job is known again after its tuple has changed`, async (t) => {
+      const recording = await loadRecording(t, release, kind, database);
+      const farm = new Contract(recording.anvil, ABI, recording.manifest.farm);
+      for (const index of [0, 1, 2]) await farm.send("grow", [index]);
+      assert.deepEqual(await (await watchJobs(recording))(), ["tend 3"]);
+    });
   }
 }

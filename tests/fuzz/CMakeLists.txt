@@ -6,7 +6,7 @@ set(CMAKE_C_STANDARD 11)
 set(ROOT ${PROJECT_SOURCE_DIR}/../..)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET gmp libcjson libutf8proc nettle yaml-0.1)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET gmp libcjson libsodium libutf8proc nettle yaml-0.1)
 
 # The arena guards its allocations under gcc's name for ASan, which clang does not define.
 add_compile_definitions(_GNU_SOURCE __SANITIZE_ADDRESS__)

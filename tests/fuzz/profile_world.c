@@ -52,9 +52,14 @@ const struct rpc_call *reader_call(struct reader *reader, const struct address *
     return reader_ask(reader, NULL, NULL);
 }
 
-bool reader_fetch(struct reader *reader, struct error *err) {
-    (void)reader, (void)err;
-    return true;
+const struct rpc_call *reader_header(struct reader *reader, int64_t number) {
+    (void)number;
+    return reader_ask(reader, NULL, NULL);
+}
+
+enum eval reader_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {
+    (void)reader;
+    return step(context, err);
 }
 
 bool rpc_succeeded(const struct rpc_call *call, struct error *err) {
@@ -93,13 +98,15 @@ static struct evm_log sample_log(struct arena *arena, const struct abi_item *eve
 }
 
 static void exercise_action(struct scope *scope, const struct action *action) {
-    const struct job *jobs;
+    struct job *jobs;
     size_t count;
     struct error err;
     if (jobs_of_action(scope, &jobs, &count, action, &err) != EVAL_DONE) return;
     for (size_t i = 0; i < count && i < JOBS_TRIED_MAX; i++) {
         const char *why_not;
         struct evm_call call;
+        job_name(&jobs[i], &err);
+        job_id(&jobs[i]);
         job_due(&jobs[i], &why_not, &err);
         job_call(&jobs[i], &call, &err);
     }
@@ -122,7 +129,7 @@ bool exercise_profile(struct arena *arena, const char *yaml) {
         !identity_resolve(arena, &identity, profile, NULL, &err))
         return false;
     struct scope *scope = scope_create(arena, profile, identity, NULL, NULL);
-    scope_reads(scope, &err);
+    scope_reads(scope, READS_ALL, &err);
     for (size_t i = 0; i < profile->action_count; i++) exercise_action(scope, &profile->actions[i]);
     bool has_posted = false;
     for (size_t i = 0; i < profile->rules->entry_count; i++) {

@@ -1,21 +1,24 @@
 /* The keeper's decisions, without I/O. */
 #include "testing.h"
 
-#include "keeper/budget.h"
-#include "keeper/pending.h"
+#include "keeper/limits.h"
 #include "keeper/schedule.h"
+#include "sender/budget.h"
+#include "sender/pending.h"
 
 #define GWEI ((wei)1000000000)
 #define ETHER (GWEI * GWEI)
 
-static const struct limits LIMITS = {.gas_max = 2000000,
+static const struct chain CHAIN = {.coin = "ETH"};
+static const struct limits LIMITS = {.chain = &CHAIN,
+                                     .gas_max = 2000000,
                                      .fee_max = 100 * GWEI,
                                      .unpaid_fee_max = 10 * GWEI,
                                      .daily_spend_max = ETHER / 20,
                                      .bump_after_blocks = 3};
 
 static struct quote quote_at(wei base, wei tip) {
-    return fees_quote(&(struct header){.base_fee = base, .has_base_fee = true}, tip);
+    return market_quote(&CHAIN, &(struct header){.base_fee = base, .has_base_fee = true}, tip);
 }
 
 static wei random_wei(uint64_t *seed) {
@@ -53,7 +56,7 @@ TEST(the_dearest_call_can_still_be_cancelled) {
 TEST(each_limit_names_itself) {
     const struct prospect fine = {.paid = true,
                                   .bounty = ETHER / 100,
-                                  .gas_estimate = 100000,
+                                  .gas = {100000, 100000, 125000},
                                   .quote = quote_at(8 * GWEI, GWEI),
                                   .balance = ETHER};
     struct terms terms = limits_apply(&LIMITS, &test_arena, &fine);
@@ -64,15 +67,52 @@ TEST(each_limit_names_itself) {
     const char *names[] = {
         "MAX_GAS", "MAX_FEE_GWEI",       "MIN_PROFIT_ETH", "MIN_PROFIT_ETH", "MAX_DAILY_SPEND_ETH",
         "balance", "MAX_UNPAID_FEE_GWEI"};
-    cases[0].gas_estimate = 2000001;
+    cases[0].gas.least = 2000001;
     cases[1].quote = quote_at(80 * GWEI, GWEI);
     cases[2].bounty = terms.cost - 1;
     cases[3].extra_fee = fine.bounty - terms.cost + 1;
     cases[4].spent = LIMITS.daily_spend_max - terms.cost;
     cases[5].balance = terms.cost;
-    cases[6] = (struct prospect){.gas_estimate = 100000, .quote = quote_at(10 * GWEI + 1, 0)};
+    cases[6] =
+        (struct prospect){.gas = {100000, 100000, 125000}, .quote = quote_at(10 * GWEI + 1, 0)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(limits_apply(&LIMITS, &test_arena, &cases[i]).objection, names[i]);
+}
+
+TEST(no_fee_that_the_limits_allow_passes_one_of_them) {
+    uint64_t seed = 4;
+    int allowed = 0;
+    for (int i = 0; i < 20000; i++) {
+        struct chain chain = {.coin = "ETH",
+                              .billing = i % 5 ? BILLING_GAS_USED : BILLING_GAS_LIMIT};
+        struct limits limits = LIMITS;
+        limits.chain = &chain;
+        int64_t gas = 21000 + (int64_t)(test_random(&seed) % 2000000);
+        struct prospect prospect = {
+            .paid = i % 2,
+            .bounty = i % 2 ? random_wei(&seed) * 100000 : 0,
+            .fee_max = i % 7 ? 0 : random_wei(&seed),
+            .gas = {gas, gas, gas + gas / 4, .is_unproven = i % 3 == 0},
+            .extra_fee = random_wei(&seed),
+            .quote = quote_at(random_wei(&seed), random_wei(&seed)),
+            .spent = random_wei(&seed) * 50000,
+            .balance = random_wei(&seed) * 1000000,
+        };
+        struct terms terms = limits_apply(&limits, &test_arena, &prospect);
+        if (terms.objection) continue;
+        allowed++;
+        wei worst = terms.cap_max * terms.gas_limit + prospect.extra_fee;
+        assert_true(terms.gas_limit >= gas && terms.gas_limit <= limits.gas_max);
+        assert_true(terms.cap_max >= prospect.quote.base && terms.cap_max < limits.fee_max);
+        assert_true(worst <= prospect.balance && worst + prospect.spent <= limits.daily_spend_max);
+        if (prospect.fee_max) assert_true(terms.cap_max <= prospect.fee_max);
+        if (!prospect.fee_max && !prospect.bounty)
+            assert_true(terms.cap_max <= limits.unpaid_fee_max);
+        int64_t billed = chain.billing == BILLING_GAS_LIMIT ? terms.gas_limit : gas;
+        if (prospect.paid)
+            assert_true(terms.cap_max * billed + prospect.extra_fee <= prospect.bounty);
+    }
+    assert_true(allowed > 1000);
 }
 
 TEST(a_bounty_offsets_only_the_gas_paid_before_it) {
@@ -100,62 +140,83 @@ TEST(a_bounty_offsets_only_the_gas_paid_before_it) {
     }
 }
 
-static enum move_kind move_for(struct pending_facts facts, int64_t age, enum validity validity) {
+static struct remedy remedy_for(struct pending_facts facts, int64_t age, enum validity validity) {
+    facts.first_block = facts.last->block;
     facts.block = facts.last->block + age;
     facts.validity = validity;
-    return pending_move(&LIMITS, &facts).kind;
+    facts.fee_max = LIMITS.fee_max;
+    facts.bump_after_blocks = LIMITS.bump_after_blocks;
+    return pending_remedy(&facts);
 }
 
 TEST(a_pending_call_is_bumped_only_when_overdue_and_below_the_quote) {
     struct quote quote = quote_at(4 * GWEI, GWEI);
     struct attempt last = {.block = 10, .tx.fees = quote.fees};
     struct pending_facts facts = {.last = &last, .quote = quote, .cap_max = 50 * GWEI};
-    assert_int_equal(move_for(facts, 30, CALL_VALID), MOVE_RESEND);
+    assert_int_equal(remedy_for(facts, 30, CALL_VALID).kind, REMEDY_RESEND);
     facts.quote = quote_at(4 * GWEI, 2 * GWEI);
-    assert_int_equal(move_for(facts, 2, CALL_VALID), MOVE_RESEND);
-    assert_int_equal(move_for(facts, 3, CALL_VALID), MOVE_REPLACE);
-    facts.underpriced = true;
-    assert_int_equal(move_for(facts, 0, CALL_VALID), MOVE_RESEND);
-    assert_int_equal(move_for(facts, 1, CALL_VALID), MOVE_REPLACE);
+    assert_int_equal(remedy_for(facts, 2, CALL_VALID).kind, REMEDY_RESEND);
+    assert_int_equal(remedy_for(facts, 3, CALL_VALID).kind, REMEDY_REPLACE);
+    facts.delivery = DELIVERY_UNDERPRICED;
+    assert_int_equal(remedy_for(facts, 0, CALL_VALID).kind, REMEDY_RESEND);
+    assert_int_equal(remedy_for(facts, 1, CALL_VALID).kind, REMEDY_REPLACE);
     facts.cap_max = 10 * GWEI;
-    assert_int_equal(move_for(facts, 3, CALL_VALID), MOVE_RESEND);
+    assert_int_equal(remedy_for(facts, 3, CALL_VALID).kind, REMEDY_RESEND);
 }
 
-TEST(a_call_that_is_no_longer_right_is_replaced_cancelled_or_passed_on) {
+TEST(a_call_that_is_no_longer_right_is_replaced_or_cancelled) {
     struct quote quote = quote_at(4 * GWEI, GWEI);
     struct attempt last = {.block = 10, .tx.fees = quote.fees};
     struct pending_facts facts = {.last = &last, .quote = quote, .cap_max = 50 * GWEI};
-    assert_int_equal(move_for(facts, -1, CALL_STALE), MOVE_WAIT);
-    assert_int_equal(move_for(facts, 1, CALL_STALE), MOVE_CANCEL);
-    assert_int_equal(move_for(facts, 2, CALL_UNTRUSTED), MOVE_WAIT);
-    assert_int_equal(move_for(facts, 3, CALL_UNTRUSTED), MOVE_CANCEL);
-    assert_int_equal(move_for(facts, 1, CALL_CHANGED), MOVE_REPLACE);
+    assert_int_equal(remedy_for(facts, -1, CALL_STALE).kind, REMEDY_WAIT);
+    assert_int_equal(remedy_for(facts, 1, CALL_STALE).kind, REMEDY_CANCEL);
+    assert_int_equal(remedy_for(facts, 2, CALL_UNACCEPTED).kind, REMEDY_WAIT);
+    assert_int_equal(remedy_for(facts, 3, CALL_UNACCEPTED).kind, REMEDY_CANCEL);
+    assert_int_equal(remedy_for(facts, 1, CALL_CHANGED).kind, REMEDY_REPLACE);
     facts.later_nonces_open = true;
-    assert_int_equal(move_for(facts, 1, CALL_CHANGED), MOVE_CANCEL);
+    assert_int_equal(remedy_for(facts, 1, CALL_CHANGED).kind, REMEDY_CANCEL);
     facts.sent_privately = true;
-    assert_int_equal(move_for(facts, 1, CALL_STALE), MOVE_PASS_ON);
-    assert_int_equal(move_for(facts, 24, CALL_VALID), MOVE_RESEND);
-    assert_int_equal(move_for(facts, 25, CALL_VALID), MOVE_PASS_ON);
+    assert_int_equal(remedy_for(facts, 1, CALL_STALE).kind, REMEDY_CANCEL);
+    assert_int_equal(remedy_for(facts, 24, CALL_VALID).kind, REMEDY_RESEND);
+    assert_int_equal(remedy_for(facts, 25, CALL_VALID).kind, REMEDY_REPLACE);
 }
 
-static const char *objection_at(const struct action *action, struct last_run last, int64_t block) {
-    return schedule_objection(&test_arena, action, &last,
-                              &(struct header){.number = block, .timestamp = 12 * block});
+TEST(only_a_call_that_is_stuck_yields_its_nonce) {
+    struct quote quote = quote_at(4 * GWEI, GWEI);
+    struct attempt last = {.block = 10, .tx.fees = quote.fees};
+    struct pending_facts facts = {.last = &last, .quote = quote, .cap_max = 10 * GWEI};
+    assert_false(remedy_for(facts, 24, CALL_VALID).yields);
+    assert_true(remedy_for(facts, 25, CALL_VALID).yields);
+    facts.delivery = DELIVERY_REFUSED;
+    assert_true(remedy_for(facts, 1, CALL_VALID).yields);
+    facts.delivery = DELIVERY_TAKEN;
+    facts.quote = quote_at(12 * GWEI, GWEI);
+    facts.cap_max = 0;
+    assert_false(remedy_for(facts, 0, CALL_VALID).yields);
+    assert_true(remedy_for(facts, 1, CALL_VALID).yields);
+    assert_false(remedy_for(facts, 1, CALL_UNACCEPTED).yields);
+    facts.later_nonces_open = true;
+    assert_false(remedy_for(facts, 1, CALL_VALID).yields);
+}
+
+static struct header *head_at(int64_t block) {
+    return arena_copy(&test_arena, &(struct header){.number = block, .timestamp = 12 * block},
+                      sizeof(struct header));
 }
 
 TEST(intervals_count_from_the_last_run_and_failures_back_off) {
-    struct action hourly = {.every_seconds = 3600}, any_time = {0};
-    struct last_run last = {.outcome = OUTCOME_SUCCESS, .block = 100, .block_time = 1200};
-    assert_null(objection_at(&hourly, (struct last_run){.nonce = -1}, 1));
-    assert_contains(objection_at(&hourly, last, 399), "1970-01-01T01:20:00Z");
-    assert_null(objection_at(&hourly, last, 400));
-    last.outcome = OUTCOME_REVERTED;
+    struct action hourly = {.every.seconds = 3600};
+    struct last_run last = {.has_run = true, .block = 100, .block_time = 1200, .tried_block = 100};
+    assert_null(schedule_interval(&test_arena, &hourly, &(struct last_run){0}, head_at(1)));
+    assert_contains(schedule_interval(&test_arena, &hourly, &last, head_at(399)),
+                    "1970-01-01T01:20:00Z");
+    assert_null(schedule_interval(&test_arena, &hourly, &last, head_at(400)));
     last.failures = 1;
-    assert_null(objection_at(&hourly, last, 100));
+    assert_null(schedule_back_off(&test_arena, &last, head_at(100)));
     last.failures = 3;
-    assert_contains(objection_at(&any_time, last, 107), "until block 108");
+    assert_contains(schedule_back_off(&test_arena, &last, head_at(107)), "until block 108");
     last.failures = 500;
-    assert_null(objection_at(&any_time, last, 100 + 1024));
+    assert_null(schedule_back_off(&test_arena, &last, head_at(100 + 1024)));
 }
 
 int main(void) {
@@ -163,9 +224,11 @@ int main(void) {
         cmocka_unit_test(a_replacement_raises_both_fees_by_a_tenth_within_its_bounds),
         cmocka_unit_test(the_dearest_call_can_still_be_cancelled),
         cmocka_unit_test(each_limit_names_itself),
+        cmocka_unit_test(no_fee_that_the_limits_allow_passes_one_of_them),
         cmocka_unit_test(a_bounty_offsets_only_the_gas_paid_before_it),
         cmocka_unit_test(a_pending_call_is_bumped_only_when_overdue_and_below_the_quote),
-        cmocka_unit_test(a_call_that_is_no_longer_right_is_replaced_cancelled_or_passed_on),
+        cmocka_unit_test(a_call_that_is_no_longer_right_is_replaced_or_cancelled),
+        cmocka_unit_test(only_a_call_that_is_stuck_yields_its_nonce),
         cmocka_unit_test(intervals_count_from_the_last_run_and_failures_back_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -223,7 +223,6 @@ TEST(answers_to_reads) {
                "write protection\n"
                "VM execution error.");
     expect_all("eth_call", -32000, RPC_NO_ANSWER,
-               "execution aborted (timeout = 5s)\n"
                "Unauthorized\n"
                "invalid project id");
     expect_all("eth_getBlockByNumber", -32000, RPC_UNSUPPORTED,

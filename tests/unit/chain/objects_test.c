@@ -138,7 +138,7 @@ static struct reader *new_reader(void) {
 }
 
 static const struct rpc_call *ask_numbered(struct reader *reader, int number) {
-    return reader_ask_at_block(reader, "m", arena_printf(&test_arena, "%d", number));
+    return reader_ask_at_block(reader, "m", arena_printf(&test_arena, "%d", number), "");
 }
 
 TEST(a_reader_asks_each_question_once) {
@@ -153,15 +153,15 @@ TEST(a_reader_asks_each_question_once) {
             ask_numbered(reader, i)->result->valuestring,
             arena_printf(&test_arena,
                          "0:[%d,{\"blockHash\":" HASH("aa") ",\"requireCanonical\":true}]", i));
-    assert_false(reader_has_pending(reader));
-    assert_int_equal(reader_ask_at_block(reader, "other", "0")->status, RPC_PENDING);
+    assert_null(reader_find(reader, RPC_PENDING));
+    assert_int_equal(reader_ask_at_block(reader, "other", "0", "")->status, RPC_PENDING);
     assert_contains(reader_estimate(reader, NULL, &(struct evm_call){0})->params, "},\"0x9\"]");
 }
 
 /* The answer to one question of a new reader. */
 static const struct rpc_call *read_at_block(const char *method) {
     struct reader *reader = new_reader();
-    const struct rpc_call *call = reader_ask_at_block(reader, method, "1");
+    const struct rpc_call *call = reader_ask_at_block(reader, method, "1", "");
     assert_ok(reader_fetch(reader, &test_error));
     return call;
 }

@@ -164,7 +164,8 @@ static bool asks_ahead(const char *template) {
     first->status = RPC_PENDING;
     const char *text;
     assert_int_equal(render(scope, &text), EVAL_PENDING);
-    return reader_has_pending(scope->reader);
+    first->status = RPC_OK;
+    return reader_find(scope->reader, RPC_PENDING);
 }
 
 TEST(and_asks_ahead_while_if_waits) {

@@ -149,7 +149,8 @@ TEST(a_result_that_the_abi_leaves_out_is_ignored) {
     struct simulation simulation;
     assert_ok(job_call(&job, &call, &test_error) == EVAL_DONE);
     fixture_answer(scope, DATA("work(uint256)", 1), DATA("", 7));
-    assert_ok(job_simulate(&job, &simulation, &call, &test_error) == EVAL_DONE);
+    assert_ok(job_simulate(&job, &simulation, &(struct execution){.call = call}, &test_error) ==
+              EVAL_DONE);
 }
 
 TEST(an_announcement_can_be_off) {
@@ -170,7 +171,7 @@ TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
     words[1] = JOBS_MAX;
     words[2 + 1234] = 7;
     fixture_answer(scope, DATA("all()"), fixture_data("", 2 + JOBS_MAX, words));
-    const struct job *jobs;
+    struct job *jobs;
     size_t count;
     assert_ok(jobs_of_action(scope, &jobs, &count, scope->profile->actions, &test_error) ==
               EVAL_DONE);

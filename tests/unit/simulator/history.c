@@ -3,9 +3,8 @@
 #include <stdlib.h>
 
 #include "cli/keeper_output.h"
-#include "keeper/resolve.h"
-#include "keeper/track.h"
 #include "rules.h"
+#include "sender/resolve.h"
 #include "testing.h"
 #include "world.h"
 
@@ -55,7 +54,7 @@ static void accept_revision(struct history *history) {
     history->accepted_revisions |= 1U << history->accepted_revision;
     struct acceptance acceptance = {
         arena_printf(&world->arena, "%d", (int)history->accepted_revision),
-        world->options.profile->digest, "", world->now_ms};
+        world->options.profile->digest, "jobs=" SIM_CONTRACT, world->now_ms};
     assert_ok(store_end(
         store, store_begin(store, &test_error) && acceptance_add(store, &acceptance, &test_error),
         &test_error));
@@ -67,6 +66,8 @@ static void start(struct history *history) {
     world->now_ms = 1800000000LL * MS_PER_SECOND;
     world->options = shared_options();
     world->options.limits = (struct limits){
+        .chain = &world->options.profile->manifest->chain,
+        .overdue_s = 1800,
         .gas_max = sim_chance(world, 20) ? SIM_CALL_GAS + 5000 : 2000000,
         .fee_max = (sim_chance(world, 30) ? 15 : 100) * GWEI,
         .bounty_min = sim_chance(world, 20) ? 1000000 * GWEI : 0,
@@ -153,19 +154,19 @@ static void answer_halt(struct history *history) {
         .state_id = world->state.id, .at_ms = world->now_ms, .kind = "resolve"};
     struct rpc *rpc = sim_connect(world);
     history->coverage->halts +=
-        keeper_resolve(&world->state, rpc, &world->arena, &entry, halt, &refusal);
+        sender_resolve(&world->state, rpc, &world->arena, &entry, halt, &refusal);
     history->resolved = true;
     rpc_destroy(rpc);
 }
 
 static void count(struct sim_coverage *coverage, const struct keeper_report *report) {
-    for (size_t i = 0; i < report->settled_count; i++)
-        coverage->outcomes[report->settled[i].outcome]++;
-    coverage->bumps += report->status == KEEPER_PENDING && report->attempt &&
-                       report->attempt->kind == ATTEMPT_CALL;
-    coverage->reopened += (int)report->reorged_count;
+    for (size_t i = 0; i < report->round.settled_count; i++)
+        coverage->outcomes[report->round.settled[i].outcome]++;
+    coverage->bumps += report->status == KEEPER_PENDING && report->round.sent_count &&
+                       report->round.sent->attempt.kind == ATTEMPT_CALL;
+    coverage->reopened += (int)report->round.reorged_count;
     coverage->pauses += report->status == KEEPER_PAUSED;
-    coverage->blocked += report->verdicts && report->verdicts[0].standing == STANDING_BLOCKED;
+    coverage->blocked += report->verdicts && report->verdicts[0].state == JOB_HELD_BACK;
 }
 
 static enum keeper_status pass(struct history *history) {
@@ -189,9 +190,10 @@ static enum keeper_status pass(struct history *history) {
     if (getenv("SIM_TRACE"))
         print_message("block %d of %d, nonce %d: status %d, %zu reopened, %zu settled, %s; %s\n",
                       (int)block->number, (int)world->chain.head->number, (int)block->nonce, status,
-                      report->reorged_count, report->settled_count,
-                      report->attempt ? keeper_attempt_text(&world->arena, report->attempt)
-                                      : "no attempt",
+                      report->round.reorged_count, report->round.settled_count,
+                      report->round.sent_count
+                          ? keeper_attempt_text(&world->arena, &report->round.sent->attempt)
+                          : "no attempt",
                       report->problem.kind ? report->problem.message
                       : report->verdicts   ? report->verdicts[0].reason
                                            : "");

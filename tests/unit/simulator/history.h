@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "keeper/entries.h"
+#include "sender/entries.h"
 
 /* How often each thing happened, to show that the histories reach it. */
 struct sim_coverage {

@@ -2,9 +2,8 @@
 
 #include "testing.h"
 
-#define CONTRACT "0x00000000000000000000000000000000000000c0"
-
-const char SIM_MANIFEST[] = "{\"chainId\": 31337, \"deployBlock\": 0, \"jobs\": \"" CONTRACT "\"}";
+const char SIM_MANIFEST[] =
+    "{\"chainId\": 31337, \"deployBlock\": 0, \"jobs\": \"" SIM_CONTRACT "\"}";
 const char SIM_PROFILE[] =
     "name: simulated\n"
     "core: jobs\n"
@@ -99,7 +98,7 @@ static void put_receipt(struct buffer *out, const struct sim_block *block, int i
         json_open(out, NULL, '{');
         put_place(out, block, index);
         put_quantity(out, "logIndex", index);
-        json_put_text(out, "address", CONTRACT);
+        json_put_text(out, "address", SIM_CONTRACT);
         json_put_text(out, "data", "0x");
         json_put_raw(out, "topics",
                      arena_printf(out->arena, "[\"%s\"]", hash_text(out->arena, &topic)));
@@ -131,6 +130,10 @@ static void answer_execution(const struct sim_node *node, struct buffer *out, bo
     assert_true(!hex || hex_parse(out->arena, &data, hex));
     const struct sim_job *jobs = block->jobs;
     if (data.size == 0) return put_quantity(out, "result", SIM_TRANSFER_GAS);
+    if (strcasecmp(json_text(call, "to"), SIM_CONTRACT) != 0) { /* The gas probe. */
+        int64_t used = SIM_CALL_GAS - 24000;
+        return put_words(out, (int64_t[]){used, used + 2000}, 2);
+    }
     if (data.size == SELECTOR_BYTES) {
         struct hash state = keccak256(bytes_of_text("state()"));
         if (memcmp(data.data, state.bytes, SELECTOR_BYTES) != 0)
@@ -199,7 +202,7 @@ static void answer_at_block(struct sim_node *node, struct buffer *out, const cha
     if (strcmp(method, "eth_getBalance") == 0) return put_quantity(out, "result", block->balance);
     if (strcmp(method, "eth_getCode") == 0)
         return json_put_text(out, "result",
-                             strcasecmp(params->child->valuestring, CONTRACT) ? "0x" : "0x60");
+                             strcasecmp(params->child->valuestring, SIM_CONTRACT) ? "0x" : "0x60");
     if (strcmp(method, "eth_getTransactionCount") != 0)
         return answer_execution(node, out, strcmp(method, "eth_estimateGas") == 0, params->child,
                                 block);

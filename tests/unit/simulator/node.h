@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "chain.h"
 
+#define SIM_CONTRACT "0x00000000000000000000000000000000000000c0"
+
 extern const char SIM_PROFILE[];
 extern const char SIM_MANIFEST[];
 

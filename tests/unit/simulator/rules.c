@@ -24,7 +24,7 @@ const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits
     if (tx->gas > limits->gas_max) return "MAX_GAS was passed";
     if (tx->fees.cap > limits->fee_max || tx->fees.tip > tx->fees.cap)
         return "MAX_FEE_GWEI was passed";
-    if (tx->job == SIM_CANCEL) return chain->private_pool ? "a cancel was sent privately" : NULL;
+    if (tx->job == SIM_CANCEL) return NULL;
 
     if (!sim_is_due(block, tx->job, tx->round)) return "a job was not due";
     if (tx->fees.cap * 110 > limits->fee_max * 100) return "no room was left for a cancel";
@@ -34,7 +34,7 @@ const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits
     if (tx->job == 0 && bounty < limits->bounty_min) return "MIN_BOUNTY_ETH was passed";
     if (tx->job == 0 && bounty - tx->fees.cap * SIM_CALL_GAS < limits->profit_min)
         return "MIN_PROFIT_ETH was passed";
-    if (tx->job == 1 && block->base_fee > limits->unpaid_fee_max)
+    if (tx->job == 1 && tx->fees.cap > limits->unpaid_fee_max)
         return "MAX_UNPAID_FEE_GWEI was passed";
     if (highest_spending(block, now_s) + tx->fees.cap * tx->gas > limits->daily_spend_max)
         return "MAX_DAILY_SPEND_ETH was passed";

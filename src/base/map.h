@@ -1,0 +1,17 @@
+/* A hash map from texts to pointers. Start with `struct map map = {.arena = arena};`. It keeps the
+ * keys that it is given, so they must live as long as it does. */
+#pragma once
+
+#include "base/arena.h"
+
+struct map {
+    struct arena *arena;
+    struct map_entry *entries;
+    size_t capacity;
+    size_t count;
+};
+
+/* NULL if the key is absent. */
+void *map_get(const struct map *map, const char *key);
+/* Where the key's value is kept, until the next call. A new key's value is NULL. */
+void **map_slot(struct map *map, const char *key);

@@ -1,0 +1,46 @@
+/* The EVM instructions that our own small programs use. All exist since Byzantium. */
+#pragma once
+
+enum opcode {
+    OP_STOP = 0x00,
+    OP_ADD = 0x01,
+    OP_SUB = 0x03,
+    OP_DIV = 0x04,
+    OP_LT = 0x10,
+    OP_GT = 0x11,
+    OP_EQ = 0x14,
+    OP_ISZERO = 0x15,
+    OP_KECCAK256 = 0x20,
+    OP_ADDRESS = 0x30,
+    OP_CALLER = 0x33,
+    OP_CALLDATALOAD = 0x35,
+    OP_CALLDATASIZE = 0x36,
+    OP_CALLDATACOPY = 0x37,
+    OP_EXTCODESIZE = 0x3B,
+    OP_RETURNDATASIZE = 0x3D,
+    OP_RETURNDATACOPY = 0x3E,
+    OP_POP = 0x50,
+    OP_MLOAD = 0x51,
+    OP_MSTORE = 0x52,
+    OP_JUMP = 0x56,
+    OP_JUMPI = 0x57,
+    OP_GAS = 0x5A,
+    OP_JUMPDEST = 0x5B,
+    OP_PUSH1 = 0x60,
+    OP_PUSH2 = 0x61,
+    OP_DUP1 = 0x80,
+    OP_DUP2 = 0x81,
+    OP_DUP3 = 0x82,
+    OP_SWAP1 = 0x90,
+    OP_SWAP2 = 0x91,
+    OP_CALL = 0xF1,
+    OP_RETURN = 0xF3,
+    OP_REVERT = 0xFD,
+};
+
+#define PUSH(byte) OP_PUSH1, (byte)
+#define PUSH_WIDE(number) OP_PUSH2, (number) >> 8, (number)&0xFF
+#define JUMP(label) PUSH_WIDE(label), OP_JUMP
+#define JUMP_IF(label) PUSH_WIDE(label), OP_JUMPI
+/* Labels are offsets that are chosen by hand. The compiler warns if two blocks overlap. */
+#define LABEL(label) [label] = OP_JUMPDEST

@@ -1,0 +1,27 @@
+/* The jobs' states in the store. Only changes are written, and only the newest of those are kept.
+ */
+#pragma once
+
+#include "keeper/jobs.h"
+#include "store/records.h"
+
+enum { JOB_CHANGES_KEPT = 100000 };
+
+struct job_counts {
+    int64_t changes;
+    int64_t missed;
+};
+
+MUST_USE bool job_rows_load(const struct state *state, struct job_table *out,
+                            struct job_counts *counts, struct error *err);
+/* Writes the table's changes in one commit, and counts them. With `whole`, it also writes every row
+ * anew, as is needed after a failure. */
+MUST_USE bool job_rows_save(struct state *state, const struct job_table *table,
+                            struct job_counts *counts, bool whole, int64_t block, int64_t now_ms,
+                            struct error *err);
+
+/* The runs that the table's pass found missed, as a sentence; NULL if there are none. */
+const char *job_rows_missed_text(struct arena *arena, const struct job_table *table);
+/* The newest such sentence in the history, with its time; NULL if there is none. */
+MUST_USE bool job_rows_last_missed(const struct state *state, struct arena *arena, const char **out,
+                                   struct error *err);

@@ -1,0 +1,194 @@
+#include "keeper/jobs.h"
+
+#include <string.h>
+
+const char *job_state_name(enum job_state state) {
+    static const char *const NAMES[JOB_STATE_COUNT] = {
+        [JOB_WAITING] = "waiting",     [JOB_RESTING] = "resting", [JOB_FAILING] = "failing",
+        [JOB_HELD_BACK] = "held back", [JOB_DUE] = "due",         [JOB_OPEN] = "open",
+    };
+    return NAMES[state];
+}
+
+int64_t job_deadline_ms(const struct job_status *status) {
+    if (!status->undone_ms || status->overdue_after_ms < 0) return INT64_MAX;
+    return status->undone_ms + status->overdue_after_ms;
+}
+
+void job_table_reset(struct job_table *table, size_t capacity) {
+    arena_reset(&table->arena);
+    *table = (struct job_table){.arena = table->arena, .by_name.arena = &table->arena};
+    table->items = arena_alloc(&table->arena, capacity * sizeof *table->items);
+}
+
+static struct job_status copy_status(struct arena *arena, struct job_status status) {
+    status.action = arena_strdup(arena, status.action);
+    status.job = arena_strdup(arena, status.job);
+    status.reason = arena_strdup(arena, status.reason);
+    return status;
+}
+
+struct job_status *job_table_add(struct job_table *table, const struct job_status *status) {
+    struct job_status *added = &table->items[table->count++];
+    *added = copy_status(&table->arena, *status);
+    *map_slot(&table->by_name, added->job) = added;
+    return added;
+}
+
+struct job_summary job_table_summary(const struct job_table *table, int64_t now_ms) {
+    struct job_summary summary = {0};
+    for (const struct job_status *status = table->items; status < table->items + table->count;
+         status++) {
+        int64_t deadline_ms = job_deadline_ms(status);
+        summary.counts[status->state]++;
+        summary.overdue += deadline_ms <= now_ms;
+        if (status->state == JOB_WAITING) continue;
+        size_t at = summary.urgent_count;
+        if (at < URGENT_JOBS_MAX) summary.urgent_count++;
+        for (; at > 0 && job_deadline_ms(summary.urgent[at - 1]) > deadline_ms; at--)
+            if (at < URGENT_JOBS_MAX) summary.urgent[at] = summary.urgent[at - 1];
+        if (at < URGENT_JOBS_MAX) summary.urgent[at] = status;
+    }
+    return summary;
+}
+
+const char *job_overdue_text(struct arena *arena, const struct job_status *status) {
+    return arena_printf(arena, "%s is overdue: undone since %s, and now %s: %s", status->job,
+                        clock_text(arena, status->undone_ms), job_state_name(status->state),
+                        status->reason);
+}
+
+static struct job_status status_of(const struct verdict *verdict, const struct job_status *old,
+                                   const struct pass_findings *findings) {
+    const struct action *action = verdict->action;
+    int64_t overdue_s = action->overdue_s ? action->overdue_s : findings->overdue_s;
+    struct job_status status = {
+        .action = action->name,
+        .job = verdict->job,
+        .state = verdict->state,
+        .reason = verdict->state == JOB_DUE ? findings->hindrance : verdict->reason,
+        .overdue_after_ms = overdue_s * MS_PER_SECOND,
+        .was_due = findings->live && verdict->is_due,
+        .simulated_block = verdict->is_simulated ? findings->block : 0,
+    };
+    bool is_excused = verdict->state == JOB_HELD_BACK && verdict->offer->terms.is_unprofitable;
+    /* Not every job that seems due is simulated in every block. */
+    bool seems_due = verdict->state == JOB_DUE || verdict->state == JOB_RESTING;
+    if (seems_due && !verdict->is_simulated && old && old->simulated_block) {
+        status.simulated_block = old->simulated_block;
+        if (old->state != JOB_DUE && old->state != JOB_RESTING && old->state != JOB_OPEN) {
+            status.state = old->state;
+            status.reason = old->reason;
+            status.was_due = old->was_due;
+            is_excused = !old->undone_ms;
+        }
+    }
+    bool is_undone = findings->live && status.state != JOB_WAITING && !is_excused;
+    status.undone_ms = is_undone ? findings->now_ms : 0;
+    status.was_due &= status.state != JOB_WAITING;
+    status.since_ms = findings->now_ms;
+    return status;
+}
+
+/* A clock that was set back must not put off the deadline. */
+static void keep_earlier(int64_t *stamp_ms, int64_t earlier_ms) {
+    if (*stamp_ms && earlier_ms && earlier_ms < *stamp_ms) *stamp_ms = earlier_ms;
+}
+
+static void inherit_wait(struct job_status *status, const struct job_status *old) {
+    keep_earlier(&status->undone_ms, old->undone_ms);
+    status->was_due |= old->was_due && status->state != JOB_WAITING;
+}
+
+static void note(struct job_table *table, struct job_change change) {
+    if (change.kind == CHANGE_MISSED || change.kind == CHANGE_GONE) {
+        struct job_status copy = copy_status(&table->arena, *change.status);
+        change.status = arena_copy(&table->arena, &copy, sizeof copy);
+    }
+    *ARENA_PUSH(&table->arena, table->changes, table->change_count) = change;
+}
+
+static bool is_missed(const struct job_status *old, const struct job_status *status) {
+    /* It only seemed due, and its first simulation says that it is not. */
+    bool was_mistaken = old->state == JOB_DUE && !old->simulated_block && status->simulated_block;
+    return old->was_due && status->state == JOB_WAITING && !was_mistaken;
+}
+
+static void compare(struct job_table *next, struct job_status *status, const struct job_status *old,
+                    bool has_run) {
+    if (!has_run) {
+        inherit_wait(status, old);
+        if (is_missed(old, status)) note(next, (struct job_change){old, CHANGE_MISSED});
+    }
+    bool cause_matters = status->state == JOB_HELD_BACK || status->state == JOB_FAILING;
+    if (status->state == old->state) keep_earlier(&status->since_ms, old->since_ms);
+    if (status->state != old->state ||
+        (cause_matters && !text_same_but_for_numbers(status->reason, old->reason)))
+        note(next, (struct job_change){status, CHANGE_STATE});
+    else if (status->undone_ms != old->undone_ms || status->was_due != old->was_due ||
+             status->overdue_after_ms != old->overdue_after_ms ||
+             (has_run && status->state == JOB_WAITING))
+        note(next, (struct job_change){status, CHANGE_CLOCK});
+}
+
+/* Where keys hold figures, the same work comes back under a new name, and its wait goes on there.
+ * `cursor` is how far the search for such a job has got. */
+static bool pass_on_wait(struct job_table *next, const struct job_table *last, size_t *cursor,
+                         const struct job_status *old) {
+    while (*cursor < next->count) {
+        struct job_status *heir = &next->items[(*cursor)++];
+        if (heir->state == JOB_WAITING || strcmp(heir->action, old->action) != 0 ||
+            map_get(&last->by_name, heir->job))
+            continue;
+        inherit_wait(heir, old);
+        return true;
+    }
+    return false;
+}
+
+static void settle_vanished(struct job_table *next, const struct job_table *last,
+                            const struct pass_findings *findings, const bool *hidden) {
+    const struct profile *profile = findings->profile;
+    size_t *cursors = ARENA_NEW(&next->arena, size_t, profile->action_count);
+    for (const struct job_status *old = last->items; old < last->items + last->count; old++) {
+        if (map_get(&next->by_name, old->job)) continue;
+        const struct action *action = profile_action(profile, old->action);
+        bool is_served = action && action->enabled, has_run = map_get(findings->done, old->job);
+        size_t index = is_served ? (size_t)(action - profile->actions) : 0;
+        if (is_served && hidden[index] && !has_run) {
+            job_table_add(next, old);
+            continue;
+        }
+        if (is_served && old->was_due && !has_run &&
+            !(action->keys_may_change && pass_on_wait(next, last, &cursors[index], old)))
+            note(next, (struct job_change){old, CHANGE_MISSED});
+        note(next, (struct job_change){old, CHANGE_GONE});
+    }
+}
+
+void job_table_advance(struct job_table *next, const struct job_table *last,
+                       const struct pass_findings *findings) {
+    const struct profile *profile = findings->profile;
+    job_table_reset(next, findings->verdict_count + last->count);
+    bool *hidden = ARENA_NEW(&next->arena, bool, profile->action_count);
+    for (size_t i = 0; i < findings->verdict_count; i++) {
+        const struct verdict *verdict = &findings->verdicts[i];
+        struct job_status status =
+            status_of(verdict, map_get(&last->by_name, verdict->job), findings);
+        struct job_status *twin = map_get(&next->by_name, verdict->job);
+        if (verdict->hides_jobs) hidden[verdict->action - profile->actions] = true;
+        if (!twin)
+            job_table_add(next, &status);
+        else if (status.state > twin->state)
+            *twin = copy_status(&next->arena, status);
+    }
+    for (struct job_status *status = next->items; status < next->items + next->count; status++) {
+        const struct job_status *old = map_get(&last->by_name, status->job);
+        if (old)
+            compare(next, status, old, map_get(findings->done, status->job));
+        else
+            note(next, (struct job_change){status, status->state == JOB_WAITING ? CHANGE_CLOCK
+                                                                                : CHANGE_STATE});
+    }
+    settle_vanished(next, last, findings, hidden);
+}

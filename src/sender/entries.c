@@ -1,0 +1,186 @@
+#include "sender/entries.h"
+
+#include <string.h>
+
+#define ATTEMPT_COLUMNS                                                                            \
+    "nonce, kind, action, job, target, calldata, gas, fee_cap, tip, extra_fee, bounty, block, "    \
+    "at_ms, hash, raw, job_id, ordinal"
+#define RECEIPT_COLUMNS                                                                            \
+    "nonce, hash, action, job, outcome, failures, block, block_hash, block_time, gas_used, cost, " \
+    "bounty, income, at_ms, peak_before, job_id"
+
+static const char *const KIND_NAMES[] = {[ATTEMPT_CALL] = "call", [ATTEMPT_CANCEL] = "cancel"};
+static const char *const OUTCOME_NAMES[] = {
+    [OUTCOME_SUCCESS] = "success",     [OUTCOME_NO_EFFECT] = "no_effect",
+    [OUTCOME_REVERTED] = "reverted",   [OUTCOME_CANCELLED] = "cancelled",
+    [OUTCOME_ABANDONED] = "abandoned",
+};
+
+struct job_ref job_ref_copy(struct arena *arena, struct job_ref job) {
+    return (struct job_ref){arena_strdup(arena, job.action), arena_strdup(arena, job.name),
+                            arena_strdup(arena, job.id)};
+}
+
+bool outcome_is_failure(enum outcome outcome) {
+    return outcome == OUTCOME_REVERTED || outcome == OUTCOME_NO_EFFECT;
+}
+
+const char *attempt_kind_name(enum attempt_kind kind) {
+    return KIND_NAMES[kind];
+}
+
+const char *outcome_name(enum outcome outcome) {
+    return OUTCOME_NAMES[outcome];
+}
+
+wei attempt_worst_cost(const struct attempt *attempt) {
+    return wei_times(attempt->tx.fees.cap, attempt->tx.gas) + attempt->extra_fee;
+}
+
+static bool damaged(struct error *err) {
+    return failure(err, ERROR_FAULT,
+                   "the keeper's journal is damaged, so nothing is sent; restore a backup");
+}
+
+struct sql_value sql_wei(struct arena *arena, wei amount) {
+    return sql_text(wei_text(arena, wei_min(amount, WEI_MAX), UNIT_WEI));
+}
+
+bool sql_read_wei(wei *out, struct sql_value cell, struct error *err) {
+    return wei_parse(out, cell.text, UNIT_WEI) || damaged(err);
+}
+
+bool attempt_insert(const struct state *state, struct arena *arena, const struct attempt *attempt,
+                    struct error *err) {
+    const struct tx *tx = &attempt->tx;
+    struct sql_values values = SQL_VALUES(
+        sql_integer(state->id), sql_integer(tx->nonce), sql_text(KIND_NAMES[attempt->kind]),
+        sql_text(attempt->job.action), sql_text(attempt->job.name),
+        sql_text(hex_text(arena, BYTES_OF(tx->call.to.bytes))),
+        sql_text(hex_text(arena, tx->call.data)), sql_integer(tx->gas),
+        sql_wei(arena, tx->fees.cap), sql_wei(arena, tx->fees.tip),
+        sql_wei(arena, attempt->extra_fee), sql_wei(arena, attempt->bounty),
+        sql_integer(attempt->block), sql_integer(attempt->at_ms),
+        sql_text(hash_text(arena, &attempt->hash)), sql_text(hex_text(arena, attempt->raw)),
+        sql_text(attempt->job.id), sql_integer(attempt->ordinal));
+    return store_insert(state->store, "attempt (state_id, " ATTEMPT_COLUMNS ")", values.count,
+                        values, err);
+}
+
+static bool read_attempt(struct arena *arena, struct attempt *out, const struct sql_value *row,
+                         struct error *err) {
+    bool cancels = strcmp(row[1].text, KIND_NAMES[ATTEMPT_CANCEL]) == 0;
+    *out = (struct attempt){
+        .kind = cancels ? ATTEMPT_CANCEL : ATTEMPT_CALL,
+        .job = {row[2].text, row[3].text, row[15].text},
+        .ordinal = row[16].integer,
+        .tx = {.nonce = row[0].integer, .gas = row[6].integer},
+        .block = row[11].integer,
+        .at_ms = row[12].integer,
+    };
+    struct tx *tx = &out->tx;
+    if (!hex_parse_exact(tx->call.to.bytes, ADDRESS_BYTES, row[4].text) ||
+        !hex_parse(arena, &tx->call.data, row[5].text) || !hash_parse(&out->hash, row[13].text) ||
+        !hex_parse(arena, &out->raw, row[14].text))
+        return damaged(err);
+    struct hash computed = keccak256(out->raw);
+    return (hash_equal(&computed, &out->hash) || damaged(err)) &&
+           sql_read_wei(&tx->fees.cap, row[7], err) && sql_read_wei(&tx->fees.tip, row[8], err) &&
+           sql_read_wei(&out->extra_fee, row[9], err) && sql_read_wei(&out->bounty, row[10], err);
+}
+
+#define SELECT_ATTEMPTS "SELECT " ATTEMPT_COLUMNS " FROM attempt WHERE state_id = $1 AND "
+
+bool attempts_from(const struct state *state, struct arena *arena, struct attempt **out,
+                   size_t *count, int64_t nonce, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(
+            state->store, arena, &rows,
+            SELECT_ATTEMPTS "(nonce, ordinal) > ($2, COALESCE((SELECT max(ordinal) FROM "
+                            "attempt WHERE state_id = $1 AND nonce = $2), 0) - $3) "
+                            "ORDER BY nonce, ordinal",
+            SQL_VALUES(sql_integer(state->id), sql_integer(nonce), sql_integer(ATTEMPTS_LOADED)),
+            err))
+        return false;
+    *out = ARENA_NEW(arena, struct attempt, rows.count);
+    for (*count = 0; *count < rows.count; ++*count)
+        if (!read_attempt(arena, &(*out)[*count], rows.items[*count], err)) return false;
+    return true;
+}
+
+bool attempt_by_hash(const struct state *state, struct arena *arena, struct attempt **out,
+                     int64_t nonce, const struct hash *hash, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows, SELECT_ATTEMPTS "nonce = $2 AND hash = $3 LIMIT 1",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(nonce),
+                                sql_text(hash_text(arena, hash))),
+                     err))
+        return false;
+    *out = rows.count ? ARENA_NEW(arena, struct attempt, 1) : NULL;
+    return !*out || read_attempt(arena, *out, rows.items[0], err);
+}
+
+bool settlement_insert(const struct state *state, struct arena *arena,
+                       const struct settlement *settlement, struct error *err) {
+    struct sql_values values =
+        SQL_VALUES(sql_integer(state->id), sql_integer(settlement->nonce),
+                   sql_text(hash_text(arena, &settlement->hash)), sql_text(settlement->job.action),
+                   sql_text(settlement->job.name), sql_text(OUTCOME_NAMES[settlement->outcome]),
+                   sql_integer(settlement->failures), sql_integer(settlement->block),
+                   sql_text(hash_text(arena, &settlement->block_hash)),
+                   sql_integer(settlement->block_time), sql_integer(settlement->gas_used),
+                   sql_wei(arena, settlement->cost), sql_wei(arena, settlement->bounty),
+                   sql_wei(arena, settlement->income), sql_integer(settlement->at_ms),
+                   sql_wei(arena, settlement->peak_before), sql_text(settlement->job.id));
+    return store_insert(state->store, "receipt (state_id, " RECEIPT_COLUMNS ")", values.count,
+                        values, err);
+}
+
+static bool read_settlement(struct settlement *out, const struct sql_value *row,
+                            struct error *err) {
+    size_t outcome = 0;
+    while (outcome < COUNT_OF(OUTCOME_NAMES) && strcmp(row[4].text, OUTCOME_NAMES[outcome]) != 0)
+        outcome++;
+    *out = (struct settlement){
+        .nonce = row[0].integer,
+        .job = {row[2].text, row[3].text, row[15].text},
+        .outcome = (enum outcome)outcome,
+        .failures = row[5].integer,
+        .block = row[6].integer,
+        .block_time = row[8].integer,
+        .gas_used = row[9].integer,
+        .at_ms = row[13].integer,
+    };
+    if (outcome == COUNT_OF(OUTCOME_NAMES) || !hash_parse(&out->hash, row[1].text) ||
+        !hash_parse(&out->block_hash, row[7].text))
+        return damaged(err);
+    return sql_read_wei(&out->cost, row[10], err) && sql_read_wei(&out->bounty, row[11], err) &&
+           sql_read_wei(&out->income, row[12], err) &&
+           sql_read_wei(&out->peak_before, row[14], err);
+}
+
+bool settlements_newest(const struct state *state, struct arena *arena, struct settlement **out,
+                        size_t *count, int64_t limit, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT " RECEIPT_COLUMNS " FROM receipt WHERE state_id = $1 "
+                     "ORDER BY nonce DESC LIMIT $2",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(limit)), err))
+        return false;
+    *out = rows.count ? ARENA_NEW(arena, struct settlement, rows.count) : NULL;
+    for (*count = 0; *count < rows.count; ++*count)
+        if (!read_settlement(&(*out)[*count], rows.items[*count], err)) return false;
+    return true;
+}
+
+bool settlement_failures(const struct state *state, struct arena *arena, int64_t *out,
+                         const char *job_id, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT failures FROM receipt WHERE state_id = $1 AND nonce = "
+                     "(SELECT max(nonce) FROM receipt WHERE state_id = $1 AND job_id = $2)",
+                     SQL_VALUES(sql_integer(state->id), sql_text(job_id)), err))
+        return false;
+    *out = rows.count ? rows.items[0][0].integer : 0;
+    return true;
+}

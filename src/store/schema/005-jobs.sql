@@ -1,0 +1,56 @@
+-- A job's identity: a digest of its call, and its key. Older rows are known by the very call that
+-- was sent, after an @.
+ALTER TABLE attempt ADD COLUMN job_id TEXT NOT NULL DEFAULT '';
+ALTER TABLE receipt ADD COLUMN job_id TEXT NOT NULL DEFAULT '';
+UPDATE attempt SET job_id = '@' || target || substr(calldata, 1, 1000);
+UPDATE receipt SET job_id = COALESCE((SELECT a.job_id FROM attempt a
+    WHERE a.state_id = receipt.state_id AND a.nonce = receipt.nonce AND a.hash = receipt.hash
+    ORDER BY a.ordinal LIMIT 1), '@');
+CREATE INDEX receipt_by_job_id ON receipt (state_id, job_id, nonce);
+
+-- The least tip that a node's pool has asked for, and when that is forgotten.
+ALTER TABLE keeper ADD COLUMN tip_floor TEXT NOT NULL DEFAULT '0';
+ALTER TABLE keeper ADD COLUMN tip_floor_end_ms BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE keeper DROP COLUMN passed_on_block;
+
+-- Last runs that the operator has given, since something else made them.
+CREATE TABLE given_run (
+    deployment TEXT NOT NULL,
+    job_id TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    block_time BIGINT NOT NULL,
+    PRIMARY KEY (deployment, job_id)
+) {without_rowid};
+
+-- Each job's present state. `undone_ms` is since when it has been due and undone, or 0.
+CREATE TABLE job (
+    state_id BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    action TEXT NOT NULL,
+    state TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    since_ms BIGINT NOT NULL,
+    undone_ms BIGINT NOT NULL,
+    overdue_after_ms BIGINT NOT NULL,
+    was_due BIGINT NOT NULL,
+    PRIMARY KEY (state_id, job)
+) {without_rowid};
+
+-- The newest changes of those states. A missed run is a change to the state 'missed'.
+CREATE TABLE job_change (
+    state_id BIGINT NOT NULL,
+    id BIGINT NOT NULL,
+    job TEXT NOT NULL,
+    action TEXT NOT NULL,
+    state TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    at_ms BIGINT NOT NULL,
+    PRIMARY KEY (state_id, id)
+) {without_rowid};
+
+CREATE TABLE job_count (
+    state_id BIGINT NOT NULL PRIMARY KEY,
+    changes BIGINT NOT NULL,
+    missed BIGINT NOT NULL
+) {without_rowid};
