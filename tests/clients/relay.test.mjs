@@ -154,3 +154,34 @@ scenario("kills lose no post and double none", async (t, client) => {
   await app.succeed("relay once");
   assert.deepEqual(webhook.texts, notesUpTo(30));
 });
+
+scenario("a backend that lags only makes an event late", async (t, client) => {
+  const { node, board, scan } = await startBoard(t, client, { env: { FINALITY: "0" } });
+  await board.send("note", [1]);
+  const behind = await node.blockNumber();
+  await board.send("note", [1]);
+  await node.mine(40); // Out of the reach of blooms.
+  const proxy = await startProxy(t, node);
+  proxy.onCall("eth_getLogs", async (call, forward) => ({
+    result: (await forward()).result.filter((log) => log.blockNumber <= behind),
+  }));
+  assert.deepEqual(await scan({ RPC_URL: proxy.url }), ["Note 1"]);
+  assert.deepEqual(await scan(), ["Note 2"]);
+  assert.deepEqual(await scan(), []);
+});
+
+scenario(
+  "blocks that were mined in bulk, and name no parent, are passed",
+  async (t, client) => {
+    const { node, board, scan } = await startBoard(t, client, { env: { FINALITY: "3" } });
+    await board.send("note", [1]);
+    await node.rpc("hardhat_mine", "0xc4e0");
+    assert.equal(BigInt((await node.block(10_001)).parentHash), 0n);
+    assert.deepEqual(await scan(), ["Note 1"]);
+    await board.send("note", [1]);
+    assert.deepEqual(await scan(), []);
+    await node.rpc("hardhat_mine", "0x3");
+    assert.deepEqual(await scan(), ["Note 2"]);
+  },
+  { skip: { geth: "it mines every block", ethereumjs: "it mines every block" } },
+);

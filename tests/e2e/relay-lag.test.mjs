@@ -91,11 +91,13 @@ test("a backend that stays 900 blocks behind only makes events late", async (t) 
 
 test("reading again takes no call of its own while blocks come", async (t) => {
   const { node, proxy, app } = await startBoard(t, { head: 5000 });
+  const slow = { chainId: node.chainId, board: BOARD, keepwatchChain: { slotMs: 60_000 } };
+  app.write("manifest.json", JSON.stringify(slow));
   app.start("relay run --json");
   const ends = () => proxy.callsOf("eth_getLogs").map(({ params }) => Number(params[0].toBlock));
   for (; node.head <= 5005; node.head++) await until(() => ends().includes(node.head));
   const calls = proxy.callsOf("eth_getLogs").filter((call, i) => ends()[i] > 5000);
-  assert.ok(calls.length <= 6, `${calls.length} queries for 5 blocks`);
+  assert.equal(calls.length, 5);
   assert.equal(calls[0].params[0].toBlock - calls[0].params[0].fromBlock, 1000);
 });
 
