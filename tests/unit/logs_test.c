@@ -16,6 +16,7 @@ static size_t below(uint64_t *seed, size_t bound) {
 static struct log_list random_history(uint64_t *seed) {
     struct log_list logs = {ARENA_NEW(&test_arena, struct evm_log, LOGS_MAX), 0};
     struct evm_log log = {.block_number = FIRST_BLOCK + (int64_t)below(seed, 4), .topic_count = 1};
+    log.tx_hash.bytes[0] = 255; /* A zero hash would make it a system log. */
     for (size_t count = 1 + below(seed, LOGS_MAX); logs.count < count;) {
         log.address = ADDRESSES[below(seed, 2)];
         log.topics[0] = TOPICS[below(seed, 2)];

@@ -126,7 +126,7 @@ TEST(the_actions_setting_chooses_but_keeps_the_order) {
     const struct profile *profile = fixture_load(TEXT, JOB_MANIFEST, "");
     assert_ok(profile);
     assert_true(profile->actions[0].enabled && !profile->actions[1].enabled);
-    assert_int_equal(profile->actions[1].every_blocks, 100);
+    assert_int_equal(profile->actions[1].every.blocks, 100);
     profile = fixture_load(TEXT, JOB_MANIFEST, "ACTIONS=rest");
     assert_ok(profile);
     assert_true(!profile->actions[0].enabled && profile->actions[1].enabled);
@@ -182,7 +182,7 @@ TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
         assert_int_equal(!why_not, i == 1234);
         assert_int_equal(scope->large_result_count, 1);
     }
-    assert_string_equal(jobs[1234].key, "a[1234]");
+    assert_string_equal(jobs[1234].name, "a[1234]");
 }
 
 static const char *digest(const char *text, const char *env) {
