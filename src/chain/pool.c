@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/backoff.h"
 #include "base/log.h"
 
 enum {
     TIMEOUT_MS_MIN = 10,
     TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
-    THROTTLE_PAUSE_MS = 125,
-    THROTTLE_DOUBLINGS_MAX = 5,
+    THROTTLE_PAUSE_MS_MIN = 125,
+    THROTTLE_PAUSE_MS_MAX = 4000,
     /* How much slower than the fastest an endpoint may answer a check. */
     CHECK_PATIENCE_MS = 1000,
     DOUBTED_CHECK_PATIENCE_MS = 250,
@@ -120,11 +121,10 @@ static void keep_quiet(struct pool *pool, struct endpoint *endpoint, int64_t dur
 }
 
 static int64_t next_throttle_pause_ms(struct pool *pool, struct endpoint *endpoint) {
-    int doublings = endpoint->throttles;
+    int64_t throttles = endpoint->throttles + 1;
     /* Requests that were in flight together count as one. */
-    if (doublings < THROTTLE_DOUBLINGS_MAX && endpoint_wait_ms(pool, endpoint) <= 0)
-        endpoint->throttles = doublings + 1;
-    return THROTTLE_PAUSE_MS << doublings;
+    if (endpoint_wait_ms(pool, endpoint) <= 0) endpoint->throttles = throttles;
+    return backoff_after(throttles, THROTTLE_PAUSE_MS_MIN, THROTTLE_PAUSE_MS_MAX);
 }
 
 struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, struct arena *arena,

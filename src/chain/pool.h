@@ -25,7 +25,7 @@ struct endpoint {
     _Atomic enum endpoint_standing standing;
     atomic_bool chain_passed;
     _Atomic int64_t quiet_until_ms; /* It gets no request before this. */
-    atomic_int throttles;           /* In a row. */
+    _Atomic int64_t throttles;      /* In a row. */
     atomic_size_t batch_limit;
     _Atomic int64_t batch_limit_until_ms;
     atomic_bool takes_hashes;           /* It served the last read that named its block by hash. */

@@ -4,11 +4,13 @@
 
 #include <string.h>
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "chain/pool.h"
 
 enum {
-    RETRY_PAUSE_MS = 25, /* Doubles with each round. */
+    RETRY_PAUSE_MS_MIN = 25,
+    RETRY_PAUSE_MS_MAX = 400,
     OUTAGE_ROUNDS_MAX = 2,
     LAG_ROUNDS_MAX = 6,
     CHECK_AGE_MS_MAX = 2 * MS_PER_MINUTE,
@@ -224,7 +226,7 @@ static int64_t shortest_wait_ms(const struct pool *pool) {
         int64_t wait_ms = endpoint_wait_ms(pool, &pool->endpoints[i]);
         if (wait_ms > 0 && (!shortest_ms || wait_ms < shortest_ms)) shortest_ms = wait_ms;
     }
-    return shortest_ms ? shortest_ms : RETRY_PAUSE_MS;
+    return shortest_ms ? shortest_ms : RETRY_PAUSE_MS_MIN;
 }
 
 /* The pause before another round, or 0 if none is worth it. */
@@ -233,7 +235,7 @@ static int64_t retry_pause_ms(const struct pool *pool, enum outcome outcome, int
     int rounds_max = outcome == OUTCOME_LAGGING  ? LAG_ROUNDS_MAX
                      : outcome == OUTCOME_FAILED ? OUTAGE_ROUNDS_MAX
                                                  : 0;
-    return rounds < rounds_max ? RETRY_PAUSE_MS << (rounds - 1) : 0;
+    return rounds < rounds_max ? backoff_after(rounds, RETRY_PAUSE_MS_MIN, RETRY_PAUSE_MS_MAX) : 0;
 }
 
 static void note_use(struct pool *pool, struct endpoint *endpoint) {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/backoff.h"
 #include "base/log.h"
 #include "chain/classify.h"
 #include "net/websocket.h"
@@ -22,7 +23,7 @@ struct stream {
     struct websocket *socket;
     enum stage stage;
     int64_t connect_at_ms; /* When the next connection starts, or this one did. */
-    int64_t backoff_ms;
+    struct backoff reconnect;
     bool has_warned;
     struct arena scratch;
     struct error problem; /* Found in a message; the socket closes once the pump has returned. */
@@ -33,7 +34,10 @@ struct stream {
 struct stream *stream_create(const char *url, int64_t chain_id) {
     struct stream *stream = malloc(sizeof *stream);
     INVARIANT(stream);
-    *stream = (struct stream){.url = url, .chain_id = chain_id, .backoff_ms = RECONNECT_MS_MIN};
+    *stream =
+        (struct stream){.url = url,
+                        .chain_id = chain_id,
+                        .reconnect = {.min_ms = RECONNECT_MS_MIN, .max_ms = RECONNECT_MS_MAX}};
     return stream;
 }
 
@@ -57,10 +61,8 @@ void stream_drop(struct stream *stream, const char *cause) {
     stream->socket = NULL;
     stream->stage = STAGE_DOWN;
     int64_t now_ms = clock_steady_ms();
-    if (now_ms - stream->connect_at_ms >= STEADY_AFTER_MS) stream->backoff_ms = RECONNECT_MS_MIN;
-    stream->connect_at_ms = now_ms + stream->backoff_ms;
-    stream->backoff_ms *= 2;
-    if (stream->backoff_ms > RECONNECT_MS_MAX) stream->backoff_ms = RECONNECT_MS_MAX;
+    if (now_ms - stream->connect_at_ms >= STEADY_AFTER_MS) backoff_reset(&stream->reconnect);
+    stream->connect_at_ms = now_ms + backoff_next_ms(&stream->reconnect);
 }
 
 static bool take_chain_id(struct stream *stream, const char *text, struct error *err) {

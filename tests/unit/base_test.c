@@ -1,5 +1,6 @@
 #include "testing.h"
 
+#include "base/backoff.h"
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/secret.h"
@@ -129,11 +130,23 @@ TEST(digests_are_the_published_ones) {
                         "0x5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
 }
 
+TEST(a_pause_doubles_up_to_its_limit_and_starts_over) {
+    struct backoff backoff = {.min_ms = 250, .max_ms = 1500};
+    const int64_t expected[] = {250, 500, 1000, 1500, 1500};
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        assert_int_equal(backoff_next_ms(&backoff), expected[i]);
+    backoff_reset(&backoff);
+    assert_int_equal(backoff_next_ms(&backoff), 250);
+    assert_int_equal(backoff_after(0, 2, 64), 2);
+    assert_int_equal(backoff_after(INT64_MAX, 2, 64), 64);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(amounts_print_exactly_and_read_back),
         cmocka_unit_test(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge),
         cmocka_unit_test(hex_is_strict),
+        cmocka_unit_test(a_pause_doubles_up_to_its_limit_and_starts_over),
         cmocka_unit_test(a_member_is_found_without_parsing_the_rest),
         cmocka_unit_test(json_with_too_many_values_is_refused_before_it_takes_memory),
         cmocka_unit_test(digests_are_the_published_ones),
