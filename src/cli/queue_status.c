@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/output.h"
-#include "relay/outbox/outbox.h"
+#include "outbox/outbox.h"
 
 enum { PARKED_LINES_MAX = 10 };
 

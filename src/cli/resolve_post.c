@@ -3,7 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
-#include "relay/outbox/outbox.h"
+#include "outbox/outbox.h"
 
 static const struct {
     const char *word;

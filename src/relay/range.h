@@ -1,10 +1,10 @@
 /* Reads one range of blocks into posts that are ready to store. Any thread may do it. */
 #pragma once
 
+#include "outbox/post.h"
 #include "relay/children.h"
 #include "relay/fetch.h"
 #include "relay/lookback.h"
-#include "relay/post.h"
 
 /* What a scan looks for. It stays as it is while ranges are being read. */
 struct reading {

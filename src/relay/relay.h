@@ -2,7 +2,7 @@
  * final, and tells the outbox when it may send. */
 #pragma once
 
-#include "relay/outbox/outbox.h"
+#include "outbox/outbox.h"
 #include "relay/rewind.h"
 #include "relay/watch.h"
 #include "store/records.h"

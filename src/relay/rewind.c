@@ -1,6 +1,6 @@
 #include "relay/rewind.h"
 
-#include "relay/outbox/outbox.h"
+#include "outbox/outbox.h"
 
 #define LATER_POSTS "state_id = $1 AND block > $2 AND seq > $3 AND withdrawn = 0"
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "chain/objects.h"
+#include "outbox/post.h"
 #include "relay/cursor.h"
-#include "relay/post.h"
 
 struct checkpoint {
     int64_t block;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "relay/destinations/x_length.h"
+#include "outbox/destinations/x_length.h"
 
 int main(void) {
     struct arena arena = {0};

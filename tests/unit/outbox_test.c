@@ -1,6 +1,6 @@
 #include "base/clock.h"
-#include "relay/destinations/exchange.h"
-#include "relay/outbox/decision.h"
+#include "outbox/decision.h"
+#include "outbox/destinations/exchange.h"
 #include "testing.h"
 
 #define DECIDE(...) pending_decide(&(struct pending_facts){__VA_ARGS__})

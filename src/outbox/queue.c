@@ -1,4 +1,4 @@
-#include "relay/outbox/queue.h"
+#include "outbox/queue.h"
 
 #include <stdio.h>
 #include <string.h>

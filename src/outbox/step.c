@@ -1,4 +1,4 @@
-#include "relay/outbox/step.h"
+#include "outbox/step.h"
 
 #include <inttypes.h>
 #include <stdio.h>

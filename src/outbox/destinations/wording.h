@@ -1,7 +1,7 @@
 /* Fits a post to a service's rules for length and markup. No I/O. */
 #pragma once
 
-#include "relay/post.h"
+#include "outbox/post.h"
 
 struct wording_rules {
     size_t length_max; /* 0 for no limit. */

@@ -1,9 +1,9 @@
-#include "relay/destinations/destination.h"
+#include "outbox/destinations/destination.h"
 
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 enum {
     TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,

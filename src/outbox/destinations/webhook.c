@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "base/secret.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 static const char SECRET_PREFIX[] = "whsec_";
 

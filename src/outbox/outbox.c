@@ -1,9 +1,9 @@
-#include "relay/outbox/outbox.h"
+#include "outbox/outbox.h"
 
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/outbox/queue.h"
+#include "outbox/queue.h"
 
 enum { SETTLE_MS_MAX = MS_PER_DAY, STOP_POLL_MS = 100 };
 

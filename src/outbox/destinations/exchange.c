@@ -1,4 +1,4 @@
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 #include <math.h>
 #include <nettle/base64.h>

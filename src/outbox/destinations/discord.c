@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 enum {
     CONTENT_LENGTH_MAX = 2000,

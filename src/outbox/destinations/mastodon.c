@@ -2,7 +2,7 @@
  * second guard: posts are found among the account's statuses. */
 #include <string.h>
 
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 enum { LINK_LENGTH = 23, SHORTEST_LINK_LENGTH = sizeof "http://a.b" - 1 };
 

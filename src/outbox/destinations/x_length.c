@@ -1,4 +1,4 @@
-#include "relay/destinations/x_length.h"
+#include "outbox/destinations/x_length.h"
 
 #include <ctype.h>
 #include <regex.h>

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/json.h"
-#include "relay/destinations/sign_ins.h"
-#include "relay/destinations/wording.h"
+#include "outbox/destinations/sign_ins.h"
+#include "outbox/destinations/wording.h"
 
 enum send_outcome {
     SEND_POSTED,

@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/digest.h"
-#include "relay/destinations/exchange.h"
-#include "relay/destinations/x_length.h"
+#include "outbox/destinations/exchange.h"
+#include "outbox/destinations/x_length.h"
 
 enum { NONCE_BYTES = 16, POSTS_PER_DAY_MAX = 1000000 };
 

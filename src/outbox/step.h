@@ -1,8 +1,8 @@
 /* The store's side of a queue: records the last result and commits to the next move, together. */
 #pragma once
 
-#include "relay/outbox/outbox.h"
-#include "relay/outbox/rows.h"
+#include "outbox/outbox.h"
+#include "outbox/rows.h"
 
 /* What this process knows of the post at the head. A restart forgets it, which errs on the safe
  * side: the settling time begins again, by a clock that cannot jump. */

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/secret.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 static bool configure(struct destination *destination, struct settings *settings,
                       struct error *err) {

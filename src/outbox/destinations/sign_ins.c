@@ -1,4 +1,4 @@
-#include "relay/destinations/sign_ins.h"
+#include "outbox/destinations/sign_ins.h"
 
 #include <string.h>
 

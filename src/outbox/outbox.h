@@ -1,7 +1,7 @@
 /* Delivers stored posts: each destination has its own queue, in chain order, and its own thread. */
 #pragma once
 
-#include "relay/post.h"
+#include "outbox/post.h"
 
 struct outbox;
 

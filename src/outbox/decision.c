@@ -1,4 +1,4 @@
-#include "relay/outbox/decision.h"
+#include "outbox/decision.h"
 
 #include "base/clock.h"
 

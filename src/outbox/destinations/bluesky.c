@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 #define COLLECTION "app.bsky.feed.post"
 

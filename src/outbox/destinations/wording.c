@@ -1,4 +1,4 @@
-#include "relay/destinations/wording.h"
+#include "outbox/destinations/wording.h"
 
 #include <inttypes.h>
 #include <string.h>

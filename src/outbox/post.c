@@ -1,4 +1,4 @@
-#include "relay/post.h"
+#include "outbox/post.h"
 
 static const char *text_or_null(struct sql_value cell) {
     return cell.type == SQL_NULL ? NULL : cell.text;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/outbox/outbox.h"
-#include "relay/outbox/rows.h"
+#include "outbox/outbox.h"
+#include "outbox/rows.h"
 #include "store/records.h"
 
 const char *outbox_held_advice(struct arena *arena, const char *destination, const char *key) {

@@ -1,7 +1,7 @@
 /* What to do with the post at the head of a queue. No I/O. */
 #pragma once
 
-#include "relay/destinations/destination.h"
+#include "outbox/destinations/destination.h"
 
 enum pending_status {
     PENDING_UNSENT,    /* The service does not have it, or somebody has answered for that. */

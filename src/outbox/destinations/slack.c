@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "relay/destinations/exchange.h"
+#include "outbox/destinations/exchange.h"
 
 static bool configure(struct destination *destination, struct settings *settings,
                       struct error *err) {

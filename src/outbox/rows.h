@@ -1,7 +1,7 @@
 /* The outbox's tables. Writers run inside the caller's transaction. */
 #pragma once
 
-#include "relay/outbox/decision.h"
+#include "outbox/decision.h"
 
 struct queue_id {
     const struct state *state;

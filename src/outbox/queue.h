@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "relay/outbox/step.h"
+#include "outbox/step.h"
 
 struct gate {
     bool open;

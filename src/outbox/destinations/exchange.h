@@ -2,7 +2,7 @@
 #pragma once
 
 #include "net/http.h"
-#include "relay/destinations/destination.h"
+#include "outbox/destinations/destination.h"
 
 enum {
     STATUS_BAD_REQUEST = 400,

@@ -1,4 +1,4 @@
-#include "relay/outbox/rows.h"
+#include "outbox/rows.h"
 
 #include <inttypes.h>
 #include <string.h>
