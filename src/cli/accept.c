@@ -4,9 +4,9 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
+#include "deployment/verify.h"
 #include "keeper/preview.h"
 #include "keeper/schedule.h"
-#include "profile/verify.h"
 #include "signer/signer.h"
 
 /* The keeper's wallet where it can be told, for contracts that admit only certain callers. No key

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/output.h"
+#include "profile/load.h"
 
 bool setup_open(struct setup *out, const struct invocation *invocation, struct error *err) {
     *out = (struct setup){.invocation = invocation};

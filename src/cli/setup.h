@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "profile/identity.h"
+#include "deployment/identity.h"
 #include "store/records.h"
 
 /* Contracts may refuse to pay the zero address, so simulations without a wallet pose as this one.

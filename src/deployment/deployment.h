@@ -1,7 +1,7 @@
 /* A profile's contracts as they were last resolved, and whether the operator has accepted them. */
 #pragma once
 
-#include "profile/scope.h"
+#include "deployment/identity.h"
 #include "store/records.h"
 
 enum standing {

@@ -2,8 +2,8 @@
  * that a day can cost, and limits that the chain's fees would never meet. */
 #pragma once
 
+#include "deployment/identity.h"
 #include "keeper/limits.h"
-#include "profile/identity.h"
 #include "store/store.h"
 
 struct preview_options {

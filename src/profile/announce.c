@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "profile/eval.h"
 #include "profile/rules.h"
 
 enum {
@@ -120,14 +119,14 @@ static enum match match_log(struct scope *scope, struct arena *arena, struct sig
     if (!source.event || !log->topic_count || !hash_equal(log->topics, &source.event->hash))
         return MATCH_OTHER;
     const struct expr *own = source.contract->address;
-    if (own ? !address_equal(&log->address, &scope->globals[own->index]->address)
+    if (own ? !address_equal(&log->address, scope_address(scope, source.contract))
             : !emitter || strcmp(emitter->kind, source.contract->name) != 0)
         return MATCH_OTHER;
     if (!abi_decode_log(arena, &out->decoded, source.event, log, err)) return MATCH_BROKEN;
     out->arguments = value_of_abi(arena, &out->decoded);
     out->child = value_of_address(&log->address);
     out->frame =
-        (struct frame){scope, arena, log,
+        (struct frame){&scope->evaluator, arena, log,
                        .inputs = {[INPUT_ARGUMENTS] = &out->arguments, [INPUT_CHILD] = &out->child},
                        .view_gas = own ? 0 : CHILD_VIEW_GAS};
     if (!own)
@@ -207,10 +206,10 @@ struct children {
 };
 
 /* A fact that fails is left out: the child is still followed, and only texts that need it fail. */
-static enum eval learn_facts(struct scope *scope, struct arena *arena, struct child *child,
+static enum eval learn_facts(struct evaluator *evaluator, struct arena *arena, struct child *child,
                              const struct child_kind *kind, struct error *err) {
     struct value address = value_of_address(&child->address);
-    struct frame frame = {scope, arena, .inputs[INPUT_CHILD] = &address,
+    struct frame frame = {evaluator, arena, .inputs[INPUT_CHILD] = &address,
                           .view_gas = CHILD_VIEW_GAS};
     struct buffer json = {.arena = arena};
     enum eval outcome = EVAL_DONE;
@@ -239,8 +238,8 @@ static enum eval follow_origin(struct frame *frame, struct children *out,
         if (address_is_zero(&addresses.items[i].address)) continue;
         struct child *child = ARENA_PUSH(frame->arena, out->items, out->count);
         *child = (struct child){origin->kind->contract->name, addresses.items[i].address, NULL};
-        outcome =
-            eval_join(outcome, learn_facts(frame->scope, frame->arena, child, origin->kind, err));
+        outcome = eval_join(outcome,
+                            learn_facts(frame->evaluator, frame->arena, child, origin->kind, err));
     }
     return outcome;
 }
@@ -268,7 +267,7 @@ enum eval announce_find_children(struct scope *scope, struct arena *arena, struc
 enum eval announce_initial_children(struct scope *scope, struct arena *arena, struct child **out,
                                     size_t *count, struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
-    struct frame frame = {scope, .arena = arena};
+    struct frame frame = {&scope->evaluator, .arena = arena};
     struct children children = {0};
     enum eval outcome = EVAL_DONE;
     for (size_t i = 0; i < rules->origin_count && !eval_has_failed(outcome); i++)

@@ -2,8 +2,8 @@
  * runs depend on this encoding, so it uses no enum's number. */
 #include <string.h>
 
+#include "expr/print.h"
 #include "profile/loader.h"
-#include "profile/print.h"
 
 enum params_as { PARAMS_BY_NAME, PARAMS_BY_VALUE };
 

@@ -3,13 +3,13 @@
 #include <string.h>
 
 #include "base/map.h"
-#include "profile/eval.h"
 #include "profile/rules.h"
 
 enum { KEY_ITEM_BYTES_MAX = 100 };
 
 static struct frame frame_of(const struct job *job) {
-    return (struct frame){job->scope, job->scope->arena, .inputs[INPUT_ITEM] = job->item};
+    return (struct frame){&job->scope->evaluator, job->scope->evaluator.arena,
+                          .inputs[INPUT_ITEM] = job->item};
 }
 
 static const char *name_of(struct arena *arena, const struct action *action,
@@ -27,21 +27,21 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
     const struct expr *for_each = action->rules->for_each;
     struct job single = {action, action->name, action->name, scope, NULL};
     *count = !for_each;
-    *out = arena_copy(scope->arena, &single, sizeof single);
+    *out = arena_copy(scope->evaluator.arena, &single, sizeof single);
     if (!for_each) return EVAL_DONE;
     struct value list;
-    enum eval outcome =
-        expr_eval(&(struct frame){scope, .arena = scope->arena}, &list, for_each, err);
+    struct frame frame = scope_frame(scope);
+    enum eval outcome = expr_eval(&frame, &list, for_each, err);
     if (outcome != EVAL_DONE) return outcome;
     if (list.count > JOBS_MAX) {
         error_set(err, ERROR_FAULT, "%s has %zu elements, and an action takes at most %d",
                   for_each->text, list.count, JOBS_MAX);
         return EVAL_FAILED;
     }
-    struct map seen = {.arena = scope->arena};
-    *out = ARENA_NEW(scope->arena, struct job, list.count);
+    struct map seen = {.arena = scope->evaluator.arena};
+    *out = ARENA_NEW(scope->evaluator.arena, struct job, list.count);
     for (size_t i = 0; i < list.count; i++) {
-        const char *name = name_of(scope->arena, action, &list.items[i]);
+        const char *name = name_of(scope->evaluator.arena, action, &list.items[i]);
         void **first = map_slot(&seen, name);
         if (*first) continue;
         *first = &(*out)[*count];
@@ -61,7 +61,7 @@ enum eval job_name(struct job *job, struct error *err) {
 }
 
 const char *job_id(const struct job *job) {
-    return arena_printf(job->scope->arena, "%s%s", job->action->call_digest,
+    return arena_printf(job->scope->evaluator.arena, "%s%s", job->action->call_digest,
                         job->name + strlen(job->action->name));
 }
 
@@ -118,7 +118,7 @@ static bool is_event(struct frame *frame, struct abi_value *out, const struct ac
     struct error err;
     return log->topic_count && hash_equal(log->topics, &source.event->hash) &&
            address_equal(&log->address,
-                         is_called ? to : &frame->scope->globals[own->index]->address) &&
+                         is_called ? to : &frame->evaluator->globals[own->index]->address) &&
            abi_decode_log(frame->arena, out, source.event, log, &err);
 }
 
@@ -153,7 +153,7 @@ struct job_receipt job_read_receipt(struct scope *scope, const struct action *ac
                                     const struct address *to, const struct receipt *receipt) {
     const struct action_rules *rules = action->rules;
     struct job_receipt result = {!rules->effects.count, rules->bounty_event_count > 0, 0};
-    struct frame frame = {scope, .arena = scope->arena};
+    struct frame frame = scope_frame(scope);
     for (size_t i = 0; i < receipt->log_count; i++) {
         struct abi_value decoded;
         frame.log = &receipt->logs[i];
@@ -215,7 +215,7 @@ static enum eval bounty_of_logs(const struct job *job, wei *out, const struct ev
         return EVAL_UNANSWERED;
     }
     struct receipt receipt = {0};
-    read_call_logs(job->scope->arena, &receipt, calls->child);
+    read_call_logs(job->scope->evaluator.arena, &receipt, calls->child);
     *out = job_read_receipt(job->scope, job->action, &call->to, &receipt).bounty;
     return EVAL_DONE;
 }
@@ -224,17 +224,18 @@ static enum eval bounty_of_logs(const struct job *job, wei *out, const struct ev
 static enum eval check_code(struct scope *scope, const struct address *to, struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
     for (size_t i = 0; i < rules->contract_count; i++) {
-        const struct expr *own = rules->contracts[i].address;
-        if (own && !address_is_zero(to) && address_equal(to, &scope->globals[own->index]->address))
+        const struct contract *contract = &rules->contracts[i];
+        if (contract->address && !address_is_zero(to) &&
+            address_equal(to, scope_address(scope, contract)))
             return EVAL_DONE;
     }
-    const struct rpc_call *answer = reader_account(scope->reader, "eth_getCode", to);
+    const struct rpc_call *answer = reader_account(scope->evaluator.reader, "eth_getCode", to);
     struct bytes code;
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
-    if (!read_bytes(scope->arena, &code, answer, err)) return EVAL_UNANSWERED;
+    if (!read_bytes(scope->evaluator.arena, &code, answer, err)) return EVAL_UNANSWERED;
     if (code.size) return EVAL_DONE;
     error_set(err, ERROR_FAULT, "%s has no code, so the call would do nothing; check that address",
-              address_text(scope->arena, to));
+              address_text(scope->evaluator.arena, to));
     return EVAL_FAILED;
 }
 
@@ -252,16 +253,17 @@ enum eval job_simulate(const struct job *job, struct simulation *out,
     const struct evm_call *call = &execution->call;
     struct scope *scope = job->scope;
     *out = (struct simulation){0};
-    const struct rpc_call *answer = reader_execute(scope->reader, execution);
-    const struct rpc_call *logs =
-        rules->bounty_events && !rules->bounty ? reader_simulate(scope->reader, execution) : NULL;
+    const struct rpc_call *answer = reader_execute(scope->evaluator.reader, execution);
+    const struct rpc_call *logs = rules->bounty_events && !rules->bounty
+                                      ? reader_simulate(scope->evaluator.reader, execution)
+                                      : NULL;
     enum eval outcome = check_code(scope, &call->to, err);
     if (!eval_has_failed(outcome)) outcome = eval_join(outcome, eval_answer(answer, err));
     if (outcome == EVAL_PENDING) ask_for_bounty(job);
     if (outcome != EVAL_DONE) return outcome;
     if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);
     struct bytes data;
-    if (!read_bytes(scope->arena, &data, answer, err)) return EVAL_UNANSWERED;
+    if (!read_bytes(scope->evaluator.arena, &data, answer, err)) return EVAL_UNANSWERED;
     outcome = bounty_of_result(job, &out->bounty, data, err);
     return outcome == EVAL_DONE && logs ? bounty_of_logs(job, &out->bounty, call, logs, err)
                                         : outcome;

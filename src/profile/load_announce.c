@@ -7,10 +7,6 @@ static const char ENTRY_KEYS[] = "event, enabled, let, when, text, link, plot";
 static const char PLOT_KEYS[] = "name, value";
 static const char ORIGIN_KEYS[] = "event, when, address";
 
-bool rules_is_link(const char *text) {
-    return strstr(text, "https://") == text || strstr(text, "http://") == text;
-}
-
 static bool is_followed(const struct profile_rules *rules, const struct contract *contract) {
     const struct child_kind *kind = rules_child_kind(rules, contract);
     return !kind || kind->enabled;

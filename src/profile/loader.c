@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "profile/eval.h"
+#include "profile/scope.h"
 
 bool load_names(struct context *context, struct document_list *out, const struct document *owner,
                 const char *key) {
@@ -81,9 +81,9 @@ bool load_value(struct loader *loader, struct value *out, const struct document 
                                 "%s must be known without a node: take it from the manifest or "
                                 "from a param",
                                 expr->text);
-    struct scope *scope = scope_create(loader->arena, loader->profile, NULL, NULL, NULL);
-    return expr_eval(&(struct frame){scope, .arena = loader->arena}, out, expr, loader->err) ==
-               EVAL_DONE ||
+    struct frame frame =
+        scope_frame(scope_create(loader->arena, loader->profile, NULL, NULL, NULL));
+    return expr_eval(&frame, out, expr, loader->err) == EVAL_DONE ||
            document_failure(node, loader->err, "%s", loader->err->message);
 }
 

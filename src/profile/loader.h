@@ -1,6 +1,9 @@
 /* What the parts of the profile loader share. */
 #pragma once
 
+#include "base/settings.h"
+#include "expr/parse.h"
+#include "profile/profile.h"
 #include "profile/rules.h"
 
 enum { NAMES_MAX = 1000, NAME_BYTES_MAX = 64 };

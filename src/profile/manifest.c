@@ -1,12 +1,12 @@
 #include "profile/manifest.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/embedded.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "expr/value.h"
 
 struct text_list source_built_in_names(struct arena *arena, const char *folder) {
     struct text_list names = {0};
@@ -34,35 +34,6 @@ bool source_load(struct arena *arena, const struct document **out, const char *s
     return document_parse(arena, out, name, text, err);
 }
 
-static bool same_key(const char *a, const char *b) {
-    for (;; a++, b++) {
-        a += strspn(a, "_-");
-        b += strspn(b, "_-");
-        if (tolower((unsigned char)*a) != tolower((unsigned char)*b)) return false;
-        if (!*a) return true;
-    }
-}
-
-const struct document *manifest_find(const struct document *map, const char *key) {
-    const struct document *found = document_get(map, key);
-    for (size_t i = 0; !found && map->kind == DOCUMENT_MAP && i < map->count; i++)
-        if (same_key(map->items[i].key, key)) found = document_get(map, map->items[i].key);
-    return found;
-}
-
-const struct expr *manifest_entry(struct context *context, const struct document *map,
-                                  const char *key) {
-    struct arena *arena = context->arena;
-    const struct document *entry = manifest_find(map, key);
-    if (entry) return expr_of_document(context, entry);
-    const char *nearest = text_nearest(key, document_keys(arena, map));
-    struct expr *absent = expr_constant(context, (struct value){.kind = VALUE_ANY});
-    absent->flaw = arena_printf(arena, "%s:%zu: the manifest %s has no key %s%s%s",
-                                context->place->file, context->place->line, map->file, key,
-                                nearest ? "; the nearest is " : "", nearest ? nearest : "");
-    return absent;
-}
-
 static bool read_integer(struct arena *arena, int64_t *out, const struct document *node,
                          int64_t min, struct error *err) {
     struct value value;
@@ -76,12 +47,12 @@ static bool override_fact(struct arena *arena, struct chain *chain, const struct
                           const struct document *entry, struct error *err) {
     struct text_list facts = text_split(arena, CHAIN_FACTS);
     size_t i = 0;
-    while (i < facts.count && !same_key(facts.items[i], entry->key)) i++;
+    while (i < facts.count && !document_same_key(facts.items[i], entry->key)) i++;
     if (i == facts.count)
         return document_failure(entry, err, "%s: unknown key %s%s", map->key, entry->key,
                                 text_suggest(arena, entry->key, facts));
     if (entry->kind == DOCUMENT_NULL) return true;
-    if (manifest_find(map, facts.items[i]) != entry)
+    if (document_find(map, facts.items[i]) != entry)
         return document_failure(entry, err, "%s: %s is given twice; keep one", map->key,
                                 facts.items[i]);
     return document_expect(entry, DOCUMENT_SCALAR, err) &&
@@ -94,13 +65,13 @@ static bool override_fact(struct arena *arena, struct chain *chain, const struct
 static bool load_chain(struct arena *arena, struct manifest *manifest, struct error *err) {
     struct chain *chain = &manifest->chain;
     *chain = chain_find(arena, manifest->chain_id);
-    const struct document *explorer = manifest_find(manifest->document, "explorer");
+    const struct document *explorer = document_find(manifest->document, "explorer");
     struct chain with_explorer = *chain;
     if (explorer && explorer->kind == DOCUMENT_SCALAR &&
         chain_set(arena, &with_explorer, "explorer", explorer->text, &(struct error){0}))
         *chain = with_explorer;
 
-    const struct document *map = manifest_find(manifest->document, "keepwatchChain");
+    const struct document *map = document_find(manifest->document, "keepwatchChain");
     if (map && map->kind != DOCUMENT_MAP) {
         log_warning("%s:%zu: %s changes nothing, since it is not like {\"coin\": \"ETH\"}",
                     map->file, map->line, map->key);
@@ -120,8 +91,8 @@ bool manifest_load(struct arena *arena, const struct manifest **out, const char 
                      err) ||
         !document_expect(manifest->document, DOCUMENT_MAP, err))
         return false;
-    const struct document *chain = manifest_find(manifest->document, "chainId");
-    const struct document *block = manifest_find(manifest->document, "deployBlock");
+    const struct document *chain = document_find(manifest->document, "chainId");
+    const struct document *block = document_find(manifest->document, "deployBlock");
     if (!chain)
         return document_failure(manifest->document, err,
                                 "a manifest needs a chainId, such as \"chainId\": 1");

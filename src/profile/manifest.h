@@ -1,8 +1,16 @@
 /* Deployments: a JSON file with chainId, deployBlock and whatever a profile reads from it. */
 #pragma once
 
-#include "profile/expr.h"
-#include "profile/profile.h"
+#include "base/document.h"
+#include "chain/chains.h"
+
+struct manifest {
+    const char *name; /* The built-in name or the path. */
+    int64_t chain_id;
+    struct chain chain; /* With the manifest's overrides. */
+    int64_t deploy_block;
+    const struct document *document;
+};
 
 struct text_list source_built_in_names(struct arena *arena, const char *folder);
 /* The file that a setting names: a built-in one from `folder`, or a path. */
@@ -12,9 +20,3 @@ MUST_USE bool source_load(struct arena *arena, const struct document **out, cons
 
 MUST_USE bool manifest_load(struct arena *arena, const struct manifest **out, const char *name,
                             struct error *err);
-/* Keys match whatever their letter case and underscores, so that an optional one is not missed.
- * NULL if there is none. */
-const struct document *manifest_find(const struct document *map, const char *key);
-/* That entry as a constant, which has a flaw if it is absent. */
-const struct expr *manifest_entry(struct context *context, const struct document *map,
-                                  const char *key);

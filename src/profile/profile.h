@@ -1,18 +1,9 @@
 /* A profile bound to a deployment. Both are immutable once loaded, so threads may share them. */
 #pragma once
 
-#include "base/settings.h"
-#include "chain/chains.h"
 #include "evm/abi.h"
 #include "profile/interval.h"
-
-struct manifest {
-    const char *name; /* The built-in name or the path. */
-    int64_t chain_id;
-    struct chain chain; /* With the manifest's overrides. */
-    int64_t deploy_block;
-    const struct document *document;
-};
+#include "profile/manifest.h"
 
 #define OVERDUE_NEVER INT64_C(-1)
 
@@ -48,11 +39,18 @@ struct profile {
 /* NULL if there is none of that name. */
 const struct action *profile_action(const struct profile *profile, const char *name);
 
-/* From DEPLOYMENT, PROFILE, ACTIONS and the settings that override params. Every error is a usage
- * error with file and line. */
-MUST_USE bool profile_load(struct arena *arena, const struct profile **out,
-                           struct settings *settings, struct error *err);
-/* The same from documents that are already read. */
-MUST_USE bool profile_compile(struct arena *arena, const struct profile **out,
-                              const struct document *root, const struct manifest *manifest,
-                              struct settings *settings, struct error *err);
+/* Fails again, as the usage error that the profile does not fit its deployment. */
+MUST_USE bool profile_mismatch(const struct profile *profile, struct error *err);
+
+/* A contract of the profile that has an address. */
+struct module {
+    const char *name;
+    struct address address;
+};
+
+/* What the modules were at some block; deployment/identity.h finds that out. */
+struct identity {
+    const char *revision; /* As text; "" if the profile has none. */
+    const struct module *modules;
+    size_t module_count;
+};

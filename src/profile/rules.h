@@ -1,8 +1,7 @@
 /* A loaded profile's insides. An optional expression that the profile leaves out is NULL. */
 #pragma once
 
-#include "profile/expr.h"
-#include "profile/profile.h"
+#include "expr/expr.h"
 
 struct expr_list {
     const struct expr **items;
@@ -105,5 +104,3 @@ struct profile_rules {
 const struct child_kind *rules_child_kind(const struct profile_rules *rules,
                                           const struct contract *contract);
 bool rules_is_link(const char *text);
-/* Fails again, as the usage error that the profile does not fit its deployment. */
-MUST_USE bool rules_mismatch(const struct profile *profile, struct error *err);

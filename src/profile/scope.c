@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "profile/eval.h"
 #include "profile/rules.h"
 
 struct scope *scope_create(struct arena *arena, const struct profile *profile,
@@ -10,15 +9,29 @@ struct scope *scope_create(struct arena *arena, const struct profile *profile,
                            const struct address *wallet) {
     const struct profile_rules *rules = profile->rules;
     struct scope *scope = ARENA_NEW(arena, struct scope, 1);
-    *scope = (struct scope){arena, profile, reader,
-                            wallet ? arena_copy(arena, wallet, sizeof *wallet) : NULL,
-                            .globals = ARENA_NEW(arena, const struct value *, rules->global_count)};
+    scope->profile = profile;
+    scope->evaluator = (struct evaluator){
+        .arena = arena,
+        .reader = reader,
+        .wallet = wallet ? arena_copy(arena, wallet, sizeof *wallet) : NULL,
+        .errors = &rules->errors,
+        .counts_l1_blocks = profile->manifest->chain.block_number == BLOCK_NUMBER_L1,
+        .globals = ARENA_NEW(arena, const struct value *, rules->global_count),
+    };
     /* Modules are the contracts that have an address, in order, and take the first slots. */
     for (size_t i = 0; identity && i < identity->module_count; i++) {
         struct value address = value_of_address(&identity->modules[i].address);
-        scope->globals[i] = arena_copy(arena, &address, sizeof address);
+        scope->evaluator.globals[i] = arena_copy(arena, &address, sizeof address);
     }
     return scope;
+}
+
+struct frame scope_frame(struct scope *scope) {
+    return (struct frame){&scope->evaluator, .arena = scope->evaluator.arena};
+}
+
+const struct address *scope_address(const struct scope *scope, const struct contract *contract) {
+    return &scope->evaluator.globals[contract->address->index]->address;
 }
 
 enum eval scope_revision(struct scope *scope, const char **out, struct error *err) {
@@ -26,9 +39,9 @@ enum eval scope_revision(struct scope *scope, const char **out, struct error *er
     *out = "";
     if (!revision) return EVAL_DONE;
     struct value value;
-    enum eval outcome =
-        expr_eval(&(struct frame){scope, .arena = scope->arena}, &value, revision, err);
-    if (outcome == EVAL_DONE) *out = value_text(scope->arena, &value, PRINT_EXACT);
+    struct frame frame = scope_frame(scope);
+    enum eval outcome = expr_eval(&frame, &value, revision, err);
+    if (outcome == EVAL_DONE) *out = value_text(frame.arena, &value, PRINT_EXACT);
     return outcome;
 }
 
@@ -39,12 +52,12 @@ enum eval scope_matches(struct scope *scope, bool *out, const struct identity *i
     enum eval outcome = scope_revision(scope, &revision, err);
     *out = outcome == EVAL_DONE && strcmp(revision, identity->revision) == 0;
     if (rules->revision) return outcome;
+    struct frame frame = scope_frame(scope);
     for (size_t i = 0; i < rules->contract_count && !eval_has_failed(outcome); i++) {
         const struct expr *slot = rules->contracts[i].address;
         if (!slot || !slot->needs_node) continue;
         struct value now = {0};
-        outcome = eval_join(outcome, expr_eval(&(struct frame){scope, .arena = scope->arena}, &now,
-                                               slot->operands[0], err));
+        outcome = eval_join(outcome, expr_eval(&frame, &now, slot->operands[0], err));
         *out &= address_equal(&now.address, &identity->modules[slot->index].address);
     }
     return outcome;
@@ -64,7 +77,7 @@ static enum eval eval_read(struct frame *frame, const struct read *read, struct 
 
 enum eval scope_reads(struct scope *scope, enum reads which, struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
-    struct frame frame = {scope, .arena = scope->arena};
+    struct frame frame = scope_frame(scope);
     enum eval outcome = EVAL_DONE;
     struct error later;
     for (size_t i = 0; i < rules->read_count; i++) {
@@ -78,6 +91,6 @@ enum eval scope_reads(struct scope *scope, enum reads which, struct error *err) 
 }
 
 enum eval scope_ready(struct scope *scope, bool *out, struct error *err) {
-    return expr_holds(&(struct frame){scope, .arena = scope->arena}, out,
-                      scope->profile->rules->ready, err);
+    struct frame frame = scope_frame(scope);
+    return expr_holds(&frame, out, scope->profile->rules->ready, err);
 }

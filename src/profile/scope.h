@@ -1,15 +1,23 @@
-/* What a profile's expressions see at one block. Evaluating does no I/O: a view call is put to the
- * reader, and the result is EVAL_PENDING until the caller has fetched and evaluates again. */
+/* A profile at one block: its contracts' addresses, and the conditions that guard all its actions.
+ * As with expr/eval.h, a result is EVAL_PENDING until the caller has fetched and asks again. */
 #pragma once
 
-#include "profile/identity.h"
+#include "expr/eval.h"
+#include "profile/profile.h"
 
-struct scope;
+struct scope {
+    const struct profile *profile;
+    struct evaluator evaluator;
+};
 
 /* Lives in the arena. `wallet` may be NULL. */
 struct scope *scope_create(struct arena *arena, const struct profile *profile,
                            const struct identity *identity, struct reader *reader,
                            const struct address *wallet);
+/* For an expression that belongs to no job or log. */
+struct frame scope_frame(struct scope *scope);
+/* Of a contract that has an address, in a scope that has an identity. */
+const struct address *scope_address(const struct scope *scope, const struct contract *contract);
 
 /* The revision at this block, to compare with the identity's. */
 enum eval scope_revision(struct scope *scope, const char **out, struct error *err);

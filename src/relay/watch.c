@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "deployment/identity.h"
 
 static bool read_revision(const struct watch *watch, struct arena *arena, const char **out,
                           struct reader *reader, struct error *err) {

@@ -4,8 +4,10 @@
 
 #include "base/embedded.h"
 #include "base/file.h"
+#include "deployment/identity.h"
 #include "profile/announce.h"
 #include "profile/job.h"
+#include "profile/load.h"
 #include "profile/rules.h"
 
 #define ONE "0x0000000000000000000000000000000000000001"

@@ -1,8 +1,8 @@
 /* Puts an operator's own ABIs into a copy of a built-in profile. */
 #pragma once
 
+#include "base/document.h"
 #include "cli/init/source.h"
-#include "profile/document.h"
 
 struct init_binding {
     const char *text;             /* The profile. */

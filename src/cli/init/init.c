@@ -16,6 +16,7 @@
 #include "cli/init/limits.h"
 #include "cli/init/profile.h"
 #include "cli/output.h"
+#include "profile/load.h"
 #include "profile/manifest.h"
 
 enum { ANVIL_CHAIN_ID = 31337, GETH_DEV_CHAIN_ID = 1337 };

@@ -28,7 +28,7 @@ static const struct profile *with_template(const char *template) {
 static enum eval render(struct scope *scope, const char **out) {
     struct rendering rendering = {0};
     enum eval outcome =
-        template_render(&(struct frame){scope, .arena = &test_arena}, &rendering,
+        template_render(&(struct frame){&scope->evaluator, .arena = &test_arena}, &rendering,
                         scope->profile->rules->entries->text, PRINT_FULL, &test_error);
     *out = rendering.text;
     return outcome;
@@ -129,7 +129,7 @@ TEST(a_value_out_of_range_fails_and_is_not_made_up) {
 
 TEST(a_range_is_not_built_anew_for_each_job) {
     struct scope *scope = fixture_scope(with_template("{range(10000)}"));
-    struct frame frame = {scope, .arena = &test_arena};
+    struct frame frame = {&scope->evaluator, .arena = &test_arena};
     struct value first, second;
     const struct expr *range = scope->profile->rules->entries->text->operands[0];
     assert_ok(expr_eval(&frame, &first, range, &test_error) == EVAL_DONE);
@@ -159,13 +159,14 @@ static bool asks_ahead(const char *template) {
     struct scope *scope = fixture_scope(with_template(template));
     struct evm_call call = {.to = scope->profile->core};
     assert_true(hex_parse(&test_arena, &call.data, DATA("one()")));
-    struct rpc_call *first = (struct rpc_call *)reader_call(scope->reader, NULL, &call, 0);
-    assert_ok(reader_fetch(scope->reader, &test_error));
+    struct rpc_call *first =
+        (struct rpc_call *)reader_call(scope->evaluator.reader, NULL, &call, 0);
+    assert_ok(reader_fetch(scope->evaluator.reader, &test_error));
     first->status = RPC_PENDING;
     const char *text;
     assert_int_equal(render(scope, &text), EVAL_PENDING);
     first->status = RPC_OK;
-    return reader_find(scope->reader, RPC_PENDING);
+    return reader_find(scope->evaluator.reader, RPC_PENDING);
 }
 
 TEST(and_asks_ahead_while_if_waits) {

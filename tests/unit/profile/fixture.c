@@ -1,6 +1,7 @@
 #include "profile/fixture.h"
 
 #include "chain/mock_pool.h"
+#include "profile/load.h"
 
 const struct profile *fixture_load(const char *profile, const char *manifest, const char *env) {
     struct settings *settings;
@@ -27,7 +28,8 @@ struct scope *fixture_scope(const struct profile *profile) {
 void fixture_answer(struct scope *scope, const char *calldata, const char *result) {
     struct evm_call call = {.to = scope->profile->core};
     assert_true(hex_parse(&test_arena, &call.data, calldata));
-    struct rpc_call *answer = (struct rpc_call *)reader_call(scope->reader, NULL, &call, 0);
+    struct rpc_call *answer =
+        (struct rpc_call *)reader_call(scope->evaluator.reader, NULL, &call, 0);
     answer->status = result ? RPC_OK : RPC_REVERT;
     const char *json = arena_printf(&test_arena, "\"%s\"", result ? result : "");
     answer->result = json_parse(&test_arena, json, strlen(json));

@@ -1,7 +1,7 @@
 /* Profiles from text, and a block whose view calls a test answers. */
 #pragma once
 
-#include "profile/eval.h"
+#include "deployment/identity.h"
 #include "testing.h"
 
 #define JOB_ADDRESS "0xb64231a7a23efe2531C46B2d35A54BaC7Fed58Cc"

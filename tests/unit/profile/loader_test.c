@@ -180,7 +180,7 @@ TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
         const char *why_not;
         assert_ok(job_due(&jobs[i], &why_not, &test_error) == EVAL_DONE);
         assert_int_equal(!why_not, i == 1234);
-        assert_int_equal(scope->large_result_count, 1);
+        assert_int_equal(scope->evaluator.large_result_count, 1);
     }
     assert_string_equal(jobs[1234].name, "a[1234]");
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cli/keeper_output.h"
+#include "profile/load.h"
 #include "rules.h"
 #include "sender/resolve.h"
 #include "testing.h"

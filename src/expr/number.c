@@ -1,4 +1,4 @@
-#include "profile/number.h"
+#include "expr/number.h"
 
 #include <ctype.h>
 #include <endian.h>

@@ -1,8 +1,6 @@
-#include "profile/eval.h"
+#include "expr/eval.h"
 
 #include <string.h>
-
-#include "profile/rules.h"
 
 enum { LARGE_RESULT_BYTES = 1024, LARGE_RESULTS_MAX = 64 };
 
@@ -14,7 +12,7 @@ enum eval eval_answer(const struct rpc_call *call, struct error *err) {
 
 struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call) {
     if (call->status != RPC_REVERT) return (struct abi_revert){.text = call->message};
-    return abi_decode_revert(frame->arena, &frame->scope->profile->rules->errors, call->revert);
+    return abi_decode_revert(frame->arena, frame->evaluator->errors, call->revert);
 }
 
 static enum eval fail_in(const struct expr *expr, struct error *err) {
@@ -73,21 +71,22 @@ struct large_result {
 
 static enum eval read_result(struct frame *frame, struct value *out, const struct expr *call,
                              const struct rpc_call *answer, struct error *err) {
-    struct scope *scope = frame->scope;
-    for (size_t i = 0; i < scope->large_result_count; i++) {
-        const struct large_result *known = &scope->large_results[i];
+    struct evaluator *evaluator = frame->evaluator;
+    for (size_t i = 0; i < evaluator->large_result_count; i++) {
+        const struct large_result *known = &evaluator->large_results[i];
         if (known->answer != answer || known->function != call->function) continue;
         *out = known->value;
         return EVAL_DONE;
     }
     struct bytes data;
     if (!read_bytes(frame->arena, &data, answer, err)) return EVAL_UNANSWERED;
-    bool is_kept = data.size >= LARGE_RESULT_BYTES && scope->large_result_count < LARGE_RESULTS_MAX;
-    if (is_kept) data.data = arena_copy(scope->arena, data.data, data.size);
-    if (!expr_decode_result(is_kept ? scope->arena : frame->arena, out, call, data, err))
+    bool is_kept =
+        data.size >= LARGE_RESULT_BYTES && evaluator->large_result_count < LARGE_RESULTS_MAX;
+    if (is_kept) data.data = arena_copy(evaluator->arena, data.data, data.size);
+    if (!expr_decode_result(is_kept ? evaluator->arena : frame->arena, out, call, data, err))
         return EVAL_FAILED;
     if (is_kept)
-        *ARENA_PUSH(scope->arena, scope->large_results, scope->large_result_count) =
+        *ARENA_PUSH(evaluator->arena, evaluator->large_results, evaluator->large_result_count) =
             (struct large_result){answer, call->function, *out};
     return EVAL_DONE;
 }
@@ -99,7 +98,8 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     enum eval outcome = encode_call(frame, &call, operands, expr, err);
     if (outcome != EVAL_DONE) return outcome;
     const struct address *from = expr->count > CALL_SENDER ? &operands[CALL_SENDER].address : NULL;
-    const struct rpc_call *answer = reader_call(frame->scope->reader, from, &call, frame->view_gas);
+    const struct rpc_call *answer =
+        reader_call(frame->evaluator->reader, from, &call, frame->view_gas);
     outcome = eval_answer(answer, err);
     if (answer->status == RPC_TIMED_OUT)
         error_set(err, err->kind, "%s: %s", expr->text, err->message);
@@ -119,13 +119,15 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
 }
 
 static enum eval header_of_log(struct frame *frame, struct header *out, struct error *err) {
-    const struct rpc_call *answer = reader_header(frame->scope->reader, frame->log->block_number);
+    const struct rpc_call *answer =
+        reader_header(frame->evaluator->reader, frame->log->block_number);
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
     return read_header(out, answer, err) ? EVAL_DONE : EVAL_UNANSWERED;
 }
 
 static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error *err) {
-    *out = frame->log ? frame->log->block_timestamp : reader_block(frame->scope->reader)->timestamp;
+    *out = frame->log ? frame->log->block_timestamp
+                      : reader_block(frame->evaluator->reader)->timestamp;
     if (*out || !frame->log) return EVAL_DONE;
     struct header header = {0};
     enum eval outcome = header_of_log(frame, &header, err);
@@ -134,14 +136,13 @@ static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error
 }
 
 static int64_t block_height(const struct frame *frame) {
-    return frame->log ? frame->log->block_number : reader_block(frame->scope->reader)->number;
+    return frame->log ? frame->log->block_number : reader_block(frame->evaluator->reader)->number;
 }
 
 static enum eval block_number(struct frame *frame, int64_t *out, struct error *err) {
-    struct header header = *reader_block(frame->scope->reader);
+    struct header header = *reader_block(frame->evaluator->reader);
     *out = block_height(frame);
-    if (!header.l1_number || frame->scope->profile->manifest->chain.block_number != BLOCK_NUMBER_L1)
-        return EVAL_DONE;
+    if (!header.l1_number || !frame->evaluator->counts_l1_blocks) return EVAL_DONE;
     enum eval outcome = frame->log ? header_of_log(frame, &header, err) : EVAL_DONE;
     *out = header.l1_number;
     return outcome;
@@ -149,17 +150,17 @@ static enum eval block_number(struct frame *frame, int64_t *out, struct error *e
 
 static enum eval eval_input(struct frame *frame, struct value *out, enum input input,
                             struct error *err) {
-    const struct scope *scope = frame->scope;
+    const struct evaluator *evaluator = frame->evaluator;
     const struct evm_log *log = frame->log;
     enum eval outcome = EVAL_DONE;
     int64_t integer;
     switch (input) {
     case INPUT_WALLET:
-        if (!scope->wallet) {
+        if (!evaluator->wallet) {
             error_set(err, ERROR_FAULT, "wallet is known only in the keeper's reads and actions");
             return EVAL_FAILED;
         }
-        *out = value_of_address(scope->wallet);
+        *out = value_of_address(evaluator->wallet);
         return outcome;
     case INPUT_TX_HASH: *out = value_of_bytes(BYTES_OF(log->tx_hash.bytes)); return outcome;
     case INPUT_LOG_ADDRESS: *out = value_of_address(&log->address); return outcome;
@@ -185,16 +186,16 @@ static enum eval eval_once(struct frame *frame, struct value *out, const struct 
 
 static enum eval eval_named(struct frame *frame, struct value *out, const struct expr *expr,
                             struct error *err) {
-    struct scope *scope = frame->scope;
-    const struct value **slots = expr->kind == EXPR_GLOBAL ? scope->globals : frame->locals;
+    struct evaluator *evaluator = frame->evaluator;
+    const struct value **slots = expr->kind == EXPR_GLOBAL ? evaluator->globals : frame->locals;
     if (slots[expr->index]) {
         *out = *slots[expr->index];
         return EVAL_DONE;
     }
     if (expr->kind == EXPR_LOCAL)
         return eval_once(frame, out, &slots[expr->index], expr->operands[0], err);
-    return eval_once(&(struct frame){scope, .arena = scope->arena}, out, &slots[expr->index],
-                     expr->operands[0], err);
+    return eval_once(&(struct frame){evaluator, .arena = evaluator->arena}, out,
+                     &slots[expr->index], expr->operands[0], err);
 }
 
 static enum eval eval_logic(struct frame *frame, struct value *out, const struct expr *expr,

@@ -1,4 +1,4 @@
-#include "profile/print.h"
+#include "expr/print.h"
 
 #include <ctype.h>
 #include <string.h>

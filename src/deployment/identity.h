@@ -1,19 +1,7 @@
-/* Who the contracts are at one block: the resolved addresses and the revision. */
+/* Finds out which contracts a profile stands for at one block: their addresses and the revision. */
 #pragma once
 
-#include "chain/reader.h"
-#include "profile/profile.h"
-
-struct module {
-    const char *name;
-    struct address address;
-};
-
-struct identity {
-    const char *revision; /* As text; "" if the profile has none. */
-    const struct module *modules;
-    size_t module_count;
-};
+#include "profile/scope.h"
 
 /* Resolves every contract and the revision at the reader's block, in as few round trips as the
  * profile allows. The result lives in the arena and outlives the reader. Wrong links, or contracts

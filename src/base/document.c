@@ -1,5 +1,6 @@
-#include "profile/document.h"
+#include "base/document.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -316,4 +317,20 @@ struct document_list document_items(const struct document *node) {
     if (node && node->kind == DOCUMENT_LIST)
         return (struct document_list){node->items, node->count};
     return (struct document_list){node, node != NULL};
+}
+
+bool document_same_key(const char *a, const char *b) {
+    for (;; a++, b++) {
+        a += strspn(a, "_-");
+        b += strspn(b, "_-");
+        if (tolower((unsigned char)*a) != tolower((unsigned char)*b)) return false;
+        if (!*a) return true;
+    }
+}
+
+const struct document *document_find(const struct document *map, const char *key) {
+    const struct document *found = document_get(map, key);
+    for (size_t i = 0; !found && map->kind == DOCUMENT_MAP && i < map->count; i++)
+        if (document_same_key(map->items[i].key, key)) found = document_get(map, map->items[i].key);
+    return found;
 }

@@ -1,18 +1,25 @@
-#include "profile/verify.h"
+#include "deployment/verify.h"
 
 #include <inttypes.h>
 
 #include "chain/market.h"
-#include "profile/eval.h"
 #include "profile/job.h"
-#include "profile/manifest.h"
 #include "profile/rules.h"
-#include "profile/verifier.h"
 
-enum { SIMULATED_JOBS_MAX = 20 };
+enum { SIMULATED_JOBS_MAX = 20, RECENT_BLOCKS = 2000, NARROWING = 5 };
 
-bool verifier_note(struct verifier *verifier, bool exercised, const char *subject,
-                   const char *detail) {
+struct verifier {
+    struct arena *arena;
+    struct verification *out;
+    const struct profile *profile;
+    struct reader *reader;
+    struct scope *scope;
+    struct error *err;
+};
+
+/* Adds a finding, and gives true. */
+static bool note(struct verifier *verifier, bool exercised, const char *subject,
+                 const char *detail) {
     struct verification *out = verifier->out;
     *ARENA_PUSH(verifier->arena, out->findings, out->finding_count) =
         (struct finding){subject, arena_strdup(verifier->arena, detail), exercised};
@@ -34,8 +41,8 @@ static bool fetch_code(struct verifier *verifier, struct bytes *out, const char 
 
 static bool verify_code_hash(struct verifier *verifier, const struct document *entry) {
     struct arena *arena = verifier->arena;
-    const struct document *where = manifest_find(entry, "address");
-    const struct document *stated = manifest_find(entry, "keccak256");
+    const struct document *where = document_find(entry, "address");
+    const struct document *stated = document_find(entry, "keccak256");
     struct value address, hash;
     struct bytes code;
     if (!where || !stated)
@@ -59,29 +66,29 @@ static bool verify_code(struct verifier *verifier) {
         const struct module *module = &identity->modules[i];
         struct bytes code;
         if (address_is_zero(&module->address))
-            verifier_note(verifier, false, module->name, "this deployment has none");
+            note(verifier, false, module->name, "this deployment has none");
         else if (!fetch_code(verifier, &code, module->name, &module->address))
             return false;
     }
-    verifier_note(verifier, true, "code", "every contract has code");
+    note(verifier, true, "code", "every contract has code");
     struct document_list hashes =
-        document_items(manifest_find(verifier->profile->manifest->document, "runtimeCodeHashes"));
+        document_items(document_find(verifier->profile->manifest->document, "runtimeCodeHashes"));
     for (size_t i = 0; i < hashes.count; i++)
         if (!verify_code_hash(verifier, &hashes.items[i])) return false;
-    return verifier_note(verifier, hashes.count, "code hashes",
-                         hashes.count ? arena_printf(verifier->arena, "%zu match", hashes.count)
-                                      : "the manifest has no runtimeCodeHashes");
+    return note(verifier, hashes.count, "code hashes",
+                hashes.count ? arena_printf(verifier->arena, "%zu match", hashes.count)
+                             : "the manifest has no runtimeCodeHashes");
 }
 
-struct reading {
+struct readiness {
     struct scope *scope;
     bool ready;
 };
 
 static enum eval reads_step(void *context, struct error *err) {
-    struct reading *reading = context;
-    enum eval outcome = scope_ready(reading->scope, &reading->ready, err);
-    return reading->ready ? scope_reads(reading->scope, READS_ALL, err) : outcome;
+    struct readiness *readiness = context;
+    enum eval outcome = scope_ready(readiness->scope, &readiness->ready, err);
+    return readiness->ready ? scope_reads(readiness->scope, READS_ALL, err) : outcome;
 }
 
 struct trial {
@@ -121,8 +128,8 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
     struct error *err = verifier->err;
     if (outcome == EVAL_UNANSWERED) return false;
     if (!trial->action->enabled)
-        return verifier_note(verifier, false, subject,
-                             arena_printf(verifier->arena, "off, and %s", err->message));
+        return note(verifier, false, subject,
+                    arena_printf(verifier->arena, "off, and %s", err->message));
     const struct expr *call = trial->action->rules->call;
     const struct rpc_call *answer = trial->execution.call.data.size
                                         ? reader_execute(verifier->reader, &trial->execution)
@@ -131,7 +138,7 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
         error_set(err, ERROR_USAGE, "as if the contract had no %s, %s", call->function->canonical,
                   err->message);
     return failure_in(err, "%s, from %s", subject,
-                      address_text(verifier->arena, verifier->scope->wallet));
+                      address_text(verifier->arena, verifier->scope->evaluator.wallet));
 }
 
 static bool verify_job(struct verifier *verifier, struct trial *trial) {
@@ -140,16 +147,14 @@ static bool verify_job(struct verifier *verifier, struct trial *trial) {
     const char *subject = arena_printf(arena, "action %s", trial->job->name);
     if (outcome != EVAL_DONE) return action_failed(verifier, trial, subject, outcome);
     if (trial->skipped)
-        return verifier_note(
+        return note(
             verifier, false, subject,
             arena_printf(arena, "its call is known only when it is due (%s)", trial->why_not));
     if (trial->simulation.refusal)
-        return verifier_note(
-            verifier, true, subject,
-            arena_printf(arena, "refused as expected: %s", trial->simulation.refusal));
-    return verifier_note(verifier, true, subject,
-                         trial->why_not ? "simulates, though it is not due"
-                                        : "is due and simulates");
+        return note(verifier, true, subject,
+                    arena_printf(arena, "refused as expected: %s", trial->simulation.refusal));
+    return note(verifier, true, subject,
+                trial->why_not ? "simulates, though it is not due" : "is due and simulates");
 }
 
 static bool verify_action(struct verifier *verifier, const struct action *action) {
@@ -157,14 +162,14 @@ static bool verify_action(struct verifier *verifier, const struct action *action
     const char *subject = arena_printf(verifier->arena, "action %s", action->name);
     enum eval outcome = reader_settle(verifier->reader, jobs_step, &trial, verifier->err);
     if (outcome != EVAL_DONE) return action_failed(verifier, &trial, subject, outcome);
-    if (trial.count == 0) return verifier_note(verifier, false, subject, "its list is empty");
+    if (trial.count == 0) return note(verifier, false, subject, "its list is empty");
     for (size_t i = 0; i < trial.count; i++) {
         if (i == SIMULATED_JOBS_MAX)
-            return verifier_note(verifier, false, subject,
-                                 arena_printf(verifier->arena, "the other %zu elements of its list",
-                                              trial.count - i));
+            return note(verifier, false, subject,
+                        arena_printf(verifier->arena, "the other %zu elements of its list",
+                                     trial.count - i));
         trial.job = &trial.jobs[i];
-        trial.execution = (struct execution){verifier->scope->wallet, .gas = action->gas,
+        trial.execution = (struct execution){verifier->scope->evaluator.wallet, .gas = action->gas,
                                              .price = reader_price(verifier->reader)};
         if (!verify_job(verifier, &trial)) return false;
     }
@@ -173,20 +178,101 @@ static bool verify_action(struct verifier *verifier, const struct action *action
 
 static bool verify_calls(struct verifier *verifier) {
     const struct profile *profile = verifier->profile;
-    struct reading reading = {.scope = verifier->scope};
-    enum eval outcome = reader_settle(verifier->reader, reads_step, &reading, verifier->err);
+    struct readiness readiness = {.scope = verifier->scope};
+    enum eval outcome = reader_settle(verifier->reader, reads_step, &readiness, verifier->err);
     if (outcome != EVAL_DONE)
-        return outcome == EVAL_FAILED && rules_mismatch(profile, verifier->err);
-    if (!reading.ready)
-        return verifier_note(
+        return outcome == EVAL_FAILED && profile_mismatch(profile, verifier->err);
+    if (!readiness.ready)
+        return note(
             verifier, false, "reads, actions",
             arena_printf(verifier->arena, "%s is still false", profile->rules->ready->text));
     for (size_t i = 0; i < profile->rules->read_count; i++)
-        verifier_note(verifier, true,
-                      arena_printf(verifier->arena, "read %s", profile->rules->reads[i].name),
-                      "decodes");
+        note(verifier, true,
+             arena_printf(verifier->arena, "read %s", profile->rules->reads[i].name), "decodes");
     for (size_t i = 0; i < profile->action_count; i++)
         if (!verify_action(verifier, &profile->actions[i])) return false;
+    return true;
+}
+
+static void add_source(struct arena *arena, struct event_sources *out, struct event_source source) {
+    for (size_t i = 0; i < out->count; i++)
+        if (out->items[i].event == source.event) return;
+    if (source.event) *ARENA_PUSH(arena, out->items, out->count) = source;
+}
+
+static struct event_sources used_events(struct arena *arena, const struct profile *profile) {
+    const struct profile_rules *rules = profile->rules;
+    struct event_sources used = {0};
+    for (size_t i = 0; i < rules->entry_count; i++)
+        add_source(arena, &used, rules->entries[i].source);
+    for (size_t i = 0; i < rules->origin_count; i++)
+        add_source(arena, &used, rules->origins[i].source);
+    for (size_t i = 0; i < profile->action_count; i++) {
+        const struct action_rules *action = profile->actions[i].rules;
+        for (size_t j = 0; j < action->effects.count; j++)
+            add_source(arena, &used, action->effects.items[j]);
+        for (size_t j = 0; j < action->bounty_event_count; j++)
+            add_source(arena, &used, action->bounty_events[j].source);
+    }
+    return used;
+}
+
+/* Narrows *blocks until the node takes the range. */
+static const struct rpc_call *fetch_recent(struct verifier *verifier, int64_t *blocks,
+                                           struct event_source source) {
+    struct arena *arena = verifier->arena;
+    const struct module *module =
+        &verifier->out->identity->modules[source.contract->address->index];
+    int64_t head = verifier->out->block;
+    for (;; *blocks = (*blocks + NARROWING - 1) / NARROWING) {
+        const char *params = arena_printf(
+            arena,
+            "[{\"address\":\"%s\",\"topics\":[\"%s\"],\"fromBlock\":\"%s\",\"toBlock\":\"%s\"}]",
+            hex_text(arena, BYTES_OF(module->address.bytes)), hash_text(arena, &source.event->hash),
+            wei_quantity(arena, head + 1 - *blocks), wei_quantity(arena, head));
+        const struct rpc_call *call = reader_ask(verifier->reader, "eth_getLogs", params);
+        if (!reader_fetch(verifier->reader, verifier->err) && call->status != RPC_TOO_MUCH)
+            return NULL;
+        if (call->status == RPC_OK || *blocks == 1) return call;
+    }
+}
+
+/* One stray log proves nothing against the ABI, so an event fails only if none decodes. */
+static bool verify_event(struct verifier *verifier, int64_t *blocks, struct event_source source) {
+    struct arena *arena = verifier->arena;
+    struct error *err = verifier->err;
+    const char *subject =
+        arena_printf(arena, "event %s.%s", source.contract->name, source.event->name);
+    if (!source.contract->address)
+        return note(verifier, false, subject, "its contracts are found only while running");
+    const struct rpc_call *call = fetch_recent(verifier, blocks, source);
+    if (!call) return false;
+    if (!rpc_succeeded(call, err)) return note(verifier, false, subject, err->message);
+    struct evm_log *logs;
+    size_t count, decoded = 0;
+    if (!read_logs(arena, &logs, &count, call->result, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        struct abi_value arguments;
+        decoded += abi_decode_log(arena, &arguments, source.event, &logs[i], err);
+    }
+    if (count && !decoded) {
+        error_set(err, ERROR_USAGE,
+                  "no recent log of the %s decodes (are the right arguments indexed?): %s", subject,
+                  err->message);
+        return profile_mismatch(verifier->profile, err);
+    }
+    const char *found =
+        count ? arena_printf(arena, "%zu of %zu logs decode", decoded, count) : "no log";
+    return note(verifier, count, subject,
+                arena_printf(arena, "%s in the last %" PRId64 " blocks", found, *blocks));
+}
+
+static bool verify_events(struct verifier *verifier) {
+    struct event_sources used = used_events(verifier->arena, verifier->profile);
+    int64_t blocks = verifier->out->block + 1 - verifier->profile->manifest->deploy_block;
+    blocks = blocks < 1 ? 1 : blocks > RECENT_BLOCKS ? RECENT_BLOCKS : blocks;
+    for (size_t i = 0; i < used.count; i++)
+        if (!verify_event(verifier, &blocks, used.items[i])) return false;
     return true;
 }
 
@@ -198,14 +284,13 @@ bool profile_verify(struct arena *arena, struct verification *out, const struct 
     if (!header_fetch(rpc, &head, "latest", err)) return false;
     out->block = head.number;
     struct verifier verifier = {arena, out, profile, reader_create(arena, rpc, &head), NULL, err};
-    verifier_note(&verifier, true, "chain",
-                  arena_printf(arena, "is %" PRId64, profile->manifest->chain_id));
+    note(&verifier, true, "chain", arena_printf(arena, "is %" PRId64, profile->manifest->chain_id));
     if (!fetch_code(&verifier, &code, "the core contract", &profile->core) ||
         !identity_resolve(arena, &out->identity, profile, verifier.reader, err))
         return false;
     size_t checks = profile->rules->checks.count;
-    verifier_note(&verifier, checks, "links",
-                  checks ? arena_printf(arena, "%zu hold", checks) : "the profile has no checks");
+    note(&verifier, checks, "links",
+         checks ? arena_printf(arena, "%zu hold", checks) : "the profile has no checks");
     wei tip; /* Only the price that views see depends on it. */
     if (!market_fetch_tip(verifier.reader, &tip, err)) tip = 0;
     reader_set_price(verifier.reader, market_quote(&profile->manifest->chain, &head, tip).price);

@@ -1,9 +1,9 @@
 /* The values of expressions, and their types, which are known when a profile loads. */
 #pragma once
 
+#include "base/document.h"
 #include "evm/abi.h"
-#include "profile/document.h"
-#include "profile/number.h"
+#include "expr/number.h"
 
 enum value_kind {
     VALUE_ANY, /* Only in types: it fits everything, like the element of an empty list. */

@@ -1,10 +1,43 @@
-/* The syntax of expressions and templates. From loosest to tightest: or, and, not, comparisons,
- * filters, + and -, * and /, the minus sign, then fields, indexes and calls. */
+#include "expr/parse.h"
+
 #include <ctype.h>
 #include <string.h>
 
-#include "profile/expr.h"
-#include "profile/manifest.h"
+static const struct unit {
+    const char *name;
+    int64_t factor;
+} UNITS[] = {
+    {"wei", 1},
+    {"gwei", 1000000000},
+    {"ether", 1000000000000000000},
+    {"tokens", 1000000000000000000},
+    {"seconds", 1},
+    {"minutes", 60},
+    {"hours", 3600},
+    {"days", 86400},
+    {"weeks", 604800},
+};
+
+/* In the plural or not. */
+static bool is_unit(const char *written, const char *name) {
+    size_t size = strlen(written);
+    return strncasecmp(written, name, size) == 0 && (!name[size] || strcmp(name + size, "s") == 0);
+}
+
+bool unit_apply(struct arena *arena, struct number *number, const char *unit) {
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+        if (is_unit(unit, UNITS[i].name))
+            return number_calculate(arena, number, *number, '*',
+                                    number_of_integer(arena, UNITS[i].factor), &err);
+    return false;
+}
+
+struct text_list unit_names(struct arena *arena) {
+    struct text_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) text_list_add(arena, &names, UNITS[i].name);
+    return names;
+}
 
 struct parser {
     struct context *context;
@@ -189,7 +222,7 @@ static const struct expr *parse_function(struct parser *parser, const char *name
 
 static const struct expr *parse_manifest(struct parser *parser) {
     if (take(parser, "."))
-        return manifest_entry(parser->context, parser->context->manifest, take_word(parser));
+        return expr_entry(parser->context, parser->context->manifest, take_word(parser));
     return expr_of_document(parser->context, parser->context->manifest);
 }
 

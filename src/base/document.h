@@ -36,6 +36,9 @@ void document_error(const struct document *node, struct error *err, const char *
 
 /* NULL if the key is missing or has no value, or if `map` is NULL or no map. */
 const struct document *document_get(const struct document *map, const char *key);
+/* The same whatever the key's letter case, - and _, so that an optional key is not missed. */
+const struct document *document_find(const struct document *map, const char *key);
+bool document_same_key(const char *a, const char *b);
 struct text_list document_keys(struct arena *arena, const struct document *map);
 
 MUST_USE bool document_expect(const struct document *node, enum document_kind kind,

@@ -1,4 +1,4 @@
-#include "profile/value.h"
+#include "expr/value.h"
 
 #include <string.h>
 

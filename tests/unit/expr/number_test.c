@@ -1,4 +1,4 @@
-#include "profile/tick.h"
+#include "expr/tick.h"
 #include "testing.h"
 
 static struct number parsed(const char *text) {

@@ -1,7 +1,7 @@
 /* Operators and filters: functions from values to a value. */
 #pragma once
 
-#include "profile/value.h"
+#include "expr/value.h"
 
 enum { OPERANDS_MAX = 3, RANGE_MAX = 10000 };
 

@@ -1,7 +1,7 @@
 /* Values as text. Whatever a contract chose is made harmless on the way. */
 #pragma once
 
-#include "profile/value.h"
+#include "expr/value.h"
 
 enum print_style {
     PRINT_FULL,  /* For people: no mention, tag or link survives in foreign text, and what can be

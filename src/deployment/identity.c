@@ -1,13 +1,12 @@
-#include "profile/identity.h"
+#include "deployment/identity.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/eval.h"
 #include "profile/rules.h"
 
 struct resolving {
-    struct frame frame;
+    struct scope *scope;
     struct identity *identity;
     struct module *modules;
     size_t check_count;
@@ -23,29 +22,30 @@ static enum eval eval_check(struct frame *frame, const struct expr *check, struc
 
 static enum eval resolve_step(void *context, struct error *err) {
     struct resolving *resolving = context;
-    struct frame *frame = &resolving->frame;
-    const struct profile_rules *rules = frame->scope->profile->rules;
+    struct frame frame = scope_frame(resolving->scope);
+    const struct profile_rules *rules = resolving->scope->profile->rules;
     enum eval outcome = EVAL_DONE;
     size_t count = 0;
     for (size_t i = 0; i < rules->contract_count && !eval_has_failed(outcome); i++) {
         const struct contract *contract = &rules->contracts[i];
         struct value value = {0};
         if (!contract->address) continue;
-        outcome = eval_join(outcome, expr_eval(frame, &value, contract->address, err));
+        outcome = eval_join(outcome, expr_eval(&frame, &value, contract->address, err));
         resolving->modules[count++] = (struct module){contract->name, value.address};
     }
     resolving->identity->module_count = count;
     for (size_t i = 0; i < resolving->check_count && !eval_has_failed(outcome); i++)
-        outcome = eval_join(outcome, eval_check(frame, rules->checks.items[i], err));
+        outcome = eval_join(outcome, eval_check(&frame, rules->checks.items[i], err));
     if (eval_has_failed(outcome)) return outcome;
-    return eval_join(outcome, scope_revision(frame->scope, &resolving->identity->revision, err));
+    return eval_join(outcome,
+                     scope_revision(resolving->scope, &resolving->identity->revision, err));
 }
 
 static bool resolve(struct arena *arena, const struct identity **out, const struct profile *profile,
                     struct reader *reader, size_t check_count, struct error *err) {
     struct arena scratch = {0};
     struct resolving resolving = {
-        {scope_create(&scratch, profile, NULL, reader, NULL), .arena = &scratch},
+        scope_create(&scratch, profile, NULL, reader, NULL),
         ARENA_NEW(arena, struct identity, 1),
         ARENA_NEW(arena, struct module, profile->rules->contract_count),
         check_count,
@@ -59,7 +59,7 @@ static bool resolve(struct arena *arena, const struct identity **out, const stru
     arena_free(&scratch);
     if (outcome != EVAL_FAILED) return outcome == EVAL_DONE;
     int64_t head = reader_block(reader)->number, deployed = profile->manifest->deploy_block;
-    if (head >= deployed) return rules_mismatch(profile, err);
+    if (head >= deployed) return profile_mismatch(profile, err);
     return failure(err, ERROR_USAGE,
                    "no such deployment at the node's block %" PRId64
                    ", which is before the manifest's deployBlock %" PRId64
@@ -114,13 +114,14 @@ bool identity_equal(const struct identity *a, const struct identity *b) {
 }
 
 static enum eval wallet_step(void *context, struct error *err) {
-    struct frame *frame = context;
-    const struct expr_list *roles = &frame->scope->profile->rules->privileged;
-    const struct address *wallet = frame->scope->wallet;
+    struct scope *scope = context;
+    struct frame frame = scope_frame(scope);
+    const struct expr_list *roles = &scope->profile->rules->privileged;
+    const struct address *wallet = scope->evaluator.wallet;
     enum eval outcome = EVAL_DONE;
     for (size_t i = 0; i < roles->count && !eval_has_failed(outcome); i++) {
         struct value role;
-        enum eval found = expr_eval(frame, &role, roles->items[i], err);
+        enum eval found = expr_eval(&frame, &role, roles->items[i], err);
         outcome = eval_join(outcome, found);
         struct value_list holders =
             found == EVAL_DONE ? value_items(&role) : (struct value_list){0};
@@ -129,7 +130,7 @@ static enum eval wallet_step(void *context, struct error *err) {
             error_set(err, ERROR_USAGE,
                       "the wallet %s is privileged (%s); give the keeper a key of its own that "
                       "holds only gas money",
-                      address_text(frame->arena, wallet), roles->items[i]->text);
+                      address_text(frame.arena, wallet), roles->items[i]->text);
             return EVAL_FAILED;
         }
     }
@@ -139,9 +140,8 @@ static enum eval wallet_step(void *context, struct error *err) {
 bool identity_check_wallet(const struct profile *profile, const struct identity *identity,
                            struct reader *reader, const struct address *wallet, struct error *err) {
     struct arena scratch = {0};
-    struct frame frame = {scope_create(&scratch, profile, identity, reader, wallet),
-                          .arena = &scratch};
-    enum eval outcome = reader_settle(reader, wallet_step, &frame, err);
+    struct scope *scope = scope_create(&scratch, profile, identity, reader, wallet);
+    enum eval outcome = reader_settle(reader, wallet_step, scope, err);
     arena_free(&scratch);
     if (outcome == EVAL_FAILED) err->kind = ERROR_USAGE;
     return outcome == EVAL_DONE;

@@ -1,7 +1,8 @@
-/* Expressions and templates, compiled: every name is resolved and every type checked. */
+/* The tree of a compiled expression, and the functions that build it. Each of them checks the types
+ * of its operands, so a tree that exists can be evaluated. parse.h builds trees from text. */
 #pragma once
 
-#include "profile/operation.h"
+#include "expr/operation.h"
 
 enum {
     EXPR_BYTES_MAX = 16384,
@@ -95,13 +96,6 @@ struct context {
 
 /* All of these give NULL after setting the context's error, and pass on a NULL operand. */
 
-/* `wanted` may be NULL. */
-const struct expr *expr_compile(struct context *context, const struct document *node,
-                                const struct type *wanted);
-/* Leaves the result as it is, even if that is an absent key of the manifest. */
-const struct expr *expr_parse(struct context *context, const struct document *node);
-const struct expr *template_compile(struct context *context, const struct document *node);
-
 void context_bind(struct context *context, const char *name, const struct expr *expr);
 struct text_list context_contract_names(const struct context *context);
 const struct contract *context_contract(const struct context *context, const char *name);
@@ -111,6 +105,8 @@ struct expr *expr_make(struct context *context, struct expr shape,
                        const struct expr *const *operands, size_t count);
 struct expr *expr_constant(struct context *context, struct value value);
 struct expr *expr_of_document(struct context *context, const struct document *node);
+/* An entry of the manifest as a constant, which has a flaw if it is absent. */
+const struct expr *expr_entry(struct context *context, const struct document *map, const char *key);
 const struct expr *expr_input(struct context *context, enum input input, const struct type *type);
 /* Gives it a slot, unless it is a constant. */
 const struct expr *expr_named(struct context *context, enum expr_kind kind, size_t slot,
@@ -134,7 +130,3 @@ const struct expr *expr_default(struct context *context, const struct expr *expr
 const struct expr *expr_call(struct context *context, const struct contract *contract,
                              const struct expr *address, const char *function,
                              const struct expr *const *arguments, size_t count);
-
-/* The factor that a unit such as ether or days stands for. */
-MUST_USE bool unit_apply(struct arena *arena, struct number *number, const char *unit);
-struct text_list unit_names(struct arena *arena);

@@ -1,7 +1,7 @@
 /* Tests a profile against its deployment, as `keepwatch accept` does. */
 #pragma once
 
-#include "profile/identity.h"
+#include "deployment/identity.h"
 
 struct finding {
     const char *subject; /* Such as "action work". */

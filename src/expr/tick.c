@@ -1,4 +1,4 @@
-#include "profile/tick.h"
+#include "expr/tick.h"
 
 #include <stdlib.h>
 

@@ -1,28 +1,31 @@
-/* Evaluates compiled expressions. */
+/* Evaluates compiled expressions at one block, without I/O. A view call is put to the reader, and
+ * the result is EVAL_PENDING until the caller has fetched and evaluates again. */
 #pragma once
 
-#include "profile/expr.h"
-#include "profile/print.h"
-#include "profile/scope.h"
+#include "chain/reader.h"
+#include "expr/expr.h"
+#include "expr/print.h"
 
-/* What one job or log adds to its scope. */
+/* What all expressions at one block share. */
+struct evaluator {
+    struct arena *arena;
+    struct reader *reader;
+    const struct address *wallet; /* May be NULL. */
+    const struct abi *errors;     /* Gives reverts their names. */
+    bool counts_l1_blocks;        /* Contracts read the parent chain's block number. */
+    const struct value **globals; /* A slot for each EXPR_GLOBAL, NULL until it is known. */
+    struct large_result *large_results;
+    size_t large_result_count;
+};
+
+/* What one job or log adds to that. */
 struct frame {
-    struct scope *scope;
+    struct evaluator *evaluator;
     struct arena *arena;
     const struct evm_log *log; /* If set, `block` is the log's. */
     const struct value *inputs[INPUT_GIVEN_COUNT];
     const struct value *locals[LOCALS_MAX];
     int64_t view_gas; /* 0 for the node's own limit. */
-};
-
-struct scope {
-    struct arena *arena;
-    const struct profile *profile;
-    struct reader *reader;
-    const struct address *wallet;
-    const struct value **globals;
-    struct large_result *large_results;
-    size_t large_result_count;
 };
 
 enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,

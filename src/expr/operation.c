@@ -1,4 +1,4 @@
-#include "profile/operation.h"
+#include "expr/operation.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "profile/print.h"
-#include "profile/tick.h"
+#include "expr/print.h"
+#include "expr/tick.h"
 
 enum {
     NUMBER = KIND_BIT(VALUE_NUMBER),

@@ -1,7 +1,7 @@
 /* Prices at the ticks of a Uniswap v3 or v4 pool, with the roundings that contracts make. */
 #pragma once
 
-#include "profile/number.h"
+#include "expr/number.h"
 
 enum { TICK_MAX = 887272 };
 

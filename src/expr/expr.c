@@ -1,11 +1,8 @@
-/* Builds expressions and checks their types. */
-#include "profile/expr.h"
+#include "expr/expr.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "profile/manifest.h"
 
 const struct expr *expr_error(struct context *context, const char *format, ...) {
     char message[ERROR_MESSAGE_BYTES_MAX];
@@ -78,6 +75,19 @@ static struct expr *read_constant(struct context *context, const struct document
 
 struct expr *expr_of_document(struct context *context, const struct document *node) {
     return read_constant(context, node, type_of_document(context->arena, node));
+}
+
+const struct expr *expr_entry(struct context *context, const struct document *map,
+                              const char *key) {
+    struct arena *arena = context->arena;
+    const struct document *entry = document_find(map, key);
+    if (entry) return expr_of_document(context, entry);
+    const char *nearest = text_nearest(key, document_keys(arena, map));
+    struct expr *absent = expr_constant(context, (struct value){.kind = VALUE_ANY});
+    absent->flaw = arena_printf(arena, "%s:%zu: the manifest %s has no key %s%s%s",
+                                context->place->file, context->place->line, map->file, key,
+                                nearest ? "; the nearest is " : "", nearest ? nearest : "");
+    return absent;
 }
 
 const struct expr *expr_input(struct context *context, enum input input, const struct type *type) {
@@ -158,7 +168,7 @@ const struct expr *expr_field(struct context *context, const struct expr *record
                               const char *name) {
     if (!record || record->type->kind == VALUE_ANY) return record;
     if (record->source && record->source->kind == DOCUMENT_MAP)
-        return manifest_entry(context, record->source, name);
+        return expr_entry(context, record->source, name);
     struct text_list names = {0};
     for (size_t i = 0; i < record->type->count; i++) {
         const char *field = record->type->fields[i].name;
@@ -327,40 +337,4 @@ const struct expr *expr_call(struct context *context, const struct contract *con
     if (best || tried == 1) return best;
     return expr_error(context, "these %zu arguments do not fit %s", count,
                       text_join(arena, overloads, " or "));
-}
-
-static const struct unit {
-    const char *name;
-    int64_t factor;
-} UNITS[] = {
-    {"wei", 1},
-    {"gwei", 1000000000},
-    {"ether", 1000000000000000000},
-    {"tokens", 1000000000000000000},
-    {"seconds", 1},
-    {"minutes", 60},
-    {"hours", 3600},
-    {"days", 86400},
-    {"weeks", 604800},
-};
-
-/* In the plural or not. */
-static bool is_unit(const char *written, const char *name) {
-    size_t size = strlen(written);
-    return strncasecmp(written, name, size) == 0 && (!name[size] || strcmp(name + size, "s") == 0);
-}
-
-bool unit_apply(struct arena *arena, struct number *number, const char *unit) {
-    struct error err;
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
-        if (is_unit(unit, UNITS[i].name))
-            return number_calculate(arena, number, *number, '*',
-                                    number_of_integer(arena, UNITS[i].factor), &err);
-    return false;
-}
-
-struct text_list unit_names(struct arena *arena) {
-    struct text_list names = {0};
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++) text_list_add(arena, &names, UNITS[i].name);
-    return names;
 }

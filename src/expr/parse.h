@@ -1,0 +1,17 @@
+/* The syntax of expressions and templates. From loosest to tightest: or, and, not, comparisons,
+ * filters, + and -, * and /, the minus sign, then fields, indexes and calls. On bad text these give
+ * NULL and set the context's error. */
+#pragma once
+
+#include "expr/expr.h"
+
+/* `wanted` may be NULL. */
+const struct expr *expr_compile(struct context *context, const struct document *node,
+                                const struct type *wanted);
+/* Leaves the result as it is, even if that is an absent key of the manifest. */
+const struct expr *expr_parse(struct context *context, const struct document *node);
+const struct expr *template_compile(struct context *context, const struct document *node);
+
+/* The factor that a unit such as ether or days stands for. */
+MUST_USE bool unit_apply(struct arena *arena, struct number *number, const char *unit);
+struct text_list unit_names(struct arena *arena);
