@@ -144,7 +144,7 @@ function transactionRows(page) {
 }
 
 /** The receipts are only the newest, so the sums are worked back from the totals. */
-function earningsChart({ nowMs, stored: { receipts } }, totals) {
+function earningsChart({ nowMs, coin, stored: { receipts } }, totals) {
   const running = (column, total) => {
     let sum = BigInt(total);
     const points = receipts.map((receipt) => {
@@ -160,7 +160,7 @@ function earningsChart({ nowMs, stored: { receipts } }, totals) {
     { name: "Bounties earned", tone: "good", points: running(2, totals.bounties) },
     { name: "Gas spent", tone: "second", points: running(1, totals.gasPaid) },
   ];
-  return { title: `Gas and bounties, in ${page.coin}`, series, totals: true };
+  return { title: `Gas and bounties, in ${coin}`, series, totals: true };
 }
 
 function keeperCards(page) {

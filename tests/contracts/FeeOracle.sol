@@ -26,6 +26,10 @@ contract FeeOracle {
         return l1Fee;
     }
 
+    function tokenRatio() external pure returns (uint256) {
+        return 4000;
+    }
+
     function getOperatorFee(uint256) external view working returns (uint256) {
         return operatorFee;
     }

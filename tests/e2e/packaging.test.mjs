@@ -102,7 +102,7 @@ test("each shell completes commands, their words and their options", async (t) =
   const cases = {
     "keepwatch re": ["relay", "resolve"],
     "keepwatch keeper ": ["once", "run"],
-    "keepwatch export ": ["deliveries", "history", "posts", "transactions"],
+    "keepwatch export ": ["deliveries", "history", "jobs", "posts", "transactions"],
     "keepwatch relay run --": ["--env-file", "--from-block", "--help", "--json", "--version"],
   };
   const env = { PATH: `${dirname(BINARY)}:${process.env.PATH}`, HOME: temporaryDirectory(t) };

@@ -141,7 +141,7 @@ TEST(events_are_known_again_wherever_a_reorg_puts_their_transaction) {
             assert_int_equal(orphans_match(&orphans, after[i], key_of(&logs.items[i]), 99),
                              logs.items[i].block_timestamp);
         assert_int_equal(orphans_match(&orphans, 5, "another key", 99), 0);
-        assert_int_equal(orphans_match(&orphans, 5, "0:0", 99), 99);
+        assert_int_equal(orphans_match(&orphans, 5, "255:0", 99), 99);
     }
 }
 
