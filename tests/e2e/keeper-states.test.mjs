@@ -148,7 +148,10 @@ test("paid work takes the nonce of a chore that the base fee has left behind", a
   await keeper.catchUp();
   await proxy.release();
   await keeper.step();
-  assert.deepEqual(keeper.filter({ type: "receipt" }).map(({ job, nonce }) => [job, nonce]), [["earn", 0]]);
+  assert.deepEqual(
+    keeper.filter({ type: "receipt" }).map(({ job, nonce }) => [job, nonce]),
+    [["earn", 0]],
+  );
   await keeper.stepUntil(() => keeper.find({ type: "receipt", job: "chore", outcome: "success" }));
 });
 

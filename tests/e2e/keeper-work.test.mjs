@@ -192,7 +192,9 @@ test("an action's max_fee replaces the unpaid ceiling, within MAX_FEE_GWEI", asy
 test("spending under a clock that was a year ahead counts for a day", async (t) => {
   const world = await startWorld(t, Tasks, one({ call: "job.work(1)" }), { env: ON_SQLITE });
   const { stateDir } = world.app;
-  const file = readdirSync(stateDir, { recursive: true }).find((name) => /\.(db|sqlite3?)$/.test(name));
+  const file = readdirSync(stateDir, { recursive: true }).find((name) =>
+    /\.(db|sqlite3?)$/.test(name),
+  );
   const sql = (query) => execFileSync("sqlite3", [join(stateDir, file), query]).toString();
   await world.once();
   const today = Number(sql("SELECT period FROM spend"));

@@ -315,3 +315,29 @@ int main(void) {
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
+
+TEST(a_call_that_ran_too_long_is_no_outage) {
+    expect_all("eth_call", -32000, RPC_TIMED_OUT, "execution aborted (timeout = 5s)");
+    expect_all("eth_getBalance", -32000, RPC_NO_ANSWER, "request timed out");
+}
+
+TEST(a_least_tip_is_told_from_a_low_replacement) {
+    static const struct {
+        const char *message;
+        bool is_floor;
+        int64_t stated;
+    } ROWS[] = {
+        {"transaction gas price below minimum: gas tip cap 5, minimum needed 25", true, 25},
+        {"transaction underpriced", true, 0},
+        {"replacement transaction underpriced", false, 0},
+        {"max fee per gas less than block base fee", false, 0},
+    };
+    for (size_t i = 0; i < COUNT_OF(ROWS); i++) {
+        struct rpc_call call = classify(
+            "eth_sendRawTransaction",
+            arena_printf(&test_arena, "{\"code\":-32000,\"message\":\"%s\"}", ROWS[i].message));
+        wei stated = 0;
+        assert_int_equal(classify_is_tip_floor(&stated, &call), ROWS[i].is_floor);
+        assert_true(stated == ROWS[i].stated);
+    }
+}
