@@ -16,9 +16,10 @@ add_compile_options(-gline-tables-only -ffunction-sections -fsanitize=fuzzer-no-
 add_link_options(-fsanitize=fuzzer,address,undefined -no-pie -Wl,--gc-sections,-z,start-stop-gc)
 
 file(GLOB SOURCES CONFIGURE_DEPENDS ${ROOT}/src/base/*.c ${ROOT}/src/evm/*.c
-  ${ROOT}/src/profile/*.c)
-list(FILTER SOURCES EXCLUDE REGEX "/(file|accept[a-z_]*)\\.c$")
-add_library(parsers STATIC ${SOURCES} ${ROOT}/src/chain/objects.c profile_world.c)
+  ${ROOT}/src/expr/*.c ${ROOT}/src/profile/*.c)
+list(FILTER SOURCES EXCLUDE REGEX "/file\\.c$")
+add_library(parsers STATIC ${SOURCES} ${ROOT}/src/chain/objects.c
+  ${ROOT}/src/deployment/identity.c profile_world.c)
 target_include_directories(parsers PUBLIC ${ROOT}/src)
 target_link_libraries(parsers PUBLIC PkgConfig::LIBRARIES m)
 
