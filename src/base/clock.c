@@ -2,13 +2,7 @@
 
 #include <inttypes.h>
 #include <poll.h>
-#include <signal.h>
-#include <stdatomic.h>
-#include <sys/eventfd.h>
 #include <time.h>
-
-static atomic_bool stopping;
-static int stop_event = -1;
 
 static int64_t read_ms(clockid_t source) {
     struct timespec now;
@@ -42,47 +36,26 @@ char *clock_duration_text(struct arena *arena, int64_t duration_ms) {
     return arena_printf(arena, "%" PRId64 " days", duration_ms / MS_PER_DAY);
 }
 
-static void on_stop_signal(int number) {
-    (void)number;
-    stopping = true;
-    eventfd_write(stop_event, 1);
-}
-
-void stop_catch_signals(void) {
-    stop_event = eventfd(0, EFD_CLOEXEC);
-    struct sigaction action = {.sa_handler = on_stop_signal,
-                               .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
-}
-
-bool stop_requested(void) {
-    return stopping;
-}
-
-int stop_descriptor(void) {
-    return stop_event;
-}
-
-bool stop_or_sleep_ms(int64_t duration_ms) {
-    int64_t end_ms = clock_steady_ms() + duration_ms;
-    for (int64_t left = duration_ms; left > 0 && !stopping; left = end_ms - clock_steady_ms())
-        poll(&(struct pollfd){stop_event, POLLIN, 0}, 1,
-             left < MS_PER_DAY ? (int)left : MS_PER_DAY);
-    return !stopping;
-}
-
 static int64_t system_now_ms(struct clock *clock) {
     (void)clock;
     return clock_steady_ms();
 }
 
-static bool system_sleep_ms(struct clock *clock, int64_t duration_ms) {
+static int64_t system_wall_ms(struct clock *clock) {
     (void)clock;
-    return stop_or_sleep_ms(duration_ms);
+    return clock_wall_ms();
+}
+
+static bool system_sleep_ms(struct clock *clock, int64_t duration_ms) {
+    int64_t end_ms = clock_steady_ms() + duration_ms;
+    for (int64_t left = duration_ms; left > 0 && !stop_requested(clock->stop);
+         left = end_ms - clock_steady_ms())
+        poll(&(struct pollfd){stop_descriptor(clock->stop), POLLIN, 0}, 1,
+             left < MS_PER_DAY ? (int)left : MS_PER_DAY);
+    return !stop_requested(clock->stop);
 }
 
 struct clock *clock_system(void) {
-    static struct clock system = {system_now_ms, system_sleep_ms};
+    static struct clock system = {system_now_ms, system_wall_ms, system_sleep_ms, NULL};
     return &system;
 }

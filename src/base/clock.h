@@ -1,9 +1,10 @@
-/* Time, and the request to stop that ends every wait. */
+/* Time: the wall clock for stamps, a steady clock for durations, and waits that a stop ends. */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/stop.h"
 
 enum { MS_PER_SECOND = 1000, MS_PER_MINUTE = 60000, MS_PER_HOUR = 3600000, MS_PER_DAY = 86400000 };
 
@@ -14,18 +15,14 @@ char *clock_text(struct arena *arena, int64_t wall_ms);
 /* Such as "45 s", "12 min" or "3 h". */
 char *clock_duration_text(struct arena *arena, int64_t duration_ms);
 
-/* From here on SIGTERM and SIGINT ask for a stop; a second one ends the process. */
-void stop_catch_signals(void);
-bool stop_requested(void);
-/* For poll: readable once a stop is requested, and -1 before stop_catch_signals. */
-int stop_descriptor(void);
-/* False if a stop cut it short. */
-bool stop_or_sleep_ms(int64_t duration_ms);
-
 /* Time for code that also runs under the simulator. */
 struct clock {
     int64_t (*now_ms)(struct clock *clock); /* Steady. */
+    int64_t (*wall_ms)(struct clock *clock);
+    /* False if the stop cut it short. */
     bool (*sleep_ms)(struct clock *clock, int64_t duration_ms);
+    struct stop *stop;
 };
 
+/* The machine's clock, without a stop. Give a copy one. */
 struct clock *clock_system(void);

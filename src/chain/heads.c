@@ -35,28 +35,25 @@ struct heads {
     size_t seen_count;
 };
 
-bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings, struct error *err) {
-    const char *url;
-    int64_t poll_ms;
-    if (!settings_integer(settings, &poll_ms, "POLL_MS", 1, POLL_MS_MAX, err) ||
-        !settings_text(settings, &url, "WS_URL", err) ||
-        (url && !url_check(url, "WS_URL", "ws, wss", err)))
-        return false;
-    *out = malloc(sizeof **out);
-    INVARIANT(*out);
-    **out = (struct heads){.rpc = rpc,
-                           .stream = url ? stream_create(url, rpc->pool->options.chain_id) : NULL,
-                           .poll_ms = poll_ms};
-    return true;
+bool heads_options_read(struct heads_options *out, struct settings *settings, struct error *err) {
+    return settings_integer(settings, &out->poll_ms, "POLL_MS", 1, POLL_MS_MAX, err) &&
+           settings_text(settings, &out->stream_url, "WS_URL", err) &&
+           (!out->stream_url || url_check(out->stream_url, "WS_URL", "ws, wss", err));
 }
 
-void heads_close(struct heads *heads) {
-    if (heads && heads->stream) stream_destroy(heads->stream);
+struct heads *heads_create(struct rpc *rpc, const struct heads_options *options) {
+    struct heads *heads = malloc(sizeof *heads);
+    INVARIANT(heads);
+    *heads = (struct heads){.rpc = rpc, .poll_ms = options->poll_ms};
+    if (options->stream_url)
+        heads->stream =
+            stream_create(options->stream_url, rpc->pool->options.chain_id, rpc_clock(rpc));
+    return heads;
+}
+
+void heads_destroy(struct heads *heads) {
+    if (heads->stream) stream_destroy(heads->stream);
     free(heads);
-}
-
-int64_t heads_poll_ms(const struct heads *heads) {
-    return heads->poll_ms;
 }
 
 void heads_hurry(struct heads *heads) {
@@ -78,7 +75,7 @@ static int64_t sooner(int64_t a, int64_t b) {
 /* Whether the head is news, and remembers it. One that a slower source repeats is not, unless it
  * leads back from a lagging node's head. */
 static bool admit(struct heads *heads, const struct header *head) {
-    int64_t now_ms = clock_steady_ms();
+    int64_t now_ms = pool_now_ms(heads->rpc->pool);
     if (head->number >= heads->given_number)
         heads->lower_ms = 0;
     else if (!heads->lower_ms)
@@ -122,7 +119,8 @@ static void check_endpoints_if_due(const struct heads *heads, int64_t now_ms) {
 
 static bool await_stream(struct heads *heads, struct header *out, int64_t timeout_ms) {
     if (!heads->stream) {
-        stop_or_sleep_ms(timeout_ms);
+        struct clock *clock = rpc_clock(heads->rpc);
+        if (timeout_ms > 0) clock->sleep_ms(clock, timeout_ms);
         return false;
     }
     bool was_subscribed = is_subscribed(heads);
@@ -132,7 +130,7 @@ static bool await_stream(struct heads *heads, struct header *out, int64_t timeou
         /* A block may have come between the last poll and the subscription. */
         if (is_subscribed(heads)) heads->polled_ms = 0;
     }
-    int64_t now_ms = clock_steady_ms();
+    int64_t now_ms = pool_now_ms(heads->rpc->pool);
     bool is_behind = has_head && out->number < heads->rpc->pool->known_head - LAG_BLOCKS_MAX;
     if (has_head && !is_behind) {
         heads->streamed_ms = now_ms;
@@ -148,9 +146,9 @@ static bool await_stream(struct heads *heads, struct header *out, int64_t timeou
 static enum heads_result poll_head(struct heads *heads, struct header *out, struct error *err) {
     bool stream_had_its_chance = is_subscribed(heads) && heads->polled_ms;
     bool ok = header_fetch(heads->rpc, out, "latest", err);
-    heads->polled_ms = clock_steady_ms();
+    heads->polled_ms = pool_now_ms(heads->rpc->pool);
     if (heads->hurried_polls) heads->hurried_polls--;
-    if (!ok) return stop_requested() ? HEADS_NONE : HEADS_FAILED;
+    if (!ok) return rpc_is_stopping(heads->rpc) ? HEADS_NONE : HEADS_FAILED;
     heads->rpc->pool->known_head = out->number;
     if (!admit(heads, out)) return HEADS_NONE;
     if (stream_had_its_chance && !heads->missed_ms) heads->missed_ms = heads->polled_ms;
@@ -159,15 +157,15 @@ static enum heads_result poll_head(struct heads *heads, struct header *out, stru
 
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,
                              struct error *err) {
-    int64_t now_ms = clock_steady_ms(), end_ms = now_ms + timeout_ms;
+    int64_t now_ms = pool_now_ms(heads->rpc->pool), end_ms = now_ms + timeout_ms;
     /* A block has just been dealt with, so the next race is as far off as it gets. */
     if (heads->just_gave) check_endpoints_if_due(heads, now_ms);
     heads->just_gave = false;
-    while (!stop_requested()) {
+    while (!rpc_is_stopping(heads->rpc)) {
         int64_t wake_ms = sooner(end_ms, poll_due_ms(heads));
-        if (await_stream(heads, out, wake_ms - clock_steady_ms())) return HEADS_NEW;
-        now_ms = clock_steady_ms();
-        if (now_ms >= poll_due_ms(heads) && !stop_requested()) {
+        if (await_stream(heads, out, wake_ms - pool_now_ms(heads->rpc->pool))) return HEADS_NEW;
+        now_ms = pool_now_ms(heads->rpc->pool);
+        if (now_ms >= poll_due_ms(heads) && !rpc_is_stopping(heads->rpc)) {
             check_endpoints_if_due(heads, now_ms);
             enum heads_result result = poll_head(heads, out, err);
             if (result != HEADS_NONE) return result;

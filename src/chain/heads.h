@@ -12,10 +12,17 @@ enum heads_result {
     HEADS_FAILED, /* A poll failed; the next call tries again when that is due. */
 };
 
-MUST_USE bool heads_open(struct heads **out, struct rpc *rpc, struct settings *settings,
-                         struct error *err);
-void heads_close(struct heads *heads);
-int64_t heads_poll_ms(const struct heads *heads);
+struct heads_options {
+    int64_t poll_ms;
+    const char *stream_url; /* NULL to poll only. */
+};
+
+/* From POLL_MS and WS_URL. */
+MUST_USE bool heads_options_read(struct heads_options *out, struct settings *settings,
+                                 struct error *err);
+/* It polls through `rpc`, and keeps time and sleeps by its clock. */
+struct heads *heads_create(struct rpc *rpc, const struct heads_options *options);
+void heads_destroy(struct heads *heads);
 /* Adds a poll halfway to the next. Where blocks come as often as polls, each would else be found
  * so late at times that a transaction misses the one after it. */
 void heads_hurry(struct heads *heads);

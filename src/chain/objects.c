@@ -241,7 +241,7 @@ bool header_fetch_at(struct rpc *rpc, struct header *out, int64_t number, struct
         arena_reset(&arena);
         struct rpc_call call = header_call(&arena, height);
         ok = rpc_one(rpc, &arena, &call, err) && read_header(out, &call, err);
-        if (!header_is_null_round(&call) || stop_requested()) break;
+        if (!header_is_null_round(&call) || rpc_is_stopping(rpc)) break;
     }
     arena_free(&arena);
     return ok;

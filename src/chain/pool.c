@@ -36,8 +36,9 @@ bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_
 static struct rpc *create_handle(struct pool *pool, bool is_clone) {
     struct rpc *rpc = malloc(sizeof *rpc);
     INVARIANT(rpc);
-    *rpc = (struct rpc){pool, pool->options.http ? pool->options.http : http_create(),
-                        .is_clone = is_clone};
+    *rpc = (struct rpc){
+        pool, pool->options.http ? pool->options.http : http_create(pool->options.clock->stop),
+        .is_clone = is_clone};
     return rpc;
 }
 
@@ -57,6 +58,14 @@ struct rpc *rpc_create(const struct rpc_options *options) {
     pool->in_use = &pool->endpoints[0];
     pool->checked_ms = pool_now_ms(pool);
     return create_handle(pool, false);
+}
+
+struct clock *rpc_clock(const struct rpc *rpc) {
+    return rpc->pool->options.clock;
+}
+
+bool rpc_is_stopping(const struct rpc *rpc) {
+    return stop_requested(rpc_clock(rpc)->stop);
 }
 
 struct rpc *rpc_clone(struct rpc *rpc) {
@@ -157,7 +166,7 @@ struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, 
 /* With one endpoint there is nothing to pass over to, and the caller's error says it all. */
 static void warn_passed_over(const struct pool *pool, const struct endpoint *endpoint,
                              const char *cause) {
-    if (pool->count > 1 && !stop_requested())
+    if (pool->count > 1 && !stop_requested(pool->options.clock->stop))
         log_warning("passing over endpoint %td (%s): %s", endpoint - pool->endpoints + 1,
                     endpoint->name, cause);
 }

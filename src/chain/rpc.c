@@ -214,7 +214,7 @@ static enum outcome ask_around(struct batch *batch) {
         struct attempt attempt = attempt_at(batch, ranked[i]);
         if (attempt.outcome > best) best = attempt.outcome;
         if (attempt.outcome > batch->best.outcome) batch->best = attempt;
-        if (best == OUTCOME_ANSWERED || stop_requested()) break;
+        if (best == OUTCOME_ANSWERED || rpc_is_stopping(batch->rpc)) break;
     }
     return best;
 }

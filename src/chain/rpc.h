@@ -94,6 +94,10 @@ bool rpc_sends_privately(const struct rpc *rpc);
  * heads_next does this between blocks, and rpc_batch if nothing else has for a while. */
 MUST_USE bool rpc_check_endpoints(struct rpc *rpc, struct error *err);
 
+/* The clock that it was created with, and whether that clock's stop has been requested. */
+struct clock *rpc_clock(const struct rpc *rpc);
+bool rpc_is_stopping(const struct rpc *rpc);
+
 const char *rpc_status_name(enum rpc_status status);
 /* Failed calls so far, over all clones; from any thread. */
 int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status);

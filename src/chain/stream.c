@@ -20,6 +20,7 @@ enum stage { STAGE_DOWN, STAGE_CHECKING_CHAIN, STAGE_SUBSCRIBING, STAGE_SUBSCRIB
 struct stream {
     const char *url;
     int64_t chain_id;
+    struct clock *clock;
     struct websocket *socket;
     enum stage stage;
     int64_t connect_at_ms; /* When the next connection starts, or this one did. */
@@ -31,12 +32,13 @@ struct stream {
     bool has_head;
 };
 
-struct stream *stream_create(const char *url, int64_t chain_id) {
+struct stream *stream_create(const char *url, int64_t chain_id, struct clock *clock) {
     struct stream *stream = malloc(sizeof *stream);
     INVARIANT(stream);
     *stream =
         (struct stream){.url = url,
                         .chain_id = chain_id,
+                        .clock = clock,
                         .reconnect = {.min_ms = RECONNECT_MS_MIN, .max_ms = RECONNECT_MS_MAX}};
     return stream;
 }
@@ -109,7 +111,7 @@ static void on_message(void *context, struct bytes text) {
 }
 
 static void start_connection(struct stream *stream) {
-    stream->socket = websocket_open(stream->url, on_message, stream);
+    stream->socket = websocket_open(stream->url, stream->clock->stop, on_message, stream);
     websocket_send(stream->socket,
                    "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"eth_chainId\",\"params\":[]}");
     stream->stage = STAGE_CHECKING_CHAIN;
@@ -121,7 +123,7 @@ bool stream_wait(struct stream *stream, struct header *out, int64_t timeout_ms) 
     if (!stream->socket) {
         int64_t due_in_ms = stream->connect_at_ms - clock_steady_ms();
         if (due_in_ms > 0) {
-            stop_or_sleep_ms(due_in_ms < timeout_ms ? due_in_ms : timeout_ms);
+            stream->clock->sleep_ms(stream->clock, due_in_ms < timeout_ms ? due_in_ms : timeout_ms);
             return false;
         }
         start_connection(stream);

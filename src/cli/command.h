@@ -1,6 +1,7 @@
 /* The commands. Each returns false with the error whose kind is the exit status. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/settings.h"
 
 enum option_id {
@@ -19,6 +20,7 @@ enum option_id {
 struct invocation {
     struct arena *arena; /* Lasts as long as the process. */
     struct settings *settings;
+    struct clock *clock;
     struct text_list arguments;             /* The words after the command's own. */
     const char *options[OPTION_COUNT];      /* NULL if not given; "" for a flag that is. */
     struct text_list repeats[OPTION_COUNT]; /* Every value that each was given. */

@@ -116,7 +116,7 @@ void keeper_monitor_prepare(struct monitor *monitor, const struct setup *setup) 
     monitor->draft.figures_size =
         sizeof(struct figures) +
         setup->profile->action_count * sizeof((struct figures *)0)->actions[0];
-    monitor->draft.figures = arena_zeroed(setup->invocation->arena, 1, monitor->draft.figures_size);
+    monitor->draft.figures = arena_zeroed(setup->arena, 1, monitor->draft.figures_size);
 }
 
 static int64_t since(int64_t since_ms, bool holds, int64_t now_ms) {

@@ -215,7 +215,11 @@ int main(int count, char **words) {
     signal(SIGXFSZ, SIG_IGN);
 
     static struct arena arena;
-    struct command_line line = {.invocation.arena = &arena};
+    static struct stop stop;
+    stop_open(&stop);
+    struct clock clock = *clock_system();
+    clock.stop = &stop;
+    struct command_line line = {.invocation = {.arena = &arena, .clock = &clock}};
     struct error err = {0};
     if (parse_options(&line, count, words, &err) && run(&line, &err)) return 0;
     log_error("%s", err.message);

@@ -181,7 +181,8 @@ static bool serve(void *context, struct reply *out, const char *path) {
     struct arena *arena = out->body.arena;
     struct look look = {
         .checkup = {.arena = arena, .metrics.arena = arena},
-        .setup = {.invocation = &(struct invocation){.arena = arena, .json = true},
+        .setup = {.arena = arena,
+                  .invocation = &(struct invocation){.arena = arena, .json = true},
                   .profile = monitor->setup->profile,
                   .place = monitor->setup->place},
     };
@@ -209,20 +210,25 @@ static bool serve(void *context, struct reply *out, const char *path) {
     return true;
 }
 
-bool monitor_start(struct monitor *monitor, const struct setup *setup, const struct state_key *key,
-                   struct error *err) {
-    struct settings *settings = setup->invocation->settings;
-    const char *address;
+bool monitor_options_read(struct monitor_options *out, struct settings *settings,
+                          struct error *err) {
     int64_t age_s;
-    if (!settings_text(settings, &address, "METRICS_ADDR", err) ||
+    if (!settings_text(settings, &out->address, "METRICS_ADDR", err) ||
         !settings_integer(settings, &age_s, "MAX_BLOCK_AGE_S", 1, BLOCK_AGE_S_MAX, err))
         return false;
-    if (!address || strcasecmp(address, "off") == 0) return true;
+    if (out->address && strcasecmp(out->address, "off") == 0) out->address = NULL;
+    out->block_age_max_ms = age_s * MS_PER_SECOND;
+    return true;
+}
 
+bool monitor_start(struct monitor *monitor, const struct setup *setup, const struct state_key *key,
+                   const struct monitor_options *options, struct error *err) {
+    const char *address = options->address;
+    if (!address) return true;
     monitor->setup = setup;
     monitor->key = *key;
     monitor->started_ms = monitor->draft.vitals.role_since_ms = clock_wall_ms();
-    monitor->draft.vitals.block_age_max_ms = age_s * MS_PER_SECOND;
+    monitor->draft.vitals.block_age_max_ms = options->block_age_max_ms;
     pthread_mutex_init(&monitor->mutex, NULL);
     copy_facts(&monitor->copies, &monitor->published, &monitor->draft);
     if (!server_start(&monitor->server, address, serve, monitor, err))

@@ -48,9 +48,17 @@ struct monitor {
     struct monitor_facts published;
 };
 
-/* Serves if METRICS_ADDR is set. The setup must have its node. */
+struct monitor_options {
+    const char *address; /* NULL to serve nothing. */
+    int64_t block_age_max_ms;
+};
+
+MUST_USE bool monitor_options_read(struct monitor_options *out, struct settings *settings,
+                                   struct error *err);
+/* The setup must have its node. */
 MUST_USE bool monitor_start(struct monitor *monitor, const struct setup *setup,
-                            const struct state_key *key, struct error *err);
+                            const struct state_key *key, const struct monitor_options *options,
+                            struct error *err);
 void monitor_stop(struct monitor *monitor);
 
 void monitor_publish(struct monitor *monitor);

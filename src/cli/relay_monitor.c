@@ -86,7 +86,7 @@ void relay_monitor_prepare(struct monitor *monitor, const struct setup *setup) {
     static const struct monitor_kind KIND = {examine, print_status, put_page};
     monitor->kind = &KIND;
     monitor->draft.figures_size = sizeof(struct relay_health);
-    monitor->draft.figures = ARENA_NEW(setup->invocation->arena, struct relay_health, 1);
+    monitor->draft.figures = ARENA_NEW(setup->arena, struct relay_health, 1);
 }
 
 void relay_monitor_identity(struct monitor *monitor, const struct setup *setup,

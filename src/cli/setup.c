@@ -3,41 +3,11 @@
 #include <inttypes.h>
 
 #include "cli/output.h"
-#include "profile/load.h"
 
 bool setup_open(struct setup *out, const struct invocation *invocation, struct error *err) {
-    *out = (struct setup){.invocation = invocation};
-    struct arena *arena = invocation->arena;
-    return profile_load(arena, &out->profile, invocation->settings, err) &&
-           settings_check_names(invocation->settings, out->profile->param_names, err) &&
-           store_place_read(arena, &out->place, invocation->settings,
-                            out->profile->manifest->chain_id,
-                            hex_text(arena, BYTES_OF(out->profile->core.bytes)), err);
-}
-
-bool setup_node(struct setup *setup, struct error *err) {
-    struct rpc_options options;
-    if (setup->rpc) return true;
-    if (!rpc_options_read(&options, setup->invocation->settings, setup->profile->manifest->chain_id,
-                          err))
-        return false;
-    setup->rpc = rpc_create(&options);
-    return true;
-}
-
-bool setup_store(struct setup *setup, enum store_opening opening, struct error *err) {
-    if (setup->store) return true;
-    if (!store_open(&setup->store, &setup->place, opening, err)) return false;
-    return setup->store ||
-           failure(
-               err, ERROR_USAGE,
-               "this deployment has no state in %s; check STATE_DIR, DATABASE_URL and DEPLOYMENT",
-               store_place_name(setup->invocation->arena, &setup->place));
-}
-
-void setup_close(struct setup *setup) {
-    if (setup->store) store_close(setup->store);
-    if (setup->rpc) rpc_destroy(setup->rpc);
+    bool ok = setup_load(out, invocation->arena, invocation->settings, invocation->clock, err);
+    out->invocation = invocation;
+    return ok;
 }
 
 void setup_put_identity(const struct setup *setup, struct buffer *out,

@@ -34,6 +34,7 @@ struct transfer {
 
 struct client {
     struct http http;
+    const struct stop *stop;
     CURLM *multi;
     struct transfer *transfers;
     /* Between sends, this thread drives the transfers that nobody waits for. */
@@ -236,12 +237,12 @@ static void client_send(struct http *http, struct arena *arena, struct http_resp
     for (struct moments moments = {0};;) {
         advance(client);
         int64_t now_ms = clock_steady_ms();
-        if (!moments.stop_ms && stop_requested()) moments.stop_ms = now_ms;
+        if (!moments.stop_ms && stop_requested(client->stop)) moments.stop_ms = now_ms;
         for (size_t i = 0; i < count && !moments.first_success_ms; i++)
             if (responses[i].status == 200) moments.first_success_ms = now_ms;
         int64_t wait_ms = review_waits(client, moments, now_ms);
         if (!wait_ms) break;
-        struct curl_waitfd stop = {stop_descriptor(), CURL_WAIT_POLLIN, 0};
+        struct curl_waitfd stop = {stop_descriptor(client->stop), CURL_WAIT_POLLIN, 0};
         curl_multi_poll(client->multi, &stop, !moments.stop_ms, (int)wait_ms, NULL);
     }
     if (client->transfers)
@@ -256,10 +257,11 @@ static void client_destroy(struct http *http) {
     free(client);
 }
 
-struct http *http_create(void) {
+struct http *http_create(const struct stop *stop) {
     struct client *client = malloc(sizeof *client);
     INVARIANT(client);
-    *client = (struct client){{client_send, client_destroy}, .multi = transport_create_multi()};
+    *client = (struct client){
+        {client_send, client_destroy}, .stop = stop, .multi = transport_create_multi()};
     curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)CONNECTIONS_KEPT_MAX);
     return &client->http;
 }

@@ -2,6 +2,7 @@
  * It follows no redirect, and never repeats a request by itself unless that is marked safe. */
 #pragma once
 
+#include "base/stop.h"
 #include "base/text.h"
 
 struct http_request {
@@ -42,7 +43,7 @@ struct http {
     void (*destroy)(struct http *http);
 };
 
-struct http *http_create(void);
+struct http *http_create(const struct stop *stop);
 
 /* The value, or NULL; the name's letter case does not matter. */
 const char *http_header(const struct http_response *response, const char *name);

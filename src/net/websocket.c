@@ -25,6 +25,7 @@ enum stage { STAGE_CONNECTING, STAGE_UPGRADING, STAGE_OPEN };
 
 struct websocket {
     struct arena arena;
+    const struct stop *stop;
     enum stage stage;
     CURLM *multi;
     CURL *easy;
@@ -118,11 +119,13 @@ static struct bytes upgrade_request(struct arena *arena, const char *url, const 
     return bytes_of_buffer(&out);
 }
 
-struct websocket *websocket_open(const char *url, websocket_receiver *receiver, void *context) {
+struct websocket *websocket_open(const char *url, const struct stop *stop,
+                                 websocket_receiver *receiver, void *context) {
     struct websocket *socket = malloc(sizeof *socket);
     INVARIANT(socket);
     struct arena *arena = &socket->arena;
-    *socket = (struct websocket){.multi = transport_create_multi(),
+    *socket = (struct websocket){.stop = stop,
+                                 .multi = transport_create_multi(),
                                  .reply = {.arena = arena},
                                  .heard_ms = clock_steady_ms(),
                                  .receiver = receiver,
@@ -174,12 +177,12 @@ static bool transport_failure(struct websocket *socket, CURLcode code, struct er
 
 static void wait_for(const struct websocket *socket, bool has_output, int timeout_ms) {
     struct pollfd events[] = {{socket->descriptor, has_output ? POLLIN | POLLOUT : POLLIN, 0},
-                              {stop_descriptor(), POLLIN, 0}};
+                              {stop_descriptor(socket->stop), POLLIN, 0}};
     poll(events, COUNT_OF(events), timeout_ms);
 }
 
 static bool pump_connection(struct websocket *socket, int timeout_ms, struct error *err) {
-    struct curl_waitfd stop = {stop_descriptor(), CURL_WAIT_POLLIN, 0};
+    struct curl_waitfd stop = {stop_descriptor(socket->stop), CURL_WAIT_POLLIN, 0};
     curl_multi_poll(socket->multi, &stop, 1, timeout_ms, NULL);
     int count;
     curl_multi_perform(socket->multi, &count);

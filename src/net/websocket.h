@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/stop.h"
 
 struct websocket;
 
@@ -9,7 +10,8 @@ struct websocket;
 typedef void websocket_receiver(void *context, struct bytes message);
 
 /* The URL has passed url_check. */
-struct websocket *websocket_open(const char *url, websocket_receiver *receiver, void *context);
+struct websocket *websocket_open(const char *url, const struct stop *stop,
+                                 websocket_receiver *receiver, void *context);
 void websocket_close(struct websocket *socket);
 
 /* Queues a text, which leaves once the connection is up. */

@@ -112,8 +112,8 @@ static bool take_over(struct outbox *outbox, struct arena *arena, struct state *
            (pending_contest_all(state, err) && state_settle_takeover(state, err));
 }
 
-bool outbox_start(struct outbox *outbox, struct state *state, delivery_listener *listener,
-                  void *context, struct error *err) {
+bool outbox_start(struct outbox *outbox, struct state *state, const struct stop *stop,
+                  delivery_listener *listener, void *context, struct error *err) {
     struct arena arena = {0};
     bool ok = state_begin(state, COMMIT_DURABLE, err) && take_over(outbox, &arena, state, err);
     arena_free(&arena);
@@ -121,6 +121,7 @@ bool outbox_start(struct outbox *outbox, struct state *state, delivery_listener 
 
     struct dispatch *dispatch = &outbox->dispatch;
     dispatch->state = state;
+    dispatch->stop = stop;
     dispatch->listener = listener;
     dispatch->context = context;
     dispatch->gate = (struct gate){0};
@@ -164,7 +165,8 @@ static bool all_rest(const struct outbox *outbox) {
 bool outbox_drain(struct outbox *outbox, struct error *err) {
     struct dispatch *dispatch = &outbox->dispatch;
     pthread_mutex_lock(&dispatch->mutex);
-    while (!all_rest(outbox) && !stop_requested()) dispatch_wait(dispatch, STOP_POLL_MS);
+    while (!all_rest(outbox) && !stop_requested(dispatch->stop))
+        dispatch_wait(dispatch, STOP_POLL_MS);
     /* Each queue has logged its own trouble; the exit status is that of the gravest. */
     struct error gravest = {0};
     for (size_t i = 0; i < outbox->thread_count; i++)

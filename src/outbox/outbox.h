@@ -1,6 +1,7 @@
 /* Delivers stored posts: each destination has its own queue, in chain order, and its own thread. */
 #pragma once
 
+#include "base/stop.h"
 #include "outbox/post.h"
 
 struct outbox;
@@ -32,8 +33,8 @@ struct delivery {
 typedef void delivery_listener(void *context, const struct delivery *delivery);
 
 /* Call before the first scan. Nothing is sent before outbox_resume. */
-MUST_USE bool outbox_start(struct outbox *outbox, struct state *state, delivery_listener *listener,
-                           void *context, struct error *err);
+MUST_USE bool outbox_start(struct outbox *outbox, struct state *state, const struct stop *stop,
+                           delivery_listener *listener, void *context, struct error *err);
 /* The stored posts have been checked against the chain, and there may be new ones. A destination
  * that has been added gets only what follows `first_head`, the final block when the relay began. */
 void outbox_resume(struct outbox *outbox, int64_t first_head);

@@ -198,7 +198,7 @@ static void turn(struct worker *worker) {
         .settle_ms = dispatch->settle_ms,
         .first_head = worker->gate.first_head,
         .result = worker->has_result ? &worker->result : NULL,
-        .may_move = worker->gate.open && !worker->gate.stopping && !stop_requested(),
+        .may_move = worker->gate.open && !worker->gate.stopping && !stop_requested(dispatch->stop),
     };
     struct arena scratch = {0};
     struct step step;

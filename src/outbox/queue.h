@@ -16,6 +16,7 @@ struct gate {
 struct dispatch {
     /* Fixed while the threads run. */
     struct state *state;
+    const struct stop *stop;
     int64_t settle_ms;
     delivery_listener *listener;
     void *context;

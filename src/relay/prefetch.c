@@ -73,7 +73,7 @@ static bool ends_scan(const struct slot *slot) {
  * scan needs no room in the budget, since nothing is freed until it has been read. */
 static struct slot *start_next(struct prefetch *prefetch) {
     if (!prefetch->reading || prefetch->running >= (size_t)prefetch->pace.window ||
-        stop_requested())
+        rpc_is_stopping(prefetch->caller.rpc))
         return NULL;
     struct slot *slot = prefetch->slots;
     for (; slot && slot->state != SLOT_WAITING; slot = slot->next)
@@ -156,7 +156,8 @@ static void read_slot(struct worker *worker, struct slot *slot) {
         .result = PACE_FAILED,
     };
     pthread_mutex_unlock(&prefetch->lock);
-    if (slot->failures > 0) stop_or_sleep_ms(slot->failures * RETRY_PAUSE_MS);
+    struct clock *clock = rpc_clock(worker->rpc);
+    if (slot->failures > 0) clock->sleep_ms(clock, slot->failures * RETRY_PAUSE_MS);
     bool ok = reading && range_read(&fetch, &slot->range, reading, &slot->err);
     arena_reset(&worker->scratch);
     pthread_mutex_lock(&prefetch->lock);

@@ -43,7 +43,8 @@ static bool store_ranges(struct relay *relay, struct scan *scan, struct error *e
     const struct relay_listener *listener = &relay->options.listener;
     const struct reading *reading = &scan->reading;
     size_t taken = 0, count = 0;
-    while (count == taken && clock_steady_ms() < scan->deadline_ms && !stop_requested()) {
+    while (count == taken && clock_steady_ms() < scan->deadline_ms &&
+           !rpc_is_stopping(relay->options.rpc)) {
         struct range **ranges;
         if (!prefetch_take(relay->prefetch, &ranges, &taken, err)) return false;
         scan->lookback.span = prefetch_reach(relay->prefetch);
@@ -119,7 +120,7 @@ bool scan_to_head(struct relay *relay, void (*on_commit)(struct relay *relay), s
     };
     bool ok = true, wants_head = is_reread_due(relay) || cursor->block < relay->head.number;
     int misses = 0;
-    while (ok && clock_steady_ms() < scan.deadline_ms && !stop_requested()) {
+    while (ok && clock_steady_ms() < scan.deadline_ms && !rpc_is_stopping(relay->options.rpc)) {
         plan_round(relay, &scan);
         relay->caught_up =
             scan.stretch.from > scan.stretch.to || !(wants_head || scan.reading.only_children);

@@ -124,7 +124,7 @@ static bool open_keystore(struct signer *signer, const char *path, const char *p
 static bool open_remote(struct signer *signer, const char *url, const struct address *wanted,
                         struct error *err) {
     if (!url_check(url, "KEEPER_SIGNER_URL", "http, https", err)) return false;
-    signer->remote = (struct remote_signer){http_create(), arena_strdup(&signer->arena, url)};
+    signer->remote = (struct remote_signer){http_create(NULL), arena_strdup(&signer->arena, url)};
     if (remote_signer_account(&signer->remote, &signer->arena, &signer->address, wanted, err))
         return true;
     if (!wanted || err->kind != ERROR_FAULT) return false;

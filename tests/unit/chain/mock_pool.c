@@ -86,7 +86,8 @@ static bool sleep_ms(struct clock *clock, int64_t duration_ms) {
 void mock_start(size_t count, bool sends_privately) {
     log_set_style(LOG_SILENT);
     rpc_destroy(mock.rpc);
-    mock = (struct mock_pool){.http = {.send = send_requests}, .clock = {now_ms, sleep_ms}};
+    mock = (struct mock_pool){.http = {.send = send_requests},
+                              .clock = {.now_ms = now_ms, .sleep_ms = sleep_ms}};
     for (size_t i = 0; i < MOCK_NODES; i++)
         mock.nodes[i] = (struct mock_node){.chain_id = MOCK_CHAIN_ID, .head = 100};
     mock.rpc = rpc_create(&(struct rpc_options){

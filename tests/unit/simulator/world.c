@@ -127,7 +127,8 @@ void sim_world_open(struct sim_world *world) {
     current = world;
     world->steps_to_live = -1;
     world->http = (struct http){.send = send_all, .destroy = keep_http};
-    world->clock = (struct clock){read_clock, sleep_ms};
+    world->clock =
+        (struct clock){.now_ms = read_clock, .wall_ms = read_clock, .sleep_ms = sleep_ms};
     for (int i = 0; i < SIM_NODE_COUNT; i++)
         world->nodes[i] = (struct sim_node){
             &world->chain, &world->options.wallet, world->chain.head, false, on_send, world};

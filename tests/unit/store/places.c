@@ -60,7 +60,7 @@ static void start_server(void) {
     }
     while (PQping(url_of("postgres")) != PQPING_OK) {
         assert_int_equal(waitpid(server.pid, NULL, WNOHANG), 0);
-        stop_or_sleep_ms(POLL_MS);
+        clock_system()->sleep_ms(clock_system(), POLL_MS);
     }
 }
 
@@ -115,7 +115,7 @@ void test_await_lead(struct state *out, struct store *store, const struct state_
     int64_t end_ms = clock_steady_ms() + PATIENCE_MS;
     while (!state_lead(out, store, key, &test_error)) {
         assert_ok(clock_steady_ms() < end_ms);
-        stop_or_sleep_ms(POLL_MS);
+        clock_system()->sleep_ms(clock_system(), POLL_MS);
     }
 }
 

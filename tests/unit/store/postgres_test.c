@@ -28,7 +28,8 @@ static void finish(struct state *state) {
 }
 
 static void await_loss(const struct state *state) {
-    for (int i = 0; i < 6000 && state_still_leads(state); i++) stop_or_sleep_ms(10);
+    for (int i = 0; i < 6000 && state_still_leads(state); i++)
+        clock_system()->sleep_ms(clock_system(), 10);
     assert_false(state_still_leads(state));
 }
 
@@ -107,7 +108,7 @@ TEST(the_lease_renews_itself_and_ends_by_the_local_clock_first) {
     for (int64_t first = test_cell(other, end_sql).integer;
          test_cell(other, end_sql).integer == first;) {
         assert_true(state_still_leads(&leader));
-        stop_or_sleep_ms(10);
+        clock_system()->sleep_ms(clock_system(), 10);
     }
 
     /* Holding the store keeps the renewals from it. */

@@ -1,0 +1,218 @@
+#include "service/keeper_service.h"
+
+#include "cli/keeper_monitor.h"
+#include "cli/keeper_output.h"
+
+enum {
+    QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */
+    ONCE_FAULTY_MS_MAX = 10000, /* On end, while `once` awaits its receipt. */
+    DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
+};
+
+struct keeper_service {
+    struct service service;
+    struct keeper_service_options options;
+    struct keeper *keeper;              /* While it leads. */
+    const struct keeper_report *report; /* Of the last pass; NULL before the first. */
+    struct wake wake;                   /* For the next pass. */
+
+    /* Under `once`: */
+    struct error undone; /* A job that the first pass could not do. */
+    struct error cause;  /* The latest trouble while it awaits the receipt. */
+    int64_t faulty_since_ms;
+    int64_t deadline_ms;
+};
+
+/* What went wrong may be put right without a new block: by the node, or by an operator. And a chain
+ * that makes blocks on demand makes none for a transaction that was dropped. */
+static void plan_next_pass(struct keeper_service *self, bool went_wrong, bool awaits_receipt) {
+    int64_t now_ms = service_now_ms(&self->service);
+    if (went_wrong) {
+        self->wake.at_ms = now_ms + backoff_next_ms(&self->service.retry);
+        return;
+    }
+    backoff_reset(&self->service.retry);
+    self->wake.at_ms = awaits_receipt ? now_ms + QUIET_CHAIN_MS : WAKE_NEVER;
+}
+
+/* Gives the wake for the next pass. */
+static struct wake pass(struct keeper_service *self, const struct header *head, bool may_start) {
+    struct service *service = &self->service;
+    const struct keeper_report *report =
+        keeper_pass(self->keeper, head, service_wall_ms(service), may_start);
+    self->report = report;
+    keeper_monitor_pass(&service->monitor, service->setup, report);
+    self->options.on_pass(self->options.context, report);
+    plan_next_pass(self, report->is_worth_repeating, report->open_nonces);
+    if (report->identity) service_record_start(service, report->identity->revision);
+    struct wake wake = self->wake;
+    wake.is_urgent = report->round.sent_count > 0;
+    return wake;
+}
+
+static struct wake step_run(struct service *service, const struct turn *turn, struct error *err) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    if (turn->cause == WOKEN_BY_NODE_FAULT) {
+        *err = turn->node_fault;
+        return self->wake;
+    }
+    struct wake wake = pass(self, &turn->head, true);
+    const struct error *problem = keeper_problem(self->report);
+    if (keeper_tidy(self->keeper, service_wall_ms(service), err) || problem->kind) *err = *problem;
+    return wake;
+}
+
+static bool is_awaited(const struct keeper_report *report) {
+    return report->open_nonces && report->status != KEEPER_HALTED &&
+           (report->status != KEEPER_FAILED || report->problem.kind == ERROR_FAULT);
+}
+
+static struct wake finish_once(struct keeper_service *self, struct error *err) {
+    const struct keeper_report *report = self->report;
+    int64_t wall_ms = service_wall_ms(&self->service);
+    *err = report->problem.kind ? report->problem : self->undone;
+    if (!err->kind && keeper_tidy(self->keeper, wall_ms, err)) {
+        struct job_summary jobs = job_table_summary(report->jobs, wall_ms);
+        err->kind = ERROR_NONE;
+        if (jobs.overdue)
+            error_set(err, ERROR_FAULT, "%s",
+                      job_overdue_text(self->service.setup->arena, jobs.urgent[0]));
+    }
+    return (struct wake){.is_done = true};
+}
+
+/* Brings `wake` forward to the time at which `once` gives up, or gives up if that has come. */
+static struct wake await_receipt(struct keeper_service *self, struct wake wake, bool is_stopping,
+                                 struct error *err) {
+    const struct error *cause = &self->cause;
+    int64_t now_ms = service_now_ms(&self->service), give_up_ms = self->deadline_ms;
+    if (cause->kind != ERROR_FAULT || self->report->status == KEEPER_PAUSED)
+        self->faulty_since_ms = 0;
+    else if (!self->faulty_since_ms)
+        self->faulty_since_ms = now_ms;
+    if (self->faulty_since_ms && self->faulty_since_ms + ONCE_FAULTY_MS_MAX < give_up_ms)
+        give_up_ms = self->faulty_since_ms + ONCE_FAULTY_MS_MAX;
+    if (give_up_ms < wake.at_ms) wake.at_ms = give_up_ms;
+    wake.is_done = is_stopping || now_ms >= give_up_ms;
+    if (wake.is_done)
+        error_set(err, cause->kind ? cause->kind : ERROR_FAULT,
+                  "no receipt yet; the transaction stays in the journal, "
+                  "and the next start resumes it%s%s",
+                  cause->kind ? ". Last problem: " : "", cause->kind ? cause->message : "");
+    return wake;
+}
+
+static struct wake first_pass(struct keeper_service *self, const struct header *head) {
+    struct wake wake = pass(self, head, !self->service.resumes);
+    const struct keeper_report *report = self->report;
+    /* A job that fails or cannot be paid for is a fault even if another is mined. */
+    self->undone = report->job_fault;
+    if (!self->undone.kind && report->unfunded)
+        error_set(&self->undone, ERROR_FAULT, "%s: %s", report->unfunded->job,
+                  report->unfunded->reason);
+    self->deadline_ms = service_now_ms(&self->service) + self->options.receipt_timeout_ms;
+    return wake;
+}
+
+static struct wake step_once(struct service *service, const struct turn *turn, struct error *err) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    if (!self->report && turn->cause != WOKEN_BY_HEAD) {
+        if (turn->cause == WOKEN_BY_NODE_FAULT) *err = turn->node_fault;
+        return (struct wake){.is_done = true};
+    }
+    struct wake wake = self->wake;
+    if (turn->cause == WOKEN_BY_NODE_FAULT) {
+        self->cause = turn->node_fault;
+        /* Else only a new block would show that the node is back. */
+        if (!service->retry.failures) plan_next_pass(self, true, true);
+        wake = self->wake;
+    } else if (turn->cause == WOKEN_BY_HEAD ||
+               (turn->cause == WOKEN_BY_TIME && turn->now_ms >= wake.at_ms)) {
+        wake = self->report ? pass(self, &turn->head, false) : first_pass(self, &turn->head);
+        self->cause = self->report->problem;
+    }
+    if (!is_awaited(self->report)) return finish_once(self, err);
+    return await_receipt(self, wake, turn->cause == WOKEN_BY_STOP, err);
+}
+
+static bool begin(struct service *service, struct error *err) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    self->options.keeper.state = service->state;
+    self->keeper = keeper_create(&self->options.keeper);
+    self->wake = service->kind->first_wake;
+    const struct journal *journal = keeper_journal(self->keeper, err);
+    /* Under `run`, each pass reports a journal that is halted or cannot be read. */
+    if (!journal || journal->halt) {
+        if (journal) halt_describe(journal->halt, err);
+        return !service->options.once;
+    }
+    const struct attempt *open = journal_current(journal);
+    if (open) service_note_resumption(service, keeper_attempt_text(service->setup->arena, open));
+    return true;
+}
+
+static void end(struct service *service) {
+    keeper_destroy(((struct keeper_service *)service)->keeper);
+}
+
+bool keeper_service_run(struct setup *setup, const struct keeper_service_options *options,
+                        struct error *err) {
+    const struct service_kind kind = {
+        .begin = begin,
+        .first_wake = {.at_ms = WAKE_NEVER, .at_head = true},
+        .step = options->service.once ? step_once : step_run,
+        .end = end,
+    };
+    struct state_key key = {"keeper", options->keeper.signer,
+                            address_text(setup->arena, &options->keeper.wallet)};
+    struct keeper_service self = {
+        .service = {.kind = &kind, .setup = setup, .options = options->service, .key = key},
+        .options = *options,
+    };
+    keeper_monitor_prepare(&self.service.monitor, setup);
+    return service_run(&self.service, err);
+}
+
+static bool open_wallet(struct keeper_options *options, struct settings *settings,
+                        struct error *err) {
+    bool dry_run;
+    const char *named;
+    if (!settings_bool(settings, &dry_run, "DRY_RUN", err) ||
+        !settings_text(settings, &named, "KEEPER_ADDRESS", err))
+        return false;
+    if (!address_parse(&options->wallet, named ? named : STAND_IN_WALLET, err))
+        return failure_in(err, "%s", "KEEPER_ADDRESS");
+    bool opened = (dry_run && named) || signer_open(&options->signer, settings, err);
+    settings_wipe_keys(settings);
+    if (!opened) return false;
+    if (!dry_run && !options->signer)
+        return failure(err, ERROR_USAGE,
+                       "DRY_RUN=false needs a key: set KEEPER_PRIVATE_KEY, "
+                       "KEEPER_KEYSTORE or KEEPER_SIGNER_URL");
+    options->owns_wallet = named || options->signer;
+    if (options->signer) options->wallet = *signer_address(options->signer);
+    if (dry_run && options->signer) {
+        signer_close(options->signer);
+        options->signer = NULL;
+    }
+    return true;
+}
+
+bool keeper_service_read(struct keeper_service_options *out, struct setup *setup, bool once,
+                         struct error *err) {
+    struct settings *settings = setup->settings;
+    struct keeper_options *keeper = &out->keeper;
+    int64_t receipt_timeout_s, check_every_s;
+    if (!setup_node(setup, err) ||
+        !limits_read(&keeper->limits, settings, &setup->profile->manifest->chain, err) ||
+        !finality_read(&keeper->finality, settings, err) ||
+        !settings_integer(settings, &receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1, DAY_SECONDS, err) ||
+        !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
+        !open_wallet(keeper, settings, err))
+        return false;
+    keeper->profile = setup->profile;
+    keeper->rpc = setup->rpc;
+    keeper->check_every_ms = check_every_s * MS_PER_SECOND;
+    out->receipt_timeout_ms = receipt_timeout_s * MS_PER_SECOND;
+    return service_options_read(&out->service, settings, once, err);
+}

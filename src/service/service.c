@@ -1,0 +1,212 @@
+#include "service/service.h"
+
+#include "base/log.h"
+
+enum {
+    LEAD_CHECK_MS = 250, /* How soon a lost lead is noticed during a wait. */
+    RETRY_MS_MIN = 250,
+    RETRY_MS_MAX = 8000,
+    STANDBY_POLL_MS = 100,
+    DATABASE_RETRY_MS = 500,
+    FAULT_REPEAT_MS = 10 * MS_PER_MINUTE,
+};
+
+bool service_options_read(struct service_options *out, struct settings *settings, bool once,
+                          struct error *err) {
+    *out = (struct service_options){.once = once};
+    return heads_options_read(&out->heads, settings, err) &&
+           (once || monitor_options_read(&out->monitor, settings, err));
+}
+
+int64_t service_now_ms(const struct service *service) {
+    return service->setup->clock->now_ms(service->setup->clock);
+}
+
+int64_t service_wall_ms(const struct service *service) {
+    return service->setup->clock->wall_ms(service->setup->clock);
+}
+
+static bool is_stopping(const struct service *service) {
+    return stop_requested(service->setup->clock->stop);
+}
+
+static bool may_stand_by(const struct service *service) {
+    return !service->options.once && service->setup->place.database_url;
+}
+
+static void log_fault(struct service *service, const struct error *fault) {
+    struct error *last = &service->last_fault;
+    if (!fault) {
+        const char *news = last->kind == ERROR_LOCKED ? "takes the lead" : "is working again";
+        if (last->kind) log_info("the %s %s", service->key.service, news);
+        last->kind = ERROR_NONE;
+        return;
+    }
+    int64_t now_ms = service_now_ms(service);
+    if (last->kind && text_same_but_for_numbers(last->message, fault->message) &&
+        now_ms - service->last_fault_ms < FAULT_REPEAT_MS)
+        return;
+    *last = *fault;
+    service->last_fault_ms = now_ms;
+    if (fault->kind == ERROR_LOCKED)
+        log_info("standing by: %s", fault->message);
+    else
+        log_write(fault->kind == ERROR_FAULT ? LOG_WARNING : LOG_ERROR, "%s", fault->message);
+}
+
+/* NULL says that all is well. A leader that reaches no node may retire here. */
+static void note_fault(struct service *service, const struct error *fault) {
+    monitor_fault(&service->monitor, fault);
+    log_fault(service, fault);
+    if (service->state && may_stand_by(service))
+        handover_lead(&service->handover, service->setup, service->state, fault);
+}
+
+void service_note_resumption(struct service *service, const char *what) {
+    service->resumes = arena_printf(service->setup->arena, "resuming %s", what);
+    log_info("%s", service->resumes);
+}
+
+void service_record_start(struct service *service, const char *revision) {
+    if (service->start_recorded) return;
+    struct state *state = service->state;
+    struct error unwritable; /* The service's own commits report the same trouble. */
+    struct arena arena = {0};
+    struct history_entry entry = {
+        .state_id = state->id,
+        .at_ms = service->lead_since_ms,
+        .kind = "start",
+        .detail = arena_printf(
+            &arena, "%s %s, %s%s", service->key.service, service->options.once ? "once" : "run",
+            service->key.live ? "live" : "dry run",
+            state->takeover == TAKEOVER_EXPIRED ? ", after a leader fell silent" : ""),
+        .digest = service->setup->profile->digest,
+        .revision = revision,
+        .routine = service->options.once,
+    };
+    bool ok = state_begin(state, COMMIT_RELAXED, &unwritable) &&
+              history_add(state->store, &entry, &unwritable) &&
+              (service->settles_takeover || state_settle_takeover(state, &unwritable));
+    entry.kind = "recovery";
+    entry.detail = service->resumes;
+    ok = ok && (!service->resumes || history_add(state->store, &entry, &unwritable));
+    service->start_recorded = store_end(state->store, ok, &unwritable);
+    arena_free(&arena);
+}
+
+/* Under `once` the steps find out for themselves that the lead is lost, and say so. */
+static bool must_end(const struct service *service) {
+    return is_stopping(service) || (!service->options.once && !state_still_leads(service->state));
+}
+
+static enum wake_cause await_wake(struct service *service, struct heads *heads, struct wake wake,
+                                  struct turn *turn) {
+    struct clock *clock = service->setup->clock;
+    if (wake.is_urgent) heads_hurry(heads);
+    for (bool has_waited = false; !must_end(service); has_waited = true) {
+        int64_t left_ms = wake.at_ms - service_now_ms(service);
+        /* A head that is there already goes before a time that has come. */
+        if (left_ms <= 0 && (has_waited || !wake.at_head)) return WOKEN_BY_TIME;
+        if (left_ms > LEAD_CHECK_MS) left_ms = LEAD_CHECK_MS;
+        if (!wake.at_head) {
+            clock->sleep_ms(clock, left_ms);
+            continue;
+        }
+        struct header head;
+        switch (heads_next(heads, &head, left_ms, &turn->node_fault)) {
+        case HEADS_NEW: turn->head = head; return WOKEN_BY_HEAD;
+        case HEADS_FAILED: return WOKEN_BY_NODE_FAULT;
+        case HEADS_NONE: break;
+        }
+    }
+    return WOKEN_BY_STOP;
+}
+
+/* Wrong settings end a start; the same trouble later is drift, which may pass. */
+static bool is_fatal(const struct service *service, const struct error *err) {
+    return err->kind == ERROR_LOCKED || (err->kind == ERROR_USAGE && !service->start_recorded);
+}
+
+static bool run_loop(struct service *service, struct heads *heads, struct error *err) {
+    bool once = service->options.once;
+    struct turn turn = {0};
+    for (struct wake wake = service->kind->first_wake; !wake.is_done;) {
+        turn.cause = await_wake(service, heads, wake, &turn);
+        if (turn.cause == WOKEN_BY_STOP && !once) return true;
+        turn.now_ms = service_now_ms(service);
+        err->kind = ERROR_NONE;
+        wake = service->kind->step(service, &turn, err);
+        if (once) continue;
+        if (is_fatal(service, err)) return false;
+        if (!is_stopping(service)) note_fault(service, err->kind ? err : NULL);
+    }
+    return err->kind == ERROR_NONE;
+}
+
+static bool lead(struct service *service, struct state *state, struct error *err) {
+    service->lead_since_ms = service_wall_ms(service);
+    service->resumes = NULL;
+    service->start_recorded = false;
+    service->handover = (struct handover){0};
+    service->retry = (struct backoff){.min_ms = RETRY_MS_MIN, .max_ms = RETRY_MS_MAX};
+    monitor_lead(&service->monitor, state);
+    note_fault(service, NULL);
+    service->state = state;
+    if (!service->options.once)
+        log_info("the %s has started, %s", service->key.service,
+                 service->key.live ? "live" : "as a dry run");
+
+    struct heads *heads = heads_create(service->setup->rpc, &service->options.heads);
+    bool ok = service->kind->begin(service, err) && run_loop(service, heads, err);
+    service->kind->end(service);
+    heads_destroy(heads);
+
+    monitor_lead(&service->monitor, NULL);
+    service_record_start(service, NULL);
+    service->state = NULL;
+    return ok;
+}
+
+/* Leaves `err` alone unless the store fails. */
+static void stand_by(struct service *service, struct state *state, struct error *err) {
+    struct error fault;
+    if ((service->kind->stand_by && !service->kind->stand_by(service, state, &fault)) ||
+        !handover_stand_by(&service->handover, service->setup, state, &fault))
+        *err = fault;
+}
+
+static bool start_monitor(struct service *service, struct error *err) {
+    return monitor_start(&service->monitor, service->setup, &service->key,
+                         &service->options.monitor, err);
+}
+
+static bool lead_or_stand_by(struct service *service, struct error *err) {
+    struct setup *setup = service->setup;
+    bool waits = may_stand_by(service);
+    /* Else the lock comes first, so that a second instance hears of it and not of a port. */
+    if (waits && !start_monitor(service, err)) return false;
+    while (!is_stopping(service)) {
+        struct state state = {0};
+        if (setup_store(setup, STORE_CREATE, err) &&
+            state_lead(&state, setup->store, &service->key, err)) {
+            bool ok = (waits || start_monitor(service, err)) && lead(service, &state, err);
+            bool lost_lead = !state_still_leads(&state);
+            state_resign(&state);
+            if (!waits || !lost_lead) return ok;
+            log_warning("the %s lost the lead", service->key.service);
+            continue;
+        }
+        if (!waits || state.wallet_taken || err->kind == ERROR_USAGE) return false;
+        if (err->kind == ERROR_LOCKED) stand_by(service, &state, err);
+        note_fault(service, err);
+        setup->clock->sleep_ms(setup->clock,
+                               err->kind == ERROR_LOCKED ? STANDBY_POLL_MS : DATABASE_RETRY_MS);
+    }
+    return true;
+}
+
+bool service_run(struct service *service, struct error *err) {
+    bool ok = lead_or_stand_by(service, err);
+    monitor_stop(&service->monitor);
+    return ok;
+}
