@@ -139,7 +139,8 @@ static bool judge(struct tracker *tracker, struct round *round, struct settlemen
     const struct receipt *receipt = winner->receipt;
     /* Some nodes give no price, and EthereumJS only the tip. */
     wei base = winner->block.base_fee, price = receipt->gas_price;
-    if (!price || price < base) price = wei_min(attempt->tx.fees.cap, base + attempt->tx.fees.tip);
+    wei offered = wei_min(attempt->tx.fees.cap, base + attempt->tx.fees.tip);
+    if (!price || price < base || (price != base && price == offered - base)) price = offered;
     int64_t billed =
         options->chain->billing == BILLING_GAS_LIMIT ? attempt->tx.gas : receipt->gas_used;
     *out = (struct settlement){

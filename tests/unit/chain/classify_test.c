@@ -302,20 +302,6 @@ TEST(dropped_state_is_told_from_lag) {
         "no answer to eth_call from https://archive.example:8545: HTTP 503"));
 }
 
-int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(answers_to_sends),
-        cmocka_unit_test(codes_decide_where_the_text_does_not),
-        cmocka_unit_test(rate_limits_come_before_range_limits),
-        cmocka_unit_test(range_limits),
-        cmocka_unit_test(answers_to_reads),
-        cmocka_unit_test(revert_bytes_in_every_shape),
-        cmocka_unit_test(a_message_is_short_printable_and_free_of_secrets),
-        cmocka_unit_test(dropped_state_is_told_from_lag),
-    };
-    return cmocka_run_group_tests(tests, NULL, NULL);
-}
-
 TEST(a_call_that_ran_too_long_is_no_outage) {
     expect_all("eth_call", -32000, RPC_TIMED_OUT, "execution aborted (timeout = 5s)");
     expect_all("eth_getBalance", -32000, RPC_NO_ANSWER, "request timed out");
@@ -340,4 +326,20 @@ TEST(a_least_tip_is_told_from_a_low_replacement) {
         assert_int_equal(classify_is_tip_floor(&stated, &call), ROWS[i].is_floor);
         assert_true(stated == ROWS[i].stated);
     }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(answers_to_sends),
+        cmocka_unit_test(codes_decide_where_the_text_does_not),
+        cmocka_unit_test(rate_limits_come_before_range_limits),
+        cmocka_unit_test(range_limits),
+        cmocka_unit_test(answers_to_reads),
+        cmocka_unit_test(revert_bytes_in_every_shape),
+        cmocka_unit_test(a_message_is_short_printable_and_free_of_secrets),
+        cmocka_unit_test(dropped_state_is_told_from_lag),
+        cmocka_unit_test(a_call_that_ran_too_long_is_no_outage),
+        cmocka_unit_test(a_least_tip_is_told_from_a_low_replacement),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }
