@@ -22,9 +22,9 @@ const BANS = [
     message: "SQL belongs to the module that owns the table, not to cli/",
   },
   {
-    applies: (file) => !["base/settings.c", "base/dotenv.c"].includes(file),
-    pattern: /\b(secure_)?getenv\s*\(|\benviron\b/,
-    message: "only base/settings.c and base/dotenv.c read the environment; pass the setting in",
+    applies: (file) => file !== "base/settings.c",
+    pattern: /\b(secure_get|get|set|unset|put)env\s*\(|\benviron\b/,
+    message: "only base/settings.c touches the environment; pass the setting in",
   },
 ];
 

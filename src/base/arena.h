@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "base/error.h"
+#include "base/invariant.h"
 
 struct arena {
     struct arena_chunk *chunk;

@@ -1,6 +1,7 @@
 /* A YAML or JSON file as a tree that knows its lines. Scalars stay text, so numbers stay exact. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 
 enum {

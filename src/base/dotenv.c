@@ -1,7 +1,6 @@
 #include "base/dotenv.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/buffer.h"
@@ -15,6 +14,7 @@ static const char NAME_CHARACTERS[] = VARIABLE_CHARACTERS ".-";
 struct parser {
     struct arena *arena;
     struct dotenv *file;
+    const struct map *environment;
     const char *next;
     int line;
 };
@@ -49,7 +49,7 @@ static void skip_rest_of_line(struct parser *parser) {
 static const char *variable(const struct parser *parser, const char *name, size_t size) {
     name = arena_copy(parser->arena, name, size);
     const struct dotenv_entry *earlier = dotenv_find(parser->file, name);
-    const char *value = getenv(name);
+    const char *value = map_get(parser->environment, name);
     return !value && earlier && !earlier->problem ? earlier->value : value;
 }
 
@@ -147,9 +147,10 @@ static bool parse_entry(struct parser *parser, struct error *err) {
     return true;
 }
 
-bool dotenv_parse(struct arena *arena, struct dotenv *out, const char *text, struct error *err) {
+bool dotenv_parse(struct arena *arena, struct dotenv *out, const char *text,
+                  const struct map *environment, struct error *err) {
     *out = (struct dotenv){0};
-    struct parser parser = {arena, out, text, 1};
+    struct parser parser = {arena, out, environment, text, 1};
     for (;; skip_rest_of_line(&parser)) {
         skip(&parser, " \t\r\n");
         if (!*parser.next) return true;

@@ -2,7 +2,8 @@
  * ${NAME} and ~/. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/error.h"
+#include "base/map.h"
 
 struct dotenv_entry {
     const char *name;
@@ -21,6 +22,6 @@ struct dotenv {
 
 /* An error starts with the line's number and never quotes the line, which may hold a secret. */
 MUST_USE bool dotenv_parse(struct arena *arena, struct dotenv *out, const char *text,
-                           struct error *err);
+                           const struct map *environment, struct error *err);
 /* The last entry of that name, else the last in another letter case, else NULL. */
 struct dotenv_entry *dotenv_find(const struct dotenv *file, const char *name);

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/secret.h"
 
@@ -16,9 +15,4 @@ void error_set(struct error *err, enum error_kind kind, const char *format, ...)
     secret_scrub(whole);
     err->kind = kind;
     snprintf(err->message, sizeof err->message, "%.*s", ERROR_MESSAGE_BYTES_MAX - 1, whole);
-}
-
-void invariant_broken(const char *condition, const char *file, int line) {
-    fprintf(stderr, "keepwatch: internal error at %s:%d: %s\n", file, line, condition);
-    abort();
 }

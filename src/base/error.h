@@ -1,11 +1,7 @@
 /* How functions fail: they return false and explain in a caller's struct error. */
 #pragma once
 
-#include <stdbool.h>
-
-#define MUST_USE __attribute__((warn_unused_result))
-#define PRINTF_LIKE(position) __attribute__((format(printf, position, (position) + 1)))
-#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#include "base/invariant.h"
 
 /* The values are the program's exit statuses. */
 enum error_kind {
@@ -32,8 +28,3 @@ void error_set(struct error *err, enum error_kind kind, const char *format, ...)
 /* Fails again with "<context>: <message>", keeping the kind. */
 #define failure_in(err, format, ...)                                                               \
     failure(err, (err)->kind, format ": %s", __VA_ARGS__, (err)->message)
-
-/* For our own bugs only: no input may be able to trigger it. Stays on in release builds. */
-#define INVARIANT(condition)                                                                       \
-    ((condition) ? (void)0 : invariant_broken(#condition, __FILE__, __LINE__))
-_Noreturn void invariant_broken(const char *condition, const char *file, int line);

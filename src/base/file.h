@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/error.h"
 
 /* The whole file without a byte order mark; pipes work too. A file that is missing, larger than
  * the limit or not 8-bit text is a usage error that names it. No copy is left outside the arena. */

@@ -2,7 +2,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -22,15 +21,14 @@ static const struct {
 };
 
 static enum log_style current_style;
+static bool colour;
 
 void log_set_style(enum log_style style) {
     current_style = style;
 }
 
-/* Whether this stream is a terminal and NO_COLOR is unset. */
-static bool log_wants_colour(int descriptor) {
-    const char *no_colour = getenv("NO_COLOR");
-    return !(no_colour && *no_colour) && isatty(descriptor);
+void log_allow_colour(bool allowed) {
+    colour = allowed && isatty(STDERR_FILENO);
 }
 
 static void format_line(struct buffer *line, enum log_level level, const char *message) {
@@ -44,11 +42,9 @@ static void format_line(struct buffer *line, enum log_level level, const char *m
         return;
     }
     if (current_style == LOG_STAMPED) buffer_printf(line, "%s ", time);
-    if (current_style == LOG_STAMPED || level != LOG_INFO) {
-        bool colour = log_wants_colour(STDERR_FILENO);
+    if (current_style == LOG_STAMPED || level != LOG_INFO)
         buffer_printf(line, "%s%s:%s ", colour ? LEVELS[level].colour : "", LEVELS[level].name,
                       colour ? "\033[0m" : "");
-    }
     text_append_printable(line, bytes_of_text(message));
 }
 

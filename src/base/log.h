@@ -13,6 +13,8 @@ enum log_style {
 enum log_level { LOG_INFO, LOG_WARNING, LOG_ERROR };
 
 void log_set_style(enum log_style style);
+/* Where it is allowed, a terminal gets colour. */
+void log_allow_colour(bool allowed);
 void log_write(enum log_level level, const char *format, ...) PRINTF_LIKE(2);
 
 #define log_info(...) log_write(LOG_INFO, __VA_ARGS__)

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,9 +12,12 @@
 
 enum { ENV_FILE_BYTES_MAX = 1 << 20, SECRET_FILE_BYTES_MAX = 16 << 10, LONG_NAME_BYTES = 10 };
 
+static const char DEFAULT_PATH[] = ".env";
+
 struct settings {
     struct arena *arena;
-    const char *path;
+    struct map environment; /* Its values are the process's own, so wiping one leaves no copy. */
+    const char *path;       /* Of the first file, or NULL. */
     struct dotenv file;
     char **key_copies;
     size_t key_copy_count;
@@ -25,13 +27,25 @@ static void wipe(char *text) {
     if (text) explicit_bzero(text, strlen(text));
 }
 
+struct settings *settings_create(struct arena *arena) {
+    struct settings *settings = ARENA_NEW(arena, struct settings, 1);
+    *settings = (struct settings){.arena = arena, .environment.arena = arena};
+    for (char **entry = environ; entry && *entry; entry++) {
+        size_t size = strcspn(*entry, "=");
+        void **value = map_slot(&settings->environment, arena_copy(arena, *entry, size));
+        if (!*value && (*entry)[size]) *value = *entry + size + 1;
+    }
+    return settings;
+}
+
 bool settings_add_file(struct settings *settings, const char *path, struct error *err) {
     char *text;
     struct dotenv added;
     if (!file_read_text(settings->arena, &text, path, ENV_FILE_BYTES_MAX, err)) return false;
-    bool parsed = dotenv_parse(settings->arena, &added, text, err);
+    bool parsed = dotenv_parse(settings->arena, &added, text, &settings->environment, err);
     wipe(text);
     if (!parsed) return failure(err, ERROR_USAGE, "%s:%s", path, err->message);
+    if (!settings->path) settings->path = path;
     for (size_t i = 0; i < added.count; i++) {
         added.entries[i].path = path;
         *ARENA_PUSH(settings->arena, settings->file.entries, settings->file.count) =
@@ -40,16 +54,29 @@ bool settings_add_file(struct settings *settings, const char *path, struct error
     return true;
 }
 
-bool settings_load(struct arena *arena, struct settings **out, const char *path,
-                   struct error *err) {
-    struct settings *settings = *out = ARENA_NEW(arena, struct settings, 1);
-    *settings = (struct settings){.arena = arena, .path = path ? path : ".env"};
-    if (!path && access(settings->path, F_OK) != 0) return true;
-    return settings_add_file(settings, settings->path, err);
+bool settings_add_files(struct settings *settings, struct text_list paths, struct error *err) {
+    for (size_t i = 0; i < paths.count; i++)
+        if (!settings_add_file(settings, paths.items[i], err)) return false;
+    return paths.count || access(DEFAULT_PATH, F_OK) != 0 ||
+           settings_add_file(settings, DEFAULT_PATH, err);
+}
+
+void settings_override(struct settings *settings, const char *name, const char *value) {
+    *map_slot(&settings->environment, name) = arena_strdup(settings->arena, value);
+    *map_slot(&settings->environment, arena_printf(settings->arena, "%s_FILE", name)) = NULL;
+}
+
+static char *variable(const struct settings *settings, const char *name) {
+    return map_get(&settings->environment, name);
+}
+
+const char *settings_environment(const struct settings *settings, const char *name) {
+    const char *value = variable(settings, name);
+    return value && *value ? value : NULL;
 }
 
 static bool is_set(const struct settings *settings, const char *name) {
-    return getenv(name) || dotenv_find(&settings->file, name);
+    return variable(settings, name) || dotenv_find(&settings->file, name);
 }
 
 static size_t size_without_unit(const char *name) {
@@ -106,13 +133,13 @@ bool settings_check_names(struct settings *settings, struct text_list params, st
     return true;
 }
 
-static bool look_up(const struct settings *settings, const char **out, const char *name,
-                    bool use_file, struct error *err) {
+static bool find_value(const struct settings *settings, const char **out, const char *name,
+                       bool use_file, struct error *err) {
     const struct dotenv_entry *entry = use_file ? dotenv_find(&settings->file, name) : NULL;
     if (entry && entry->problem)
         return failure(err, ERROR_USAGE, "%s:%d: %s %s", entry->path, entry->line, name,
                        entry->problem);
-    const char *value = entry ? entry->value : getenv(name);
+    const char *value = entry ? entry->value : variable(settings, name);
     *out = value && *value ? value : NULL;
     return true;
 }
@@ -121,9 +148,9 @@ static bool read_secret(struct settings *settings, const char **out, const struc
                         struct error *err) {
     const char *name = setting->name, *path;
     const char *file_name = arena_printf(settings->arena, "%s_FILE", name);
-    bool use_file = !getenv(name) && !getenv(file_name);
-    if (!look_up(settings, out, name, use_file, err) ||
-        !look_up(settings, &path, file_name, use_file, err))
+    bool use_file = !variable(settings, name) && !variable(settings, file_name);
+    if (!find_value(settings, out, name, use_file, err) ||
+        !find_value(settings, &path, file_name, use_file, err))
         return false;
     if (!path) return true;
     if (*out) return failure(err, ERROR_USAGE, "set %s or %s, not both", name, file_name);
@@ -144,7 +171,7 @@ bool settings_text(struct settings *settings, const char **out, const char *name
                    struct error *err) {
     const struct setting *setting = setting_find(name);
     enum setting_kind kind = setting ? setting->kind : SETTING_PLAIN;
-    if (kind == SETTING_PLAIN ? !look_up(settings, out, name, !getenv(name), err)
+    if (kind == SETTING_PLAIN ? !find_value(settings, out, name, !variable(settings, name), err)
                               : !read_secret(settings, out, setting, err))
         return false;
     if (kind == SETTING_KEY) return true; /* A password's spaces count. */
@@ -163,7 +190,7 @@ bool settings_require(struct settings *settings, const char **out, const char *n
     if (*out) return true;
     if (!settings_check_names(settings, (struct text_list){0}, err)) return false;
     return failure(err, ERROR_USAGE, "%s is not set; set it in the environment or in %s", name,
-                   settings->path);
+                   settings->path ? settings->path : DEFAULT_PATH);
 }
 
 bool settings_list(struct settings *settings, struct text_list *out, const char *name,
@@ -178,10 +205,8 @@ bool settings_choice(struct settings *settings, size_t *out, const char *name, c
                      struct error *err) {
     const char *text;
     if (!settings_require(settings, &text, name, err)) return false;
-    struct text_list list = text_split(settings->arena, choices);
-    for (*out = 0; *out < list.count; ++*out)
-        if (strcasecmp(text, list.items[*out]) == 0) return true;
-    return failure(err, ERROR_USAGE, "%s is \"%s\"; expected one of: %s", name, text, choices);
+    return text_list_find(out, text_split(settings->arena, choices), text) ||
+           failure(err, ERROR_USAGE, "%s is \"%s\"; expected one of: %s", name, text, choices);
 }
 
 bool settings_bool(struct settings *settings, bool *out, const char *name, struct error *err) {
@@ -223,7 +248,7 @@ void settings_wipe_keys(struct settings *settings) {
     for (size_t i = 0; i < settings->key_copy_count; i++) wipe(settings->key_copies[i]);
     for (const struct setting *setting = setting_table; setting->name; setting++) {
         if (setting->kind != SETTING_KEY) continue;
-        wipe(getenv(setting->name));
+        wipe(variable(settings, setting->name));
         for (size_t i = 0; i < settings->file.count; i++)
             if (strcasecmp(settings->file.entries[i].name, setting->name) == 0)
                 wipe(settings->file.entries[i].value);

@@ -1,21 +1,29 @@
-/* Settings: the environment, then the .env file, then the default in setting_table.c. An empty
+/* Settings: the environment, then the .env files, then the default in setting_table.c. The first
+ * two are read once, so a struct settings is a snapshot that a new one can replace whole. An empty
  * value counts as unset. A value that does not parse is a usage error that names the setting. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/wei.h"
 
 struct settings;
 
-/* Without a path, reads ./.env if there is one. All that is read lives in the arena. */
-MUST_USE bool settings_load(struct arena *arena, struct settings **out, const char *path,
-                            struct error *err);
-/* Reads one more file, whose settings override those of the earlier ones. */
+/* Takes in the environment. All that is read lives in the arena. */
+struct settings *settings_create(struct arena *arena);
+/* Reads a file, whose settings override those of the earlier ones. */
 MUST_USE bool settings_add_file(struct settings *settings, const char *path, struct error *err);
+/* The same for each path. Without any, it reads ./.env if there is one. */
+MUST_USE bool settings_add_files(struct settings *settings, struct text_list paths,
+                                 struct error *err);
+/* Puts the value in place of whatever the environment and the files say. */
+void settings_override(struct settings *settings, const char *name, const char *value);
 /* Refuses a name in the file that is a near miss of a built-in setting or of one of `params`. */
 MUST_USE bool settings_check_names(struct settings *settings, struct text_list params,
                                    struct error *err);
 
+/* A variable such as HOME, which no file can set. NULL if it is unset. */
+const char *settings_environment(const struct settings *settings, const char *name);
 /* *out is NULL if the setting is unset and has no default. */
 MUST_USE bool settings_text(struct settings *settings, const char **out, const char *name,
                             struct error *err);

@@ -71,6 +71,12 @@ void text_list_add(struct arena *arena, struct text_list *list, const char *item
     *ARENA_PUSH(arena, list->items, list->count) = item;
 }
 
+bool text_list_find(size_t *out, struct text_list list, const char *text) {
+    for (*out = 0; *out < list.count; ++*out)
+        if (strcasecmp(list.items[*out], text) == 0) return true;
+    return false;
+}
+
 static int compare_texts(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }

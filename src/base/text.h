@@ -27,6 +27,8 @@ struct text_list {
 };
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item);
+/* The index of the first item that is this text, whatever its letter case. */
+MUST_USE bool text_list_find(size_t *out, struct text_list list, const char *text);
 /* In place, by bytes. */
 void text_list_sort(struct text_list list);
 /* Splits at commas and white space, leaving out empty items. */

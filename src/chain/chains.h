@@ -1,6 +1,7 @@
 /* What differs from chain to chain, from the table in chains.json. */
 #pragma once
 
+#include "base/error.h"
 #include "base/wei.h"
 
 enum billing { BILLING_GAS_USED, BILLING_GAS_LIMIT };

@@ -46,8 +46,7 @@ struct heads *heads_create(struct rpc *rpc, const struct heads_options *options)
     INVARIANT(heads);
     *heads = (struct heads){.rpc = rpc, .poll_ms = options->poll_ms};
     if (options->stream_url)
-        heads->stream =
-            stream_create(options->stream_url, rpc->pool->options.chain_id, rpc_clock(rpc));
+        heads->stream = stream_create(options->stream_url, &rpc->pool->options);
     return heads;
 }
 

@@ -18,7 +18,8 @@ enum {
 
 bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
                       struct error *err) {
-    *out = (struct rpc_options){.chain_id = chain_id, .clock = clock_system()};
+    *out = (struct rpc_options){
+        .chain_id = chain_id, .ca_file = http_ca_file(settings), .clock = clock_system()};
     const char *whole;
     if (!settings_require(settings, &whole, "RPC_URL", err) ||
         !settings_list(settings, &out->urls, "RPC_URL", err) ||
@@ -36,9 +37,11 @@ bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_
 static struct rpc *create_handle(struct pool *pool, bool is_clone) {
     struct rpc *rpc = malloc(sizeof *rpc);
     INVARIANT(rpc);
-    *rpc = (struct rpc){
-        pool, pool->options.http ? pool->options.http : http_create(pool->options.clock->stop),
-        .is_clone = is_clone};
+    *rpc = (struct rpc){pool,
+                        pool->options.http
+                            ? pool->options.http
+                            : http_create(pool->options.clock->stop, pool->options.ca_file),
+                        .is_clone = is_clone};
     return rpc;
 }
 

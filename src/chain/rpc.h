@@ -50,7 +50,8 @@ struct rpc_options {
     struct text_list urls;
     const char *send_url; /* NULL to send publicly. */
     int64_t timeout_ms;
-    struct http *http; /* NULL for a real client. */
+    const char *ca_file; /* As for http_create. */
+    struct http *http;   /* NULL for a real client. */
     struct clock *clock;
 };
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
@@ -19,8 +20,7 @@ enum stage { STAGE_DOWN, STAGE_CHECKING_CHAIN, STAGE_SUBSCRIBING, STAGE_SUBSCRIB
 
 struct stream {
     const char *url;
-    int64_t chain_id;
-    struct clock *clock;
+    const struct rpc_options *options;
     struct websocket *socket;
     enum stage stage;
     int64_t connect_at_ms; /* When the next connection starts, or this one did. */
@@ -32,13 +32,12 @@ struct stream {
     bool has_head;
 };
 
-struct stream *stream_create(const char *url, int64_t chain_id, struct clock *clock) {
+struct stream *stream_create(const char *url, const struct rpc_options *options) {
     struct stream *stream = malloc(sizeof *stream);
     INVARIANT(stream);
     *stream =
         (struct stream){.url = url,
-                        .chain_id = chain_id,
-                        .clock = clock,
+                        .options = options,
                         .reconnect = {.min_ms = RECONNECT_MS_MIN, .max_ms = RECONNECT_MS_MAX}};
     return stream;
 }
@@ -71,10 +70,10 @@ static bool take_chain_id(struct stream *stream, const char *text, struct error 
     int64_t chain_id;
     if (!hex_parse_quantity(&chain_id, text))
         return failure(err, ERROR_FAULT, "malformed chain id");
-    if (chain_id != stream->chain_id)
+    if (chain_id != stream->options->chain_id)
         return failure(err, ERROR_FAULT,
                        "it is on chain %" PRId64 ", the deployment on chain %" PRId64, chain_id,
-                       stream->chain_id);
+                       stream->options->chain_id);
     websocket_send(stream->socket, "{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"eth_subscribe\","
                                    "\"params\":[\"newHeads\"]}");
     stream->stage = STAGE_SUBSCRIBING;
@@ -111,7 +110,8 @@ static void on_message(void *context, struct bytes text) {
 }
 
 static void start_connection(struct stream *stream) {
-    stream->socket = websocket_open(stream->url, stream->clock->stop, on_message, stream);
+    stream->socket = websocket_open(stream->url, stream->options->ca_file,
+                                    stream->options->clock->stop, on_message, stream);
     websocket_send(stream->socket,
                    "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"eth_chainId\",\"params\":[]}");
     stream->stage = STAGE_CHECKING_CHAIN;
@@ -123,7 +123,8 @@ bool stream_wait(struct stream *stream, struct header *out, int64_t timeout_ms) 
     if (!stream->socket) {
         int64_t due_in_ms = stream->connect_at_ms - clock_steady_ms();
         if (due_in_ms > 0) {
-            stream->clock->sleep_ms(stream->clock, due_in_ms < timeout_ms ? due_in_ms : timeout_ms);
+            struct clock *clock = stream->options->clock;
+            clock->sleep_ms(clock, MIN(due_in_ms, timeout_ms));
             return false;
         }
         start_connection(stream);

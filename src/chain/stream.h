@@ -6,7 +6,7 @@
 
 struct stream;
 
-struct stream *stream_create(const char *url, int64_t chain_id, struct clock *clock);
+struct stream *stream_create(const char *url, const struct rpc_options *options);
 void stream_destroy(struct stream *stream);
 
 /* Waits at most that long, and may return sooner. True with the newest head, if any has come. */

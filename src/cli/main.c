@@ -176,15 +176,6 @@ static bool find_command(struct command_line *line, const struct command **out, 
                    text_suggest(arena, typed, all));
 }
 
-static bool load_settings(struct invocation *invocation, struct text_list paths,
-                          struct error *err) {
-    bool ok = settings_load(invocation->arena, &invocation->settings,
-                            paths.count ? paths.items[0] : NULL, err);
-    for (size_t i = 1; ok && i < paths.count; i++)
-        ok = settings_add_file(invocation->settings, paths.items[i], err);
-    return ok;
-}
-
 static bool run(struct command_line *line, struct error *err) {
     struct invocation *invocation = &line->invocation;
     if (line->version) return puts("keepwatch " KEEPWATCH_VERSION) >= 0;
@@ -195,7 +186,7 @@ static bool run(struct command_line *line, struct error *err) {
     const struct command *command;
     size_t log_format;
     if (!find_command(line, &command, err) ||
-        !load_settings(invocation, invocation->repeats[OPTION_ENV_FILE], err) ||
+        !settings_add_files(invocation->settings, invocation->repeats[OPTION_ENV_FILE], err) ||
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
     bool is_service = strstr(command->name, " run");
@@ -220,6 +211,8 @@ int main(int count, char **words) {
     struct clock clock = *clock_system();
     clock.stop = &stop;
     struct command_line line = {.invocation = {.arena = &arena, .clock = &clock}};
+    line.invocation.settings = settings_create(&arena);
+    log_allow_colour(!settings_environment(line.invocation.settings, "NO_COLOR"));
     struct error err = {0};
     if (parse_options(&line, count, words, &err) && run(&line, &err)) return 0;
     log_error("%s", err.message);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 enum { WORD_BYTES = 32, ADDRESS_BYTES = 20, SELECTOR_BYTES = 4, LOG_TOPICS_MAX = 4 };
 

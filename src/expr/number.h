@@ -3,6 +3,7 @@
 
 #include <gmp.h>
 
+#include "base/error.h"
 #include "base/wei.h"
 
 /* digits / divisor * 10^exponent. The divisor is absent unless the decimal never ends, so changing

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 struct reply {
     bool unavailable; /* 503 instead of 200. */

@@ -2,6 +2,7 @@
  * stamps (wall clock, 0 for none) rather than ages, so a stuck service is seen to be stuck. */
 #pragma once
 
+#include "base/error.h"
 #include "base/text.h"
 #include "base/wei.h"
 #include "monitor/metrics.h"

@@ -35,6 +35,7 @@ struct transfer {
 struct client {
     struct http http;
     const struct stop *stop;
+    const char *ca_file;
     CURLM *multi;
     struct transfer *transfers;
     /* Between sends, this thread drives the transfers that nobody waits for. */
@@ -126,7 +127,8 @@ static void start_transfer(struct client *client, struct arena *arena,
                                   .response = response,
                                   .body = {.arena = arena}};
     client->transfers = transfer;
-    CURL *easy = transfer->easy = transport_create(request->url, transfer->details);
+    CURL *easy = transfer->easy =
+        transport_create(request->url, client->ca_file, transfer->details);
     set_request(transfer, request);
     curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)RECEIVE_BUFFER_BYTES);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_start);
@@ -257,13 +259,19 @@ static void client_destroy(struct http *http) {
     free(client);
 }
 
-struct http *http_create(const struct stop *stop) {
+struct http *http_create(const struct stop *stop, const char *ca_file) {
     struct client *client = malloc(sizeof *client);
     INVARIANT(client);
-    *client = (struct client){
-        {client_send, client_destroy}, .stop = stop, .multi = transport_create_multi()};
+    *client = (struct client){{client_send, client_destroy},
+                              .stop = stop,
+                              .ca_file = ca_file,
+                              .multi = transport_create_multi()};
     curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)CONNECTIONS_KEPT_MAX);
     return &client->http;
+}
+
+const char *http_ca_file(const struct settings *settings) {
+    return settings_environment(settings, "SSL_CERT_FILE");
 }
 
 const char *http_header(const struct http_response *response, const char *name) {

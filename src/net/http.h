@@ -2,8 +2,8 @@
  * It follows no redirect, and never repeats a request by itself unless that is marked safe. */
 #pragma once
 
+#include "base/settings.h"
 #include "base/stop.h"
-#include "base/text.h"
 
 struct http_request {
     const char *method;
@@ -43,7 +43,10 @@ struct http {
     void (*destroy)(struct http *http);
 };
 
-struct http *http_create(const struct stop *stop);
+/* `ca_file` holds the CAs to trust in place of the system's, or is NULL. It outlives the client. */
+struct http *http_create(const struct stop *stop, const char *ca_file);
+/* That file as SSL_CERT_FILE names it. */
+const char *http_ca_file(const struct settings *settings);
 
 /* The value, or NULL; the name's letter case does not matter. */
 const char *http_header(const struct http_response *response, const char *name);

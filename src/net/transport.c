@@ -1,7 +1,6 @@
 #include "net/transport.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 #include "base/secret.h"
 #include "base/text.h"
@@ -18,7 +17,7 @@ CURLM *transport_create_multi(void) {
     return multi;
 }
 
-CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]) {
+CURL *transport_create(const char *url, const char *ca_file, char details[CURL_ERROR_SIZE]) {
     CURL *easy = curl_easy_init();
     INVARIANT(easy);
     curl_easy_setopt(easy, CURLOPT_URL, url);
@@ -31,10 +30,10 @@ CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]) {
     /* A name look-up that hangs is left behind; otherwise it would outlast every time-out. */
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     /* A bundle is parsed whole, at 25 ms and 1 MiB for each client; a folder is read as needed. */
-    const char *certificates = getenv("SSL_CERT_FILE"), *folder = NULL;
+    const char *folder = NULL;
     curl_easy_getinfo(easy, CURLINFO_CAPATH, &folder);
-    if (certificates && *certificates) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, certificates);
+    if (ca_file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, ca_file);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL); /* Else it is parsed for each connection. */
     } else if (folder) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);

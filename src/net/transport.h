@@ -6,9 +6,9 @@
 #include "base/arena.h"
 
 CURLM *transport_create_multi(void);
-/* Speaks only http and https, and trusts SSL_CERT_FILE where that is set. `details` receives
+/* Speaks only http and https, and trusts `ca_file` unless that is NULL. `details` receives
  * libcurl's explanation of a failure, and must outlive the handle. */
-CURL *transport_create(const char *url, char details[CURL_ERROR_SIZE]);
+CURL *transport_create(const char *url, const char *ca_file, char details[CURL_ERROR_SIZE]);
 /* Printable and free of secrets. */
 const char *transport_problem(struct arena *arena, CURLcode code, const char *details);
 

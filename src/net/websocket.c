@@ -119,7 +119,7 @@ static struct bytes upgrade_request(struct arena *arena, const char *url, const 
     return bytes_of_buffer(&out);
 }
 
-struct websocket *websocket_open(const char *url, const struct stop *stop,
+struct websocket *websocket_open(const char *url, const char *ca_file, const struct stop *stop,
                                  websocket_receiver *receiver, void *context) {
     struct websocket *socket = malloc(sizeof *socket);
     INVARIANT(socket);
@@ -137,7 +137,7 @@ struct websocket *websocket_open(const char *url, const struct stop *stop,
     socket->unsent_request = upgrade_request(arena, url, key);
 
     const char *http_url = arena_printf(arena, "http%s", url + strlen("ws"));
-    socket->easy = transport_create(http_url, socket->details);
+    socket->easy = transport_create(http_url, ca_file, socket->details);
     curl_easy_setopt(socket->easy, CURLOPT_CONNECT_ONLY, 1L);
     curl_easy_setopt(socket->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
     INVARIANT(curl_multi_add_handle(socket->multi, socket->easy) == CURLM_OK);

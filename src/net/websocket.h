@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/stop.h"
 
 struct websocket;
@@ -9,8 +10,8 @@ struct websocket;
 /* The message is valid only during the call. It may send, but not close. */
 typedef void websocket_receiver(void *context, struct bytes message);
 
-/* The URL has passed url_check. */
-struct websocket *websocket_open(const char *url, const struct stop *stop,
+/* The URL has passed url_check. `ca_file` is as for http_create. */
+struct websocket *websocket_open(const char *url, const char *ca_file, const struct stop *stop,
                                  websocket_receiver *receiver, void *context);
 void websocket_close(struct websocket *socket);
 

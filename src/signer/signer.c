@@ -121,10 +121,11 @@ static bool open_keystore(struct signer *signer, const char *path, const char *p
                    address_text(&signer->arena, &owner.address));
 }
 
-static bool open_remote(struct signer *signer, const char *url, const struct address *wanted,
-                        struct error *err) {
+static bool open_remote(struct signer *signer, const char *url, const char *ca_file,
+                        const struct address *wanted, struct error *err) {
     if (!url_check(url, "KEEPER_SIGNER_URL", "http, https", err)) return false;
-    signer->remote = (struct remote_signer){http_create(NULL), arena_strdup(&signer->arena, url)};
+    signer->remote =
+        (struct remote_signer){http_create(NULL, ca_file), arena_strdup(&signer->arena, url)};
     if (remote_signer_account(&signer->remote, &signer->arena, &signer->address, wanted, err))
         return true;
     if (!wanted || err->kind != ERROR_FAULT) return false;
@@ -151,7 +152,7 @@ static bool open_from_settings(struct signer **out, struct settings *settings, s
         return failure_in(err, "%s", "KEEPER_ADDRESS");
 
     struct signer *signer = *out = create();
-    if (url) return open_remote(signer, url, address ? &wanted : NULL, err);
+    if (url) return open_remote(signer, url, http_ca_file(settings), address ? &wanted : NULL, err);
     if (key ? !open_raw_key(signer, key, err) : !open_keystore(signer, keystore, password, err))
         return false;
     return !address || address_equal(&wanted, &signer->address) ||

@@ -9,10 +9,11 @@
 
 enum { LEASE_S_MAX = 3600 };
 
-static const char *default_folder(struct arena *arena) {
-    const char *state_home = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+static const char *default_folder(struct arena *arena, const struct settings *settings) {
+    const char *state_home = settings_environment(settings, "XDG_STATE_HOME");
+    const char *home = settings_environment(settings, "HOME");
     if (state_home && *state_home == '/') return arena_printf(arena, "%s/keepwatch", state_home);
-    return home && *home ? arena_printf(arena, "%s/.local/state/keepwatch", home) : NULL;
+    return home ? arena_printf(arena, "%s/.local/state/keepwatch", home) : NULL;
 }
 
 bool store_place_read(struct arena *arena, struct store_place *out, struct settings *settings,
@@ -25,9 +26,9 @@ bool store_place_read(struct arena *arena, struct store_place *out, struct setti
         !settings_integer(settings, &out->lease_s, "LEASE_S", 1, LEASE_S_MAX, err))
         return false;
 
-    const char *home = getenv("HOME");
+    const char *home = settings_environment(settings, "HOME");
     if (!out->folder)
-        out->folder = default_folder(arena);
+        out->folder = default_folder(arena, settings);
     else if (strncmp(out->folder, "~/", 2) == 0) /* No shell has expanded it in a .env file. */
         out->folder = home ? arena_printf(arena, "%s%s", home, out->folder + 1) : NULL;
     if (out->database_url) return postgres_check_url(out->database_url, err);

@@ -5,7 +5,9 @@
 static void fuzz(struct arena *arena, struct bytes input) {
     struct dotenv file;
     struct error err;
-    if (!dotenv_parse(arena, &file, (const char *)input.data, &err)) return;
+    struct map environment = {.arena = arena};
+    *map_slot(&environment, "HOME") = "/home/op";
+    if (!dotenv_parse(arena, &file, (const char *)input.data, &environment, &err)) return;
     for (size_t i = 0; i < file.count; i++) {
         const struct dotenv_entry *entry = &file.entries[i];
         INVARIANT(entry->value || entry->problem);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/error.h"
 
 /* A NUL follows the input, so that it can be read as text. */
 static void fuzz(struct arena *arena, struct bytes input);

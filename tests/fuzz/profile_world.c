@@ -117,11 +117,10 @@ static void exercise_action(struct scope *scope, const struct action *action) {
 bool exercise_profile(struct arena *arena, const char *yaml) {
     static struct arena lasting;
     static struct manifest manifest = {.name = "manifest", .chain_id = 1};
-    struct settings *settings;
+    struct settings *settings = settings_create(arena);
     struct error err;
     if (!manifest.document)
         INVARIANT(document_parse(&lasting, &manifest.document, manifest.name, MANIFEST, &err));
-    INVARIANT(settings_load(arena, &settings, "empty", &err));
 
     const struct document *root;
     const struct profile *profile;

@@ -77,11 +77,9 @@ static bool sign(struct buffer *out, struct signer *signer, const cJSON *request
 
 int main(void) {
     static struct arena lasting, scratch;
-    struct settings *settings;
     struct signer *signer;
     struct error err;
-    if (!settings_load(&lasting, &settings, "/dev/null", &err) ||
-        !signer_open(&signer, settings, &err)) {
+    if (!signer_open(&signer, settings_create(&lasting), &err)) {
         fprintf(stderr, "%s\n", err.message);
         return (int)err.kind;
     }

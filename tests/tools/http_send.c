@@ -11,7 +11,7 @@ enum { TIMEOUT_MS = 30000, REPLY_BYTES_MAX = 10000, BODY_BYTES = 2 << 20, FIRST_
 int main(int count, const char **arguments) {
     static const char *const OUTCOMES[] = {"answered", "not_sent", "unclear", "too_large"};
     struct arena arena = {0};
-    struct http *http = http_create(NULL);
+    struct http *http = http_create(NULL, NULL);
     for (int i = FIRST_URL; i < count; i++) {
         /* Large enough that libcurl would ask for a 100 Continue. */
         size_t size = strstr(arguments[i], "large") ? BODY_BYTES : 1;

@@ -1,13 +1,13 @@
 #include "base/dotenv.h"
 
-#include <stdlib.h>
-
 #include "base/buffer.h"
 #include "testing.h"
 
+static struct map environment;
+
 static const struct dotenv_entry *entry_a(const char *text) {
     struct dotenv file;
-    assert_ok(dotenv_parse(&test_arena, &file, text, &test_error));
+    assert_ok(dotenv_parse(&test_arena, &file, text, &environment, &test_error));
     const struct dotenv_entry *entry = dotenv_find(&file, "A");
     if (!entry) test_abort(__FILE__, __LINE__, text);
     return entry;
@@ -61,7 +61,6 @@ TEST(expands_as_a_shell_does) {
         {"A=\"~/state\"", "~/state"},
         {"a=lower", "lower"},
     };
-    setenv("HOME", "/home/op", 1);
     expect_values(CASES, COUNT_OF(CASES));
 }
 
@@ -83,8 +82,9 @@ TEST(marks_a_value_that_could_mean_two_things) {
 
 TEST(names_the_line_but_not_its_content) {
     struct dotenv file;
-    assert_fails(dotenv_parse(&test_arena, &file, "A='1\n2'\r\n\r\nhunter2 x", &test_error),
-                 "4: expected NAME=value");
+    assert_fails(
+        dotenv_parse(&test_arena, &file, "A='1\n2'\r\n\r\nhunter2 x", &environment, &test_error),
+        "4: expected NAME=value");
     assert_null(strstr(test_error.message, "hunter2"));
 }
 
@@ -95,10 +95,14 @@ TEST(bounds_expansion_and_entries) {
     assert_contains(entry_a(buffer_text(&text))->problem, "16 KiB");
     for (int i = 0; i < 2000; i++) buffer_puts(&text, "B=1\n");
     struct dotenv file;
-    assert_fails(dotenv_parse(&test_arena, &file, buffer_text(&text), &test_error), "over 2000");
+    assert_fails(dotenv_parse(&test_arena, &file, buffer_text(&text), &environment, &test_error),
+                 "over 2000");
 }
 
 int main(void) {
+    static struct arena lasting;
+    environment.arena = &lasting;
+    *map_slot(&environment, "HOME") = "/home/op";
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_what_the_dotenv_package_reads),
         cmocka_unit_test(expands_as_a_shell_does),

@@ -6,8 +6,8 @@
 #include "testing.h"
 
 static struct settings *load(const char *content) {
-    struct settings *settings;
-    assert_ok(settings_load(&test_arena, &settings, test_file(".env", content), &test_error));
+    struct settings *settings = settings_create(&test_arena);
+    assert_ok(settings_add_file(settings, test_file(".env", content), &test_error));
     return settings;
 }
 
@@ -23,13 +23,15 @@ static bool check_names(const char *content) {
 }
 
 TEST(environment_then_file_then_default) {
-    struct settings *settings = load("\xEF\xBB\xBFMAX_GAS=5\r\nPOLL_MS=7\r\nLEASE_S=\r\n");
     setenv("POLL_MS", "9", 1);
+    struct settings *settings = load("\xEF\xBB\xBFMAX_GAS=5\r\nPOLL_MS=7\r\nLEASE_S=\r\n");
+    setenv("MAX_GAS", "6", 1); /* Too late. */
     assert_string_equal(text_of(settings, "MAX_GAS"), "5");
     assert_string_equal(text_of(settings, "POLL_MS"), "9");
     assert_string_equal(text_of(settings, "LEASE_S"), "15");
     assert_null(text_of(settings, "ACTIONS"));
     unsetenv("POLL_MS");
+    unsetenv("MAX_GAS");
 }
 
 TEST(a_bad_value_never_becomes_the_default) {
@@ -84,6 +86,27 @@ TEST(keys_are_wiped) {
     assert_memory_equal(key, "\0\0\0\0", 5);
 }
 
+TEST(a_key_is_wiped_in_the_environment_itself) {
+    setenv("KEEPER_PRIVATE_KEY", "0xabc", 1);
+    const char *key = getenv("KEEPER_PRIVATE_KEY");
+    struct settings *settings = load("");
+    assert_ptr_equal(text_of(settings, "KEEPER_PRIVATE_KEY"), key);
+    settings_wipe_keys(settings);
+    assert_memory_equal(key, "\0\0\0\0", 5);
+    unsetenv("KEEPER_PRIVATE_KEY");
+}
+
+TEST(an_override_beats_the_environment_and_the_files) {
+    setenv("RPC_URL_FILE", "absent", 1);
+    struct settings *settings = load("RPC_URL=http://a\nACTIONS=work\nHOME=/from/file");
+    settings_override(settings, "RPC_URL", "http://b");
+    settings_override(settings, "ACTIONS", "");
+    assert_string_equal(text_of(settings, "RPC_URL"), "http://b");
+    assert_null(text_of(settings, "ACTIONS"));
+    assert_null(settings_environment(settings, "HOME"));
+    unsetenv("RPC_URL_FILE");
+}
+
 TEST(a_near_miss_is_named) {
     static const char *const CASES[][2] = {
         {"DRYRUN=false", "DRY_RUN"},
@@ -115,9 +138,9 @@ TEST(a_later_file_overrides_and_is_named) {
 }
 
 TEST(a_named_file_must_exist) {
-    struct settings *settings;
+    struct settings *settings = settings_create(&test_arena);
     const char *path = arena_printf(&test_arena, "%s/absent.env", test_folder());
-    assert_fails(settings_load(&test_arena, &settings, path, &test_error), "absent.env");
+    assert_fails(settings_add_file(settings, path, &test_error), "absent.env");
 }
 
 int main(void) {
@@ -128,6 +151,8 @@ int main(void) {
         cmocka_unit_test(a_secret_may_come_from_a_file),
         cmocka_unit_test(a_file_in_the_environment_beats_a_value_in_the_file),
         cmocka_unit_test(keys_are_wiped),
+        cmocka_unit_test(a_key_is_wiped_in_the_environment_itself),
+        cmocka_unit_test(an_override_beats_the_environment_and_the_files),
         cmocka_unit_test(a_near_miss_is_named),
         cmocka_unit_test(other_programs_may_share_the_file),
         cmocka_unit_test(a_later_file_overrides_and_is_named),

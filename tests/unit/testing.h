@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "base/arena.h"
+#include "base/error.h"
 
 #define TEST(name) static void name(__attribute__((unused)) void **cmocka_state)
 

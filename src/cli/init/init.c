@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -194,10 +193,8 @@ static const char *manifest_text(const struct init *init) {
 static bool draft_deployment(struct init *init, struct error *err) {
     struct settings *settings = init->invocation->settings;
     const char *option = init->invocation->options[OPTION_RPC_URL];
-    if (option) { /* As a setting, it is checked and kept secret like any other. */
-        setenv("RPC_URL", option, true);
-        unsetenv("RPC_URL_FILE");
-    }
+    /* As a setting, it is checked and kept secret like any other. */
+    if (option) settings_override(settings, "RPC_URL", option);
     struct text_list urls;
     if (!settings_list(settings, &urls, "RPC_URL", err)) return false;
     if (!urls.count) return failure(err, ERROR_USAGE, "add --rpc-url, or set RPC_URL");
@@ -239,7 +236,7 @@ static bool check_drafts(const struct init *init, struct error *err) {
     const char *text =
         init->is_deployed ? init->texts[FILE_MANIFEST] : stand_in_manifest(arena, root);
     if (!document_parse(arena, &manifest.document, manifest.name, text, err)) return false;
-    setenv("ACTIONS", "", true); /* It names another profile's. */
+    settings_override(init->invocation->settings, "ACTIONS", ""); /* It names another profile's. */
     const struct profile *profile;
     if (profile_compile(arena, &profile, root, &manifest, init->invocation->settings, err))
         return true;

@@ -37,7 +37,7 @@ static bool choose_kind(struct destination *destination, struct settings *settin
 
 bool destination_open(struct destination *out, struct settings *settings, const char *name,
                       bool publishing, struct error *err) {
-    *out = (struct destination){.target = ""};
+    *out = (struct destination){.ca_file = http_ca_file(settings), .target = ""};
     if (!choose_kind(out, settings, name, err)) return false;
     size_t policy = UNCLEAR_HOLD;
     if (out->kind->policy_setting &&

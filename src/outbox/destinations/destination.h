@@ -89,6 +89,7 @@ struct destination {
     const struct destination_kind *kind;
     struct arena arena; /* Lasts as long as the destination. */
     enum unclear_policy policy;
+    const char *ca_file;
     int64_t timeout_ms;
     int64_t pause_ms;        /* From the end of one send to the start of the next. */
     int64_t paused_until_ms; /* By the steady clock. */

@@ -100,7 +100,7 @@ static struct http_response transfer(struct destination *destination, struct are
         destination->http->destroy(destination->http);
         destination->http = NULL;
     }
-    if (!destination->http) destination->http = http_create(NULL);
+    if (!destination->http) destination->http = http_create(NULL, destination->ca_file);
     struct http_response response;
     destination->http->send(destination->http, arena, &response, request, 1);
     destination->last_used_ms = clock_steady_ms();

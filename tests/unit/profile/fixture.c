@@ -4,14 +4,14 @@
 #include "profile/load.h"
 
 const struct profile *fixture_load(const char *profile, const char *manifest, const char *env) {
-    struct settings *settings;
+    struct settings *settings = settings_create(&test_arena);
     const struct profile *loaded;
     const char *path =
         test_file("profile.env",
                   arena_printf(&test_arena, "PROFILE=%s\nDEPLOYMENT=%s\n%s",
                                strchr(profile, ':') ? test_file("profile.yaml", profile) : profile,
                                test_file("manifest.json", manifest), env));
-    assert_ok(settings_load(&test_arena, &settings, path, &test_error));
+    assert_ok(settings_add_file(settings, path, &test_error));
     return profile_load(&test_arena, &loaded, settings, &test_error) ? loaded : NULL;
 }
 

@@ -24,10 +24,9 @@ struct history {
 static struct keeper_options shared_options(void) {
     static struct keeper_options options;
     if (options.profile) return options;
-    struct settings *settings;
     setenv("PROFILE", test_file("profile.yaml", SIM_PROFILE), 1);
     setenv("DEPLOYMENT", test_file("manifest.json", SIM_MANIFEST), 1);
-    assert_ok(settings_load(&test_arena, &settings, test_file("env", ""), &test_error));
+    struct settings *settings = settings_create(&test_arena);
     assert_ok(profile_load(&test_arena, &options.profile, settings, &test_error));
     assert_ok(signer_from_key(&options.signer, (uint8_t[WORD_BYTES]){1}, &test_error));
     options.wallet = *signer_address(options.signer);

@@ -25,13 +25,12 @@ static bool add_history(struct store *store, int count) {
 }
 
 static const char *folder_for(const char *setting, const char *state_home) {
-    struct settings *settings;
     struct store_place place;
     setenv("HOME", "/home/op", true);
     setenv("XDG_STATE_HOME", state_home, true);
     setenv("STATE_DIR", setting, true);
     unsetenv("DATABASE_URL");
-    assert_ok(settings_load(&test_arena, &settings, test_file(".env", ""), &test_error));
+    struct settings *settings = settings_create(&test_arena);
     assert_ok(store_place_read(&test_arena, &place, settings, 10, "0xAbCd", &test_error));
     assert_string_equal(place.deployment, "10-0xabcd");
     return place.folder;
