@@ -18,11 +18,11 @@ struct anchor {
     size_t height;
 };
 
-struct reading {
+struct parser {
     struct arena *arena;
     const char *file;
     const char *text;
-    yaml_parser_t parser;
+    yaml_parser_t yaml;
     yaml_event_t event;
     struct anchor *anchors;
     size_t anchor_count;
@@ -42,14 +42,14 @@ void document_error(const struct document *node, struct error *err, const char *
 }
 
 /* The cause may lie on the line before the one where the parser gives up. */
-static const char *advice_for(const struct reading *reading, size_t line_number) {
+static const char *advice_for(const struct parser *parser, size_t line_number) {
     static const char *const ADVICE[][2] = {
         {"\t", "indent with spaces, not tabs"},
         {"//", "JSON has no comments, and YAML's start with #"},
         {"/*", "JSON has no comments, and YAML's start with #"},
         {"```", "remove the ``` lines"},
     };
-    char *rest = arena_strdup(reading->arena, reading->text);
+    char *rest = arena_strdup(parser->arena, parser->text);
     for (size_t number = 1; rest && number <= line_number; number++) {
         const char *line = strsep(&rest, "\n");
         if (number + 1 < line_number) continue;
@@ -62,23 +62,23 @@ static const char *advice_for(const struct reading *reading, size_t line_number)
            "\": \" or starts with a sign such as {";
 }
 
-static bool syntax_failure(const struct reading *reading, struct error *err) {
-    const yaml_parser_t *parser = &reading->parser;
-    struct document place = {.file = reading->file, .line = parser->problem_mark.line + 1};
-    if (parser->error == YAML_READER_ERROR) {
-        for (size_t i = 0; i < parser->problem_offset; i++) place.line += reading->text[i] == '\n';
-        return document_failure(&place, err, "%s; save the file as UTF-8", parser->problem);
+static bool syntax_failure(const struct parser *parser, struct error *err) {
+    const yaml_parser_t *yaml = &parser->yaml;
+    struct document place = {.file = parser->file, .line = yaml->problem_mark.line + 1};
+    if (yaml->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < yaml->problem_offset; i++) place.line += parser->text[i] == '\n';
+        return document_failure(&place, err, "%s; save the file as UTF-8", yaml->problem);
     }
-    const char *advice = advice_for(reading, place.line);
-    if (!parser->context || parser->context_mark.line + 1 == place.line)
-        return document_failure(&place, err, "%s; %s", parser->problem, advice);
-    return document_failure(&place, err, "%s %s from line %zu; %s", parser->problem,
-                            parser->context, parser->context_mark.line + 1, advice);
+    const char *advice = advice_for(parser, place.line);
+    if (!yaml->context || yaml->context_mark.line + 1 == place.line)
+        return document_failure(&place, err, "%s; %s", yaml->problem, advice);
+    return document_failure(&place, err, "%s %s from line %zu; %s", yaml->problem, yaml->context,
+                            yaml->context_mark.line + 1, advice);
 }
 
-static bool advance(struct reading *reading, struct error *err) {
-    yaml_event_delete(&reading->event);
-    return yaml_parser_parse(&reading->parser, &reading->event) || syntax_failure(reading, err);
+static bool advance(struct parser *parser, struct error *err) {
+    yaml_event_delete(&parser->event);
+    return yaml_parser_parse(&parser->yaml, &parser->event) || syntax_failure(parser, err);
 }
 
 static int compare_keys(const void *a, const void *b) {
@@ -103,8 +103,7 @@ static bool check_unique_keys(struct arena *arena, const struct document *map, s
     return true;
 }
 
-static bool read_node(struct reading *reading, struct document *out, size_t depth,
-                      struct error *err);
+static bool read_node(struct parser *parser, struct document *out, size_t depth, struct error *err);
 
 static bool has_open_bracket(const struct document *node) {
     int depth = 0;
@@ -113,21 +112,21 @@ static bool has_open_bracket(const struct document *node) {
     return depth > 0;
 }
 
-static bool read_items(struct reading *reading, struct document *out, size_t depth,
+static bool read_items(struct parser *parser, struct document *out, size_t depth,
                        struct error *err) {
-    bool is_map = reading->event.type == YAML_MAPPING_START_EVENT;
-    bool is_flow = is_map ? reading->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
-                          : reading->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
+    bool is_map = parser->event.type == YAML_MAPPING_START_EVENT;
+    bool is_flow = is_map ? parser->event.data.mapping_start.style == YAML_FLOW_MAPPING_STYLE
+                          : parser->event.data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
     out->kind = is_map ? DOCUMENT_MAP : DOCUMENT_LIST;
-    while (advance(reading, err)) {
-        if (reading->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
-            return !is_map || check_unique_keys(reading->arena, out, err);
+    while (advance(parser, err)) {
+        if (parser->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
+            return !is_map || check_unique_keys(parser->arena, out, err);
         struct document key = {0}, item;
-        if (is_map && !(read_node(reading, &key, depth + 1, err) && advance(reading, err)))
+        if (is_map && !(read_node(parser, &key, depth + 1, err) && advance(parser, err)))
             return false;
         if (is_map && !key.text)
             return document_failure(&key, err, "expected a key; a text with { needs quotes");
-        if (!read_node(reading, &item, depth + 1, err)) return false;
+        if (!read_node(parser, &item, depth + 1, err)) return false;
         if (is_flow && has_open_bracket(&item))
             return document_failure(
                 &item, err,
@@ -135,21 +134,21 @@ static bool read_items(struct reading *reading, struct document *out, size_t dep
                 item.text);
         item.key = key.text;
         item.key_line = key.line;
-        *ARENA_PUSH(reading->arena, out->items, out->count) = item;
+        *ARENA_PUSH(parser->arena, out->items, out->count) = item;
     }
     return false;
 }
 
-static const char *text_after_event(struct reading *reading) {
-    for (; reading->passed < reading->event.end_mark.index && reading->rest.size; reading->passed++)
-        text_next(&reading->rest);
-    return (const char *)reading->rest.data;
+static const char *text_after_event(struct parser *parser) {
+    for (; parser->passed < parser->event.end_mark.index && parser->rest.size; parser->passed++)
+        text_next(&parser->rest);
+    return (const char *)parser->rest.data;
 }
 
-static bool read_scalar(struct reading *reading, struct document *out, struct error *err) {
-    const yaml_event_t *event = &reading->event;
+static bool read_scalar(struct parser *parser, struct document *out, struct error *err) {
+    const yaml_event_t *event = &parser->event;
     const char *text =
-        arena_copy(reading->arena, event->data.scalar.value, event->data.scalar.length);
+        arena_copy(parser->arena, event->data.scalar.value, event->data.scalar.length);
     out->text = text;
     out->quoted = event->data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     bool is_null = !out->quoted && (!*text || !strcmp(text, "~") || !strcasecmp(text, "null"));
@@ -157,74 +156,74 @@ static bool read_scalar(struct reading *reading, struct document *out, struct er
     /* Read as a tag, the ! of `!job.paused()` would vanish. */
     if (event->data.scalar.tag && strncmp((const char *)event->data.scalar.tag, "tag:", 4) != 0)
         return document_failure(out, err, "a value cannot start with !; write not, or use quotes");
-    if (!out->quoted && strncmp(text_after_event(reading), " #{", strlen(" #{")) == 0)
+    if (!out->quoted && strncmp(text_after_event(parser), " #{", strlen(" #{")) == 0)
         return document_failure(out, err,
                                 "YAML reads a # as a comment; put quotes around this text");
     return strlen(text) == event->data.scalar.length ||
            document_failure(out, err, "a text cannot hold a NUL");
 }
 
-static bool read_alias(struct reading *reading, struct document *out, size_t depth,
+static bool read_alias(struct parser *parser, struct document *out, size_t depth,
                        struct error *err) {
-    const char *name = (const char *)reading->event.data.alias.anchor;
-    for (size_t i = reading->anchor_count; i-- > 0;) {
-        const struct anchor *anchor = &reading->anchors[i];
+    const char *name = (const char *)parser->event.data.alias.anchor;
+    for (size_t i = parser->anchor_count; i-- > 0;) {
+        const struct anchor *anchor = &parser->anchors[i];
         if (strcmp(anchor->name, name) != 0) continue;
-        reading->node_count += anchor->node_count;
-        if (reading->deepest < depth + anchor->height) reading->deepest = depth + anchor->height;
+        parser->node_count += anchor->node_count;
+        if (parser->deepest < depth + anchor->height) parser->deepest = depth + anchor->height;
         *out = anchor->node;
         return true;
     }
     return document_failure(out, err, "*%s has no &%s above it", name, name);
 }
 
-static const char *anchor_name(struct reading *reading) {
-    const yaml_event_t *event = &reading->event;
+static const char *anchor_name(struct parser *parser) {
+    const yaml_event_t *event = &parser->event;
     const yaml_char_t *name = event->type == YAML_SCALAR_EVENT ? event->data.scalar.anchor
                               : event->type == YAML_MAPPING_START_EVENT
                                   ? event->data.mapping_start.anchor
                                   : event->data.sequence_start.anchor;
-    return name ? arena_strdup(reading->arena, (const char *)name) : NULL;
+    return name ? arena_strdup(parser->arena, (const char *)name) : NULL;
 }
 
-static bool check_limits(const struct reading *reading, const struct document *node,
+static bool check_limits(const struct parser *parser, const struct document *node,
                          struct error *err) {
-    if (reading->deepest > DOCUMENT_DEPTH_MAX)
+    if (parser->deepest > DOCUMENT_DEPTH_MAX)
         return document_failure(node, err, "nested more than %d deep", DOCUMENT_DEPTH_MAX);
-    if (reading->anchor_count > DOCUMENT_ANCHORS_MAX)
+    if (parser->anchor_count > DOCUMENT_ANCHORS_MAX)
         return document_failure(node, err, "more than %d anchors", DOCUMENT_ANCHORS_MAX);
-    return reading->node_count <= DOCUMENT_NODES_MAX ||
+    return parser->node_count <= DOCUMENT_NODES_MAX ||
            document_failure(node, err, "more than %d values", DOCUMENT_NODES_MAX);
 }
 
-static bool read_node(struct reading *reading, struct document *out, size_t depth,
+static bool read_node(struct parser *parser, struct document *out, size_t depth,
                       struct error *err) {
-    *out = (struct document){.file = reading->file, .line = reading->event.start_mark.line + 1};
-    if (reading->event.type == YAML_ALIAS_EVENT)
-        return read_alias(reading, out, depth, err) && check_limits(reading, out, err);
-    const char *anchor = anchor_name(reading);
-    size_t count_before = reading->node_count++, deepest_before = reading->deepest;
-    reading->deepest = depth;
-    if (!check_limits(reading, out, err) ||
-        !(reading->event.type == YAML_SCALAR_EVENT ? read_scalar(reading, out, err)
-                                                   : read_items(reading, out, depth, err)))
+    *out = (struct document){.file = parser->file, .line = parser->event.start_mark.line + 1};
+    if (parser->event.type == YAML_ALIAS_EVENT)
+        return read_alias(parser, out, depth, err) && check_limits(parser, out, err);
+    const char *anchor = anchor_name(parser);
+    size_t count_before = parser->node_count++, deepest_before = parser->deepest;
+    parser->deepest = depth;
+    if (!check_limits(parser, out, err) ||
+        !(parser->event.type == YAML_SCALAR_EVENT ? read_scalar(parser, out, err)
+                                                  : read_items(parser, out, depth, err)))
         return false;
     if (anchor)
-        *ARENA_PUSH(reading->arena, reading->anchors, reading->anchor_count) = (struct anchor){
-            anchor, *out, reading->node_count - count_before, reading->deepest - depth};
-    if (reading->deepest < deepest_before) reading->deepest = deepest_before;
+        *ARENA_PUSH(parser->arena, parser->anchors, parser->anchor_count) = (struct anchor){
+            anchor, *out, parser->node_count - count_before, parser->deepest - depth};
+    if (parser->deepest < deepest_before) parser->deepest = deepest_before;
     return true;
 }
 
 /* The one document with content: a stray --- makes an empty one. */
-static bool read_stream(struct reading *reading, struct document *out, struct error *err) {
-    *out = (struct document){.file = reading->file, .line = 1};
-    while (advance(reading, err)) {
-        if (reading->event.type == YAML_STREAM_END_EVENT)
+static bool read_stream(struct parser *parser, struct document *out, struct error *err) {
+    *out = (struct document){.file = parser->file, .line = 1};
+    while (advance(parser, err)) {
+        if (parser->event.type == YAML_STREAM_END_EVENT)
             return out->kind != DOCUMENT_NULL || document_failure(out, err, "the file is empty");
-        if (reading->event.type != YAML_DOCUMENT_START_EVENT) continue;
+        if (parser->event.type != YAML_DOCUMENT_START_EVENT) continue;
         struct document root;
-        if (!advance(reading, err) || !read_node(reading, &root, 1, err)) return false;
+        if (!advance(parser, err) || !read_node(parser, &root, 1, err)) return false;
         if (root.kind == DOCUMENT_NULL) continue;
         if (out->kind != DOCUMENT_NULL)
             return document_failure(&root, err, "a second document starts here; keep one");
@@ -256,14 +255,14 @@ bool document_parse(struct arena *arena, const struct document **out, const char
     if (strlen(text) > DOCUMENT_BYTES_MAX)
         return failure(err, ERROR_USAGE, "%s is larger than %d bytes", file, DOCUMENT_BYTES_MAX);
     if (text[strspn(text, " \t\r\n")] == '{') text = json_as_yaml(arena, text);
-    struct reading reading = {
+    struct parser parser = {
         .arena = arena, .file = file, .text = text, .rest = bytes_of_text(text)};
     struct document *root = ARENA_NEW(arena, struct document, 1);
-    INVARIANT(yaml_parser_initialize(&reading.parser));
-    yaml_parser_set_input_string(&reading.parser, (const unsigned char *)text, strlen(text));
-    bool ok = read_stream(&reading, root, err);
-    yaml_event_delete(&reading.event);
-    yaml_parser_delete(&reading.parser);
+    INVARIANT(yaml_parser_initialize(&parser.yaml));
+    yaml_parser_set_input_string(&parser.yaml, (const unsigned char *)text, strlen(text));
+    bool ok = read_stream(&parser, root, err);
+    yaml_event_delete(&parser.event);
+    yaml_parser_delete(&parser.yaml);
     *out = root;
     return ok;
 }

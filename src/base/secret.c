@@ -53,7 +53,8 @@ static void add_unless_word(const char *part, size_t size) {
         add(part, size);
 }
 
-static void add_url(const char *authority) {
+/* Gives where the path starts. */
+static const char *add_user(const char *authority) {
     const char *path = authority + strcspn(authority, "/?#");
     const char *user_end = memrchr(authority, '@', (size_t)(path - authority));
     if (user_end) {
@@ -62,7 +63,11 @@ static void add_url(const char *authority) {
         add_unless_word(authority, (size_t)(name_end - authority));
         if (name_end < user_end) add(name_end + 1, (size_t)(user_end - name_end - 1));
     }
-    for (const char *separator = path; *separator;) {
+    return path;
+}
+
+static void add_url(const char *authority) {
+    for (const char *separator = add_user(authority); *separator;) {
         size_t size = strcspn(separator + 1, "/?&=#");
         (*separator == '=' ? add : add_unless_word)(separator + 1, size);
         separator += size + 1;
@@ -76,6 +81,13 @@ void secret_register(const char *secret) {
         add_url(scheme_end + strlen("://"));
     else
         add(secret, strlen(secret));
+    pthread_mutex_unlock(&mutex);
+}
+
+void secret_register_user(const char *url) {
+    pthread_mutex_lock(&mutex);
+    const char *scheme_end = strstr(url, "://");
+    if (scheme_end) add_user(scheme_end + strlen("://"));
     pthread_mutex_unlock(&mutex);
 }
 

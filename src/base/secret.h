@@ -5,6 +5,8 @@
 
 /* Registers a token, or each part of a URL that can bear a credential. */
 void secret_register(const char *secret);
+/* Registers only the user and password before the host of a URL. */
+void secret_register_user(const char *url);
 /* Registers a token that is renewed while the program runs, in place of the one before. */
 void secret_register_session(const char *token);
 /* Overwrites every registered secret with stars. */

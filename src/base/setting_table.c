@@ -13,7 +13,7 @@ const struct setting setting_table[] = {
     {"DRY_RUN", SETTING_PLAIN, "true"},
     {"FINALITY", SETTING_PLAIN, "finalized"},
     {"STATE_DIR", SETTING_PLAIN, NULL},
-    {"DATABASE_URL", SETTING_SECRET, NULL},
+    {"DATABASE_URL", SETTING_MIXED, NULL},
     {"LEASE_S", SETTING_PLAIN, "15"},
     {"METRICS_ADDR", SETTING_PLAIN, NULL},
     {"MAX_BLOCK_AGE_S", SETTING_PLAIN, "120"},

@@ -6,6 +6,7 @@
 enum setting_kind {
     SETTING_PLAIN,
     SETTING_SECRET, /* May come as NAME_FILE; scrubbed from all output. */
+    SETTING_MIXED,  /* May come as NAME_FILE; its reader registers the parts that are secret. */
     SETTING_KEY,    /* May come as NAME_FILE; wiped once used. */
 };
 

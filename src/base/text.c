@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <utf8proc.h>
 
 enum { REPLACEMENT_CHARACTER = 0xFFFD, COMPARED_BYTES_MAX = 64 };
@@ -104,10 +105,6 @@ static bool same_letter(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
 size_t text_distance(const char *a, const char *b) {
     size_t a_size = strnlen(a, COMPARED_BYTES_MAX), b_size = strnlen(b, COMPARED_BYTES_MAX);
     uint8_t edits[COMPARED_BYTES_MAX + 1][COMPARED_BYTES_MAX + 1];
@@ -115,13 +112,12 @@ size_t text_distance(const char *a, const char *b) {
         for (size_t j = 0; j <= b_size; j++) {
             size_t best = i + j;
             if (i && j) {
-                best = smaller(edits[i - 1][j], edits[i][j - 1]) + 1;
-                best =
-                    smaller(best, edits[i - 1][j - 1] + (size_t)!same_letter(a[i - 1], b[j - 1]));
+                best = MIN(edits[i - 1][j], edits[i][j - 1]) + 1U;
+                best = MIN(best, edits[i - 1][j - 1] + (size_t)!same_letter(a[i - 1], b[j - 1]));
             }
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
                 same_letter(a[i - 2], b[j - 1]))
-                best = smaller(best, edits[i - 2][j - 2] + 1U);
+                best = MIN(best, edits[i - 2][j - 2] + 1U);
             edits[i][j] = (uint8_t)best;
         }
     }

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "chain/pool.h"
+#include "chain/rpc.h"
 
 /* How long a send waits for the other endpoints once one has answered. */
 enum { SEND_PATIENCE_MS = 100 };

@@ -62,10 +62,8 @@ static bool read_tip(wei *out, const char *text, struct error *err) {
 /* `choices` are in the order of their enum. */
 static bool read_choice(struct arena *arena, size_t *out, const char *choices, const char *text,
                         struct error *err) {
-    struct text_list names = text_split(arena, choices);
-    for (*out = 0; *out < names.count; ++*out)
-        if (strcasecmp(names.items[*out], text) == 0) return true;
-    return refuse(arena_printf(arena, "one of %s", choices), text, err);
+    return text_list_find(out, text_split(arena, choices), text) ||
+           refuse(arena_printf(arena, "one of %s", choices), text, err);
 }
 
 bool chain_set(struct arena *arena, struct chain *chain, const char *fact, const char *text,

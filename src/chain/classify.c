@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/secret.h"
+#include "base/text.h"
 
 enum { MESSAGE_BYTES_MAX = 400, SCRUBBED_BYTES_MAX = 8 << 10, BACKOFF_S_MAX = 86400 };
 

@@ -1,7 +1,7 @@
 /* What a node's error means. */
 #pragma once
 
-#include "chain/rpc.h"
+#include "chain/call.h"
 
 /* Sets the call's status, message and revert bytes from a JSON-RPC error, or from a bare string. */
 void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);

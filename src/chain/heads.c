@@ -1,6 +1,7 @@
 #include "chain/heads.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "chain/pool.h"
 #include "chain/stream.h"
@@ -63,14 +64,6 @@ static bool is_subscribed(const struct heads *heads) {
     return heads->stream && stream_is_subscribed(heads->stream);
 }
 
-static int64_t later(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-static int64_t sooner(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 /* Whether the head is news, and remembers it. One that a slower source repeats is not, unless it
  * leads back from a lagging node's head. */
 static bool admit(struct heads *heads, const struct header *head) {
@@ -86,7 +79,7 @@ static bool admit(struct heads *heads, const struct header *head) {
     heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->parent;
     heads->seen[heads->seen_count++ % REMEMBERED_HASHES] = head->hash;
     if (heads->given_ms) {
-        int64_t gap_ms = sooner(now_ms - heads->given_ms, SILENCE_MS_MAX);
+        int64_t gap_ms = MIN(now_ms - heads->given_ms, SILENCE_MS_MAX);
         int64_t mean_ms = heads->block_gap_ms;
         heads->block_gap_ms = mean_ms ? (mean_ms + gap_ms) / 2 : gap_ms;
     }
@@ -97,14 +90,15 @@ static bool admit(struct heads *heads, const struct header *head) {
 
 /* How long no new block is nothing to wonder about. */
 static int64_t usual_silence_ms(const struct heads *heads) {
-    return later(sooner(2 * heads->block_gap_ms, SILENCE_MS_MAX), heads->poll_ms);
+    return MAX(MIN(2 * heads->block_gap_ms, SILENCE_MS_MAX), heads->poll_ms);
 }
 
 static int64_t poll_due_ms(const struct heads *heads) {
     if (!heads->polled_ms) return 0;
     int64_t due_ms = heads->polled_ms + heads->poll_ms / (heads->hurried_polls ? HURRIED_POLLS : 1);
     if (!is_subscribed(heads) || !heads->streamed_ms || heads->missed_ms) return due_ms;
-    return later(due_ms, heads->streamed_ms + usual_silence_ms(heads));
+    int64_t silent_ms = heads->streamed_ms + usual_silence_ms(heads);
+    return MAX(due_ms, silent_ms);
 }
 
 /* Sooner while another endpoint may serve better: the preferred one, or one that is not stuck. */
@@ -113,7 +107,7 @@ static void check_endpoints_if_due(const struct heads *heads, int64_t now_ms) {
     bool troubled = pool->count > 1 && (pool->endpoints[0].standing == ENDPOINT_DOUBTED ||
                                         now_ms - heads->given_ms > usual_silence_ms(heads));
     int64_t every_ms = troubled ? TROUBLED_CHECK_EVERY_POLLS * heads->poll_ms : CHECK_EVERY_MS;
-    if (now_ms - pool->checked_ms >= sooner(every_ms, CHECK_EVERY_MS)) pool_check(heads->rpc);
+    if (now_ms - pool->checked_ms >= MIN(every_ms, CHECK_EVERY_MS)) pool_check(heads->rpc);
 }
 
 static bool await_stream(struct heads *heads, struct header *out, int64_t timeout_ms) {
@@ -161,7 +155,7 @@ enum heads_result heads_next(struct heads *heads, struct header *out, int64_t ti
     if (heads->just_gave) check_endpoints_if_due(heads, now_ms);
     heads->just_gave = false;
     while (!rpc_is_stopping(heads->rpc)) {
-        int64_t wake_ms = sooner(end_ms, poll_due_ms(heads));
+        int64_t wake_ms = MIN(end_ms, poll_due_ms(heads));
         if (await_stream(heads, out, wake_ms - pool_now_ms(heads->rpc->pool))) return HEADS_NEW;
         now_ms = pool_now_ms(heads->rpc->pool);
         if (now_ms >= poll_due_ms(heads) && !rpc_is_stopping(heads->rpc)) {

@@ -1,106 +1,17 @@
 #include "chain/pool.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/backoff.h"
 #include "base/log.h"
 
 enum {
-    TIMEOUT_MS_MIN = 10,
-    TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
     THROTTLE_PAUSE_MS_MIN = 125,
     THROTTLE_PAUSE_MS_MAX = 4000,
     /* How much slower than the fastest an endpoint may answer a check. */
     CHECK_PATIENCE_MS = 1000,
     DOUBTED_CHECK_PATIENCE_MS = 250,
 };
-
-bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
-                      struct error *err) {
-    *out = (struct rpc_options){
-        .chain_id = chain_id, .ca_file = http_ca_file(settings), .clock = clock_system()};
-    const char *whole;
-    if (!settings_require(settings, &whole, "RPC_URL", err) ||
-        !settings_list(settings, &out->urls, "RPC_URL", err) ||
-        !settings_text(settings, &out->send_url, "SEND_URL", err) ||
-        !settings_integer(settings, &out->timeout_ms, "RPC_TIMEOUT_MS", TIMEOUT_MS_MIN,
-                          TIMEOUT_MS_MAX, err))
-        return false;
-    if (out->urls.count == 0 || out->urls.count > ENDPOINTS_MAX)
-        return failure(err, ERROR_USAGE, "RPC_URL must name 1 to %d endpoints", ENDPOINTS_MAX);
-    for (size_t i = 0; i < out->urls.count; i++)
-        if (!url_check(out->urls.items[i], "RPC_URL", "http, https", err)) return false;
-    return !out->send_url || url_check(out->send_url, "SEND_URL", "http, https", err);
-}
-
-static struct rpc *create_handle(struct pool *pool, bool is_clone) {
-    struct rpc *rpc = malloc(sizeof *rpc);
-    INVARIANT(rpc);
-    *rpc = (struct rpc){pool,
-                        pool->options.http
-                            ? pool->options.http
-                            : http_create(pool->options.clock->stop, pool->options.ca_file),
-                        .is_clone = is_clone};
-    return rpc;
-}
-
-static void name_endpoint(struct arena *arena, struct endpoint *endpoint, const char *url) {
-    endpoint->url = arena_strdup(arena, url);
-    endpoint->name = url_origin(arena, url);
-}
-
-struct rpc *rpc_create(const struct rpc_options *options) {
-    struct pool *pool = calloc(1, sizeof *pool);
-    INVARIANT(pool && options->urls.count > 0 && options->urls.count <= ENDPOINTS_MAX);
-    pool->options = *options;
-    pool->count = options->urls.count;
-    for (size_t i = 0; i < pool->count; i++)
-        name_endpoint(&pool->arena, &pool->endpoints[i], options->urls.items[i]);
-    if (options->send_url) name_endpoint(&pool->arena, &pool->private_endpoint, options->send_url);
-    pool->in_use = &pool->endpoints[0];
-    pool->checked_ms = pool_now_ms(pool);
-    return create_handle(pool, false);
-}
-
-struct clock *rpc_clock(const struct rpc *rpc) {
-    return rpc->pool->options.clock;
-}
-
-bool rpc_is_stopping(const struct rpc *rpc) {
-    return stop_requested(rpc_clock(rpc)->stop);
-}
-
-struct rpc *rpc_clone(struct rpc *rpc) {
-    return create_handle(rpc->pool, true);
-}
-
-void rpc_destroy(struct rpc *rpc) {
-    if (!rpc) return;
-    if (!rpc->pool->options.http) rpc->http->destroy(rpc->http);
-    if (!rpc->is_clone) {
-        arena_free(&rpc->pool->arena);
-        free(rpc->pool);
-    }
-    free(rpc);
-}
-
-void rpc_limit_replies(struct rpc *rpc, size_t bytes_max) {
-    rpc->reply_bytes_max = bytes_max;
-}
-
-size_t rpc_received_bytes(const struct rpc *rpc) {
-    return rpc->received_bytes;
-}
-
-int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status) {
-    return rpc->pool->error_counts[status];
-}
-
-const char *rpc_endpoint_name(const struct rpc *rpc) {
-    const struct endpoint *endpoint = rpc->pool->in_use;
-    return endpoint->name;
-}
 
 int64_t pool_now_ms(const struct pool *pool) {
     return pool->options.clock->now_ms(pool->options.clock);

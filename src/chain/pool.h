@@ -4,10 +4,10 @@
 
 #include <stdatomic.h>
 
+#include "chain/options.h"
 #include "chain/wire.h"
 
 enum {
-    ENDPOINTS_MAX = 16,
     BATCH_CALLS_MAX = 100, /* The lowest default among the clients. */
     LAG_BLOCKS_MAX = 3,
     REFUSAL_KEPT_MS = 10 * MS_PER_MINUTE, /* Of a batch's size, or of a block's hash. */

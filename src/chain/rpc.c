@@ -1,7 +1,8 @@
-/* Reads: one attempt puts a whole batch to one endpoint, and rpc_batch decides who is asked next.
- */
+/* Handles, and reads: one attempt puts a whole batch to one endpoint, and rpc_batch decides who is
+ * asked next. broadcast.c has the sends. */
 #include "chain/rpc.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/backoff.h"
@@ -41,6 +42,74 @@ struct batch {
     size_t count;
     struct attempt best;
 };
+
+static struct rpc *create_handle(struct pool *pool, bool is_clone) {
+    struct rpc *rpc = malloc(sizeof *rpc);
+    INVARIANT(rpc);
+    *rpc = (struct rpc){pool,
+                        pool->options.http
+                            ? pool->options.http
+                            : http_create(pool->options.clock->stop, pool->options.ca_file),
+                        .is_clone = is_clone};
+    return rpc;
+}
+
+static void name_endpoint(struct arena *arena, struct endpoint *endpoint, const char *url) {
+    endpoint->url = arena_strdup(arena, url);
+    endpoint->name = url_origin(arena, url);
+}
+
+struct rpc *rpc_create(const struct rpc_options *options) {
+    struct pool *pool = calloc(1, sizeof *pool);
+    INVARIANT(pool && options->urls.count > 0 && options->urls.count <= ENDPOINTS_MAX);
+    pool->options = *options;
+    pool->count = options->urls.count;
+    for (size_t i = 0; i < pool->count; i++)
+        name_endpoint(&pool->arena, &pool->endpoints[i], options->urls.items[i]);
+    if (options->send_url) name_endpoint(&pool->arena, &pool->private_endpoint, options->send_url);
+    pool->in_use = &pool->endpoints[0];
+    pool->checked_ms = pool_now_ms(pool);
+    return create_handle(pool, false);
+}
+
+struct clock *rpc_clock(const struct rpc *rpc) {
+    return rpc->pool->options.clock;
+}
+
+bool rpc_is_stopping(const struct rpc *rpc) {
+    return stop_requested(rpc_clock(rpc)->stop);
+}
+
+struct rpc *rpc_clone(struct rpc *rpc) {
+    return create_handle(rpc->pool, true);
+}
+
+void rpc_destroy(struct rpc *rpc) {
+    if (!rpc) return;
+    if (!rpc->pool->options.http) rpc->http->destroy(rpc->http);
+    if (!rpc->is_clone) {
+        arena_free(&rpc->pool->arena);
+        free(rpc->pool);
+    }
+    free(rpc);
+}
+
+void rpc_limit_replies(struct rpc *rpc, size_t bytes_max) {
+    rpc->reply_bytes_max = bytes_max;
+}
+
+size_t rpc_received_bytes(const struct rpc *rpc) {
+    return rpc->received_bytes;
+}
+
+int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status) {
+    return rpc->pool->error_counts[status];
+}
+
+const char *rpc_endpoint_name(const struct rpc *rpc) {
+    const struct endpoint *endpoint = rpc->pool->in_use;
+    return endpoint->name;
+}
 
 static bool is_answered(const struct rpc_call *call) {
     return call->status != RPC_PENDING && call->status != RPC_NO_ANSWER &&
@@ -245,14 +314,6 @@ static void note_use(struct pool *pool, struct endpoint *endpoint) {
         log_info("reading from endpoint %td (%s)", endpoint - pool->endpoints + 1, endpoint->name);
 }
 
-static const char *advice_for(enum rpc_status status) {
-    if (status == RPC_THROTTLED || status == RPC_QUOTA)
-        return "; add an endpoint to RPC_URL or raise the provider's limit";
-    if (status == RPC_LAGGING) return "; the node is behind, or keeps no state that old";
-    if (status == RPC_UNSUPPORTED) return "; use an RPC_URL that supports it";
-    return "";
-}
-
 static bool explain(const struct pool *pool, const struct attempt *attempt, struct error *err) {
     const char *name = attempt->endpoint->name;
     const struct rpc_call *call = attempt->unanswered;
@@ -261,7 +322,7 @@ static bool explain(const struct pool *pool, const struct attempt *attempt, stru
                        name, call->message);
     return failure(err, ERROR_FAULT, "no answer to %s from %s%s: %s%s", attempt->calls[0].method,
                    pool->count > 1 ? "any endpoint, such as " : "", name, call->message,
-                   advice_for(call->status));
+                   rpc_status_advice(call->status));
 }
 
 bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls, size_t count,
@@ -288,33 +349,10 @@ bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call, struct
     return rpc_batch(rpc, arena, &call, 1, err) && rpc_succeeded(call, err);
 }
 
-bool rpc_succeeded(const struct rpc_call *call, struct error *err) {
-    if (call->status == RPC_OK) return true;
-    return failure(err, ERROR_FAULT, "%s failed: %s%s", call->method,
-                   call->message ? call->message : rpc_status_name(call->status),
-                   advice_for(call->status));
-}
-
 bool rpc_check_endpoints(struct rpc *rpc, struct error *err) {
     if (pool_check(rpc)) return true;
     struct arena arena = {0}; /* An ordinary call retries, waits and explains. */
     bool ok = rpc_one(rpc, &arena, &(struct rpc_call){"eth_blockNumber", .params = "[]"}, err);
     arena_free(&arena);
     return ok;
-}
-
-const char *rpc_status_name(enum rpc_status status) {
-    static const char *const NAMES[RPC_UNKNOWN + 1] = {
-        [RPC_PENDING] = "pending",         [RPC_OK] = "ok",
-        [RPC_REVERT] = "revert",           [RPC_EXECUTION_FAILED] = "execution_failed",
-        [RPC_NO_ANSWER] = "no_answer",     [RPC_LAGGING] = "lagging",
-        [RPC_THROTTLED] = "throttled",     [RPC_QUOTA] = "quota",
-        [RPC_TOO_MUCH] = "too_much",       [RPC_UNSUPPORTED] = "unsupported",
-        [RPC_INVALID] = "invalid",         [RPC_KNOWN] = "known",
-        [RPC_NONCE_LOW] = "nonce_low",     [RPC_NONCE_HIGH] = "nonce_high",
-        [RPC_UNDERPRICED] = "underpriced", [RPC_NO_FUNDS] = "no_funds",
-        [RPC_POOL_FULL] = "pool_full",     [RPC_REFUSED] = "refused",
-        [RPC_UNKNOWN] = "unknown",         [RPC_TIMED_OUT] = "timed_out",
-    };
-    return NAMES[status];
 }

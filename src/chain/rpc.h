@@ -2,64 +2,11 @@
  * rate limits, time-outs and size limits end here. A handle serves one thread. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/json.h"
-#include "base/settings.h"
-#include "net/http.h"
-
-enum rpc_status {
-    RPC_PENDING, /* Not sent yet. */
-    RPC_OK,
-    RPC_REVERT,
-    RPC_EXECUTION_FAILED, /* Out of gas, an invalid opcode: the EVM's answer, but no revert. */
-    RPC_NO_ANSWER,        /* A time-out, an outage, a reply without this call. */
-    RPC_TIMED_OUT,        /* The node gave up on this one call, as it ran too long. */
-    RPC_LAGGING,          /* The node lacks that block, or its state. */
-    RPC_THROTTLED,
-    RPC_QUOTA,
-    RPC_TOO_MUCH, /* Too wide a range, too many results, too large a reply. */
-    RPC_UNSUPPORTED,
-    RPC_INVALID,
-    /* Answers to a send. They are hints: none proves that the bytes went nowhere. */
-    RPC_KNOWN,
-    RPC_NONCE_LOW,
-    RPC_NONCE_HIGH,
-    RPC_UNDERPRICED, /* As a replacement or as such. */
-    RPC_NO_FUNDS,
-    RPC_POOL_FULL,
-    RPC_REFUSED, /* Gas limit, fee cap, chain id or signature. */
-    RPC_UNKNOWN,
-};
-
-struct rpc_call {
-    const char *method;
-    const char *params; /* A JSON array. */
-
-    enum rpc_status status;
-    const cJSON *result; /* If RPC_OK; may be JSON null. */
-    struct bytes revert; /* If RPC_REVERT; empty where the node gave no bytes. */
-    const char *message; /* Unless RPC_OK: printable and free of secrets. */
-
-    /* Where `params` name a block by hash (EIP-1898): the same by number, for endpoints that take
-     * no hash. Else NULL. */
-    const char *params_by_number;
-};
-
-struct rpc_options {
-    int64_t chain_id; /* 0 takes any chain. */
-    struct text_list urls;
-    const char *send_url; /* NULL to send publicly. */
-    int64_t timeout_ms;
-    const char *ca_file; /* As for http_create. */
-    struct http *http;   /* NULL for a real client. */
-    struct clock *clock;
-};
+#include "chain/call.h"
+#include "chain/options.h"
 
 struct rpc;
 
-/* From RPC_URL, SEND_URL and RPC_TIMEOUT_MS. */
-MUST_USE bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
-                               struct error *err);
 /* No I/O yet: an endpoint's chain id is checked along with its first request. */
 struct rpc *rpc_create(const struct rpc_options *options);
 /* A handle for another thread that shares what is known of the endpoints. Destroy it first. */
@@ -82,8 +29,6 @@ MUST_USE bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *c
 /* One call, which fails unless it is RPC_OK. */
 MUST_USE bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call,
                       struct error *err);
-/* True if the call is RPC_OK; else a fault that names the method, the cause and what to do. */
-MUST_USE bool rpc_succeeded(const struct rpc_call *call, struct error *err);
 
 /* Sends a signed transaction once: to SEND_URL alone if that is set, else to all endpoints at the
  * same time. Gives the most hopeful of the answers. */
@@ -99,7 +44,6 @@ MUST_USE bool rpc_check_endpoints(struct rpc *rpc, struct error *err);
 struct clock *rpc_clock(const struct rpc *rpc);
 bool rpc_is_stopping(const struct rpc *rpc);
 
-const char *rpc_status_name(enum rpc_status status);
 /* Failed calls so far, over all clones; from any thread. */
 int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status);
 /* The origin of the endpoint in use. */

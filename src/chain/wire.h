@@ -1,7 +1,8 @@
 /* Calls as one HTTP request, and its response as their answers. No I/O. */
 #pragma once
 
-#include "chain/rpc.h"
+#include "chain/call.h"
+#include "net/http.h"
 
 /* What a response says beyond each call's answer. */
 struct wire_verdict {

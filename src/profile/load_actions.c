@@ -293,9 +293,8 @@ static bool choose_actions(struct loader *loader, struct action *actions, size_t
         if (chosen.count) actions[i].enabled = false;
     }
     for (size_t i = 0; i < chosen.count; i++) {
-        size_t found = 0;
-        while (found < count && strcasecmp(actions[found].name, chosen.items[i]) != 0) found++;
-        if (found == count)
+        size_t found;
+        if (!text_list_find(&found, names, chosen.items[i]))
             return failure(loader->err, ERROR_USAGE, "ACTIONS: the profile %s has no action %s%s",
                            loader->profile->name, chosen.items[i],
                            text_suggest(loader->arena, chosen.items[i], names));

@@ -1,7 +1,7 @@
 #include "service/handover.h"
 
 #include "base/log.h"
-#include "store/relief.h"
+#include "store/handover.h"
 
 enum { STANDBY_PROBES_PER_LEASE = 3 };
 
@@ -27,7 +27,7 @@ static bool has_standbys(const struct state *state) {
 
 static void ask(struct handover *handover, struct state *state, bool wanted) {
     struct error ignored; /* The service's own commits report the same trouble. */
-    if (handover->asked == wanted || !relief_ask(state, wanted, &ignored)) return;
+    if (handover->asked == wanted || !handover_request(state, wanted, &ignored)) return;
     handover->asked = wanted;
     if (wanted) log_warning("the %s reaches no node, and asks its standbys", state->key.service);
 }
@@ -47,9 +47,9 @@ void handover_lead(struct handover *handover, const struct setup *setup, struct 
         handover->probe_at_ms = now_ms + lease_ms;
         ask(handover, state, has_standbys(state) && !reaches_node(handover, setup, lease_ms));
     }
-    enum relief_stage stage;
+    enum handover_stage stage;
     struct error ignored;
-    if (!handover->asked || !relief_read(state, &stage, &ignored) || stage != RELIEF_OFFERED)
+    if (!handover->asked || !handover_read(state, &stage, &ignored) || stage != HANDOVER_OFFERED)
         return;
     log_warning("the %s leaves the lead to a standby that reaches a node", state->key.service);
     state_retire(state);
@@ -57,10 +57,10 @@ void handover_lead(struct handover *handover, const struct setup *setup, struct 
 
 bool handover_stand_by(struct handover *handover, const struct setup *setup,
                        const struct state *state, struct error *err) {
-    enum relief_stage stage;
-    if (!relief_read(state, &stage, err)) return false;
-    if (stage != RELIEF_WANTED || setup->clock->now_ms(setup->clock) < handover->probe_at_ms)
+    enum handover_stage stage;
+    if (!handover_read(state, &stage, err)) return false;
+    if (stage != HANDOVER_WANTED || setup->clock->now_ms(setup->clock) < handover->probe_at_ms)
         return true;
     int64_t pause_ms = setup->place.lease_s * MS_PER_SECOND / STANDBY_PROBES_PER_LEASE;
-    return !reaches_node(handover, setup, pause_ms) || relief_offer(state, err);
+    return !reaches_node(handover, setup, pause_ms) || handover_offer(state, err);
 }

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "store/driver.h"
-#include "store/sqlite.h"
+#include "store/lineage.h"
+#include "store/sqlite_file.h"
 
 static bool path_failure(const char *path, struct error *err) {
     if (errno == EEXIST)

@@ -5,7 +5,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "store/lineage.h"
+#include "base/arena.h"
+#include "base/error.h"
+#include "store/types.h"
+
+struct state;
+struct state_summary;
+struct origin;
 
 struct statement {
     const char *sql;
@@ -15,12 +21,12 @@ struct statement {
 
 /* What this process knows of the publishing relay's send mark. It outlasts a lead. */
 struct lineage_memory {
-    int64_t seen_mark;      /* The highest that it has read or committed. */
-    int64_t witnessed_mark; /* In the witness file's name, as far as it knows. */
+    int64_t seen_mark; /* The highest that it has read or committed. */
+    int64_t file_mark; /* In the mark file's name, as far as it knows. */
     bool led_last;
     bool warned;
-    struct state state; /* With `next_mark`, for the end of the open transaction. */
-    int64_t next_mark;
+    int64_t next_mark; /* These two take effect when the open transaction commits. */
+    bool next_led_last;
 };
 
 struct store {
@@ -50,7 +56,7 @@ struct lead {
     int64_t token;
     _Atomic int64_t until_ms; /* On the steady clock; 0 once the lead is lost. */
     atomic_bool retiring;     /* It starts nothing new, but still commits. */
-    void *grip;               /* The driver's: its locks, or its lease. */
+    void *hold;               /* The driver's: its locks, or its lease. */
 };
 
 struct driver {
@@ -89,38 +95,3 @@ struct driver {
 };
 
 extern const struct driver sqlite_driver, postgres_driver;
-
-void store_enter(struct store *store);
-void store_leave(struct store *store);
-
-/* store_open without the look at the deployment's row, which is neither checked nor created. */
-MUST_USE bool store_connect(struct store **out, const struct store_place *place,
-                            enum store_opening opening, struct error *err);
-/* A write transaction without store_begin's locks and checks. */
-MUST_USE bool store_begin_as(struct store *store, const struct state *leader,
-                             enum durability durability, struct error *err);
-/* Fails if a newer version has migrated the store, or the deployment has moved. */
-MUST_USE bool store_check_usable(struct store *store, struct error *err);
-
-/* Applies the embedded migrations that the store lacks. *present is false if it has none and
- * `opening` creates nothing. */
-MUST_USE bool schema_migrate(struct store *store, bool *present, enum store_opening opening,
-                             struct error *err);
-MUST_USE bool schema_check(struct store *store, struct error *err);
-
-/* In a transaction: creates or updates the state's row for its new leader, and reads `takeover`. */
-MUST_USE bool state_claim(struct state *state, struct error *err);
-/* Like state_still_leads, but also true while it retires. */
-bool state_holds_lead(const struct state *state);
-/* Whether no other deployment on the chain may use this state's wallet. */
-bool state_needs_wallet(const struct state *state);
-/* The ERROR_LOCKED of each kind. */
-void state_refuse_held(const struct state *state, const char *holder, struct error *err);
-void state_refuse_wallet(struct state *state, const char *holder, struct error *err);
-void state_refuse_lost(const struct state *state, struct error *err);
-
-/* "pid 812 on host-a". */
-const char *process_name(struct arena *arena);
-/* Positive numbers of 63 bits. */
-int64_t number_from_text(const char *text);
-int64_t number_at_random(void);

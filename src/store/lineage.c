@@ -1,18 +1,15 @@
 #include "store/lineage.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "store/driver.h"
-#include "store/witness.h"
+#include "store/mark_file.h"
 
 /* A mark that starts at the clock's time passes every older one, as sends are slower than this. */
 enum { MARKS_PER_MS = 1000 };
-
-static int64_t higher(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
 
 const char *lineage_judge(const struct lineage_facts *facts) {
     if (facts->mark < facts->seen_mark)
@@ -48,7 +45,8 @@ static bool read_stored(const struct state *state, struct lineage_facts *out, st
 static bool gather(const struct state *state, struct lineage_facts *out, struct error *err) {
     struct store *store = state->store;
     if (!read_stored(state, out, err)) return false;
-    out->seen_mark = higher(store->lineage.seen_mark, witness_find(&store->scratch, state).mark);
+    struct mark_file file = mark_file_find(&store->scratch, &store->place);
+    out->seen_mark = MAX(store->lineage.seen_mark, file.mark);
     out->led_last = store->lineage.led_last;
     return store->driver->find_origin(state, &out->found, &out->was_replica, err);
 }
@@ -75,46 +73,47 @@ static bool record_origin(const struct state *state, struct error *err) {
                        SQL_VALUES(sql_integer(state->id)), err));
 }
 
-static void warn_of_witness(struct store *store, const struct error *err) {
+static void warn_of_mark_file(struct store *store, const struct error *err) {
     if (store->lineage.warned) return;
     store->lineage.warned = true;
     log_warning("after a restart, the relay may not notice a store that has gone back: %s",
                 err->message);
 }
 
-/* Only after the commit, or a crash would leave a witness to something that never happened. */
-static void testify(struct store *store) {
+/* Only after the commit, or a crash would leave a mark for a send that never happened. */
+static void record_mark(struct store *store) {
     struct lineage_memory *memory = &store->lineage;
     struct error err;
     memory->seen_mark = memory->next_mark;
-    memory->led_last = memory->state.lead;
-    if (!witness_advance(&store->scratch, &memory->state, memory->witnessed_mark, memory->seen_mark,
-                         &err))
-        warn_of_witness(store, &err);
-    memory->witnessed_mark = memory->seen_mark;
+    memory->led_last = memory->next_led_last;
+    if (!mark_file_advance(&store->scratch, &store->place, memory->file_mark, memory->seen_mark,
+                           &err))
+        warn_of_mark_file(store, &err);
+    memory->file_mark = memory->seen_mark;
 }
 
-static void testify_after_commit(const struct state *state, int64_t mark) {
+static void record_after_commit(const struct state *state, int64_t mark) {
     struct store *store = state->store;
-    store->lineage.state = *state;
+    store->lineage.next_led_last = state->lead;
     store->lineage.next_mark = mark;
-    store->after_commit = testify;
+    store->after_commit = record_mark;
 }
 
 bool lineage_adopt(const struct state *state, bool anew, struct error *err) {
     struct store *store = state->store;
     struct lineage_facts stored;
-    struct witness witness;
-    if (!witness_establish(&store->scratch, &witness, state, err)) {
+    struct mark_file file;
+    if (!mark_file_establish(&store->scratch, &file, &store->place, err)) {
         /* PostgreSQL's clients need no disk. */
         if (!store->place.database_url) return false;
-        warn_of_witness(store, err);
+        warn_of_mark_file(store, err);
     }
     if (!read_stored(state, &stored, err)) return false;
-    int64_t mark = higher(stored.mark, higher(store->lineage.seen_mark, witness.mark));
-    if (anew || !stored.has_origin) mark = higher(mark + 1, clock_wall_ms() * MARKS_PER_MS);
-    store->lineage.witnessed_mark = witness.mark;
-    testify_after_commit(state, mark);
+    int64_t mark = MAX(stored.mark, MAX(store->lineage.seen_mark, file.mark));
+    int64_t clock_mark = clock_wall_ms() * MARKS_PER_MS;
+    if (anew || !stored.has_origin) mark = MAX(mark + 1, clock_mark);
+    store->lineage.file_mark = file.mark;
+    record_after_commit(state, mark);
     return record_origin(state, err) &&
            store_exec(store, "UPDATE state SET send_mark = $2 WHERE state_id = $1",
                       SQL_VALUES(sql_integer(state->id), sql_integer(mark)), err);
@@ -133,7 +132,7 @@ bool lineage_note_send(struct state *state, struct error *err) {
     if (rows.count == 0)
         state_refuse_lost(state, err);
     else
-        testify_after_commit(state, rows.items[0][0].integer);
+        record_after_commit(state, rows.items[0][0].integer);
     return rows.count > 0;
 }
 
@@ -141,10 +140,11 @@ bool lineage_follow(const struct state *state, bool *went_back, struct error *er
     struct lineage_memory *memory = &state->store->lineage;
     struct lineage_facts stored;
     store_enter(state->store);
-    if (!memory->seen_mark) memory->seen_mark = witness_find(&state->store->scratch, state).mark;
+    if (!memory->seen_mark)
+        memory->seen_mark = mark_file_find(&state->store->scratch, &state->store->place).mark;
     bool ok = read_stored(state, &stored, err);
     *went_back = stored.mark < memory->seen_mark;
-    memory->seen_mark = higher(memory->seen_mark, stored.mark);
+    memory->seen_mark = MAX(memory->seen_mark, stored.mark);
     memory->led_last = false;
     store_leave(state->store);
     return ok;

@@ -1,5 +1,5 @@
 /* Whether a publishing relay's store still knows of every post that was sent. The evidence is a
- * mark that grows with each send and is also kept in memory and in a witness file, and the store's
+ * mark that grows with each send and is also kept in memory and in a mark file, and the store's
  * origin, which a copy or a promoted replica does not share. All but lineage_judge and
  * lineage_follow run inside the caller's transaction. */
 #pragma once
@@ -14,7 +14,7 @@ struct origin {
 
 struct lineage_facts {
     int64_t mark;      /* In the store. */
-    int64_t seen_mark; /* The highest that this process or its witness file knows. */
+    int64_t seen_mark; /* The highest that this process or its mark file knows. */
     bool has_origin;   /* False before the relay's first start. */
     struct origin recorded, found;
     bool was_replica; /* Since its start, the server has streamed from another. */
@@ -27,7 +27,7 @@ const char *lineage_judge(const struct lineage_facts *facts);
 /* The same, from the store and its surroundings. */
 MUST_USE bool lineage_examine(const struct state *state, const char **doubt, struct error *err);
 /* Makes the store as it is now the one that counts. After a doubt, `anew` puts its mark beyond
- * that of any witness, on this machine or another. */
+ * that of any mark file, on this machine or another. */
 MUST_USE bool lineage_adopt(const struct state *state, bool anew, struct error *err);
 /* For the leader, in the durable transaction that precedes a send. It loses the lead if the store
  * has gone back, or another instance has found so. */

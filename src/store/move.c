@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "store/driver.h"
+#include "store/lineage.h"
 #include "store/tables.h"
 
 struct move {
@@ -13,10 +15,6 @@ struct move {
     struct tables tables;
     int64_t token;
 };
-
-static struct sql_value deployment_of(const struct move *move) {
-    return sql_text(move->from->place.deployment);
-}
 
 static bool check_stopped(struct move *move, struct error *err) {
     struct state_summary *states;
@@ -32,12 +30,12 @@ static bool check_stopped(struct move *move, struct error *err) {
 /* Makes way, unless that would lose anything but an unfinished copy of the same original. */
 static bool clear_destination(struct move *move, struct error *err) {
     struct sql_rows unfinished, rows;
-    struct sql_values deployment = SQL_VALUES(deployment_of(move));
+    struct sql_values deployment = SQL_VALUES(sql_deployment(move->from));
     if (!store_exec(move->to, move->to->driver->lock_deployment_sql, deployment, err) ||
         !store_query(move->to, move->arena, &unfinished,
                      "DELETE FROM deployment WHERE deployment = $1 "
                      "RETURNING presence = 'arriving' AND move_token = $2",
-                     SQL_VALUES(deployment_of(move), sql_integer(move->token)), err))
+                     SQL_VALUES(sql_deployment(move->from), sql_integer(move->token)), err))
         return false;
     bool replaceable = unfinished.count > 0 && unfinished.items[0][0].integer;
     for (size_t i = 0; i < move->tables.count; i++) {
@@ -64,7 +62,7 @@ static bool copy_tables(struct move *move, struct error *err) {
     move->report->copied = true;
     return lineage_hand_over(move->from, move->to, err) &&
            store_exec(move->to, "UPDATE deployment SET presence = 'arriving' WHERE deployment = $1",
-                      SQL_VALUES(deployment_of(move)), err);
+                      SQL_VALUES(sql_deployment(move->from)), err);
 }
 
 /* The original's transaction keeps services and operators from changing it meanwhile. */
@@ -94,7 +92,7 @@ static bool run_move(struct move *move, struct error *err) {
     if (!store_query(move->to, move->arena, &released,
                      "UPDATE deployment SET presence = 'here' "
                      "WHERE deployment = $1 AND move_token = $2 RETURNING 1",
-                     SQL_VALUES(deployment_of(move), sql_integer(move->token)), err))
+                     SQL_VALUES(sql_deployment(move->from), sql_integer(move->token)), err))
         return failure_in(err, "%s", "the move is not finished; run it again");
     return released.count > 0 ||
            failure(err, ERROR_USAGE, "the state in %s has already moved to %s, and is not in %s",

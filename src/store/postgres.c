@@ -8,12 +8,12 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "store/lineage.h"
 
 enum {
     STATEMENT_MS_MAX = 8000,
     IDLE_TRANSACTION_MS_MIN = 5000,
 };
-static const char CONNECT_TIMEOUT_S[] = "5";
 
 /* From the server's catalogue of types. */
 enum {
@@ -180,21 +180,6 @@ static bool send_statement(struct store *store, struct statement *statement,
                    err);
 }
 
-static void ignore_notice(void *context, const char *message) {
-    (void)context;
-    (void)message;
-}
-
-PGconn *postgres_connect(const char *url) {
-    /* Of several hosts, only the primary will do. The URL overrides what comes before it. */
-    const char *names[] = {"connect_timeout", "target_session_attrs", "dbname", "client_encoding",
-                           NULL};
-    const char *values[] = {CONNECT_TIMEOUT_S, "read-write", url, "UTF8", NULL};
-    PGconn *server = PQconnectdbParams(names, values, true);
-    PQsetNoticeProcessor(server, ignore_notice, NULL);
-    return server;
-}
-
 static bool check_own_session(struct store *store, struct error *err) {
     PGconn *server = store->postgres->server;
     switch (postgres_pooling(server, store->place.database_url)) {
@@ -304,6 +289,36 @@ static void roll_back(struct store *store) {
         disconnect(store);
 }
 
+/* Hosted servers may refuse these functions; their timeline then stays unknown. */
+static const char READ_LOG_SCRIPT[] =
+    "DO $$ BEGIN PERFORM set_config('keepwatch.timeline', "
+    "('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::bigint::text, true), "
+    "set_config('keepwatch.was_replica', (pg_last_wal_receive_lsn() IS NOT NULL)::text, true); "
+    "EXCEPTION WHEN OTHERS THEN NULL; END $$";
+
+/* A row's xmin names the transaction that wrote it. Replication, VACUUM and pg_upgrade keep it,
+ * while loading a dump writes the row anew. */
+static const char ORIGIN_SQL[] = "SELECT (SELECT xmin::text FROM origin WHERE state_id = $1), "
+                                 "NULLIF(current_setting('keepwatch.timeline', true), '')::bigint, "
+                                 "current_setting('synchronous_standby_names') <> '' "
+                                 "AND current_setting('synchronous_commit') <> 'local', "
+                                 "current_setting('keepwatch.was_replica', true) = 'true'";
+
+/* What tells a database from a dump of it, or from a replica that has been promoted. */
+static bool find_origin(const struct state *state, struct origin *out, bool *was_replica,
+                        struct error *err) {
+    struct store *store = state->store;
+    struct sql_rows rows;
+    if (!store_exec(store, READ_LOG_SCRIPT, SQL_NO_VALUES, err) ||
+        !store_query(store, &store->scratch, &rows, ORIGIN_SQL, SQL_VALUES(sql_integer(state->id)),
+                     err))
+        return false;
+    const struct sql_value *row = rows.items[0];
+    *out = (struct origin){row[0].text, row[1].integer, row[2].integer};
+    *was_replica = row[3].integer;
+    return true;
+}
+
 const struct driver postgres_driver = {
     .open = open_store,
     .close = disconnect,
@@ -315,7 +330,7 @@ const struct driver postgres_driver = {
     .lead = postgres_lead,
     .resign = postgres_resign,
     .observe = postgres_observe,
-    .find_origin = postgres_find_origin,
+    .find_origin = find_origin,
     .insert_verb = "INSERT",
     .without_rowid = "",
     .find_schema_sql =

@@ -1,14 +1,10 @@
-/* What the files of the PostgreSQL driver share. */
+/* The PostgreSQL driver: what postgres.c and postgres_lease.c share. */
 #pragma once
 
-#include <libpq-fe.h>
+#include "store/postgres_server.h"
+#include "store/state.h"
 
-#include "store/driver.h"
-
-enum {
-    POSTGRES_QUEUE_MAX = 256,
-    POSTGRES_SILENCE_MS_MAX = 10000, /* Longer than a statement, so that a server says why first. */
-};
+enum { POSTGRES_QUEUE_MAX = 256 };
 
 /* Something sent whose answer has not been read. */
 struct request {
@@ -27,21 +23,6 @@ struct postgres_connection {
     int64_t instance;           /* Tells this store's own lease after a reconnection. */
     int64_t standing_by_for;    /* The state that this session is shown to wait for, or 0. */
 };
-
-/* No message of either quotes a credential. */
-MUST_USE bool postgres_check_url(const char *url, struct error *err);
-const char *postgres_name(struct arena *arena, const char *url);
-
-/* Look at the result's status. */
-PGconn *postgres_connect(const char *url);
-
-enum pooling { POOLING_OWN_SESSION, POOLING_SHARED_SESSION, POOLING_NO_ANSWER };
-/* For a new connection, before anything is set in its session. */
-enum pooling postgres_pooling(PGconn *client, const char *url);
-void postgres_refuse_pooler(const struct store *store, struct error *err);
-
-bool postgres_find_origin(const struct state *state, struct origin *out, bool *was_replica,
-                          struct error *err);
 
 bool postgres_lead(struct state *state, struct error *err);
 void postgres_resign(struct state *state);

@@ -31,11 +31,11 @@
 
 enum {
     RENEWALS_PER_LEASE = 3,
-    FIRST_TURN_MS = 2000, /* For the standby that has offered relief. */
+    FIRST_TURN_MS = 2000, /* For the standby that has offered to take over. */
     TRUSTED_PERCENT = 90, /* Of a lease, by our own clock, which may run slow. */
 };
 
-struct grip {
+struct renewer {
     struct state state; /* A copy for the thread. */
     pthread_t thread;
     int stop_event;
@@ -85,10 +85,10 @@ bool lease_fence(const struct state *leader, struct error *err) {
 
 static void *keep_lease(void *argument) {
     enum { RETRY_MS = 50 };
-    struct grip *grip = argument;
-    struct state *state = &grip->state;
+    struct renewer *renewer = argument;
+    struct state *state = &renewer->state;
     while (state_holds_lead(state)) {
-        struct pollfd ends[] = {{grip->stop_event, POLLIN, 0}, {grip->socket, POLLRDHUP, 0}};
+        struct pollfd ends[] = {{renewer->stop_event, POLLIN, 0}, {renewer->socket, POLLRDHUP, 0}};
         int64_t wait_ms = due_in_ms(state);
         if (poll(ends, COUNT_OF(ends), wait_ms > RETRY_MS ? (int)wait_ms : RETRY_MS) > 0) break;
         struct error err;
@@ -102,14 +102,15 @@ static void *keep_lease(void *argument) {
 }
 
 static void start_keeping(struct state *state) {
-    struct grip *grip = state->lead->grip = malloc(sizeof *grip);
-    INVARIANT(grip);
-    *grip = (struct grip){.state = *state,
-                          .stop_event = eventfd(0, EFD_CLOEXEC),
-                          .socket =
-                              fcntl(PQsocket(state->store->postgres->server), F_DUPFD_CLOEXEC, 0)};
+    struct renewer *renewer = state->lead->hold = malloc(sizeof *renewer);
+    INVARIANT(renewer);
+    *renewer = (struct renewer){
+        .state = *state,
+        .stop_event = eventfd(0, EFD_CLOEXEC),
+        .socket = fcntl(PQsocket(state->store->postgres->server), F_DUPFD_CLOEXEC, 0)};
     state->store->postgres->lead = state->lead;
-    INVARIANT(grip->stop_event >= 0 && pthread_create(&grip->thread, NULL, keep_lease, grip) == 0);
+    INVARIANT(renewer->stop_event >= 0 &&
+              pthread_create(&renewer->thread, NULL, keep_lease, renewer) == 0);
 }
 
 static struct rival read_rival(const struct state *state, const struct sql_value *row) {
@@ -220,7 +221,7 @@ bool postgres_lead(struct state *state, struct error *err) {
     INVARIANT(!store->postgres->lead);
     struct rival *rivals;
     size_t count;
-    /* A first look takes no lock, so standbys never delay the leader. */
+    /* The first check takes no lock, so standbys never delay the leader. */
     if (!find_rivals(state, &rivals, &count, RIVALS_SQL, err)) return false;
     for (size_t i = 0; i < count; i++)
         if (!end_session(store, &rivals[i], err)) return false;
@@ -233,13 +234,13 @@ bool postgres_lead(struct state *state, struct error *err) {
 
 void postgres_resign(struct state *state) {
     struct store *store = state->store;
-    struct grip *grip = state->lead->grip;
-    if (!grip) return;
-    eventfd_write(grip->stop_event, 1);
-    pthread_join(grip->thread, NULL);
-    close(grip->stop_event);
-    close(grip->socket);
-    free(grip);
+    struct renewer *renewer = state->lead->hold;
+    if (!renewer) return;
+    eventfd_write(renewer->stop_event, 1);
+    pthread_join(renewer->thread, NULL);
+    close(renewer->stop_event);
+    close(renewer->socket);
+    free(renewer);
 
     store_enter(store);
     store->postgres->lead = NULL;

@@ -4,10 +4,6 @@
 
 #include "store/driver.h"
 
-struct sql_value sql_deployment(const struct store *store) {
-    return sql_text(store->place.deployment);
-}
-
 bool acceptance_add(struct store *store, const struct acceptance *acceptance, struct error *err) {
     return store_exec(store,
                       "INSERT INTO acceptance (deployment, id, revision, digest, modules, at_ms) "

@@ -1,8 +1,9 @@
-/* Migrations: the embedded files of src/store/schema/, in order. A store's version is how many of
- * them it has had. */
+#include "store/schema.h"
+
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/embedded.h"
 #include "store/driver.h"
 

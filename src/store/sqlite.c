@@ -1,13 +1,16 @@
-/* The SQLite driver: statements and transactions. */
-#include "store/sqlite.h"
-
+/* The SQLite driver: statements, transactions, and the locks by which a process leads. */
 #include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "store/witness.h"
+#include "store/lineage.h"
+#include "store/mark_file.h"
 
 enum {
     BUSY_WAIT_MS_MAX = 10000,
@@ -16,6 +19,7 @@ enum {
     BUSY_SHORT_NAPS = 500,
     CHECKPOINT_PAGES = 500,
     CHECKPOINT_PAGES_MAX = 1000,
+    HOLDER_BYTES_MAX = 256,
     OPEN_FLAGS = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
 };
 
@@ -203,9 +207,97 @@ static void roll_back(struct store *store) {
 static bool find_origin(const struct state *state, struct origin *out, bool *was_replica,
                         struct error *err) {
     (void)err;
-    *out = (struct origin){.stamp = witness_find(&state->store->scratch, state).birth};
+    *out = (struct origin){.stamp =
+                               mark_file_find(&state->store->scratch, &state->store->place).birth};
     *was_replica = false;
     return true;
+}
+
+/* Kernel locks on .lock files, which name their holder. They are open file description locks, which
+ * can be tested without being taken. */
+struct locks {
+    int state_file;
+    int wallet_file;
+};
+
+static const char *state_lock_path(struct arena *arena, const struct state *state) {
+    const struct store_place *place = &state->store->place;
+    const struct state_key *key = &state->key;
+    return arena_printf(arena, "%s/%s.%s-%s%s%s.lock", place->folder, place->deployment,
+                        key->service, key->live ? "live" : "dry-run", *key->wallet ? "-" : "",
+                        text_lower(arena, key->wallet));
+}
+
+static const char *wallet_lock_path(struct arena *arena, const struct state *state) {
+    const struct store_place *place = &state->store->place;
+    return arena_printf(arena, "%s/wallet-%" PRId64 "-%s.lock", place->folder, place->chain_id,
+                        text_lower(arena, state->key.wallet));
+}
+
+/* Success with a *holder means that another process has the lock. */
+static bool take_lock(struct store *store, int *file, const char **holder, const char *path,
+                      struct error *err) {
+    struct arena *arena = &store->scratch;
+    *file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (*file < 0) return sqlite_file_failure(path, err);
+    if (fcntl(*file, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0) {
+        /* Padded, so that one write replaces the last holder's name. */
+        const char *line = arena_printf(
+            arena, "%-*s\n", HOLDER_BYTES_MAX - 1,
+            arena_printf(arena, "%s, deployment %s", process_name(arena), store->place.deployment));
+        return write(*file, line, strlen(line)) > 0 || sqlite_file_failure(path, err);
+    }
+    if (errno != EAGAIN && errno != EACCES) return sqlite_file_failure(path, err);
+    char line[HOLDER_BYTES_MAX];
+    ssize_t size = read(*file, line, sizeof line);
+    *holder = size > 0 ? text_trim(arena, line, (size_t)size) : "just starting";
+    return true;
+}
+
+static bool take_locks(struct state *state, struct locks *locks, struct error *err) {
+    struct store *store = state->store;
+    struct arena *arena = &store->scratch;
+    const char *holder = NULL;
+    if (!take_lock(store, &locks->state_file, &holder, state_lock_path(arena, state), err))
+        return false;
+    if (holder) {
+        state_refuse_held(state, arena_copy(arena, holder, strcspn(holder, ",")), err);
+        return false;
+    }
+    if (!state_needs_wallet(state)) return true;
+    if (!take_lock(store, &locks->wallet_file, &holder, wallet_lock_path(arena, state), err))
+        return false;
+    if (holder) state_refuse_wallet(state, holder, err);
+    return !holder;
+}
+
+static bool lead(struct state *state, struct error *err) {
+    struct store *store = state->store;
+    struct locks *locks = state->lead->hold = malloc(sizeof *locks);
+    INVARIANT(locks);
+    *locks = (struct locks){-1, -1};
+    state->lead->until_ms = INT64_MAX;
+    return (sqlite_in_memory(&store->place) || take_locks(state, locks, err)) &&
+           store_begin_as(store, NULL, COMMIT_RELAXED, err) &&
+           store_end(store, state_claim(state, err), err);
+}
+
+static void resign(struct state *state) {
+    struct locks *locks = state->lead->hold;
+    if (locks->wallet_file >= 0) close(locks->wallet_file);
+    if (locks->state_file >= 0) close(locks->state_file);
+    free(locks);
+}
+
+static bool observe(struct arena *arena, struct state_summary *summary, struct error *err) {
+    const char *path = state_lock_path(arena, &summary->state);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return errno == ENOENT || sqlite_file_failure(path, err);
+    struct flock lock = {.l_type = F_WRLCK};
+    bool ok = fcntl(file, F_OFD_GETLK, &lock) == 0 || sqlite_file_failure(path, err);
+    close(file);
+    summary->running = lock.l_type != F_UNLCK;
+    return ok;
 }
 
 const struct driver sqlite_driver = {
@@ -216,9 +308,9 @@ const struct driver sqlite_driver = {
     .begin = begin,
     .commit = commit,
     .roll_back = roll_back,
-    .lead = sqlite_lead,
-    .resign = sqlite_resign,
-    .observe = sqlite_observe,
+    .lead = lead,
+    .resign = resign,
+    .observe = observe,
     .find_origin = find_origin,
     /* Spares the journal that would undo half a statement: the transaction is undone anyway. */
     .insert_verb = "INSERT OR FAIL",

@@ -1,4 +1,5 @@
-/* The SQLite file: creating it, and explaining what is wrong with it. */
+#include "store/sqlite_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,8 +7,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "store/sqlite.h"
 
 /* SQLite would take a shorter file for a new store. */
 enum { PAGE_BYTES_MIN = 512 };

@@ -1,4 +1,5 @@
-/* Leading a state, as far as it is the same for both drivers. */
+#include "store/state.h"
+
 #include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -65,7 +66,7 @@ bool state_claim(struct state *state, struct error *err) {
                      "holder, started_ms, token) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
                      "ON CONFLICT (state_id) DO UPDATE SET holder = $7, started_ms = $8, "
                      "token = $9, relief = 0 RETURNING unsettled",
-                     SQL_VALUES(sql_integer(state->id), sql_text(store->place.deployment),
+                     SQL_VALUES(sql_integer(state->id), sql_deployment(store),
                                 sql_integer(store->place.chain_id), sql_text(state->key.service),
                                 sql_integer(state->key.live), sql_text(state->key.wallet),
                                 sql_text(process_name(&store->scratch)),
@@ -130,7 +131,7 @@ bool state_list(struct store *store, struct arena *arena, struct state_summary *
     if (!store_query(store, arena, &rows,
                      "SELECT state_id, service, live, wallet, holder, started_ms FROM state "
                      "WHERE deployment = $1 ORDER BY service, live DESC, wallet",
-                     SQL_VALUES(sql_text(store->place.deployment)), err))
+                     SQL_VALUES(sql_deployment(store)), err))
         return false;
     *out = ARENA_NEW(arena, struct state_summary, rows.count);
     for (size_t i = 0; i < rows.count; i++) {

@@ -34,11 +34,6 @@ bool state_still_leads(const struct state *state);
 /* Makes state_still_leads false, while what is under way can still be committed. */
 void state_retire(struct state *state);
 
-enum durability {
-    COMMIT_DURABLE, /* On disk before the commit returns, with all earlier commits. */
-    COMMIT_RELAXED, /* For what can be found out again: a power cut may undo it. */
-};
-
 /* The leader's write transaction, ended by store_end. ERROR_LOCKED if the lead has passed on. */
 MUST_USE bool state_begin(struct state *state, enum durability durability, struct error *err);
 
@@ -57,3 +52,22 @@ struct state_summary {
 /* All states of the deployment, for commands that work beside a service. */
 MUST_USE bool state_list(struct store *store, struct arena *arena, struct state_summary **out,
                          size_t *count, struct error *err);
+
+/* The rest is for the two drivers. */
+
+/* In a transaction: creates or updates the state's row for its new leader, and reads `takeover`. */
+MUST_USE bool state_claim(struct state *state, struct error *err);
+/* Like state_still_leads, but also true while it retires. */
+bool state_holds_lead(const struct state *state);
+/* Whether no other deployment on the chain may use this state's wallet. */
+bool state_needs_wallet(const struct state *state);
+/* The ERROR_LOCKED of each kind. */
+void state_refuse_held(const struct state *state, const char *holder, struct error *err);
+void state_refuse_wallet(struct state *state, const char *holder, struct error *err);
+void state_refuse_lost(const struct state *state, struct error *err);
+
+/* "pid 812 on host-a". */
+const char *process_name(struct arena *arena);
+/* Positive numbers of 63 bits. */
+int64_t number_from_text(const char *text);
+int64_t number_at_random(void);

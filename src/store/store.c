@@ -1,120 +1,166 @@
-/* Statements and transactions, the same for both drivers. */
+#include "store/store.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "store/driver.h"
+#include "store/postgres_server.h"
+#include "store/schema.h"
+#include "store/sqlite_file.h"
 
-enum { INSERT_ROWS_MAX = 64 };
+enum { LEASE_S_MAX = 3600 };
 
-struct sql_value sql_integer(int64_t integer) {
-    return (struct sql_value){SQL_INTEGER, integer, ""};
+static const char *default_folder(struct arena *arena, const struct settings *settings) {
+    const char *state_home = settings_environment(settings, "XDG_STATE_HOME");
+    const char *home = settings_environment(settings, "HOME");
+    if (state_home && *state_home == '/') return arena_printf(arena, "%s/keepwatch", state_home);
+    return home ? arena_printf(arena, "%s/.local/state/keepwatch", home) : NULL;
 }
 
-struct sql_value sql_text(const char *text) {
-    return (struct sql_value){text ? SQL_TEXT : SQL_NULL, 0, text ? text : ""};
+bool store_place_read(struct arena *arena, struct store_place *out, struct settings *settings,
+                      int64_t chain_id, const char *core, struct error *err) {
+    const char *deployment =
+        arena_printf(arena, "%" PRId64 "-%s", chain_id, text_lower(arena, core));
+    *out = (struct store_place){.deployment = deployment, .chain_id = chain_id};
+    if (!settings_text(settings, &out->folder, "STATE_DIR", err) ||
+        !settings_text(settings, &out->database_url, "DATABASE_URL", err) ||
+        !settings_integer(settings, &out->lease_s, "LEASE_S", 1, LEASE_S_MAX, err))
+        return false;
+
+    const char *home = settings_environment(settings, "HOME");
+    if (!out->folder)
+        out->folder = default_folder(arena, settings);
+    else if (strncmp(out->folder, "~/", 2) == 0) /* No shell has expanded it in a .env file. */
+        out->folder = home ? arena_printf(arena, "%s%s", home, out->folder + 1) : NULL;
+    if (out->database_url) return postgres_check_url(out->database_url, err);
+    return out->folder || failure(err, ERROR_USAGE, "HOME is not set: set STATE_DIR to a path");
 }
 
-void store_enter(struct store *store) {
-    pthread_mutex_lock(&store->mutex);
-    store->depth++;
+const char *store_place_name(struct arena *arena, const struct store_place *place) {
+    return place->database_url ? postgres_name(arena, place->database_url)
+                               : sqlite_path(arena, place);
 }
 
-void store_leave(struct store *store) {
-    if (--store->depth == 0) arena_reset(&store->scratch);
-    pthread_mutex_unlock(&store->mutex);
+static const char *copy_optional(struct arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
 }
 
-static struct statement *find_statement(struct store *store, const char *sql) {
-    size_t bytes = strlen(sql);
-    for (size_t i = 0; i < store->statement_count; i++) {
-        struct statement *known = store->statements[i];
-        if (known->sql_bytes == bytes && memcmp(known->sql, sql, bytes) == 0) return known;
-    }
-    struct statement *statement = ARENA_NEW(&store->arena, struct statement, 1);
-    *statement = (struct statement){arena_strdup(&store->arena, sql), bytes, NULL};
-    *ARENA_PUSH(&store->arena, store->statements, store->statement_count) = statement;
-    return statement;
+static struct store *store_create(const struct store_place *place) {
+    struct store *store = malloc(sizeof *store);
+    INVARIANT(store);
+    *store = (struct store){.driver = place->database_url ? &postgres_driver : &sqlite_driver,
+                            .place = *place};
+    pthread_mutexattr_t recursive;
+    pthread_mutexattr_init(&recursive);
+    pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
+    pthread_mutex_init(&store->mutex, &recursive);
+    pthread_mutexattr_destroy(&recursive);
+    store->place.folder = copy_optional(&store->arena, place->folder);
+    store->place.database_url = copy_optional(&store->arena, place->database_url);
+    store->place.deployment = arena_strdup(&store->arena, place->deployment);
+    store->name = store_place_name(&store->arena, place);
+    return store;
 }
 
-static bool transaction_stands(const struct store *store, struct error *err) {
-    if (!store->in_transaction || store->transaction_error.kind == ERROR_NONE) return true;
-    *err = store->transaction_error;
-    return false;
+void store_close(struct store *store) {
+    if (!store) return;
+    if (store->connection) store->driver->close(store);
+    arena_free(&store->scratch);
+    arena_free(&store->arena);
+    free(store);
 }
 
-bool store_query(struct store *store, struct arena *arena, struct sql_rows *out, const char *sql,
-                 struct sql_values values, struct error *err) {
-    if (out) *out = (struct sql_rows){0};
+static void keep_if(struct store **store, bool keep) {
+    if (keep) return;
+    store_close(*store);
+    *store = NULL;
+}
+
+bool store_connect(struct store **out, const struct store_place *place, enum store_opening opening,
+                   struct error *err) {
+    struct store *store = *out = store_create(place);
+    bool present = false;
     store_enter(store);
-    bool ok = transaction_stands(store, err) &&
-              store->driver->run(store, arena, out, find_statement(store, sql), values, err);
-    if (!ok) store->transaction_error = *err;
+    bool ok = store->driver->open(store, opening, err) &&
+              (!store->connection || schema_migrate(store, &present, opening, err));
     store_leave(store);
+    keep_if(out, ok && present);
     return ok;
 }
 
-bool store_exec(struct store *store, const char *sql, struct sql_values values, struct error *err) {
-    return store_query(store, NULL, NULL, sql, values, err);
+static bool check_deployment(struct store *store, bool *present, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(store, &store->scratch, &rows,
+                     "SELECT presence, moved_to FROM deployment WHERE deployment = $1",
+                     SQL_VALUES(sql_deployment(store)), err))
+        return false;
+    *present = rows.count > 0;
+    const char *presence = *present ? rows.items[0][0].text : "";
+    if (strcmp(presence, "moved") == 0)
+        return failure(err, ERROR_USAGE,
+                       "the state in %s has moved to %s; set DATABASE_URL to use it there",
+                       store->name, rows.items[0][1].text);
+    if (strcmp(presence, "arriving") == 0)
+        return failure(err, ERROR_USAGE,
+                       "the move to %s has not finished; run `keepwatch move` again", store->name);
+    return true;
 }
 
-static const char *insert_sql(struct store *store, const char *into, size_t column_count,
-                              size_t row_count) {
-    struct buffer sql = {.arena = &store->scratch};
-    buffer_printf(&sql, "%s INTO %s VALUES ", store->driver->insert_verb, into);
-    for (size_t i = 0; i < row_count * column_count; i++) {
-        buffer_puts(&sql, i % column_count ? ",$" : i ? "),($" : "($");
-        wei_append(&sql, (wei)i + 1, UNIT_WEI); /* Far cheaper than printf. */
-    }
-    buffer_char(&sql, ')');
-    return buffer_text(&sql);
-}
-
-bool store_insert(struct store *store, const char *into, size_t column_count,
-                  struct sql_values values, struct error *err) {
-    INVARIANT(column_count > 0 && values.count % column_count == 0);
-    store_enter(store);
-    bool ok = true;
-    /* Only a few sizes, so that only a few statements are ever prepared. */
-    for (size_t row_count = INSERT_ROWS_MAX; row_count > 0; row_count /= 8) {
-        size_t count = row_count * column_count;
-        if (values.count < count) continue;
-        const char *sql = insert_sql(store, into, column_count, row_count);
-        for (; ok && values.count >= count; values.items += count, values.count -= count)
-            ok = store_exec(store, sql, (struct sql_values){values.items, count}, err);
-    }
-    store_leave(store);
-    return ok;
-}
-
-bool store_begin_as(struct store *store, const struct state *leader, enum durability durability,
-                    struct error *err) {
-    store_enter(store);
-    INVARIANT(!store->in_transaction);
-    store->in_transaction = true;
-    store->transaction_error.kind = ERROR_NONE;
-    return store->driver->begin(store, leader, durability, err) || store_end(store, false, err);
+bool store_check_usable(struct store *store, struct error *err) {
+    bool present;
+    return schema_check(store, err) && check_deployment(store, &present, err);
 }
 
 bool store_begin(struct store *store, struct error *err) {
     const char *lock = store->driver->lock_deployment_sql;
     if (!store_begin_as(store, NULL, COMMIT_DURABLE, err)) return false;
-    bool ok =
-        (!lock || store_exec(store, lock, SQL_VALUES(sql_text(store->place.deployment)), err)) &&
-        store_check_usable(store, err);
+    bool ok = (!lock || store_exec(store, lock, SQL_VALUES(sql_deployment(store)), err)) &&
+              store_check_usable(store, err);
     return ok || store_end(store, false, err);
 }
 
-bool store_end(struct store *store, bool ok, struct error *err) {
-    /* Waits out any other thread's transaction, so one that is open here is the caller's. */
-    store_enter(store);
-    INVARIANT(store->in_transaction || !ok);
-    if (store->in_transaction) {
-        ok = ok && transaction_stands(store, err) && store->driver->commit(store, err);
-        if (!ok) store->driver->roll_back(store);
-        if (ok && store->after_commit) store->after_commit(store);
-        store->after_commit = NULL;
-        store->in_transaction = false;
-        store_leave(store);
-    }
-    store_leave(store);
+/* To start afresh in PostgreSQL would forget the open transactions and waiting posts in SQLite. */
+static bool check_nothing_left_behind(struct store *store, struct error *err) {
+    struct store_place local = store->place;
+    if (!local.database_url || !local.folder) return true;
+    local.database_url = NULL;
+    struct store *old;
+    if (!store_connect(&old, &local, STORE_EXISTING, err)) return false;
+    struct sql_rows live = {0};
+    bool ok = !old || store_query(old, &store->scratch, &live,
+                                  "SELECT 1 FROM state, deployment "
+                                  "WHERE live = 1 AND presence = 'here'",
+                                  SQL_NO_VALUES, err);
+    if (ok && live.count > 0)
+        ok = failure(err, ERROR_USAGE,
+                     "this deployment has live state in %s and none in %s; run `keepwatch move`, "
+                     "or take that file away to start afresh",
+                     old->name, store->name);
+    store_close(old);
+    return ok;
+}
+
+static bool add_deployment(struct store *store, struct error *err) {
+    return check_nothing_left_behind(store, err) &&
+           store_begin_as(store, NULL, COMMIT_RELAXED, err) &&
+           store_end(store,
+                     store_exec(store,
+                                "INSERT INTO deployment (deployment) VALUES ($1) "
+                                "ON CONFLICT DO NOTHING",
+                                SQL_VALUES(sql_deployment(store)), err),
+                     err);
+}
+
+bool store_open(struct store **out, const struct store_place *place, enum store_opening opening,
+                struct error *err) {
+    if (!store_connect(out, place, opening, err)) return false;
+    if (!*out) return true;
+    bool present = false;
+    store_enter(*out);
+    bool ok = check_deployment(*out, &present, err);
+    if (ok && !present && opening == STORE_CREATE) present = ok = add_deployment(*out, err);
+    store_leave(*out);
+    keep_if(out, ok && present);
     return ok;
 }

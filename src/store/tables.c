@@ -3,6 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "store/driver.h"
+#include "store/state.h"
+
 enum { PAGE_ROWS = 2048 };
 
 /* Of a set of rows, in whatever order. */
@@ -117,7 +120,7 @@ static bool read_back(struct store *postgres, struct checksum *out, const struct
         arena_printf(scratch, "DECLARE all_%s CURSOR FOR SELECT %s FROM %s WHERE %s", table->name,
                      text_join(scratch, table->columns, ", "), table->name, table->filter);
     const char *fetch = arena_printf(scratch, "FETCH %d FROM all_%s", PAGE_ROWS, table->name);
-    bool ok = store_exec(postgres, declare, SQL_VALUES(sql_text(postgres->place.deployment)), err);
+    bool ok = store_exec(postgres, declare, SQL_VALUES(sql_deployment(postgres)), err);
     for (struct sql_rows rows; ok; arena_reset(&arena)) {
         ok = store_query(postgres, &arena, &rows, fetch, SQL_NO_VALUES, err);
         if (rows.count == 0) break;

@@ -1,7 +1,7 @@
 /* A deployment's rows in every table, whatever the migrations have made them. */
 #pragma once
 
-#include "store/driver.h"
+#include "store/store.h"
 
 struct table {
     const char *name;

@@ -27,7 +27,7 @@ test("an expected revert is recognised in every client's shape", async (t) => {
     geth: rpcError("execution reverted", 3, NOT_DUE),
     Besu: rpcError("Execution reverted", -32000, NOT_DUE),
     Nethermind: rpcError("execution reverted: revert", 3, NOT_DUE),
-    Parity: rpcError("VM execution error.", -32015, `Reverted ${NOT_DUE}`),
+    "Nethermind before 2025": rpcError("VM execution error.", -32015, `Reverted ${NOT_DUE}`),
     "older Nethermind": rpcError(
       "VM execution error.",
       -32015,

@@ -38,7 +38,8 @@ test("verify-full takes the right certificate, and no other CA or name", async (
   for (const [DATABASE_URL, cause] of [
     [verified(url, createCertificate(app.dir).certificate), /certificate verify failed/],
     [`${otherName}&hostaddr=127.0.0.1`, /does not match host name/],
-    [verified(url, "missing.pem"), /root certificate file .* does not exist/],
+    [verified(url, "certs-2027/missing.pem"), /file "certs-2027\/missing.pem" does not exist/],
+    [url.replace(/\/\w+$/, "/no_such_database"), /database "no_such_database" does not exist/],
   ]) {
     (await app.run("status", { DATABASE_URL })).expect(EXIT.FAULT, cause);
   }

@@ -33,10 +33,8 @@ static const char ANNOUNCE_HEADER[] =
     "announce:\n";
 
 static bool is_among(struct arena *arena, const char *name, const char *words) {
-    struct text_list list = text_split(arena, words);
-    for (size_t i = 0; i < list.count; i++)
-        if (strcasecmp(list.items[i], name) == 0) return true;
-    return false;
+    size_t index;
+    return text_list_find(&index, text_split(arena, words), name);
 }
 
 /* A file's name can hold anything. */

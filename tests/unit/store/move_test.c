@@ -4,6 +4,7 @@
 
 #include "places.h"
 #include "store/backup.h"
+#include "store/driver.h"
 #include "store/tables.h"
 
 enum { ROWS_PER_TABLE = 3, HISTORY_ROWS = 5000 };

@@ -260,6 +260,18 @@ TEST(no_message_shows_a_password) {
     assert_null(strstr(test_error.message, "Swordfish"));
 }
 
+TEST(only_the_credentials_of_a_url_are_masked) {
+    assert_ok(postgres_check_url("postgres://role_0123:first%40pw1@127.0.0.1/keepwatch_prod"
+                                 "?sslrootcert=/etc/own-ca.pem&sslpassword=second-pw",
+                                 &test_error));
+    assert_ok(postgres_check_url("sslkey=/etc/own-key.pem password='third pw'", &test_error));
+    error_set(&test_error, ERROR_FAULT,
+              "role_0123 first@pw1 second-pw third pw keepwatch_prod own-ca.pem own-key.pem");
+    assert_string_equal(
+        test_error.message,
+        "********* ********* ********* ******** keepwatch_prod own-ca.pem own-key.pem");
+}
+
 int main(void) {
     signal(SIGPIPE, SIG_IGN);
     const struct CMUnitTest tests[] = {
@@ -275,6 +287,7 @@ int main(void) {
         cmocka_unit_test(tables_keep_to_their_own_schema),
         cmocka_unit_test(a_role_needs_no_right_but_its_own_schema),
         cmocka_unit_test(no_message_shows_a_password),
+        cmocka_unit_test(only_the_credentials_of_a_url_are_masked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

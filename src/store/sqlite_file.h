@@ -1,4 +1,4 @@
-/* What the files of the SQLite driver share. */
+/* The files in STATE_DIR: creating them, and explaining what is wrong with them. */
 #pragma once
 
 #include <sqlite3.h>
@@ -20,7 +20,3 @@ MUST_USE bool file_create_private(const char *path, struct error *err);
 /* Explain the last failure on `db`, or errno's, and what to do about it. Both return false. */
 bool sqlite_failure(sqlite3 *db, const char *path, struct error *err);
 bool sqlite_file_failure(const char *path, struct error *err);
-
-bool sqlite_lead(struct state *state, struct error *err);
-void sqlite_resign(struct state *state);
-bool sqlite_observe(struct arena *arena, struct state_summary *summary, struct error *err);
