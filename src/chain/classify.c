@@ -194,7 +194,7 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
         call->status = RPC_LAGGING;
 }
 
-bool classify_is_pruned_state(const char *message) {
+bool classify_is_pruned_state(const struct rpc_call *call) {
     static const char *const TEXTS[] = {"missing trie node",
                                         "historical state",
                                         "state unavailable",
@@ -204,11 +204,11 @@ bool classify_is_pruned_state(const char *message) {
                                         "prun",
                                         "archive",
                                         "blockoutofrange"};
-    /* The node's own words come after its host's name, which may well hold "archive". */
-    const char *call = strstr(message, "eth_call"), *words = call ? strstr(call, ": ") : NULL;
-    for (size_t i = 0; words && i < COUNT_OF(TEXTS); i++)
-        if (strcasestr(words, TEXTS[i])) return true;
-    return words && strcmp(words, ": Internal error") == 0; /* Besu says no more. */
+    bool has_run = call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED;
+    if (!call->message || has_run || strcmp(call->method, "eth_call") != 0) return false;
+    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
+        if (strcasestr(call->message, TEXTS[i])) return true;
+    return strcmp(call->message, "Internal error") == 0; /* Besu says no more. */
 }
 
 bool classify_is_batch_refusal(const char *message) {

@@ -7,8 +7,8 @@
 void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);
 /* Whether the message refuses a batch as such. */
 bool classify_is_batch_refusal(const char *message);
-/* Whether an error is of an eth_call at a block whose state the node no longer keeps. */
-bool classify_is_pruned_state(const char *message);
+/* Whether it is an eth_call that failed because the node no longer keeps that block's state. */
+bool classify_is_pruned_state(const struct rpc_call *call);
 /* Whether a send was refused for a tip under the pool's own minimum, and not because it must outbid
  * another or the base fee. *stated is that minimum, or 0 if the message names none. */
 bool classify_is_tip_floor(wei *stated, const struct rpc_call *send);

@@ -1,6 +1,7 @@
 #include "chain/reader.h"
 
 #include "base/map.h"
+#include "chain/classify.h"
 
 struct reader {
     struct arena *arena;
@@ -186,6 +187,12 @@ const struct rpc_call *reader_find(const struct reader *reader, enum rpc_status 
     for (size_t i = 0; i < reader->count; i++)
         if (reader->calls[i]->status == status) return reader->calls[i];
     return NULL;
+}
+
+bool reader_met_pruned_state(const struct reader *reader) {
+    for (size_t i = 0; i < reader->count; i++)
+        if (classify_is_pruned_state(reader->calls[i])) return true;
+    return false;
 }
 
 enum eval reader_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {

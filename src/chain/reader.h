@@ -56,6 +56,8 @@ void reader_forgo_overrides(struct reader *reader);
 MUST_USE bool reader_fetch(struct reader *reader, struct error *err);
 /* The first call that has had this answer, or NULL. */
 const struct rpc_call *reader_find(const struct reader *reader, enum rpc_status status);
+/* Whether a call has failed because the node no longer keeps the block's state. */
+bool reader_met_pruned_state(const struct reader *reader);
 
 /* How far a step has got. A step does no I/O: it asks the reader for what it lacks. */
 enum eval {

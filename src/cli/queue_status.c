@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/output.h"
-#include "outbox/outbox.h"
+#include "outbox/operator.h"
 
 enum { PARKED_LINES_MAX = 10 };
 

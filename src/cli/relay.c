@@ -13,7 +13,7 @@ enum { PROGRESS_EVERY_MS = 2000 };
 /* The speed of a long scan. */
 struct meter {
     bool running;
-    struct relay_progress start;
+    struct scan_progress start;
     int64_t start_ms;
     int64_t shown_ms;
 };
@@ -58,15 +58,15 @@ static void on_identified(void *context, const struct identity *identity, int64_
         setup_print_identity(&session->setup, identity, block, accepted);
 }
 
-static void on_stored(void *context, const struct range *range) {
+static void on_stored(void *context, const struct post_batch *batch) {
     struct session *session = context;
-    relay_output_range(&session->output, wants_json(session), range,
+    relay_output_range(&session->output, wants_json(session), batch,
                        session->options.relay.outbox ? NULL : session->options.outbox);
     emit(session, &session->output);
-    session->new_posts += (int64_t)range->post_count;
+    session->new_posts += (int64_t)batch->post_count;
 }
 
-static void on_progressed(void *context, const struct relay_progress *progress) {
+static void on_progressed(void *context, const struct scan_progress *progress) {
     struct session *session = context;
     struct meter *meter = &session->meter;
     int64_t now_ms = clock_steady_ms();

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "cli/relay_status.h"
+#include "outbox/operator.h"
 
 /* Finality moves in steps: every 6.4 minutes on Ethereum. The alert rules have the same factor. */
 enum { FINALITY_AGE_FACTOR = 15 };

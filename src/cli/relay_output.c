@@ -58,9 +58,9 @@ static void report_return(struct buffer *out, bool json, const struct post *post
     }
 }
 
-static void report_undecodables(struct buffer *out, bool json, const struct range *range) {
-    for (size_t i = 0; i < range->undecodable_count; i++) {
-        const struct undecodable *item = &range->undecodables[i];
+static void report_undecodables(struct buffer *out, bool json, const struct post_batch *batch) {
+    for (size_t i = 0; i < batch->undecodable_count; i++) {
+        const struct undecodable *item = &batch->undecodables[i];
         if (i < UNDECODABLE_WARNINGS_MAX)
             log_warning("undecodable log %s in block %" PRId64 ": %s", item->key, item->block,
                         item->reason);
@@ -71,16 +71,16 @@ static void report_undecodables(struct buffer *out, bool json, const struct rang
         json_put_text(out, "reason", item->reason);
         output_close_line(out);
     }
-    if (range->undecodable_count > UNDECODABLE_WARNINGS_MAX)
+    if (batch->undecodable_count > UNDECODABLE_WARNINGS_MAX)
         log_warning("%zu more logs up to block %" PRId64 " are undecodable",
-                    range->undecodable_count - UNDECODABLE_WARNINGS_MAX, range->to);
+                    batch->undecodable_count - UNDECODABLE_WARNINGS_MAX, batch->last_block);
 }
 
-void relay_output_range(struct buffer *out, bool json, const struct range *range,
+void relay_output_range(struct buffer *out, bool json, const struct post_batch *batch,
                         struct outbox *previews) {
     struct arena arena = {0};
-    for (size_t i = 0; i < range->post_count; i++) {
-        const struct post *post = &range->posts[i].post;
+    for (size_t i = 0; i < batch->post_count; i++) {
+        const struct post *post = &batch->posts[i].post;
         if (post_has_returned(post)) {
             report_return(out, json, post);
             continue;
@@ -91,7 +91,7 @@ void relay_output_range(struct buffer *out, bool json, const struct range *range
         arena_reset(&arena);
     }
     arena_free(&arena);
-    report_undecodables(out, json, range);
+    report_undecodables(out, json, batch);
 }
 
 void relay_output_rewound(struct buffer *out, bool json, const struct rewound *rewound) {

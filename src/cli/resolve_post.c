@@ -3,7 +3,7 @@
 
 #include "cli/output.h"
 #include "cli/setup.h"
-#include "outbox/outbox.h"
+#include "outbox/operator.h"
 
 static const struct {
     const char *word;

@@ -4,6 +4,7 @@
 #include "cli/keeper_status.h"
 #include "cli/output.h"
 #include "cli/relay_status.h"
+#include "deployment/halt.h"
 
 enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
 

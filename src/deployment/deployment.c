@@ -2,12 +2,42 @@
 
 #include <string.h>
 
-static bool is_accepted(const struct deployment *deployment, struct arena *arena,
-                        struct error *err) {
-    const struct identity *identity = deployment->identity;
-    struct acceptance *acceptance;
-    if (!acceptance_latest(deployment->store, arena, &acceptance, deployment->profile->digest, err))
-        return false;
+#include "base/log.h"
+#include "profile/announce.h"
+
+static bool has_contract(const struct identity *identity, const struct address *address) {
+    for (size_t i = 0; identity && i < identity->module_count; i++)
+        if (address_equal(&identity->modules[i].address, address)) return true;
+    return false;
+}
+
+/* Whether each contract that `identity` announces is in one of the other two, which may be NULL. */
+static bool announces_only(struct arena *arena, const struct profile *profile,
+                           const struct identity *identity, const struct identity *known,
+                           const struct identity *also_known) {
+    struct log_filter filter = announce_filter(arena, profile, identity);
+    for (size_t i = 0; i < filter.address_count; i++)
+        if (!has_contract(known, &filter.addresses[i]) &&
+            !has_contract(also_known, &filter.addresses[i]))
+            return false;
+    return true;
+}
+
+static bool accepts_announced(const struct deployment *deployment, struct arena *arena,
+                              const struct acceptance *acceptance, struct error *err) {
+    const char *cause = "publishing needs an acceptance of this profile and deployment";
+    if (acceptance) {
+        struct identity accepted = identity_parse(arena, acceptance->revision, acceptance->modules);
+        if (announces_only(arena, deployment->profile, deployment->identity, &accepted,
+                           deployment->former_is_accepted ? &deployment->former : NULL))
+            return true;
+        cause = "a contract that is announced has been replaced";
+    }
+    return failure(err, ERROR_OPERATOR, "not accepted: %s; run `keepwatch accept`", cause);
+}
+
+static bool accepts_all(const struct identity *identity, struct arena *arena,
+                        const struct acceptance *acceptance, struct error *err) {
     if (!acceptance)
         return failure(err, ERROR_OPERATOR,
                        "this profile is not accepted for this deployment; run `keepwatch accept`");
@@ -30,7 +60,17 @@ static bool is_accepted(const struct deployment *deployment, struct arena *arena
     return true;
 }
 
-static enum standing check_acceptance(struct deployment *deployment, struct error *err) {
+static bool is_accepted(const struct deployment *deployment, struct arena *arena,
+                        struct error *err) {
+    struct acceptance *acceptance;
+    if (!acceptance_latest(deployment->store, arena, &acceptance, deployment->profile->digest, err))
+        return false;
+    return deployment->binding == BINDS_ALL
+               ? accepts_all(deployment->identity, arena, acceptance, err)
+               : accepts_announced(deployment, arena, acceptance, err);
+}
+
+enum standing deployment_standing(struct deployment *deployment, struct error *err) {
     struct arena scratch = {0};
     deployment->accepted = deployment->accepted || is_accepted(deployment, &scratch, err);
     arena_free(&scratch);
@@ -38,12 +78,33 @@ static enum standing check_acceptance(struct deployment *deployment, struct erro
     return err->kind == ERROR_OPERATOR ? STANDING_UNACCEPTED : STANDING_UNKNOWN;
 }
 
+/* A module that is replaced by a wrong one must not silence announcements, least of all of that. */
+static bool tolerate_broken_link(struct deployment *deployment, struct arena *arena,
+                                 const struct identity **out, struct reader *reader,
+                                 struct error *err) {
+    const struct identity *former = &deployment->former;
+    if (err->kind != ERROR_USAGE || former->module_count == 0) return false;
+    struct error mismatch = *err;
+    if (!identity_resolve_unchecked(arena, out, deployment->profile, reader, err)) return false;
+    *err = mismatch;
+    if (strcmp((*out)->revision, former->revision) == 0 ||
+        !announces_only(arena, deployment->profile, *out, former, NULL))
+        return false;
+    if (deployment->broken_link.kind == ERROR_NONE)
+        log_warning("the revision moved from %s to %s, and the relay goes on although %s",
+                    former->revision, (*out)->revision, mismatch.message);
+    deployment->broken_link = mismatch;
+    return true;
+}
+
 bool deployment_resolve(struct deployment *deployment, struct reader *reader, struct error *err) {
     const struct profile *profile = deployment->profile;
     const struct address *wallet = deployment->signing_wallet;
     struct arena arena = {0};
     const struct identity *identity;
-    bool ok = identity_resolve(&arena, &identity, profile, reader, err) &&
+    bool links_hold = identity_resolve(&arena, &identity, profile, reader, err);
+    if (links_hold) deployment->broken_link.kind = ERROR_NONE;
+    bool ok = (links_hold || tolerate_broken_link(deployment, &arena, &identity, reader, err)) &&
               (!wallet || identity_check_wallet(profile, identity, reader, wallet, err));
     if (ok || err->kind == ERROR_USAGE) deployment->drifted = !ok && deployment->identity;
     if (!ok || (deployment->identity && identity_equal(deployment->identity, identity))) {
@@ -56,7 +117,7 @@ bool deployment_resolve(struct deployment *deployment, struct reader *reader, st
     deployment->changes++;
     deployment->accepted = false;
     struct error unaccepted; /* For deployment_check to report, which a halt may forestall. */
-    check_acceptance(deployment, &unaccepted);
+    deployment_standing(deployment, &unaccepted);
     return true;
 }
 
@@ -76,15 +137,20 @@ void deployment_ask_ahead(const struct deployment *deployment, struct scope *sco
     compare_step(&(struct comparison){scope, .identity = deployment->identity}, &ignored);
 }
 
-enum standing deployment_check(struct deployment *deployment, struct reader *reader,
-                               struct scope *scope, struct error *err) {
+bool deployment_follow(struct deployment *deployment, struct reader *reader, struct scope *scope,
+                       struct error *err) {
     struct comparison comparison = {scope, .identity = deployment->identity};
     enum eval outcome = reader_settle(reader, compare_step, &comparison, err);
-    if (outcome == EVAL_UNANSWERED) return STANDING_UNKNOWN;
+    if (outcome == EVAL_UNANSWERED) return false;
     bool is_current = outcome == EVAL_DONE && comparison.matches && !deployment->drifted;
-    if (!is_current && !deployment_resolve(deployment, reader, err))
-        return err->kind == ERROR_USAGE ? STANDING_DRIFTED : STANDING_UNKNOWN;
-    return check_acceptance(deployment, err);
+    return is_current || deployment_resolve(deployment, reader, err);
+}
+
+enum standing deployment_check(struct deployment *deployment, struct reader *reader,
+                               struct scope *scope, struct error *err) {
+    if (deployment_follow(deployment, reader, scope, err))
+        return deployment_standing(deployment, err);
+    return deployment->drifted && err->kind == ERROR_USAGE ? STANDING_DRIFTED : STANDING_UNKNOWN;
 }
 
 void deployment_close(struct deployment *deployment) {

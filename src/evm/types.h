@@ -33,6 +33,14 @@ struct evm_log {
     bool removed;
 };
 
+/* What to ask a node for: any of the topics at any of the addresses. */
+struct log_filter {
+    const struct address *addresses;
+    size_t address_count;
+    const struct hash *topics;
+    size_t topic_count;
+};
+
 struct hash keccak256(struct bytes data);
 
 bool hash_equal(const struct hash *a, const struct hash *b);

@@ -1,5 +1,6 @@
 #include "outbox/decision.h"
 
+#include "base/backoff.h"
 #include "base/clock.h"
 
 enum {
@@ -49,9 +50,7 @@ enum send_outcome pending_weigh_doubt(enum doubt *doubt, bool is_probe, enum sen
 
 int64_t pending_backoff_ms(enum send_outcome last_outcome, int failures) {
     if (last_outcome == SEND_GONE) return GONE_BACKOFF_MS;
-    int64_t pause_ms = BACKOFF_MS_MIN;
-    while (--failures > 0 && pause_ms < BACKOFF_MS_MAX) pause_ms *= 2;
-    return pause_ms < BACKOFF_MS_MAX ? pause_ms : BACKOFF_MS_MAX;
+    return backoff_after(failures, BACKOFF_MS_MIN, BACKOFF_MS_MAX);
 }
 
 bool pending_is_failing(enum send_outcome last_outcome, int failures) {

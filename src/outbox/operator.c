@@ -1,9 +1,9 @@
-/* What others ask of the outbox and tell it, through the store alone. */
+#include "outbox/operator.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "outbox/outbox.h"
 #include "outbox/rows.h"
 #include "store/records.h"
 
@@ -84,6 +84,23 @@ bool outbox_has_had(const struct state *state, bool *out, int64_t event_seq, str
     if (ok && done.count) *out = true;
     arena_free(&arena);
     return ok;
+}
+
+bool outbox_pass_over(const struct state *state, int64_t block, struct error *err) {
+    struct store *store = state->store;
+    int64_t seq;
+    if (!posts_last_seq(state, &seq, block, err)) return false;
+    struct sql_values up_to = SQL_VALUES(sql_integer(state->id), sql_integer(seq));
+    return store_exec(store, "DELETE FROM outbox_pending WHERE state_id = $1 AND seq <= $2", up_to,
+                      err) &&
+           store_exec(
+               store,
+               "UPDATE outbox_queue SET taken_seq = $2 WHERE state_id = $1 AND taken_seq < $2",
+               up_to, err) &&
+           store_exec(
+               store,
+               "UPDATE outbox_queue SET start_seq = $2 WHERE state_id = $1 AND start_seq < $2",
+               up_to, err);
 }
 
 static bool takes_answer(const struct pending *pending, enum post_answer answer) {

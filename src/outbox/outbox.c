@@ -102,8 +102,8 @@ static bool restore_limits(struct queue_id queue, struct arena *arena,
 }
 
 static bool take_over(struct outbox *outbox, struct arena *arena, struct state *state,
-                      struct error *err) {
-    if (!queues_activate(state, arena, outbox->names, err)) return false;
+                      bool is_first_start, struct error *err) {
+    if (!queues_activate(state, arena, outbox->names, is_first_start, err)) return false;
     for (size_t i = 0; i < outbox->names.count; i++)
         if (!restore_limits((struct queue_id){state, outbox->names.items[i]}, arena,
                             &outbox->queues[i].destination, err))
@@ -112,10 +112,12 @@ static bool take_over(struct outbox *outbox, struct arena *arena, struct state *
            (pending_contest_all(state, err) && state_settle_takeover(state, err));
 }
 
-bool outbox_start(struct outbox *outbox, struct state *state, const struct stop *stop,
-                  delivery_listener *listener, void *context, struct error *err) {
+bool outbox_start(struct outbox *outbox, struct state *state, bool is_first_start,
+                  const struct stop *stop, delivery_listener *listener, void *context,
+                  struct error *err) {
     struct arena arena = {0};
-    bool ok = state_begin(state, COMMIT_DURABLE, err) && take_over(outbox, &arena, state, err);
+    bool ok = state_begin(state, COMMIT_DURABLE, err) &&
+              take_over(outbox, &arena, state, is_first_start, err);
     arena_free(&arena);
     if (!store_end(state->store, ok, err)) return false;
 

@@ -46,6 +46,22 @@ bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
     return ok;
 }
 
+bool posts_last_seq(const struct state *state, int64_t *out, int64_t block, struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    bool ok = store_query(state->store, &arena, &rows,
+                          "SELECT seq FROM post WHERE state_id = $1 AND block <= $2 "
+                          "AND withdrawn = 0 ORDER BY seq DESC LIMIT 1",
+                          SQL_VALUES(sql_integer(state->id), sql_integer(block)), err);
+    *out = ok && rows.count ? rows.items[0][0].integer : 0;
+    arena_free(&arena);
+    return ok;
+}
+
+int64_t post_event_seq(const struct post *post) {
+    return post->first_seq ? post->first_seq : post->seq;
+}
+
 bool post_has_returned(const struct post *post) {
     return post->first_seq != 0 && post->first_seq != post->seq;
 }

@@ -1,4 +1,4 @@
-/* A stored announcement: a row of the table `post`, which the scan writes and the outbox reads. */
+/* A stored announcement: a row of the table `post`, which the relay writes and the outbox reads. */
 #pragma once
 
 #include "store/state.h"
@@ -18,11 +18,29 @@ struct post {
     int64_t first_seq;
 };
 
+/* What became of a post at one destination. */
+enum delivery_outcome { DELIVERY_POSTED, DELIVERY_HELD, DELIVERY_PARKED, DELIVERY_SKIPPED };
+
+struct delivery {
+    const char *destination;
+    const char *key;
+    enum delivery_outcome outcome;
+    const char *detail; /* The service's id for the post, or the reason. */
+};
+
+/* Called from the destinations' threads once an outcome is committed. */
+typedef void delivery_listener(void *context, const struct delivery *delivery);
+
 /* The oldest posts after `seq` that are not withdrawn. */
 MUST_USE bool posts_after(const struct state *state, struct arena *arena, struct post **out,
                           size_t *count, int64_t seq, int64_t limit, struct error *err);
 /* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none). */
 MUST_USE bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
                             int64_t seq, struct error *err);
+/* The newest post up to that block that is not withdrawn, or 0. Its cost grows with later posts. */
+MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, int64_t block,
+                             struct error *err);
+/* What destinations know its event by, across reorgs. */
+int64_t post_event_seq(const struct post *post);
 /* Whether it is an event's second or later post, after a reorg or a rewind. */
 bool post_has_returned(const struct post *post);

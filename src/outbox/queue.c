@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "outbox/operator.h"
 
 enum {
     STORE_POLL_MS = 500, /* For the operator's answers. */

@@ -5,12 +5,12 @@
 
 #include "base/clock.h"
 #include "base/log.h"
-#include "relay/cursor.h"
 #include "store/records.h"
 
 #define OF_QUEUE " WHERE state_id = $1 AND destination = $2"
 #define QUEUE_KEY(queue) sql_integer((queue).state->id), sql_text((queue).destination)
 
+#define LAST_SEQ "(SELECT COALESCE(MAX(seq), 0) FROM post WHERE state_id = $1)"
 #define SELECT_QUEUE                                                                               \
     "SELECT destination, start_seq, taken_seq, posted, newest_id, not_before_ms, problem, "        \
     "start_block, sign_ins_spent_ms, refused_credentials "                                         \
@@ -51,7 +51,7 @@ static bool report_return(struct queue_id queue, struct arena *arena, int64_t ta
                        err);
 }
 
-static bool activate(struct queue_id queue, struct arena *arena, const struct cursor *cursor,
+static bool activate(struct queue_id queue, struct arena *arena, bool is_first_start,
                      struct error *err) {
     struct store *store = queue.state->store;
     struct sql_rows rows;
@@ -60,24 +60,21 @@ static bool activate(struct queue_id queue, struct arena *arena, const struct cu
         return false;
     if (rows.count && rows.items[0][0].integer) return true;
     if (rows.count && !report_return(queue, arena, rows.items[0][1].integer, err)) return false;
-    /* On a first start the cursor decides, so that --from-block holds. */
-    return store_exec(store,
-                      "INSERT INTO outbox_queue "
-                      "(state_id, destination, active, start_seq, taken_seq, start_block) "
-                      "VALUES ($1, $2, 1, $3, $3, $4) ON CONFLICT (state_id, destination) "
-                      "DO UPDATE SET active = 1, start_seq = $3, taken_seq = $3, start_block = $4",
-                      SQL_VALUES(QUEUE_KEY(queue),
-                                 sql_integer(cursor->exists ? cursor->last_seq : 0),
-                                 sql_integer(cursor->exists ? START_BLOCK_UNKNOWN : -1)),
-                      err);
+    /* On a first start it takes every post, so that --from-block holds. */
+    return store_exec(
+        store,
+        "INSERT INTO outbox_queue "
+        "(state_id, destination, active, start_seq, taken_seq, start_block) "
+        "VALUES ($1, $2, 1, " LAST_SEQ ", " LAST_SEQ ", $3) "
+        "ON CONFLICT (state_id, destination) DO UPDATE SET active = 1, start_block = $3, "
+        "start_seq = excluded.start_seq, taken_seq = excluded.taken_seq",
+        SQL_VALUES(QUEUE_KEY(queue), sql_integer(is_first_start ? -1 : START_BLOCK_UNKNOWN)), err);
 }
 
 bool queues_activate(const struct state *state, struct arena *arena, struct text_list destinations,
-                     struct error *err) {
-    struct cursor cursor;
-    if (!cursor_load(state, arena, &cursor, err)) return false;
+                     bool is_first_start, struct error *err) {
     for (size_t i = 0; i < destinations.count; i++)
-        if (!activate((struct queue_id){state, destinations.items[i]}, arena, &cursor, err))
+        if (!activate((struct queue_id){state, destinations.items[i]}, arena, is_first_start, err))
             return false;
     const char *names = arena_printf(arena, " %s ", text_join(arena, destinations, " "));
     return store_exec(state->store,

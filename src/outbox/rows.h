@@ -43,7 +43,8 @@ struct pending {
 /* Makes these the state's queues. One that joins a relay which has run before, or was left out last
  * time, starts after the last post, and has yet to learn its start block. */
 MUST_USE bool queues_activate(const struct state *state, struct arena *arena,
-                              struct text_list destinations, struct error *err);
+                              struct text_list destinations, bool is_first_start,
+                              struct error *err);
 MUST_USE bool queues_active(const struct state *state, struct arena *arena, struct queue_row **out,
                             size_t *count, struct error *err);
 MUST_USE bool queue_load(struct queue_id queue, struct arena *arena, struct queue_row *out,

@@ -83,7 +83,7 @@ static bool load_head(struct planner *planner, const struct pending *pending, st
     } else if (count) {
         head->is_new = true;
         head->post = post;
-        head->pending = (struct pending){.event_seq = post->first_seq ? post->first_seq : post->seq,
+        head->pending = (struct pending){.event_seq = post_event_seq(post),
                                          .seq = post->seq,
                                          .key = post->key,
                                          .token = wording_token(planner->arena, post),

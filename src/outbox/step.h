@@ -1,7 +1,6 @@
 /* The store's side of a queue: records the last result and commits to the next move, together. */
 #pragma once
 
-#include "outbox/outbox.h"
 #include "outbox/rows.h"
 
 /* What this process knows of the post at the head. A restart forgets it, which errs on the safe

@@ -10,14 +10,6 @@ struct child {
     const char *facts; /* What its texts need to know of it, as JSON to store beside it. */
 };
 
-/* What to ask a node for: any of the topics at any of the addresses. */
-struct log_filter {
-    const struct address *addresses;
-    size_t address_count;
-    const struct hash *topics;
-    size_t topic_count;
-};
-
 /* The profile's own contracts that announce or create children, and the topics of these and of
  * all kinds of children. Empty if the profile announces nothing. */
 struct log_filter announce_filter(struct arena *arena, const struct profile *profile,

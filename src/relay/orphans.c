@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "relay/logs.h"
+#include "scan/logs.h"
 
 static int orphan_compare(const void *left, const void *right) {
     const struct orphan *a = left, *b = right;

@@ -1,11 +1,11 @@
-/* The relay's reading side: each pass brings the store up to the newest block that counts as
- * final, and tells the outbox when it may send. */
+/* The relay turns logs into stored posts. Each pass checks halts, chain, contracts and acceptance,
+ * has the scan read up to the newest block that counts as final, and tells the outbox when it may
+ * send. The relay is that scan's consumer: decode.h words the logs, and rows.h stores the posts. */
 #pragma once
 
 #include "outbox/outbox.h"
-#include "relay/rewind.h"
-#include "relay/watch.h"
-#include "store/records.h"
+#include "relay/rows.h"
+#include "scan/scan.h"
 
 /* What monitoring needs. */
 struct relay_health {
@@ -23,27 +23,21 @@ struct relay_health {
         *broken_link; /* One that the relay goes on with, or NULL. Lasts until the next pass. */
 };
 
-struct relay_progress {
-    int64_t block;
-    int64_t target;
-    bool only_children; /* Blocks before the start are being searched for children. */
-};
-
 /* All are called on the thread of relay_pass, after the commit that they tell of. */
 struct relay_listener {
     void *context;
     /* At the first pass, and when the identity or its acceptance has changed. */
     void (*identified)(void *context, const struct identity *identity, int64_t block,
                        bool accepted);
-    void (*stored)(void *context, const struct range *range);
-    void (*progressed)(void *context, const struct relay_progress *progress);
+    void (*stored)(void *context, const struct post_batch *batch);
+    void (*progressed)(void *context, const struct scan_progress *progress);
     void (*reorged)(void *context, const struct rewound *rewound);
 };
 
 struct relay_options {
     const struct profile *profile;
     const char *deployment; /* As in struct store_place. */
-    struct rpc *rpc;
+    struct rpc *rpc;        /* Its clock gives the time and the stop. */
     struct finality finality;
     int64_t check_every_ms; /* Links and endpoints. */
     int64_t from_block;     /* -1 for the default. */
@@ -59,19 +53,29 @@ struct relay {
     bool new_block; /* Set by the caller when it sees one: a frozen node is no progress. */
     bool caught_up; /* The last pass reached its head. A long scan takes several. */
 
-    struct ledger ledger;
-    struct watch watch;
-    struct prefetch *prefetch;
+    struct state *state;
+    struct deployment deployment;
+    struct post_decoder decoder;
+    struct scan scan;
+    struct relay_summary summary;
+    struct orphans orphans;
+    struct arena arena; /* Holds these two, and is loaded with the scan. */
+
+    struct children initial_children; /* Those that no log announces. */
+    struct arena children_arena;
+    int64_t resolve_at_ms;  /* When the links and endpoints are checked again. */
+    struct hash checked_at; /* The block that the identity was last compared with. */
     struct header head;
     struct header viewed;     /* Where contracts are read: the head, if the node has its state. */
     int64_t pruned_until_ms;  /* Until then, the node is taken to lack that state. */
     struct header first_head; /* Where a publishing relay without a cursor starts. */
-    int64_t reread_ms; /* When doubtful blocks are read again, unless a new block comes first. */
-    int64_t reread_pause_ms;
-    struct hash reported_identity;
-    struct arena scratch; /* For one pass. */
+    int64_t reported_changes; /* Of the identity, to the listener. */
+    struct arena scratch;     /* For one pass, like the two below. */
+    const char *reorg_cause;
+    struct rewound rewound;
 };
 
+/* The relay must not be moved afterwards. */
 void relay_init(struct relay *relay, struct state *state, const struct relay_options *options);
 void relay_free(struct relay *relay);
 

@@ -3,20 +3,20 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "store/records.h"
+#include "deployment/halt.h"
+#include "outbox/operator.h"
 
 static bool raise_halt(struct state *state, struct arena *arena, const char *doubt,
                        struct error *err) {
     struct cursor cursor;
     struct halt *current;
-    if (!cursor_load(state, arena, &cursor, err) || !halt_current(state, arena, &current, err))
+    if (!cursor_load(state, &cursor, RELAY_CONSUMER, err) ||
+        !halt_current(state, arena, &current, err))
         return false;
     /* A relay without a cursor starts from now, and one answer does for any number of restores. */
     if (!cursor.exists || (current && strcmp(current->kind, HALT_RESTORED) == 0)) return true;
     struct halt halt = {.kind = HALT_RESTORED, .detail = doubt, .at_ms = clock_wall_ms()};
-    struct history_entry entry = {
-        .state_id = state->id, .at_ms = halt.at_ms, .kind = "halt", .detail = doubt};
-    return halt_raise(state, &halt, err) && history_add(state->store, &entry, err);
+    return halt_raise(state, &halt, NULL, NULL, err);
 }
 
 /* Inside a transaction. */
@@ -42,33 +42,16 @@ bool restore_watch(struct state *state, struct error *err) {
                      err);
 }
 
-bool restore_pass_over(const struct state *state, struct arena *arena, struct cursor *cursor,
-                       int64_t from_block, struct error *err) {
-    struct store *store = state->store;
-    struct sql_rows last;
+bool restore_pass_over(struct cursor *cursor, struct arena *arena, int64_t from_block,
+                       struct error *err) {
+    const struct state *state = cursor->state;
     const char *doubt; /* The answer also holds for one that no relay has met yet. */
-    if (!lineage_examine(state, &doubt, err) || (doubt && !lineage_adopt(state, true, err)) ||
-        !store_query(
-            store, arena, &last,
-            "SELECT MAX(seq) FROM post WHERE state_id = $1 AND block < $2 AND withdrawn = 0",
-            SQL_VALUES(sql_integer(state->id), sql_integer(from_block)), err))
+    if (!lineage_examine(state, &doubt, err) || (doubt && !lineage_adopt(state, true, err)))
         return false;
-    struct sql_values up_to =
-        SQL_VALUES(sql_integer(state->id), sql_integer(last.items[0][0].integer));
     if (cursor->settled_block < from_block - 1) cursor->settled_block = from_block - 1;
     if (cursor->block < from_block - 1) {
         cursor->block = from_block - 1;
         cursor->has_hash = false;
     }
-    return store_exec(store, "DELETE FROM outbox_pending WHERE state_id = $1 AND seq <= $2", up_to,
-                      err) &&
-           store_exec(
-               store,
-               "UPDATE outbox_queue SET taken_seq = $2 WHERE state_id = $1 AND taken_seq < $2",
-               up_to, err) &&
-           store_exec(
-               store,
-               "UPDATE outbox_queue SET start_seq = $2 WHERE state_id = $1 AND start_seq < $2",
-               up_to, err) &&
-           cursor_save(state, arena, cursor, err);
+    return outbox_pass_over(state, from_block - 1, err) && cursor_save(cursor, arena, err);
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "chain/classify.h"
+#include "deployment/halt.h"
 
 enum {
     STATED_FLOOR_KEPT_MS = MS_PER_DAY,

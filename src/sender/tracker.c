@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "deployment/halt.h"
 #include "sender/wallet.h"
 
 enum {
@@ -190,11 +191,9 @@ static bool settle(struct tracker *tracker, struct round *round, bool *closed,
 static enum sender_status halt(struct tracker *tracker, struct round *round, const char *kind,
                                const char *detail, struct error *err) {
     struct journal *journal = tracker->journal;
-    struct history_entry entry = history_of(tracker, round, "halt", detail);
     struct halt raised = {.kind = kind, .detail = detail, .at_ms = round->now_ms};
     if (!journal_begin(journal, COMMIT_DURABLE, err)) return SENDER_FAILED;
-    bool ok =
-        halt_raise(journal->state, &raised, err) && history_add(journal->state->store, &entry, err);
+    bool ok = halt_raise(journal->state, &raised, round->digest, round->revision, err);
     if (!journal_end(journal, ok, err)) return SENDER_FAILED;
     halt_describe(&raised, err);
     return SENDER_HALTED;

@@ -2,6 +2,7 @@
 
 #include "cli/keeper_monitor.h"
 #include "cli/keeper_output.h"
+#include "deployment/halt.h"
 
 enum {
     QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "cli/relay_monitor.h"
+#include "outbox/operator.h"
 #include "relay/restore.h"
 
 enum { POLLS_BETWEEN_PASSES_MAX = 5 };
@@ -24,13 +25,13 @@ static void on_identified(void *context, const struct identity *identity, int64_
     service_record_start(&self->service, identity->revision);
 }
 
-static void on_stored(void *context, const struct range *range) {
+static void on_stored(void *context, const struct post_batch *batch) {
     const struct relay_listener *listener =
         &((struct relay_service *)context)->options->relay.listener;
-    listener->stored(listener->context, range);
+    listener->stored(listener->context, batch);
 }
 
-static void on_progressed(void *context, const struct relay_progress *progress) {
+static void on_progressed(void *context, const struct scan_progress *progress) {
     struct relay_service *self = context;
     const struct relay_listener *listener = &self->options->relay.listener;
     relay_monitor_pass(&self->service.monitor, &self->relay.health, NULL);
@@ -81,15 +82,14 @@ static struct wake step_once(struct service *service, const struct turn *turn, s
     return (struct wake){.is_done = true};
 }
 
-static bool log_earlier_work(struct service *service, bool has_from_block, struct error *err) {
+static bool log_earlier_work(struct service *service, const struct cursor *cursor,
+                             bool has_from_block, struct error *err) {
     struct arena arena = {0};
-    struct cursor cursor = {0};
     struct text_list unclear;
-    bool ok = (!has_from_block || cursor_load(service->state, &arena, &cursor, err)) &&
-              outbox_unclear(service->state, &arena, &unclear, err);
-    if (ok && cursor.exists)
+    bool ok = outbox_unclear(service->state, &arena, &unclear, err);
+    if (has_from_block && cursor->exists)
         log_warning("--from-block is ignored: this relay goes on from its cursor, block %" PRId64,
-                    cursor.block);
+                    cursor->block);
     if (ok && unclear.count) service_note_resumption(service, text_join(&arena, unclear, ", "));
     arena_free(&arena);
     return ok;
@@ -102,12 +102,14 @@ static bool begin(struct service *service, struct error *err) {
     options.listener =
         (struct relay_listener){self, on_identified, on_stored, on_progressed, on_reorged};
     relay_init(&self->relay, service->state, &options);
+    struct cursor cursor;
+    if (!cursor_load(service->state, &cursor, RELAY_CONSUMER, err)) return false;
     if (options.outbox &&
         (!restore_check(service->state, err) ||
-         !outbox_start(options.outbox, service->state, service->setup->clock->stop,
+         !outbox_start(options.outbox, service->state, !cursor.exists, service->setup->clock->stop,
                        self->options->on_delivery, context, err)))
         return false;
-    return log_earlier_work(service, options.from_block >= 0, err);
+    return log_earlier_work(service, &cursor, options.from_block >= 0, err);
 }
 
 static void end(struct service *service) {

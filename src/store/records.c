@@ -32,7 +32,7 @@ bool acceptance_latest(struct store *store, struct arena *arena, struct acceptan
     return true;
 }
 
-bool halt_raise(struct state *state, struct halt *halt, struct error *err) {
+bool halt_add(struct state *state, struct halt *halt, struct error *err) {
     struct store *store = state->store;
     struct sql_rows rows;
     if (!store_query(store, &store->scratch, &rows,
@@ -76,14 +76,6 @@ bool halt_clear(const struct state *state, int64_t id, struct error *err) {
                        state->key.service);
     return store_exec(state->store, "DELETE FROM halt WHERE state_id = $1 AND id = $2",
                       SQL_VALUES(sql_integer(state->id), sql_integer(id)), err);
-}
-
-void halt_describe(const struct halt *halt, struct error *err) {
-    /* The detail is cut, so that the command always fits. */
-    error_set(err, ERROR_OPERATOR,
-              "halted (%s): %.*s; when that is dealt with, run `keepwatch resolve halt %" PRId64
-              "`",
-              halt->kind, ERROR_MESSAGE_BYTES_MAX * 3 / 4, halt->detail, halt->id);
 }
 
 static bool drop_old_routine_entries(struct store *store, const char *kind, struct error *err) {

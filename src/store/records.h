@@ -25,15 +25,13 @@ struct halt {
     int64_t at_ms;
 };
 
-/* Fills in the id. */
-MUST_USE bool halt_raise(struct state *state, struct halt *halt, struct error *err);
+/* Fills in the id. Services use halt_raise, in deployment/halt.h. */
+MUST_USE bool halt_add(struct state *state, struct halt *halt, struct error *err);
 /* *out is NULL if the state is not halted. */
 MUST_USE bool halt_current(const struct state *state, struct arena *arena, struct halt **out,
                            struct error *err);
 /* Fails (ERROR_OPERATOR) unless that halt is still the state's current one. */
 MUST_USE bool halt_clear(const struct state *state, int64_t id, struct error *err);
-/* The ERROR_OPERATOR that describes the halt and the command that ends it. */
-void halt_describe(const struct halt *halt, struct error *err);
 
 /* A start, recovery or operator's decision. The program's version is added. */
 struct history_entry {

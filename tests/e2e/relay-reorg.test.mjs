@@ -187,7 +187,7 @@ test("a cursor of another chain or core is a halt", async (t) => {
   const { app, note, scan } = await startBoard(t, { env: ON_SQLITE });
   note(5);
   await scan();
-  queryStore(app, "UPDATE relay_cursor SET deployment = '1-0xdead'");
+  queryStore(app, "UPDATE relay_summary SET deployment = '1-0xdead'");
   const id = haltId((await app.run("relay once")).expect(EXIT.OPERATOR, /1-0xdead/));
   await app.succeed(`resolve halt ${id} --from-block 1`);
   note(11);
@@ -201,6 +201,6 @@ test("old checkpoints are dropped", async (t) => {
     node.head += 3000;
     await scan();
   }
-  const blocks = queryStore(app, "SELECT block FROM relay_checkpoint ORDER BY block");
+  const blocks = queryStore(app, "SELECT block FROM scan_checkpoint ORDER BY block");
   assert.equal(blocks, "9014\n12014\n12015\n15015\n");
 });

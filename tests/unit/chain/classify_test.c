@@ -278,6 +278,11 @@ TEST(a_message_is_short_printable_and_free_of_secrets) {
     assert_string_equal(classify("m", "{\"code\":1e99,\"message\":7}").message, "error 2147483647");
 }
 
+static bool tells_of_pruned_state(const char *method, const char *message) {
+    struct rpc_call call = classify(method, arena_printf(&test_arena, "\"%s\"", message));
+    return classify_is_pruned_state(&call);
+}
+
 TEST(dropped_state_is_told_from_lag) {
     static const char *const DROPPED[] = {
         "missing trie node 5b1e (path )",
@@ -293,13 +298,11 @@ TEST(dropped_state_is_told_from_lag) {
         "BlockOutOfRangeError: block height is 87 but requested was 23",
     };
     for (size_t i = 0; i < COUNT_OF(DROPPED); i++)
-        assert_true(
-            classify_is_pruned_state(arena_printf(&test_arena, "eth_call failed: %s", DROPPED[i])));
-    assert_false(classify_is_pruned_state("eth_call failed: header not found"));
-    assert_false(classify_is_pruned_state("eth_call failed: Internal error: out of memory"));
-    assert_false(classify_is_pruned_state("eth_getLogs failed: pruned history unavailable"));
-    assert_false(classify_is_pruned_state(
-        "no answer to eth_call from https://archive.example:8545: HTTP 503"));
+        assert_true(tells_of_pruned_state("eth_call", DROPPED[i]));
+    assert_false(tells_of_pruned_state("eth_call", "header not found"));
+    assert_false(tells_of_pruned_state("eth_call", "Internal error: out of memory"));
+    assert_false(tells_of_pruned_state("eth_call", "execution reverted: archived"));
+    assert_false(tells_of_pruned_state("eth_getLogs", "pruned history unavailable"));
 }
 
 TEST(a_call_that_ran_too_long_is_no_outage) {

@@ -42,7 +42,7 @@ static void lead(struct store_place place) {
 static void lead_and_lock_rows(struct store_place place) {
     lead(place);
     assert_ok(state_begin(&child_state, COMMIT_DURABLE, &test_error) &&
-              halt_raise(&child_state, &(struct halt){.kind = "", .detail = ""}, &test_error));
+              halt_add(&child_state, &(struct halt){.kind = "", .detail = ""}, &test_error));
 }
 
 TEST(succession_follows_what_is_known_of_the_last_leader) {

@@ -296,7 +296,7 @@ TEST(a_halt_is_cleared_only_by_its_own_id) {
     for (int64_t id = 1; id <= 2; id++) {
         struct halt raised = {.kind = "foreign_nonce", .detail = "nonce 4"}, *current;
         assert_ok(state_begin(&state, COMMIT_DURABLE, &test_error));
-        assert_ok(store_end(store, halt_raise(&state, &raised, &test_error), &test_error));
+        assert_ok(store_end(store, halt_add(&state, &raised, &test_error), &test_error));
         assert_int_equal(raised.id, id);
         assert_fails(clear_halt(&state, id - 1), "not the keeper's current halt");
         assert_ok(halt_current(&state, &test_arena, &current, &test_error));

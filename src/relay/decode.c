@@ -1,0 +1,215 @@
+#include "relay/decode.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One walk over a range's logs. */
+struct work {
+    const struct post_decoder *decoder;
+    struct decoding *decoding;
+    struct arena *arena; /* The range's. */
+    struct post_batch *batch;
+    struct scope *scope;
+    struct scope *former_scope;
+    struct arena scratch; /* For one log. */
+    const int64_t *fingerprints;
+    size_t earlier_undecodable_count; /* Those that the search for children left. */
+};
+
+/* The present identity, with the former address of each contract that had one. */
+static struct identity with_former_addresses(struct arena *arena,
+                                             const struct deployment *deployment) {
+    struct identity identity = *deployment->identity;
+    struct module *modules =
+        arena_copy(arena, identity.modules, identity.module_count * sizeof *modules);
+    for (size_t i = 0; i < identity.module_count; i++) {
+        const struct address *former = identity_address(&deployment->former, modules[i].name);
+        if (former) modules[i].address = *former;
+    }
+    identity.modules = modules;
+    return identity;
+}
+
+struct log_filter decode_filter(struct post_decoder *decoder, struct arena *arena,
+                                bool only_children) {
+    const struct deployment *deployment = decoder->deployment;
+    decoder->former = with_former_addresses(arena, deployment);
+    struct log_filter (*filter_of)(struct arena *, const struct profile *,
+                                   const struct identity *) =
+        only_children ? announce_origin_filter : announce_filter;
+    struct log_filter filter = filter_of(arena, deployment->profile, deployment->identity);
+    struct log_filter former = filter_of(arena, deployment->profile, &decoder->former);
+
+    /* The present addresses, and then the retired ones. Each part is sorted. */
+    size_t present = filter.address_count, count = present;
+    struct address *all = ARENA_NEW(arena, struct address, present + former.address_count);
+    for (size_t i = 0; i < present; i++) all[i] = filter.addresses[i];
+    qsort(all, present, sizeof *all, address_compare);
+    filter.addresses = all;
+    for (size_t i = 0; i < former.address_count; i++)
+        if (!filter_has_address(&filter, &former.addresses[i])) all[count++] = former.addresses[i];
+    qsort(all + present, count - present, sizeof *all, address_compare);
+    decoder->retired =
+        (struct log_filter){.addresses = all + present, .address_count = count - present};
+    filter.address_count = count;
+    return filter;
+}
+
+static struct work begin_work(const struct post_decoder *decoder, struct decoding *decoding) {
+    const struct profile *profile = decoder->deployment->profile;
+    struct range *range = decoding->range;
+    if (!range->decoded) range->decoded = ARENA_NEW(&range->arena, struct post_batch, 1);
+    struct work work = {decoder, decoding, &range->arena, .batch = range->decoded};
+    work.batch->last_block = range->to;
+    work.earlier_undecodable_count = work.batch->undecodable_count;
+    work.scope = scope_create(decoding->arena, profile, decoder->deployment->identity,
+                              decoding->reader, NULL);
+    if (decoder->retired.address_count > 0)
+        work.former_scope =
+            scope_create(decoding->arena, profile, &decoder->former, decoding->reader, NULL);
+    return work;
+}
+
+static struct scope *scope_of(const struct work *work, const struct evm_log *log) {
+    return filter_has_address(&work->decoder->retired, &log->address) ? work->former_scope
+                                                                      : work->scope;
+}
+
+static const char *copy_or_null(struct arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
+static const char *key_of(struct work *work, const struct evm_log *log) {
+    struct buffer key = {.arena = &work->scratch};
+    hex_append(&key, BYTES_OF(log_origin(log)->bytes));
+    buffer_char(&key, ':');
+    wei_append(&key, log->log_index, UNIT_WEI);
+    return arena_copy(work->arena, key.data, key.size);
+}
+
+static void add_undecodable(struct work *work, const struct evm_log *log, const char *reason) {
+    struct post_batch *batch = work->batch;
+    if (log->block_number < work->decoding->round->start_block) return;
+    struct undecodable item = {key_of(work, log), log->block_number,
+                               text_printable(work->arena, reason)};
+    /* A factory's log may fail twice: as a child's creation, and as an announcement. */
+    for (size_t i = 0; i < work->earlier_undecodable_count; i++)
+        if (strcmp(batch->undecodables[i].key, item.key) == 0) return;
+    *ARENA_PUSH(work->arena, batch->undecodables, batch->undecodable_count) = item;
+}
+
+static enum eval find_children(void *context, const struct evm_log *log,
+                               const struct child *emitter, struct error *err) {
+    struct work *work = context;
+    struct child *found;
+    size_t count;
+    arena_reset(&work->scratch);
+    enum eval eval = announce_find_children(scope_of(work, log), &work->scratch, &found, &count,
+                                            log, emitter, err);
+    for (size_t i = 0; eval == EVAL_DONE && i < count; i++)
+        range_add_child(work->decoding, &found[i], log);
+    if (eval != EVAL_FAILED) return eval;
+    add_undecodable(work, log, err->message);
+    return EVAL_DONE;
+}
+
+bool decode_children(const struct post_decoder *decoder, struct decoding *decoding, size_t first,
+                     struct error *err) {
+    struct work work = begin_work(decoder, decoding);
+    bool ok = range_each_log(decoding, first, find_children, &work, err);
+    arena_free(&work.scratch);
+    return ok;
+}
+
+static const char *payload_of(struct work *work, const struct evm_log *log,
+                              const struct abi_value *arguments) {
+    struct buffer json = {.arena = &work->scratch};
+    json_open(&json, NULL, '{');
+    json_put_text(&json, "address", address_text(&work->scratch, &log->address));
+    abi_put_json(&json, "args", arguments);
+    json_close(&json, '}');
+    return arena_copy(work->arena, json.data, json.size);
+}
+
+static int64_t time_of(const struct fetched *fetched, const struct evm_log *log) {
+    if (log->block_timestamp > 0) return log->block_timestamp;
+    const struct header *first = &fetched->first, *last = &fetched->last;
+    if (last->number <= first->number) return last->timestamp;
+    double share =
+        (double)(log->block_number - first->number) / (double)(last->number - first->number);
+    return first->timestamp + (int64_t)(share * (double)(last->timestamp - first->timestamp));
+}
+
+static enum eval word(void *context, const struct evm_log *log, const struct child *emitter,
+                      struct error *err) {
+    struct work *work = context;
+    const struct fetched *fetched = &work->decoding->fetched;
+    struct arena *arena = work->arena;
+    struct announcement words;
+    if (log->block_number < work->decoding->round->start_block) return EVAL_DONE;
+    arena_reset(&work->scratch);
+    enum eval eval = announce_word(scope_of(work, log), &work->scratch, &words, log, emitter, err);
+    if (eval != EVAL_DONE || words.kind == ANNOUNCE_NOTHING) return eval;
+    if (words.kind == ANNOUNCE_UNDECODABLE) {
+        add_undecodable(work, log, words.text);
+        return EVAL_DONE;
+    }
+    ptrdiff_t index = log - fetched->logs.items;
+    struct found_post *found = &work->batch->posts[index];
+    found->post = (struct post){
+        .key = key_of(work, log),
+        .block = log->block_number,
+        .event = arena_strdup(arena, words.event),
+        .text = arena_strdup(arena, words.text),
+        .brief = copy_or_null(arena, words.brief),
+        .link = copy_or_null(arena, words.link),
+        .payload = work->decoder->with_payload ? payload_of(work, log, &words.arguments) : NULL,
+    };
+    found->block_time = time_of(fetched, log);
+    found->fingerprint = work->fingerprints[index];
+    if (words.has_value) {
+        found->plot_name = copy_or_null(arena, words.value_name);
+        found->plot_value = arena_printf(arena, "%.9g", words.value);
+    }
+    return EVAL_DONE;
+}
+
+bool decode_posts(const struct post_decoder *decoder, struct decoding *decoding,
+                  struct error *err) {
+    struct work work = begin_work(decoder, decoding);
+    struct post_batch *batch = work.batch;
+    struct log_list logs = decoding->fetched.logs;
+    work.fingerprints = logs_fingerprints(decoding->arena, logs);
+    batch->posts = ARENA_NEW(work.arena, struct found_post, logs.count);
+    bool ok = range_each_log(decoding, 0, word, &work, err);
+    arena_free(&work.scratch);
+    for (size_t i = 0; i < logs.count; i++)
+        if (batch->posts[i].post.key) batch->posts[batch->post_count++] = batch->posts[i];
+    decoding->range->is_durable = batch->post_count > 0;
+    return ok;
+}
+
+struct initial_children {
+    struct scope *scope;
+    struct arena *arena;
+    struct child *items;
+    size_t count;
+};
+
+static enum eval find_initial_children(void *context, struct error *err) {
+    struct initial_children *found = context;
+    return announce_initial_children(found->scope, found->arena, &found->items, &found->count, err);
+}
+
+bool decode_initial_children(const struct post_decoder *decoder, struct arena *arena,
+                             struct children *out, struct reader *reader, struct error *err) {
+    const struct deployment *deployment = decoder->deployment;
+    struct initial_children found = {
+        scope_create(arena, deployment->profile, deployment->identity, reader, NULL),
+        .arena = arena};
+    *out = (struct children){0};
+    if (reader_settle(reader, find_initial_children, &found, err) != EVAL_DONE) return false;
+    for (size_t i = 0; i < found.count; i++) children_add(arena, out, &found.items[i], -1, 0);
+    children_sort(out);
+    return true;
+}

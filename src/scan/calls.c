@@ -1,0 +1,64 @@
+#include "scan/calls.h"
+
+#include <inttypes.h>
+
+enum { ADDRESSES_INITIAL_MAX = 500 };
+
+void provider_init(struct provider *provider) {
+    *provider = (struct provider){.addresses_max = ADDRESSES_INITIAL_MAX};
+    pthread_mutex_init(&provider->lock, NULL);
+    pthread_mutex_init(&provider->receipts_turn, NULL);
+}
+
+struct part part_for(struct arena *arena, struct log_query query) {
+    struct buffer params = {.arena = arena};
+    buffer_printf(&params, "[{\"fromBlock\":\"0x%" PRIx64 "\",\"toBlock\":\"0x%" PRIx64 "\"",
+                  query.from, query.to);
+    json_open(&params, "address", '[');
+    for (size_t i = 0; i < query.filter.address_count; i++)
+        json_put_hex(&params, NULL, BYTES_OF(query.filter.addresses[i].bytes));
+    buffer_puts(&params, "],\"topics\":[[");
+    for (size_t i = 0; i < query.filter.topic_count; i++)
+        json_put_hex(&params, NULL, BYTES_OF(query.filter.topics[i].bytes));
+    buffer_puts(&params, "]]}]");
+    return (struct part){query, .call = {.method = "eth_getLogs", .params = buffer_text(&params)}};
+}
+
+void batch_add(struct fetch *fetch, struct batch *batch, struct rpc_call *call) {
+    *ARENA_PUSH(fetch->arena, batch->calls, batch->count) = call;
+}
+
+bool batch_send(struct fetch *fetch, struct batch batch, struct error *err) {
+    size_t before = rpc_received_bytes(fetch->rpc);
+    rpc_limit_replies(fetch->rpc, fetch->bytes_max);
+    bool answered = rpc_batch(fetch->rpc, fetch->arena, batch.calls, batch.count, err);
+    rpc_limit_replies(fetch->rpc, 0);
+    size_t received = rpc_received_bytes(fetch->rpc) - before;
+    if (received > fetch->reply.bytes) fetch->reply.bytes = received;
+    for (size_t i = 0; i < batch.count; i++) {
+        enum rpc_status status = batch.calls[i]->status;
+        fetch->unanswered |= status == RPC_NO_ANSWER;
+        if (status == RPC_TOO_MUCH && fetch->bytes_max > 0 && received >= fetch->bytes_max) {
+            fetch->result = PACE_TOO_LARGE;
+            return rpc_succeeded(batch.calls[i], err);
+        }
+    }
+    return answered;
+}
+
+/* Providers word their limits in too many ways to know them all, so an error of no known kind
+ * counts as one too. */
+bool call_is_refused(const struct rpc_call *call) {
+    return call->status == RPC_TOO_MUCH || call->status == RPC_INVALID ||
+           call->status == RPC_UNKNOWN;
+}
+
+bool part_read(struct fetch *fetch, struct part *part, struct error *err) {
+    if (call_is_refused(&part->call)) fetch->result = PACE_REFUSED;
+    if (!rpc_succeeded(&part->call, err) ||
+        !read_logs(fetch->arena, &part->logs.items, &part->logs.count, part->call.result, err))
+        return false;
+    part->raw_count = part->logs.count;
+    logs_tidy(&part->logs, &part->query);
+    return true;
+}

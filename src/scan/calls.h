@@ -1,0 +1,60 @@
+/* The calls that fetching a range is made of, and what their replies teach about the provider. */
+#pragma once
+
+#include <pthread.h>
+
+#include "chain/objects.h"
+#include "scan/logs.h"
+#include "scan/pace.h"
+
+enum { ENDPOINT_NAME_BYTES_MAX = 256 };
+
+/* What all threads have learnt of the endpoint in use. */
+struct provider {
+    pthread_mutex_t lock;
+    char endpoint[ENDPOINT_NAME_BYTES_MAX];
+    struct reply_counts counts;
+    size_t addresses_max;          /* In one query. */
+    pthread_mutex_t receipts_turn; /* A block's receipts are large: one thread at a time. */
+};
+
+void provider_init(struct provider *provider);
+
+/* One attempt at one range. */
+struct fetch {
+    struct rpc *rpc;
+    struct arena *arena;
+    struct provider *provider;
+    size_t bytes_max;    /* Of one reply; 0 for the endpoint pool's own limit. */
+    int64_t read_before; /* The blocks up to here are being read again. */
+    bool may_lag;        /* Where a backend could lack blocks. */
+    bool ends_at_tip;    /* Where that is likeliest. */
+    bool may_reorg;      /* Where a backend could be on another fork. */
+
+    struct pace_reply reply; /* The largest so far. */
+    /* After a failure: what it says about the range. */
+    enum pace_result result;
+    bool unanswered;
+    bool state_is_pruned; /* A view failed because the node has dropped that state. */
+};
+
+/* One eth_getLogs: a range is asked for in several where its addresses are many. */
+struct part {
+    struct log_query query;
+    struct rpc_call call;
+    struct log_list logs;
+    size_t raw_count;
+};
+
+struct batch {
+    struct rpc_call **calls;
+    size_t count;
+};
+
+struct part part_for(struct arena *arena, struct log_query query);
+/* Parses and tidies its answer. */
+MUST_USE bool part_read(struct fetch *fetch, struct part *part, struct error *err);
+bool call_is_refused(const struct rpc_call *call);
+
+void batch_add(struct fetch *fetch, struct batch *batch, struct rpc_call *call);
+MUST_USE bool batch_send(struct fetch *fetch, struct batch batch, struct error *err);

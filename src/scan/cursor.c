@@ -1,0 +1,138 @@
+#include "scan/cursor.h"
+
+#include <sys/param.h>
+
+#define OF_CURSOR " WHERE state_id = $1 AND consumer = $2"
+#define CURSOR_KEY(cursor) sql_integer((cursor)->state->id), sql_text((cursor)->consumer)
+#define COLUMNS                                                                                    \
+    "start_block, block, hash, settled_block, topics_digest, final_block, children_block"
+
+bool cursor_load(const struct state *state, struct cursor *out, const char *consumer,
+                 struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    *out = (struct cursor){.state = state, .consumer = consumer};
+    bool ok =
+        store_query(state->store, &arena, &rows, "SELECT " COLUMNS " FROM scan_cursor" OF_CURSOR,
+                    SQL_VALUES(CURSOR_KEY(out)), err);
+    if (ok && rows.count > 0) {
+        const struct sql_value *row = rows.items[0];
+        out->exists = true;
+        out->start_block = row[0].integer;
+        out->block = row[1].integer;
+        out->has_hash = row[2].type != SQL_NULL;
+        out->settled_block = row[3].integer;
+        out->topics_digest = row[4].integer;
+        out->final_block = row[5].integer;
+        out->children_block = row[6].integer;
+        if (out->has_hash && !hash_parse(&out->hash, row[2].text))
+            ok = failure(err, ERROR_FAULT, "the %s's cursor is damaged; restore the store's backup",
+                         state->key.service);
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+/* Keeps one checkpoint beyond the depth, so that every reorg within it has one below. */
+static bool prune_checkpoints(const struct cursor *cursor, struct error *err) {
+    return store_exec(
+        cursor->state->store,
+        "DELETE FROM scan_checkpoint" OF_CURSOR " AND block < "
+        "(SELECT MAX(block) FROM scan_checkpoint" OF_CURSOR " AND block <= $3)",
+        SQL_VALUES(CURSOR_KEY(cursor), sql_integer(cursor->block - REORG_DEPTH_BLOCKS)), err);
+}
+
+bool cursor_save(const struct cursor *cursor, struct arena *arena, struct error *err) {
+    if (cursor->has_hash &&
+        !cursor_add_checkpoint(cursor, arena, cursor->block, &cursor->hash, err))
+        return false;
+    return prune_checkpoints(cursor, err) &&
+           store_exec(
+               cursor->state->store,
+               "INSERT INTO scan_cursor (state_id, consumer, " COLUMNS ") "
+               "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (state_id, consumer) "
+               "DO UPDATE SET (" COLUMNS ") = ($3, $4, $5, $6, $7, $8, $9)",
+               SQL_VALUES(CURSOR_KEY(cursor), sql_integer(cursor->start_block),
+                          sql_integer(cursor->block),
+                          sql_text(cursor->has_hash ? hash_text(arena, &cursor->hash) : NULL),
+                          sql_integer(cursor->settled_block), sql_integer(cursor->topics_digest),
+                          sql_integer(cursor->final_block), sql_integer(cursor->children_block)),
+               err);
+}
+
+bool cursor_rewind(struct cursor *cursor, struct arena *arena, const struct checkpoint *target,
+                   struct error *err) {
+    struct store *store = cursor->state->store;
+    int64_t block = target->block;
+    cursor->block = block;
+    cursor->has_hash = target->has_hash;
+    cursor->hash = target->hash;
+    cursor->settled_block = target->has_hash ? MIN(cursor->settled_block, block) : block;
+    cursor->start_block = MIN(cursor->start_block, block + 1);
+    cursor->final_block = MIN(cursor->final_block, block);
+    cursor->children_block = MIN(cursor->children_block, block);
+    return store_exec(store, "DELETE FROM scan_child" OF_CURSOR " AND block > $3",
+                      SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block)), err) &&
+           /* Without a hash to stand on, no checkpoint is known to be good. */
+           store_exec(store, "DELETE FROM scan_checkpoint" OF_CURSOR " AND block > $3",
+                      SQL_VALUES(CURSOR_KEY(cursor), sql_integer(target->has_hash ? block : -1)),
+                      err) &&
+           cursor_save(cursor, arena, err);
+}
+
+bool cursor_add_checkpoint(const struct cursor *cursor, struct arena *arena, int64_t block,
+                           const struct hash *hash, struct error *err) {
+    return store_exec(
+        cursor->state->store,
+        "INSERT INTO scan_checkpoint (state_id, consumer, block, hash) "
+        "VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block), sql_text(hash_text(arena, hash))), err);
+}
+
+bool cursor_load_checkpoints(const struct cursor *cursor, struct arena *arena,
+                             struct checkpoint **out, size_t *count, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(cursor->state->store, arena, &rows,
+                     "SELECT block, hash FROM scan_checkpoint" OF_CURSOR
+                     " AND block < $3 ORDER BY block",
+                     SQL_VALUES(CURSOR_KEY(cursor), sql_integer(cursor->block)), err))
+        return false;
+    *out = ARENA_NEW(arena, struct checkpoint, rows.count);
+    *count = rows.count;
+    for (size_t i = 0; i < rows.count; i++) {
+        (*out)[i].block = rows.items[i][0].integer;
+        (*out)[i].has_hash = hash_parse(&(*out)[i].hash, rows.items[i][1].text);
+    }
+    return true;
+}
+
+bool cursor_add_child(const struct cursor *cursor, struct arena *arena, const struct followed *item,
+                      struct error *err) {
+    return store_exec(
+        cursor->state->store,
+        "INSERT INTO scan_child (state_id, consumer, address, block, tx_index, kind, facts) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        SQL_VALUES(CURSOR_KEY(cursor), sql_text(hex_text(arena, BYTES_OF(item->address.bytes))),
+                   sql_integer(item->block), sql_integer(item->tx_index),
+                   sql_text(item->child.kind), sql_text(item->child.facts)),
+        err);
+}
+
+bool cursor_load_children(const struct cursor *cursor, struct arena *arena, struct children *out,
+                          struct error *err) {
+    struct arena scratch = {0};
+    struct sql_rows rows;
+    bool ok = store_query(cursor->state->store, &scratch, &rows,
+                          "SELECT address, kind, facts, block, tx_index FROM scan_child" OF_CURSOR,
+                          SQL_VALUES(CURSOR_KEY(cursor)), err);
+    for (size_t i = 0; ok && i < rows.count; i++) {
+        const struct sql_value *row = rows.items[i];
+        struct child child = {.kind = row[1].text,
+                              .facts = row[2].type == SQL_NULL ? NULL : row[2].text};
+        ok = address_parse(&child.address, row[0].text, err);
+        if (ok) children_add(arena, out, &child, row[3].integer, row[4].integer);
+    }
+    children_sort(out);
+    arena_free(&scratch);
+    return ok;
+}

@@ -1,0 +1,322 @@
+#include "scan/prefetch.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100, SILENCE_DIVISOR = 16 };
+
+enum slot_state { SLOT_WAITING, SLOT_RUNNING, SLOT_READY, SLOT_FAILED };
+
+/* A part of the round. Slots cover what has not been taken yet, in order and without gaps. */
+struct slot {
+    struct slot *next;
+    enum slot_state state;
+    struct range range;
+    int64_t span_max; /* Halved by each refusal, so that asking again always ends. */
+    bool oversized;   /* One block that is larger than the pace allows. */
+    int failures;
+    struct pace_request request;
+    size_t held_bytes;
+    struct error err;
+    bool state_is_pruned; /* The cause of err. */
+};
+
+struct worker {
+    struct prefetch *prefetch;
+    struct rpc *rpc;
+    struct arena scratch;
+    pthread_t thread;
+    pthread_cond_t wake;
+    struct slot *slot; /* NULL while it is idle. */
+};
+
+struct prefetch {
+    struct provider provider;
+    struct worker caller;
+    struct arena taken_arena;
+    struct slot *taken;
+
+    pthread_mutex_t lock; /* Guards all below. */
+    pthread_cond_t finished;
+    const struct scan_round *round; /* NULL between rounds. */
+    struct pace pace;
+    int64_t throttle_count;
+    struct slot *slots;
+    size_t running;
+    size_t held_bytes;
+    struct worker workers[PACE_WINDOW_MAX];
+    size_t worker_count;
+    bool resting;
+};
+
+static struct slot *slot_create(int64_t from, int64_t to, int64_t span_max, struct slot *next) {
+    struct slot *slot = malloc(sizeof *slot);
+    INVARIANT(slot && "out of memory");
+    *slot = (struct slot){.next = next, .range = {.from = from, .to = to}, .span_max = span_max};
+    return slot;
+}
+
+static void slots_free(struct slot *slot) {
+    while (slot) {
+        struct slot *next = slot->next;
+        arena_free(&slot->range.arena);
+        free(slot);
+        slot = next;
+    }
+}
+
+static bool ends_round(const struct slot *slot) {
+    return slot->state == SLOT_FAILED ||
+           (slot->state == SLOT_READY && slot->range.children.count > 0);
+}
+
+/* Starts the earliest waiting slot, or its beginning, if pace and memory allow. The front of the
+ * scan needs no room in the budget, since nothing is freed until it has been read. */
+static struct slot *start_next(struct prefetch *prefetch) {
+    if (!prefetch->round || prefetch->running >= (size_t)prefetch->pace.window ||
+        rpc_is_stopping(prefetch->caller.rpc))
+        return NULL;
+    struct slot *slot = prefetch->slots;
+    for (; slot && slot->state != SLOT_WAITING; slot = slot->next)
+        if (ends_round(slot)) return NULL;
+    if (!slot) return NULL;
+
+    struct range *range = &slot->range;
+    int64_t blocks = range->to - range->from + 1;
+    struct pace_request request = pace_plan(
+        &prefetch->pace, blocks < slot->span_max ? blocks : slot->span_max, prefetch->running);
+    size_t bytes = slot->oversized ? PACE_BUDGET_BYTES : request.bytes_max;
+    if (slot != prefetch->slots && prefetch->held_bytes + bytes > PACE_BUDGET_BYTES) return NULL;
+    if (request.span < blocks) {
+        slot->next = slot_create(range->from + request.span, range->to, slot->span_max, slot->next);
+        range->to = range->from + request.span - 1;
+    }
+    pace_start(&prefetch->pace, &request);
+    slot->state = SLOT_RUNNING;
+    slot->request = request;
+    slot->held_bytes = bytes;
+    prefetch->held_bytes += bytes;
+    prefetch->running++;
+    return slot;
+}
+
+/* What follows a failed read: the same blocks in narrower ranges, another try, or giving up. */
+static enum slot_state after_failure(struct slot *slot, const struct fetch *fetch, bool crowded) {
+    int64_t span = slot->request.span;
+    if (fetch->result != PACE_FAILED) slot->span_max = (span + 1) / 2;
+    /* Silence may be an outage, so it gets few tries. They must reach a range that is served. */
+    else if (fetch->unanswered)
+        slot->span_max = 1 + span / SILENCE_DIVISOR;
+    if (fetch->result != PACE_FAILED && span > 1) return SLOT_WAITING;
+    if (fetch->result == PACE_TOO_LARGE) {
+        slot->oversized = true;
+        return SLOT_WAITING;
+    }
+    if (slot->err.kind == ERROR_FAULT && (crowded || ++slot->failures < FAILURES_MAX))
+        return SLOT_WAITING;
+    error_set(&slot->err, slot->err.kind, "reading blocks %" PRId64 " to %" PRId64 ": %s",
+              slot->range.from, slot->range.to, slot->err.message);
+    return SLOT_FAILED;
+}
+
+static void finish(struct prefetch *prefetch, struct slot *slot, const struct fetch *fetch, bool ok,
+                   int64_t throttles_before) {
+    struct pace *pace = &prefetch->pace;
+    int64_t throttles = rpc_error_count(fetch->rpc, RPC_THROTTLED);
+    if (throttles > prefetch->throttle_count) pace_throttle(pace, &slot->request);
+    prefetch->throttle_count = throttles;
+    /* A time-out may be the provider's way of refusing a range. */
+    enum pace_result result = fetch->unanswered ? PACE_REFUSED : fetch->result;
+    pace_finish(pace, &slot->request, ok ? PACE_SERVED : result, fetch->reply);
+
+    prefetch->held_bytes -= slot->held_bytes;
+    slot->held_bytes = ok ? fetch->reply.bytes : 0;
+    prefetch->held_bytes += slot->held_bytes;
+    if (ok) {
+        slot->state = SLOT_READY;
+        if (ends_round(slot)) pace->window = 1;
+    } else {
+        bool crowded = throttles > throttles_before && prefetch->running > 1;
+        slot->state = after_failure(slot, fetch, crowded);
+        slot->state_is_pruned = fetch->state_is_pruned;
+        arena_free(&slot->range.arena);
+        slot->range = (struct range){.from = slot->range.from, .to = slot->range.to};
+    }
+    prefetch->running--;
+}
+
+/* Is called with the lock, and lets go of it while it reads. */
+static void read_slot(struct worker *worker, struct slot *slot) {
+    struct prefetch *prefetch = worker->prefetch;
+    const struct scan_round *round = prefetch->round;
+    int64_t throttles = prefetch->throttle_count;
+    struct fetch fetch = {
+        .rpc = worker->rpc,
+        .arena = &worker->scratch,
+        .provider = &prefetch->provider,
+        .bytes_max = slot->oversized ? 0 : slot->request.bytes_max,
+        .result = PACE_FAILED,
+    };
+    pthread_mutex_unlock(&prefetch->lock);
+    struct clock *clock = rpc_clock(worker->rpc);
+    if (slot->failures > 0) clock->sleep_ms(clock, slot->failures * RETRY_PAUSE_MS);
+    bool ok = round && range_read(&fetch, &slot->range, round, &slot->err);
+    arena_reset(&worker->scratch);
+    pthread_mutex_lock(&prefetch->lock);
+    finish(prefetch, slot, &fetch, ok, throttles);
+}
+
+static void dispatch(struct prefetch *prefetch);
+
+static void *work(void *argument) {
+    struct worker *worker = argument;
+    struct prefetch *prefetch = worker->prefetch;
+    pthread_mutex_lock(&prefetch->lock);
+    while (!prefetch->resting) {
+        if (!worker->slot) {
+            pthread_cond_wait(&worker->wake, &prefetch->lock);
+            continue;
+        }
+        read_slot(worker, worker->slot);
+        worker->slot = NULL;
+        dispatch(prefetch);
+        pthread_cond_signal(&prefetch->finished);
+    }
+    pthread_mutex_unlock(&prefetch->lock);
+    return NULL;
+}
+
+/* The first that is idle, so that few workers have large buffers while history is dense. */
+static struct worker *idle_worker(struct prefetch *prefetch) {
+    for (size_t i = 0; i < prefetch->worker_count; i++)
+        if (!prefetch->workers[i].slot) return &prefetch->workers[i];
+    struct worker *worker = &prefetch->workers[prefetch->worker_count++];
+    *worker = (struct worker){.prefetch = prefetch, .rpc = rpc_clone(prefetch->caller.rpc)};
+    pthread_cond_init(&worker->wake, NULL);
+    INVARIANT(pthread_create(&worker->thread, NULL, work, worker) == 0);
+    return worker;
+}
+
+static void assign(struct prefetch *prefetch, struct slot *slot) {
+    struct worker *worker = idle_worker(prefetch);
+    worker->slot = slot;
+    pthread_cond_signal(&worker->wake);
+}
+
+static void dispatch(struct prefetch *prefetch) {
+    for (struct slot *slot; (slot = start_next(prefetch));) assign(prefetch, slot);
+}
+
+struct prefetch *prefetch_create(struct rpc *rpc) {
+    struct prefetch *prefetch = malloc(sizeof *prefetch);
+    INVARIANT(prefetch && "out of memory");
+    *prefetch =
+        (struct prefetch){.caller = {.prefetch = prefetch, .rpc = rpc}, .pace = pace_initial()};
+    provider_init(&prefetch->provider);
+    pthread_mutex_init(&prefetch->lock, NULL);
+    pthread_cond_init(&prefetch->finished, NULL);
+    return prefetch;
+}
+
+void prefetch_destroy(struct prefetch *prefetch) {
+    prefetch_rest(prefetch);
+    free(prefetch);
+}
+
+int64_t prefetch_reach(struct prefetch *prefetch) {
+    pthread_mutex_lock(&prefetch->lock);
+    int64_t reach = pace_reach(&prefetch->pace);
+    pthread_mutex_unlock(&prefetch->lock);
+    return reach;
+}
+
+void prefetch_begin(struct prefetch *prefetch, const struct scan_round *round, int64_t from,
+                    int64_t to) {
+    pthread_mutex_lock(&prefetch->lock);
+    prefetch->round = round;
+    prefetch->slots = slot_create(from, to, INT64_MAX, NULL);
+    pthread_mutex_unlock(&prefetch->lock);
+}
+
+static void await_front(struct prefetch *prefetch) {
+    const struct slot *front = prefetch->slots;
+    while (front->state == SLOT_WAITING || front->state == SLOT_RUNNING) {
+        struct slot *slot = start_next(prefetch);
+        if (slot && prefetch->running == 1 && (prefetch->pace.window < 2 || !slot->next)) {
+            read_slot(&prefetch->caller, slot);
+            continue;
+        }
+        if (slot) assign(prefetch, slot);
+        dispatch(prefetch);
+        if (prefetch->running == 0) return;
+        pthread_cond_wait(&prefetch->finished, &prefetch->lock);
+    }
+}
+
+static void await_idle(struct prefetch *prefetch) {
+    while (prefetch->running > 0) pthread_cond_wait(&prefetch->finished, &prefetch->lock);
+}
+
+static void free_taken(struct prefetch *prefetch) {
+    slots_free(prefetch->taken);
+    prefetch->taken = NULL;
+    arena_reset(&prefetch->taken_arena);
+}
+
+enum take_result prefetch_take(struct prefetch *prefetch, struct range ***out, size_t *count,
+                               struct error *err) {
+    free_taken(prefetch);
+    *out = NULL;
+    *count = 0;
+    pthread_mutex_lock(&prefetch->lock);
+    if (prefetch->round && prefetch->slots) await_front(prefetch);
+    struct slot *slot = prefetch->round ? prefetch->slots : NULL;
+    enum take_result result = TAKE_DONE;
+    if (slot && slot->state == SLOT_FAILED) {
+        result = slot->state_is_pruned ? TAKE_STATE_PRUNED : TAKE_FAILED;
+        *err = slot->err;
+    }
+    for (; prefetch->round && slot && slot->state == SLOT_READY; slot = prefetch->slots) {
+        *ARENA_PUSH(&prefetch->taken_arena, *out, *count) = &slot->range;
+        prefetch->held_bytes -= slot->held_bytes;
+        prefetch->slots = slot->next;
+        slot->next = prefetch->taken;
+        prefetch->taken = slot;
+        if (ends_round(slot)) prefetch->round = NULL;
+    }
+    if (!prefetch->round)
+        await_idle(prefetch);
+    else if (prefetch->pace.window >= 2)
+        dispatch(prefetch);
+    pthread_mutex_unlock(&prefetch->lock);
+    return result;
+}
+
+void prefetch_end(struct prefetch *prefetch) {
+    pthread_mutex_lock(&prefetch->lock);
+    prefetch->round = NULL;
+    await_idle(prefetch);
+    slots_free(prefetch->slots);
+    prefetch->slots = NULL;
+    prefetch->held_bytes = 0;
+    pthread_mutex_unlock(&prefetch->lock);
+    free_taken(prefetch);
+}
+
+void prefetch_rest(struct prefetch *prefetch) {
+    pthread_mutex_lock(&prefetch->lock);
+    prefetch->resting = true;
+    pthread_mutex_unlock(&prefetch->lock);
+    for (size_t i = 0; i < prefetch->worker_count; i++) {
+        struct worker *worker = &prefetch->workers[i];
+        pthread_cond_signal(&worker->wake);
+        pthread_join(worker->thread, NULL);
+        pthread_cond_destroy(&worker->wake);
+        rpc_destroy(worker->rpc);
+        arena_free(&worker->scratch);
+    }
+    prefetch->worker_count = 0;
+    prefetch->resting = false;
+    arena_free(&prefetch->caller.scratch);
+    arena_free(&prefetch->taken_arena);
+}
