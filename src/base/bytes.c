@@ -1,5 +1,6 @@
 #include "base/bytes.h"
 
+#include <nettle/base64.h>
 #include <string.h>
 
 /* A digit's value with bit 4 set, so that 0 means "no digit". */
@@ -69,4 +70,10 @@ bool hex_parse_quantity(int64_t *out, const char *text) {
         *out = *out * 16 + (DIGITS[*digit] & 15);
     }
     return true;
+}
+
+char *base64_text(struct arena *arena, struct bytes bytes) {
+    char *text = arena_zeroed(arena, BASE64_ENCODE_RAW_LENGTH(bytes.size) + 1, 1);
+    base64_encode_raw(text, bytes.size, bytes.data);
+    return text;
 }

@@ -25,3 +25,5 @@ MUST_USE bool hex_parse(struct arena *arena, struct bytes *out, const char *text
 MUST_USE bool hex_parse_exact(uint8_t *out, size_t size, const char *text);
 /* A JSON-RPC quantity such as 0x1b4, up to INT64_MAX. */
 MUST_USE bool hex_parse_quantity(int64_t *out, const char *text);
+
+char *base64_text(struct arena *arena, struct bytes bytes);

@@ -3,11 +3,11 @@
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <yaml.h>
 
 #include "base/json.h"
+#include "base/map.h"
 
 enum { PAIR_BYTES = sizeof "\\ud83d\\ude80" - 1 };
 
@@ -81,26 +81,25 @@ static bool advance(struct parser *parser, struct error *err) {
     return yaml_parser_parse(&parser->yaml, &parser->event) || syntax_failure(parser, err);
 }
 
-static int compare_keys(const void *a, const void *b) {
-    const struct document *left = a, *right = b;
-    int order = strcmp(left->key, right->key);
-    return order ? order : (left->key_line > right->key_line) - (left->key_line < right->key_line);
-}
-
 static struct document key_place(const struct document *entry) {
     return (struct document){.file = entry->file, .line = entry->key_line};
 }
 
-static bool check_unique_keys(struct arena *arena, const struct document *map, struct error *err) {
-    struct document *sorted = arena_copy(arena, map->items, map->count * sizeof *sorted);
-    qsort(sorted, map->count, sizeof *sorted, compare_keys);
-    for (size_t i = 1; i < map->count; i++) {
-        struct document place = key_place(&sorted[i]);
-        if (strcmp(sorted[i - 1].key, sorted[i].key) == 0)
-            return document_failure(&place, err, "the key %s is already on line %zu; keep one",
-                                    sorted[i].key, sorted[i - 1].key_line);
+static bool check_unique_keys(const struct document *map, struct error *err) {
+    struct arena scratch = {0};
+    struct map seen = {.arena = &scratch};
+    bool ok = true;
+    for (size_t i = 0; ok && i < map->count; i++) {
+        struct document *entry = &map->items[i];
+        void **slot = map_slot(&seen, entry->key);
+        const struct document *earlier = *slot, place = key_place(entry);
+        *slot = entry;
+        ok =
+            !earlier || document_failure(&place, err, "the key %s is already on line %zu; keep one",
+                                         entry->key, earlier->key_line);
     }
-    return true;
+    arena_free(&scratch);
+    return ok;
 }
 
 static bool read_node(struct parser *parser, struct document *out, size_t depth, struct error *err);
@@ -120,7 +119,7 @@ static bool read_items(struct parser *parser, struct document *out, size_t depth
     out->kind = is_map ? DOCUMENT_MAP : DOCUMENT_LIST;
     while (advance(parser, err)) {
         if (parser->event.type == (is_map ? YAML_MAPPING_END_EVENT : YAML_SEQUENCE_END_EVENT))
-            return !is_map || check_unique_keys(parser->arena, out, err);
+            return !is_map || check_unique_keys(out, err);
         struct document key = {0}, item;
         if (is_map && !(read_node(parser, &key, depth + 1, err) && advance(parser, err)))
             return false;
@@ -156,7 +155,7 @@ static bool read_scalar(struct parser *parser, struct document *out, struct erro
     /* Read as a tag, the ! of `!job.paused()` would vanish. */
     if (event->data.scalar.tag && strncmp((const char *)event->data.scalar.tag, "tag:", 4) != 0)
         return document_failure(out, err, "a value cannot start with !; write not, or use quotes");
-    if (!out->quoted && strncmp(text_after_event(parser), " #{", strlen(" #{")) == 0)
+    if (!out->quoted && text_starts_with(text_after_event(parser), " #{"))
         return document_failure(out, err,
                                 "YAML reads a # as a comment; put quotes around this text");
     return strlen(text) == event->data.scalar.length ||
@@ -296,10 +295,8 @@ bool document_expect_keys(struct arena *arena, const struct document *map, const
     struct text_list known = text_split(arena, keys);
     for (size_t position = 0; position < map->count; position++) {
         const struct document *entry = &map->items[position];
-        size_t i = 0;
-        while (i < known.count && strcmp(known.items[i], entry->key) != 0) i++;
         struct document place = key_place(entry);
-        if (i == known.count)
+        if (!text_list_has(known, entry->key))
             return document_failure(&place, err, "unknown key %s%s", entry->key,
                                     text_suggest(arena, entry->key, known));
     }

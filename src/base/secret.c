@@ -1,6 +1,5 @@
 #include "base/secret.h"
 
-#include <nettle/base64.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -42,8 +41,7 @@ static void add(const char *secret, size_t size) {
 static void add_basic_credentials(const char *credentials, size_t size) {
     const char *plain = arena_printf(&arena, "%s%s", percent_decoded(credentials, size),
                                      memchr(credentials, ':', size) ? "" : ":");
-    char *encoded = arena_zeroed(&arena, BASE64_ENCODE_RAW_LENGTH(strlen(plain)) + 1, 1);
-    base64_encode_raw(encoded, strlen(plain), (const uint8_t *)plain);
+    const char *encoded = base64_text(&arena, bytes_of_text(plain));
     add_exactly(encoded, strcspn(encoded, "="));
 }
 

@@ -56,6 +56,14 @@ char *text_valid(struct arena *arena, const char *text) {
     return buffer_text(&out);
 }
 
+bool text_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_is_link(const char *text) {
+    return text_starts_with(text, "https://") || text_starts_with(text, "http://");
+}
+
 char *text_trim(struct arena *arena, const char *text, size_t size) {
     for (; size && isspace((unsigned char)*text); size--) text++;
     while (size && isspace((unsigned char)text[size - 1])) size--;
@@ -70,6 +78,12 @@ char *text_lower(struct arena *arena, const char *text) {
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item) {
     *ARENA_PUSH(arena, list->items, list->count) = item;
+}
+
+bool text_list_has(struct text_list list, const char *text) {
+    for (size_t i = 0; i < list.count; i++)
+        if (strcmp(list.items[i], text) == 0) return true;
+    return false;
 }
 
 bool text_list_find(size_t *out, struct text_list list, const char *text) {

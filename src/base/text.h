@@ -15,6 +15,10 @@ char *text_printable(struct arena *arena, const char *text);
 /* Bad UTF-8 becomes U+FFFD. */
 char *text_valid(struct arena *arena, const char *text);
 
+bool text_starts_with(const char *text, const char *prefix);
+/* Whether it starts with http:// or https://. */
+bool text_is_link(const char *text);
+
 /* A copy without white space at either end. */
 char *text_trim(struct arena *arena, const char *text, size_t size);
 
@@ -27,6 +31,7 @@ struct text_list {
 };
 
 void text_list_add(struct arena *arena, struct text_list *list, const char *item);
+bool text_list_has(struct text_list list, const char *text);
 /* The index of the first item that is this text, whatever its letter case. */
 MUST_USE bool text_list_find(size_t *out, struct text_list list, const char *text);
 /* In place, by bytes. */

@@ -34,9 +34,8 @@ static bool read_explorer(struct arena *arena, const char **out, const char *tex
     static const char ALLOWED[] = "abcdefghijklmnopqrstuvwxyz0123456789-._~:/%[]";
     const char *lower = text_lower(arena, text);
     size_t size = strlen(text);
-    bool is_web = strstr(lower, "https://") == lower || strstr(lower, "http://") == lower;
     while (size && text[size - 1] == '/') size--;
-    if (*text && (!is_web || size <= strlen("https:/") || size > EXPLORER_BYTES_MAX ||
+    if (*text && (!text_is_link(lower) || size <= strlen("https:/") || size > EXPLORER_BYTES_MAX ||
                   lower[strspn(lower, ALLOWED)]))
         return refuse("an address such as https://etherscan.io, or \"\" for none", text, err);
     *out = *text ? arena_copy(arena, text, size) : NULL;

@@ -1,6 +1,7 @@
 #include "chain/objects.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { CONFIRMATIONS_MAX = 1000000, NULL_ROUNDS_MAX = 10000 };
 
@@ -197,7 +198,7 @@ bool read_receipt(struct arena *arena, struct receipt **out, const struct rpc_ca
     struct receipt *receipt = ARENA_NEW(arena, struct receipt, 1);
     if (!hash_parse(&receipt->block_hash, json_text(object, "blockHash")))
         return malformed(call, err);
-    if (hash_equal(&receipt->block_hash, &(struct hash){0})) return true;
+    if (hash_is_zero(&receipt->block_hash)) return true;
 
     int64_t status;
     if (!hash_parse(&receipt->tx_hash, json_text(object, "transactionHash")) ||
@@ -268,28 +269,21 @@ static bool lacks_tag(const struct rpc_call *call) {
            (call->status == RPC_LAGGING && strcasestr(call->message, "unknown block"));
 }
 
-static bool fetch_tagged(struct rpc *rpc, struct arena *arena, struct header *out, const char *tag,
-                         struct error *err) {
-    struct rpc_call call = block_call(arena, tag);
-    if (rpc_one(rpc, arena, &call, err) && read_header(out, &call, err)) return true;
-    if (!lacks_tag(&call)) return false;
-    return failure(err, ERROR_USAGE,
-                   "%s has no %s block; set FINALITY to a number of confirmations",
-                   rpc_endpoint_name(rpc), tag);
-}
-
-static bool fetch_confirmed(struct rpc *rpc, struct header *out, int64_t confirmations,
-                            struct error *err) {
-    if (!header_fetch(rpc, out, "latest", err)) return false;
-    int64_t number = out->number > confirmations ? out->number - confirmations : 0;
-    return number == out->number || header_fetch_at(rpc, out, number, err);
+static bool fetch_tagged(struct rpc *rpc, struct header *out, const char *tag, struct error *err) {
+    struct arena arena = {0};
+    struct rpc_call call = block_call(&arena, tag);
+    bool ok = rpc_one(rpc, &arena, &call, err) && read_header(out, &call, err);
+    if (!ok && lacks_tag(&call))
+        error_set(err, ERROR_USAGE, "%s has no %s block; set FINALITY to a number of confirmations",
+                  rpc_endpoint_name(rpc), tag);
+    arena_free(&arena);
+    return ok;
 }
 
 bool finality_fetch(struct rpc *rpc, struct header *out, const struct finality *finality,
                     struct error *err) {
-    struct arena arena = {0};
-    bool ok = finality->tag ? fetch_tagged(rpc, &arena, out, finality->tag, err)
-                            : fetch_confirmed(rpc, out, finality->confirmations, err);
-    arena_free(&arena);
-    return ok;
+    if (finality->tag) return fetch_tagged(rpc, out, finality->tag, err);
+    if (!header_fetch(rpc, out, "latest", err)) return false;
+    int64_t number = MAX(out->number - finality->confirmations, 0);
+    return number == out->number || header_fetch_at(rpc, out, number, err);
 }

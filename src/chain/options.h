@@ -15,7 +15,3 @@ struct rpc_options {
     struct http *http;   /* NULL for a real client. */
     struct clock *clock;
 };
-
-/* From RPC_URL, SEND_URL and RPC_TIMEOUT_MS. */
-MUST_USE bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
-                               struct error *err);

@@ -7,6 +7,9 @@
 
 struct rpc;
 
+/* From RPC_URL, SEND_URL and RPC_TIMEOUT_MS. */
+MUST_USE bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
+                               struct error *err);
 /* No I/O yet: an endpoint's chain id is checked along with its first request. */
 struct rpc *rpc_create(const struct rpc_options *options);
 /* A handle for another thread that shares what is known of the endpoints. Destroy it first. */

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "evm/abi.h"
 
 /* Whether the text stays one token of a signature. */
@@ -16,7 +17,7 @@ static bool append_fields(struct buffer *out, const cJSON *fields, struct error 
 static bool append_field(struct buffer *out, const cJSON *field, struct error *err) {
     const char *type = json_text(field, "type"), *name = json_text(field, "name");
     if (!is_token(type, "[]")) return failure(err, ERROR_USAGE, "an argument has no ABI type");
-    if (strncmp(type, "tuple", strlen("tuple")) == 0) {
+    if (text_starts_with(type, "tuple")) {
         if (!append_fields(out, json_member(field, "components"), err)) return false;
         type += strlen("tuple");
     }

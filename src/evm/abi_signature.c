@@ -112,7 +112,7 @@ static size_t read_count(const char **at, size_t max) {
 }
 
 static size_t size_in_name(const struct sized_type *form, const char *name) {
-    if (strncmp(name, form->prefix, strlen(form->prefix)) != 0) return 0;
+    if (!text_starts_with(name, form->prefix)) return 0;
     const char *at = name + strlen(form->prefix);
     size_t size = read_count(&at, WORD_BYTES * form->step);
     if (form->fixed_point && (*at++ != 'x' || !read_count(&at, DECIMALS_MAX))) return 0;

@@ -15,11 +15,6 @@ struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call) 
     return abi_decode_revert(frame->arena, frame->evaluator->errors, call->revert);
 }
 
-static enum eval fail_in(const struct expr *expr, struct error *err) {
-    error_set(err, ERROR_FAULT, "%s: %s", expr->text, err->message);
-    return EVAL_FAILED;
-}
-
 /* Goes on past a pending operand, so that one round trip serves them all. */
 static enum eval eval_operands(struct frame *frame, struct value *out, const struct expr *expr,
                                struct error *err) {
@@ -36,7 +31,7 @@ static enum eval encode_call(struct frame *frame, struct evm_call *out, struct v
     struct abi_value arguments;
     if (!value_to_abi(frame->arena, &arguments, &operands[CALL_ARGUMENTS], call->function->inputs,
                       err))
-        return fail_in(call, err);
+        return eval_failure(err, "%s: %s", call->text, err->message);
     *out = (struct evm_call){operands[CALL_ADDRESS].address,
                              abi_encode_call(frame->arena, call->function, &arguments)};
     return EVAL_DONE;
@@ -113,9 +108,8 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     } else {
         error_set(err, ERROR_FAULT, "reverted: %s", eval_revert(frame, answer).text);
     }
-    error_set(err, ERROR_FAULT, "%s.%s() at %s %s", expr->contract->name, expr->function->name,
-              address_text(frame->arena, &call.to), err->message);
-    return EVAL_FAILED;
+    return eval_failure(err, "%s.%s() at %s %s", expr->contract->name, expr->function->name,
+                        address_text(frame->arena, &call.to), err->message);
 }
 
 static enum eval header_of_log(struct frame *frame, struct header *out, struct error *err) {
@@ -156,10 +150,8 @@ static enum eval eval_input(struct frame *frame, struct value *out, enum input i
     int64_t integer;
     switch (input) {
     case INPUT_WALLET:
-        if (!evaluator->wallet) {
-            error_set(err, ERROR_FAULT, "wallet is known only in the keeper's reads and actions");
-            return EVAL_FAILED;
-        }
+        if (!evaluator->wallet)
+            return eval_failure(err, "wallet is known only in the keeper's reads and actions");
         *out = value_of_address(evaluator->wallet);
         return outcome;
     case INPUT_TX_HASH: *out = value_of_bytes(BYTES_OF(log->tx_hash.bytes)); return outcome;
@@ -177,25 +169,19 @@ static enum eval eval_input(struct frame *frame, struct value *out, enum input i
     return outcome;
 }
 
-static enum eval eval_once(struct frame *frame, struct value *out, const struct value **slot,
-                           const struct expr *expr, struct error *err) {
-    enum eval outcome = expr_eval(frame, out, expr, err);
-    if (outcome == EVAL_DONE) *slot = arena_copy(frame->arena, out, sizeof *out);
-    return outcome;
-}
-
 static enum eval eval_named(struct frame *frame, struct value *out, const struct expr *expr,
                             struct error *err) {
     struct evaluator *evaluator = frame->evaluator;
-    const struct value **slots = expr->kind == EXPR_GLOBAL ? evaluator->globals : frame->locals;
-    if (slots[expr->index]) {
-        *out = *slots[expr->index];
+    bool is_global = expr->kind == EXPR_GLOBAL;
+    const struct value **slot = &(is_global ? evaluator->globals : frame->locals)[expr->index];
+    if (*slot) {
+        *out = **slot;
         return EVAL_DONE;
     }
-    if (expr->kind == EXPR_LOCAL)
-        return eval_once(frame, out, &slots[expr->index], expr->operands[0], err);
-    return eval_once(&(struct frame){evaluator, .arena = evaluator->arena}, out,
-                     &slots[expr->index], expr->operands[0], err);
+    struct frame *owner = is_global ? &(struct frame){evaluator, .arena = evaluator->arena} : frame;
+    enum eval outcome = expr_eval(owner, out, expr->operands[0], err);
+    if (outcome == EVAL_DONE) *slot = arena_copy(owner->arena, out, sizeof *out);
+    return outcome;
 }
 
 static enum eval eval_logic(struct frame *frame, struct value *out, const struct expr *expr,
@@ -214,7 +200,9 @@ static enum eval eval_apply(struct frame *frame, struct value *out, const struct
     if (outcome != EVAL_DONE) return outcome;
     struct application application = {frame->arena, expr->operation, operands, expr->count, err};
     *out = (struct value){0};
-    return expr->operation->apply(&application, out) ? EVAL_DONE : fail_in(expr, err);
+    return expr->operation->apply(&application, out)
+               ? EVAL_DONE
+               : eval_failure(err, "%s: %s", expr->text, err->message);
 }
 
 enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,

@@ -28,6 +28,9 @@ struct frame {
     int64_t view_gas; /* 0 for the node's own limit. */
 };
 
+/* `return eval_failure(err, "...")`: what the profile asks for cannot be had at this block. */
+#define eval_failure(err, ...) (error_set(err, ERROR_FAULT, __VA_ARGS__), EVAL_FAILED)
+
 enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *expr,
                     struct error *err);
 /* A NULL condition holds. */

@@ -1,18 +1,6 @@
 #include "expr/expr.h"
 
-#include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
-
-const struct expr *expr_error(struct context *context, const char *format, ...) {
-    char message[ERROR_MESSAGE_BYTES_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    document_error(context->place, context->err, "%s", message);
-    return NULL;
-}
 
 void context_bind(struct context *context, const char *name, const struct expr *expr) {
     struct name bound = {name, expr, context->names};
@@ -52,10 +40,9 @@ struct expr *expr_make(struct context *context, struct expr shape,
     }
     if (shape.depth <= EXPR_DEPTH_MAX && shape.node_count <= EXPR_NODES_MAX)
         return arena_copy(context->arena, &shape, sizeof shape);
-    expr_error(context,
-               "an expression may be %d deep and have %d parts, with what its names stand for",
-               EXPR_DEPTH_MAX, EXPR_NODES_MAX);
-    return NULL;
+    return expr_error(
+        context, "an expression may be %d deep and have %d parts, with what its names stand for",
+        EXPR_DEPTH_MAX, EXPR_NODES_MAX);
 }
 
 struct expr *expr_constant(struct context *context, struct value value) {

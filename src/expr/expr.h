@@ -99,7 +99,8 @@ struct context {
 void context_bind(struct context *context, const char *name, const struct expr *expr);
 struct text_list context_contract_names(const struct context *context);
 const struct contract *context_contract(const struct context *context, const char *name);
-const struct expr *expr_error(struct context *context, const char *format, ...) PRINTF_LIKE(2);
+#define expr_error(context, ...)                                                                   \
+    (document_error((context)->place, (context)->err, __VA_ARGS__), NULL)
 
 struct expr *expr_make(struct context *context, struct expr shape,
                        const struct expr *const *operands, size_t count);

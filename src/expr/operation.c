@@ -19,13 +19,10 @@ enum {
     ANYTHING = NUMBER | BOOL | ADDRESS | BYTES | TEXT | LIST | KIND_BIT(VALUE_RECORD),
 };
 
+enum { LESS = 1, SAME = 2, MORE = 4 };
 enum { PLACES_MAX = 255, SHORT_HEAD_BYTES = 6, SHORT_TAIL_BYTES = 4, SHORT_CHARACTERS = 12 };
 
 static const int64_t LAST_SECOND_OF_9999 = 253402300799;
-
-static bool is_named(const struct application *call, const char *name) {
-    return strcmp(call->operation->name, name) == 0;
-}
 
 static struct number number_at(const struct application *call, size_t index) {
     return call->operands[index].number;
@@ -48,19 +45,19 @@ static bool give_number(struct value *out, struct number number) {
 
 static bool calculate(const struct application *call, struct value *out) {
     out->kind = VALUE_NUMBER;
-    return number_calculate(call->arena, &out->number, number_at(call, 0), *call->operation->name,
-                            number_at(call, 1), call->err);
+    return number_calculate(call->arena, &out->number, number_at(call, 0),
+                            (char)call->operation->variant, number_at(call, 1), call->err);
 }
 
 static bool compare(const struct application *call, struct value *out) {
     int order = number_compare(number_at(call, 0), number_at(call, 1));
-    const char *sign = order < 0 ? "<" : order > 0 ? ">" : "=";
-    *out = value_of_bool(strstr(call->operation->name, sign));
+    *out = value_of_bool(call->operation->variant & (order < 0 ? LESS : order > 0 ? MORE : SAME));
     return true;
 }
 
 static bool equal(const struct application *call, struct value *out) {
-    *out = value_of_bool(value_equal(call->operands, call->operands + 1) == is_named(call, "=="));
+    bool is_same = value_equal(call->operands, call->operands + 1);
+    *out = value_of_bool(is_same == (call->operation->variant == SAME));
     return true;
 }
 
@@ -110,7 +107,7 @@ static bool to_address(const struct application *call, struct value *out) {
 }
 
 static bool units(const struct application *call, struct value *out) {
-    int64_t places = is_named(call, "gwei") ? UNIT_GWEI : UNIT_ETHER;
+    int64_t places = call->operation->variant;
     return integer_at(call, &places, 1, 0, PLACES_MAX) &&
            give_number(out, number_shift(number_at(call, 0), -(int)places));
 }
@@ -123,9 +120,7 @@ static bool significant(const struct application *call, struct value *out) {
 
 static bool round_places(const struct application *call, struct value *out) {
     int64_t places = 0;
-    enum rounding rounding = is_named(call, "floor")  ? ROUND_DOWN
-                             : is_named(call, "ceil") ? ROUND_UP
-                                                      : ROUND_NEAREST;
+    enum rounding rounding = (enum rounding)call->operation->variant;
     return integer_at(call, &places, 1, 0, PLACES_MAX) &&
            give_number(out, number_round(call->arena, number_at(call, 0), (int)places, rounding));
 }
@@ -137,7 +132,7 @@ static bool absolute(const struct application *call, struct value *out) {
 
 static bool extreme(const struct application *call, struct value *out) {
     bool second_is_less = number_compare(number_at(call, 0), number_at(call, 1)) > 0;
-    return give_number(out, number_at(call, second_is_less == is_named(call, "min")));
+    return give_number(out, number_at(call, second_is_less == (call->operation->variant == LESS)));
 }
 
 static bool modulo(const struct application *call, struct value *out) {
@@ -216,41 +211,44 @@ static bool date(const struct application *call, struct value *out) {
 }
 
 static const struct operation OPERATORS[] = {
-    {"+", calculate, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"-", calculate, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"*", calculate, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"/", calculate, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"<", compare, VALUE_BOOL, 2, {NUMBER, NUMBER}},
-    {"<=", compare, VALUE_BOOL, 2, {NUMBER, NUMBER}},
-    {">", compare, VALUE_BOOL, 2, {NUMBER, NUMBER}},
-    {">=", compare, VALUE_BOOL, 2, {NUMBER, NUMBER}},
-    {"==", equal, VALUE_BOOL, 2, {ANYTHING, ANYTHING}},
-    {"!=", equal, VALUE_BOOL, 2, {ANYTHING, ANYTHING}},
-    {"not", invert, VALUE_BOOL, 1, {BOOL}},
-    {"negate", negate, VALUE_NUMBER, 1, {NUMBER}},
-    {"index", element, VALUE_ANY, 2, {LIST, NUMBER}},
-    {"range", range, VALUE_LIST, 1, {NUMBER}},
-    {"address", to_address, VALUE_ADDRESS, 1, {NUMBER}},
+    {"+", calculate, '+', VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"-", calculate, '-', VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"*", calculate, '*', VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"/", calculate, '/', VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"<", compare, LESS, VALUE_BOOL, 2, {NUMBER, NUMBER}},
+    {"<=", compare, LESS | SAME, VALUE_BOOL, 2, {NUMBER, NUMBER}},
+    {">", compare, MORE, VALUE_BOOL, 2, {NUMBER, NUMBER}},
+    {">=", compare, MORE | SAME, VALUE_BOOL, 2, {NUMBER, NUMBER}},
+    {"==", equal, SAME, VALUE_BOOL, 2, {ANYTHING, ANYTHING}},
+    {"!=", equal, LESS | MORE, VALUE_BOOL, 2, {ANYTHING, ANYTHING}},
+    {"not", invert, 0, VALUE_BOOL, 1, {BOOL}},
+    {"negate", negate, 0, VALUE_NUMBER, 1, {NUMBER}},
+    {"index", element, 0, VALUE_ANY, 2, {LIST, NUMBER}},
+};
+
+static const struct operation FUNCTIONS[] = {
+    {"range", range, 0, VALUE_LIST, 1, {NUMBER}},
+    {"address", to_address, 0, VALUE_ADDRESS, 1, {NUMBER}},
 };
 
 static const struct operation FILTERS[] = {
-    {"ether", units, VALUE_NUMBER, 1, {NUMBER}},
-    {"gwei", units, VALUE_NUMBER, 1, {NUMBER}},
-    {"units", units, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"sig", significant, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"round", round_places, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
-    {"floor", round_places, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
-    {"ceil", round_places, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
-    {"abs", absolute, VALUE_NUMBER, 1, {NUMBER}},
-    {"min", extreme, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"max", extreme, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"mod", modulo, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
-    {"tick_price", price_at_tick, VALUE_NUMBER, 1, {NUMBER, NUMBER, BOOL}},
-    {"length", length, VALUE_NUMBER, 1, {LIST | BYTES | TEXT}},
-    {"short", shorten, VALUE_TEXT, 1, {ADDRESS | BYTES | TEXT}},
-    {"ascii", ascii, VALUE_TEXT, 1, {BYTES | TEXT}},
-    {"unlike", unlike, VALUE_TEXT, 2, {TEXT, TEXT}},
-    {"date", date, VALUE_TEXT, 1, {NUMBER}},
+    {"ether", units, UNIT_ETHER, VALUE_NUMBER, 1, {NUMBER}},
+    {"gwei", units, UNIT_GWEI, VALUE_NUMBER, 1, {NUMBER}},
+    {"units", units, 0, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"sig", significant, 0, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"round", round_places, ROUND_NEAREST, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
+    {"floor", round_places, ROUND_DOWN, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
+    {"ceil", round_places, ROUND_UP, VALUE_NUMBER, 1, {NUMBER, NUMBER}},
+    {"abs", absolute, 0, VALUE_NUMBER, 1, {NUMBER}},
+    {"min", extreme, LESS, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"max", extreme, MORE, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"mod", modulo, 0, VALUE_NUMBER, 2, {NUMBER, NUMBER}},
+    {"tick_price", price_at_tick, 0, VALUE_NUMBER, 1, {NUMBER, NUMBER, BOOL}},
+    {"length", length, 0, VALUE_NUMBER, 1, {LIST | BYTES | TEXT}},
+    {"short", shorten, 0, VALUE_TEXT, 1, {ADDRESS | BYTES | TEXT}},
+    {"ascii", ascii, 0, VALUE_TEXT, 1, {BYTES | TEXT}},
+    {"unlike", unlike, 0, VALUE_TEXT, 2, {TEXT, TEXT}},
+    {"date", date, 0, VALUE_TEXT, 1, {NUMBER}},
 };
 
 static const struct operation *find(const struct operation *table, size_t count, const char *name) {
@@ -261,6 +259,10 @@ static const struct operation *find(const struct operation *table, size_t count,
 
 const struct operation *operation_find(const char *name) {
     return find(OPERATORS, COUNT_OF(OPERATORS), name);
+}
+
+const struct operation *function_find(const char *name) {
+    return find(FUNCTIONS, COUNT_OF(FUNCTIONS), name);
 }
 
 const struct operation *filter_find(const char *name) {

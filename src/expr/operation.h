@@ -1,4 +1,4 @@
-/* Operators and filters: functions from values to a value. */
+/* Operators, functions and filters: each makes a value from values, and is a row of a table. */
 #pragma once
 
 #include "expr/value.h"
@@ -16,6 +16,7 @@ struct application {
 struct operation {
     const char *name;
     bool (*apply)(const struct application *application, struct value *out);
+    int variant; /* Tells apart the operations that share `apply`. */
     enum value_kind result;
     size_t required;                /* A filter's first operand is what stands before the |. */
     unsigned accepts[OPERANDS_MAX]; /* A bit for each kind of value; 0 past the last operand. */
@@ -23,8 +24,8 @@ struct operation {
 
 #define KIND_BIT(kind) (1U << (kind))
 
-/* Such as "+", "==", "not", "negate", "index" or "range". */
+/* Each gives NULL if there is none. Operators are such as "+", "==", "not", "negate" or "index". */
 const struct operation *operation_find(const char *name);
-/* NULL if there is none. */
+const struct operation *function_find(const char *name);
 const struct operation *filter_find(const char *name);
 struct text_list filter_names(struct arena *arena);

@@ -57,7 +57,7 @@ static void skip(struct parser *parser, size_t size) {
     for (parser->at += size;;) {
         if (isspace((unsigned char)*parser->at))
             parser->at++;
-        else if (strncmp(parser->at, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)) == 0)
+        else if (text_starts_with(parser->at, NO_BREAK_SPACE))
             parser->at += strlen(NO_BREAK_SPACE);
         else
             return;
@@ -99,7 +99,7 @@ static const struct expr *unexpected(struct parser *parser, const char *wanted) 
     };
     if (!*parser->at) return expr_error(parser->context, "expected %s at the end", wanted);
     for (size_t i = 0; i < COUNT_OF(ADVICE); i++)
-        if (strncmp(parser->at, ADVICE[i][0], strlen(ADVICE[i][0])) == 0)
+        if (text_starts_with(parser->at, ADVICE[i][0]))
             return expr_error(parser->context, "unexpected %s; %s", ADVICE[i][0], ADVICE[i][1]);
     return expr_error(parser->context, "expected %s before \"%.30s\"", wanted, parser->at);
 }
@@ -217,7 +217,7 @@ static const struct expr *parse_function(struct parser *parser, const char *name
         return expr_error(parser->context, "expected %s(%s)", name,
                           is_if ? "condition, a, b" : "number");
     if (is_if) return expr_if(parser->context, operands.items);
-    return expr_apply(parser->context, operation_find(name), operands.items, 1);
+    return expr_apply(parser->context, function_find(name), operands.items, 1);
 }
 
 static const struct expr *parse_manifest(struct parser *parser) {
@@ -261,7 +261,7 @@ static const struct expr *parse_name(struct parser *parser) {
     struct context *context = parser->context;
     const char *name = take_word(parser);
     const struct contract *contract = context_contract(context, name);
-    bool is_function = !strcmp(name, "if") || !strcmp(name, "range") || !strcmp(name, "address");
+    bool is_function = strcmp(name, "if") == 0 || function_find(name);
     if (*parser->at == '(' || call_follows(*parser)) {
         if (contract) return parse_call(parser, contract);
         return is_function && take(parser, "(") ? parse_function(parser, name)

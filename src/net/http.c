@@ -62,7 +62,7 @@ static size_t on_header(char *line, size_t one, size_t size, void *context) {
     if (!transfer->response) return size;
     struct arena *arena = transfer->body.arena;
     const char *text = text_trim(arena, line, size);
-    if (strncmp(text, "HTTP/", strlen("HTTP/")) == 0) /* Forget any interim reply. */
+    if (text_starts_with(text, "HTTP/")) /* Forget any interim reply. */
         transfer->response->headers = (struct text_list){0};
     else if (*text)
         text_list_add(arena, &transfer->response->headers, text);

@@ -25,8 +25,8 @@ bool url_check(const char *url, const char *setting, const char *schemes, struct
     CURLU *parsed = url_parse(url);
     const char *scheme = url_part(&arena, parsed, CURLUPART_SCHEME, 0);
     struct text_list allowed = text_split(&arena, schemes);
-    bool is_whole = scheme && strncmp(url + strlen(scheme), "://", strlen("://")) == 0, ok = false;
-    for (size_t i = 0; is_whole && i < allowed.count; i++) ok |= !strcmp(scheme, allowed.items[i]);
+    bool ok =
+        scheme && text_starts_with(url + strlen(scheme), "://") && text_list_has(allowed, scheme);
     if (!ok)
         error_set(err, ERROR_USAGE, "%s must be a whole URL that starts with %s://", setting,
                   text_join(&arena, allowed, ":// or "));

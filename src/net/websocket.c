@@ -1,10 +1,10 @@
 #include "net/websocket.h"
 
-#include <nettle/base64.h>
 #include <poll.h>
 #include <sodium/randombytes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <wslay/wslay.h>
 
 #include "base/clock.h"
@@ -84,18 +84,12 @@ static void on_message(wslay_event_context_ptr frames,
         socket->receiver(socket->context, (struct bytes){message->msg, message->msg_length});
 }
 
-static char *base64(struct arena *arena, struct bytes bytes) {
-    char *text = ARENA_NEW(arena, char, BASE64_ENCODE_RAW_LENGTH(bytes.size) + 1);
-    base64_encode_raw(text, bytes.size, bytes.data);
-    return text;
-}
-
 /* RFC 6455, section 4.2.2. */
 static const char *accept_for(struct arena *arena, const char *key) {
     struct bytes text =
         bytes_of_text(arena_printf(arena, "%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key));
     struct sha1 digest = digest_sha1(text);
-    return base64(arena, BYTES_OF(digest.bytes));
+    return base64_text(arena, BYTES_OF(digest.bytes));
 }
 
 static struct bytes upgrade_request(struct arena *arena, const char *url, const char *key) {
@@ -112,7 +106,7 @@ static struct bytes upgrade_request(struct arena *arena, const char *url, const 
                   strstr(url_origin(arena, url), "://") + strlen("://"), key);
     if (user || password) {
         const char *pair = arena_printf(arena, "%s:%s", user ? user : "", password ? password : "");
-        buffer_printf(&out, "Authorization: Basic %s\r\n", base64(arena, bytes_of_text(pair)));
+        buffer_printf(&out, "Authorization: Basic %s\r\n", base64_text(arena, bytes_of_text(pair)));
     }
     buffer_puts(&out, "\r\n");
     curl_url_cleanup(parsed);
@@ -132,7 +126,7 @@ struct websocket *websocket_open(const char *url, const char *ca_file, const str
                                  .context = context};
     uint8_t nonce[KEY_BYTES];
     randombytes_buf(nonce, sizeof nonce);
-    const char *key = base64(arena, BYTES_OF(nonce));
+    const char *key = base64_text(arena, BYTES_OF(nonce));
     socket->expected_accept = accept_for(arena, key);
     socket->unsent_request = upgrade_request(arena, url, key);
 
@@ -265,8 +259,7 @@ static bool check_life(struct websocket *socket, struct error *err) {
 
 bool websocket_pump(struct websocket *socket, int64_t timeout_ms, struct error *err) {
     int64_t check_in_ms = next_check_ms(socket) - clock_steady_ms();
-    if (timeout_ms > check_in_ms) timeout_ms = check_in_ms;
-    int wait_ms = timeout_ms > 0 ? (int)timeout_ms : 0;
+    int wait_ms = (int)MAX(0, MIN(timeout_ms, check_in_ms));
     bool ok = false;
     switch (socket->stage) {
     case STAGE_CONNECTING: ok = pump_connection(socket, wait_ms, err); break;

@@ -36,24 +36,24 @@ static void add_source(struct filter_builder *filter, struct event_source source
     *ARENA_PUSH(filter->arena, filter->addresses, filter->address_count) = *address;
 }
 
+static struct log_filter with_origins(struct filter_builder filter,
+                                      const struct profile_rules *rules) {
+    for (size_t i = 0; i < rules->origin_count; i++) add_source(&filter, rules->origins[i].source);
+    return (struct log_filter){filter.addresses, filter.address_count, filter.topics,
+                               filter.topic_count};
+}
+
 struct log_filter announce_filter(struct arena *arena, const struct profile *profile,
                                   const struct identity *identity) {
     const struct profile_rules *rules = profile->rules;
     struct filter_builder filter = {arena, .identity = identity};
     for (size_t i = 0; i < rules->entry_count; i++) add_source(&filter, rules->entries[i].source);
-    for (size_t i = 0; rules->entry_count && i < rules->origin_count; i++)
-        add_source(&filter, rules->origins[i].source);
-    return (struct log_filter){filter.addresses, filter.address_count, filter.topics,
-                               filter.topic_count};
+    return rules->entry_count ? with_origins(filter, rules) : (struct log_filter){0};
 }
 
 struct log_filter announce_origin_filter(struct arena *arena, const struct profile *profile,
                                          const struct identity *identity) {
-    const struct profile_rules *rules = profile->rules;
-    struct filter_builder filter = {arena, .identity = identity};
-    for (size_t i = 0; i < rules->origin_count; i++) add_source(&filter, rules->origins[i].source);
-    return (struct log_filter){filter.addresses, filter.address_count, filter.topics,
-                               filter.topic_count};
+    return with_origins((struct filter_builder){arena, .identity = identity}, profile->rules);
 }
 
 bool announce_is_factory(const struct profile *profile, const struct child *child) {
@@ -104,7 +104,7 @@ static void recall_facts(struct frame *frame, const struct child_kind *kind, con
 }
 
 /* A log as one of the profile's entries sees it. */
-struct sighting {
+struct matched_log {
     struct frame frame;
     struct abi_value decoded;
     struct value arguments;
@@ -113,7 +113,7 @@ struct sighting {
 
 enum match { MATCH_OTHER, MATCH_BROKEN, MATCH_FOUND };
 
-static enum match match_log(struct scope *scope, struct arena *arena, struct sighting *out,
+static enum match match_log(struct scope *scope, struct arena *arena, struct matched_log *out,
                             struct event_source source, const struct evm_log *log,
                             const struct child *emitter, struct error *err) {
     if (!source.event || !log->topic_count || !hash_equal(log->topics, &source.event->hash))
@@ -143,7 +143,7 @@ static enum eval add_extras(struct frame *frame, struct announcement *out,
     enum eval linked =
         entry->link ? template_render(frame, &link, entry->link, PRINT_URL, err) : EVAL_FAILED;
     if (linked == EVAL_UNANSWERED) return linked;
-    if (linked == EVAL_DONE && rules_is_link(link.text) && strlen(link.text) <= LINK_BYTES_MAX)
+    if (linked == EVAL_DONE && text_is_link(link.text) && strlen(link.text) <= LINK_BYTES_MAX)
         out->link = link.text;
     enum eval plotted = entry->plot ? expr_eval(frame, &plot, entry->plot, err) : EVAL_FAILED;
     if (plotted == EVAL_DONE) {
@@ -182,7 +182,7 @@ enum eval announce_word(struct scope *scope, struct arena *arena, struct announc
     *out = (struct announcement){0};
     for (size_t i = 0; i < rules->entry_count; i++) {
         const struct announce_entry *entry = &rules->entries[i];
-        struct sighting seen;
+        struct matched_log seen;
         enum match match = match_log(scope, arena, &seen, entry->source, log, emitter, err);
         if (match == MATCH_BROKEN && !decoded)
             mark_undecodable(arena, out, entry->source.event->name, err);
@@ -251,7 +251,7 @@ enum eval announce_find_children(struct scope *scope, struct arena *arena, struc
     struct children children = {0};
     enum eval outcome = EVAL_DONE;
     for (size_t i = 0; i < rules->origin_count && !eval_has_failed(outcome); i++) {
-        struct sighting seen;
+        struct matched_log seen;
         enum match match =
             match_log(scope, arena, &seen, rules->origins[i].source, log, emitter, err);
         if (match == MATCH_BROKEN) outcome = EVAL_FAILED;

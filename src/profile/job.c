@@ -33,11 +33,9 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
     struct frame frame = scope_frame(scope);
     enum eval outcome = expr_eval(&frame, &list, for_each, err);
     if (outcome != EVAL_DONE) return outcome;
-    if (list.count > JOBS_MAX) {
-        error_set(err, ERROR_FAULT, "%s has %zu elements, and an action takes at most %d",
-                  for_each->text, list.count, JOBS_MAX);
-        return EVAL_FAILED;
-    }
+    if (list.count > JOBS_MAX)
+        return eval_failure(err, "%s has %zu elements, and an action takes at most %d",
+                            for_each->text, list.count, JOBS_MAX);
     struct map seen = {.arena = scope->evaluator.arena};
     *out = ARENA_NEW(scope->evaluator.arena, struct job, list.count);
     for (size_t i = 0; i < list.count; i++) {
@@ -98,12 +96,11 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
     if (outcome != EVAL_DONE) return outcome;
     if (rules->selectors.size && !is_listed(rules->selectors, data.bytes)) {
         if (data.bytes.size > SELECTOR_BYTES) data.bytes.size = SELECTOR_BYTES;
-        error_set(
-            err, ERROR_FAULT,
+        return eval_failure(
+            err,
             "%s has the selector %s, which is not among the allowed selectors, so it is never "
             "signed; add it only if you mean the keeper to make that call",
             rules->data->text, hex_text(frame.arena, data.bytes));
-        return EVAL_FAILED;
     }
     *out = (struct evm_call){to.address, data.bytes};
     return EVAL_DONE;
@@ -170,16 +167,15 @@ static enum eval judge_revert(const struct job *job, struct simulation *out,
     struct frame frame = frame_of(job);
     struct abi_revert revert = eval_revert(&frame, answer);
     const char *name = revert.reason ? revert.reason : revert.name;
-    for (size_t i = 0; name && i < rules->expected.count; i++) {
-        if (strcmp(rules->expected.items[i], name) != 0) continue;
+    if (name && text_list_has(rules->expected, name)) {
         out->refusal = revert.text;
         return EVAL_DONE;
     }
-    error_set(err, ERROR_FAULT, "the simulation reverted unexpectedly: %s. %s", revert.text,
-              rules->hint ? rules->hint
-                          : "If that only means \"not now\", add it to the action's expected list; "
-                            "else check the contract and the profile's abi");
-    return EVAL_FAILED;
+    return eval_failure(
+        err, "the simulation reverted unexpectedly: %s. %s", revert.text,
+        rules->hint ? rules->hint
+                    : "If that only means \"not now\", add it to the action's expected list; "
+                      "else check the contract and the profile's abi");
 }
 
 static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes data,
@@ -189,10 +185,8 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
     struct value result, amount;
     frame.inputs[INPUT_RESULT] = &result;
     bool has_result = rules->call && rules->call->function->outputs->size;
-    if (has_result && !expr_decode_result(frame.arena, &result, rules->call, data, err)) {
-        error_set(err, ERROR_FAULT, "the simulation of %s %s", rules->call->text, err->message);
-        return EVAL_FAILED;
-    }
+    if (has_result && !expr_decode_result(frame.arena, &result, rules->call, data, err))
+        return eval_failure(err, "the simulation of %s %s", rules->call->text, err->message);
     if (!rules->bounty) return EVAL_DONE;
     enum eval outcome = expr_eval(&frame, &amount, rules->bounty, err);
     if (outcome != EVAL_DONE) return outcome;
@@ -202,12 +196,10 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
 static enum eval bounty_of_logs(const struct job *job, wei *out, const struct evm_call *call,
                                 const struct rpc_call *answer, struct error *err) {
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
-    if (answer->status == RPC_UNSUPPORTED) {
-        error_set(err, ERROR_FAULT,
-                  "the node lacks eth_simulateV1, which finds a bounty_event before sending; use "
-                  "another node, or state the expected amount as the action's bounty");
-        return EVAL_FAILED;
-    }
+    if (answer->status == RPC_UNSUPPORTED)
+        return eval_failure(
+            err, "the node lacks eth_simulateV1, which finds a bounty_event before sending; use "
+                 "another node, or state the expected amount as the action's bounty");
     if (!rpc_succeeded(answer, err)) return EVAL_UNANSWERED;
     const cJSON *calls = json_member(cJSON_GetArrayItem(answer->result, 0), "calls");
     if (!cJSON_IsObject(cJSON_GetArrayItem(calls, 0))) {
@@ -234,9 +226,8 @@ static enum eval check_code(struct scope *scope, const struct address *to, struc
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
     if (!read_bytes(scope->evaluator.arena, &code, answer, err)) return EVAL_UNANSWERED;
     if (code.size) return EVAL_DONE;
-    error_set(err, ERROR_FAULT, "%s has no code, so the call would do nothing; check that address",
-              address_text(scope->evaluator.arena, to));
-    return EVAL_FAILED;
+    return eval_failure(err, "%s has no code, so the call would do nothing; check that address",
+                        address_text(scope->evaluator.arena, to));
 }
 
 /* So that a bounty that comes from a read travels with the simulation. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/file.h"
+#include "base/setting_table.h"
 #include "profile/loader.h"
 
 static const char PROFILE_KEYS[] =
@@ -9,6 +11,177 @@ static const char PROFILE_KEYS[] =
     "checks, privileged, let, reads, actions, announce";
 static const char CONTRACT_KEYS[] = "address, abi";
 static const char CHILD_KEYS[] = "abi, enabled, found, facts";
+
+enum { ABI_FILE_BYTES_MAX = 64 << 20, ALL_ABIS_BYTES_MAX = 512 << 20 };
+
+struct amount {
+    struct number number;
+    const char *unit; /* "" for none. */
+};
+
+/* A number, and perhaps one word after it. */
+static bool parse_amount(struct arena *arena, struct amount *out, const char *text) {
+    struct text_list words = text_split(arena, text);
+    if (words.count < 1 || words.count > 2 || strchr(text, ',')) return false;
+    out->unit = words.count == 2 ? words.items[1] : "";
+    return number_parse(arena, &out->number, words.items[0]);
+}
+
+static bool override_amount(struct loader *loader, struct amount *amount, const char *name,
+                            const char *text) {
+    struct amount given;
+    const char *unit = amount->unit;
+    if (!parse_amount(loader->arena, &given, text) ||
+        (*given.unit && strcasecmp(given.unit, unit) != 0))
+        return failure(loader->err, ERROR_USAGE,
+                       "%s is \"%s\"; expected a plain number such as 0.5%s%s", name, text,
+                       *unit ? ", in " : "", unit);
+    if (*unit && given.number.size < 0 && amount->number.size >= 0)
+        return failure(loader->err, ERROR_USAGE, "%s is %s; it cannot be negative", name, text);
+    amount->number = given.number;
+    return true;
+}
+
+static struct expr *load_amount(struct loader *loader, const struct document *entry,
+                                struct amount amount, const char *setting) {
+    struct arena *arena = loader->arena;
+    if (setting && !override_amount(loader, &amount, entry->key, setting)) return NULL;
+    if (!*amount.unit || unit_apply(arena, &amount.number, amount.unit))
+        return expr_constant(&loader->context, value_of_number(amount.number));
+    document_error(entry, loader->err, "unknown unit %s%s", amount.unit,
+                   text_suggest(arena, amount.unit, unit_names(arena)));
+    return NULL;
+}
+
+static struct expr *load_param(struct loader *loader, const struct document *entry) {
+    struct arena *arena = loader->arena;
+    const char *setting;
+    if (!document_expect(entry, DOCUMENT_SCALAR, loader->err) ||
+        !settings_text(loader->settings, &setting, entry->key, loader->err))
+        return NULL;
+    const struct type *type = type_of_document(arena, entry);
+    struct amount amount;
+    struct number probe = {0};
+    bool is_hex = type->kind == VALUE_ADDRESS || type->kind == VALUE_BYTES;
+    if (!is_hex && parse_amount(arena, &amount, entry->text) &&
+        (!entry->quoted || !*amount.unit || unit_apply(arena, &probe, amount.unit)))
+        return load_amount(loader, entry, amount, setting);
+    struct expr *param = expr_of_document(&loader->context, entry);
+    if (!setting) return param;
+    struct document *given = arena_copy(arena, entry, sizeof *entry);
+    given->text = setting;
+    param->source = given;
+    param->flaw = NULL;
+    if (value_read(arena, &param->value, given, type, loader->err)) return param;
+    error_set(loader->err, ERROR_USAGE, "%s is \"%s\"; expected %s%s", entry->key, setting,
+              type_name(arena, type), type->kind == VALUE_ADDRESS ? " with a right checksum" : "");
+    return NULL;
+}
+
+static bool is_built_in(struct arena *arena, const char *name) {
+    const char *last = strrchr(name, '_');
+    bool names_file = last && strcasecmp(last, "_FILE") == 0;
+    return setting_find(name) ||
+           (names_file && setting_find(arena_copy(arena, name, (size_t)(last - name))));
+}
+
+/* Params are constants that a setting of the same name overrides. */
+static bool load_params(struct loader *loader) {
+    struct document_list entries;
+    if (!load_names(&loader->context, &entries, loader->root, "params")) return false;
+    for (size_t i = 0; i < entries.count; i++) {
+        const struct document *entry = &entries.items[i];
+        if (is_built_in(loader->arena, entry->key))
+            return document_failure(entry, loader->err,
+                                    "%s is a built-in setting; give the param another name",
+                                    entry->key);
+        if (!load_check_name(&loader->context, entry)) return false;
+        struct expr *param = load_param(loader, entry);
+        if (!param) return false;
+        param->param = entry->key;
+        context_bind(&loader->context, entry->key, param);
+        text_list_add(loader->arena, &loader->profile->param_names, entry->key);
+    }
+    return true;
+}
+
+static bool add_abi_file(struct loader *loader, struct abi *abi, const struct document *node) {
+    struct arena scratch = {0};
+    const char *path = node->text, *slash = strrchr(node->file, '/');
+    if (*path != '/' && slash)
+        path = arena_printf(&scratch, "%.*s/%s", (int)(slash - node->file), node->file, path);
+    char *text;
+    bool ok = file_read_text(&scratch, &text, path, ABI_FILE_BYTES_MAX, loader->err) &&
+              (abi_add_json_text(loader->arena, abi, text, loader->err) ||
+               failure_in(loader->err, "%s", path));
+    arena_free(&scratch);
+    return ok;
+}
+
+/* A path can have brackets too, as in "Job (1).json". */
+static bool is_signature(const char *text) {
+    const char *extension = strrchr(text, '.');
+    return strcspn(text, "({") < strcspn(text, "/") &&
+           !(extension && strcasecmp(extension, ".json") == 0);
+}
+
+static bool add_lines(struct loader *loader, struct abi *abi, struct document_list lines) {
+    for (size_t i = 0; i < lines.count; i++) {
+        const struct document *line = &lines.items[i];
+        if (line->kind != DOCUMENT_SCALAR)
+            return document_failure(line, loader->err,
+                                    "abi: expected a signature such as \"function work()\", or the "
+                                    "path of a JSON file");
+        if (!(is_signature(line->text)
+                  ? abi_add_signature(loader->arena, abi, line->text, loader->err)
+                  : add_abi_file(loader, abi, line)))
+            return document_failure(line, loader->err, "%s", loader->err->message);
+    }
+    struct abi *errors = &loader->rules->errors;
+    for (size_t i = 0; i < abi->count; i++)
+        if (abi->items[i].kind == ABI_ERROR)
+            *ARENA_PUSH(loader->arena, errors->items, errors->count) = abi->items[i];
+    return true;
+}
+
+static struct document_list lines_of(const struct document *contract) {
+    return document_items(document_get(contract, "abi"));
+}
+
+static bool same_lines(struct document_list loaded, struct document_list lines) {
+    if (loaded.count != lines.count) return false;
+    for (size_t i = 0; i < lines.count; i++)
+        if (!lines.items[i].text || strcmp(loaded.items[i].text, lines.items[i].text) != 0)
+            return false;
+    return true;
+}
+
+/* Gives the newest contract the ABI of entries.items[index]. Those before it are loaded. */
+static bool load_abi(struct loader *loader, struct document_list entries, size_t index) {
+    struct profile_rules *rules = loader->rules;
+    struct contract *contracts = &rules->contracts[rules->contract_count - 1 - index];
+    struct document_list lines = lines_of(&entries.items[index]);
+    /* Contracts of one kind, such as many vaults, share what was read for the first. */
+    size_t first = 0;
+    while (first < index && !same_lines(lines_of(&entries.items[first]), lines)) first++;
+    struct abi *abi = &contracts[index].abi;
+    if (first < index) { /* With items of its own, which are told apart by their address. */
+        *abi = contracts[first].abi;
+        abi->items = arena_copy(loader->arena, abi->items, abi->count * sizeof *abi->items);
+    } else if (!add_lines(loader, abi, lines)) {
+        return false;
+    }
+
+    /* A shared ABI counts each time, since the profile's digest spells it out each time. */
+    size_t total_bytes = 0;
+    for (size_t i = 0; i < rules->contract_count; i++)
+        total_bytes += rules->contracts[i].abi.memory_bytes;
+    return total_bytes <= ALL_ABIS_BYTES_MAX ||
+           document_failure(&entries.items[index], loader->err,
+                            "the ABIs of all contracts take over %d MiB of memory; list only the "
+                            "signatures that the profile uses",
+                            ALL_ABIS_BYTES_MAX >> 20);
+}
 
 static bool declare_contracts(struct loader *loader, struct document_list entries,
                               const char *keys) {

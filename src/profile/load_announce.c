@@ -1,5 +1,4 @@
 /* The profile's children and announcements. */
-#include <string.h>
 
 #include "profile/loader.h"
 
@@ -110,7 +109,7 @@ static bool load_link(struct context *context, struct announce_entry *entry,
                       const struct document *node) {
     if (!load_template(context, &entry->link, node, "link")) return false;
     const struct document *link = document_get(node, "link");
-    return !link || *link->text == '{' || rules_is_link(link->text) ||
+    return !link || *link->text == '{' || text_is_link(link->text) ||
            document_failure(link, context->err,
                             "link: expected such as https://etherscan.io/tx/{tx.hash}");
 }

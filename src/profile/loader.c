@@ -28,8 +28,7 @@ bool load_check_name(struct context *context, const struct document *entry) {
                                 "\"%.80s\" cannot be a name; use up to %d letters, digits and _, "
                                 "with no digit first",
                                 name, NAME_BYTES_MAX);
-    bool is_taken = false;
-    for (size_t i = 0; i < taken.count; i++) is_taken |= strcmp(taken.items[i], name) == 0;
+    bool is_taken = text_list_has(taken, name);
     for (const struct name *bound = context->names; bound; bound = bound->outer)
         is_taken |= strcmp(bound->name, name) == 0;
     return !is_taken ||

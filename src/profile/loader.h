@@ -1,4 +1,5 @@
-/* What the parts of the profile loader share. */
+/* Reading a profile's keys as names, texts, expressions and events: what load.c and the files that
+ * load its sections share. */
 #pragma once
 
 #include "base/settings.h"
@@ -18,9 +19,6 @@ struct loader {
     struct error *err;
 };
 
-/* Gives the newest contract the ABI of entries.items[index]. Those before it are loaded. */
-MUST_USE bool load_abi(struct loader *loader, struct document_list entries, size_t index);
-MUST_USE bool load_params(struct loader *loader);
 MUST_USE bool load_actions(struct loader *loader);
 /* After the action's call and interval. */
 MUST_USE bool load_key(struct context *context, struct action *action, struct action_rules *rules,

@@ -11,7 +11,7 @@
 struct text_list source_built_in_names(struct arena *arena, const char *folder) {
     struct text_list names = {0};
     for (const struct embedded_file *file = embedded_files; file->path; file++) {
-        if (strncmp(file->path, folder, strlen(folder)) != 0) continue;
+        if (!text_starts_with(file->path, folder)) continue;
         const char *name = file->path + strlen(folder);
         text_list_add(arena, &names, arena_copy(arena, name, strcspn(name, ".")));
     }

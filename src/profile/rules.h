@@ -101,6 +101,9 @@ struct profile_rules {
 };
 
 /* NULL unless the contract is a kind of child. */
-const struct child_kind *rules_child_kind(const struct profile_rules *rules,
-                                          const struct contract *contract);
-bool rules_is_link(const char *text);
+static inline const struct child_kind *rules_child_kind(const struct profile_rules *rules,
+                                                        const struct contract *contract) {
+    for (size_t i = 0; i < rules->kind_count; i++)
+        if (rules->kinds[i].contract == contract) return &rules->kinds[i];
+    return NULL;
+}

@@ -70,9 +70,8 @@ static enum eval eval_read(struct frame *frame, const struct read *read, struct 
     if (eval_has_failed(outcome)) return outcome;
     outcome = eval_join(outcome, expr_holds(frame, &holds, read->check, err));
     if (outcome != EVAL_DONE || holds) return outcome;
-    error_set(err, ERROR_FAULT, "the read %s cannot be trusted: %s", read->name,
-              expr_explain(frame, read->check));
-    return EVAL_FAILED;
+    return eval_failure(err, "the read %s cannot be trusted: %s", read->name,
+                        expr_explain(frame, read->check));
 }
 
 enum eval scope_reads(struct scope *scope, enum reads which, struct error *err) {

@@ -18,16 +18,6 @@ static bool path_failure(const char *path, struct error *err) {
                    strerror(errno));
 }
 
-/* Whoever restores the copy, and however, its relay then waits to be told where to go on. */
-static bool mark_as_backup(const char *path, struct error *err) {
-    sqlite3 *db;
-    bool ok = (sqlite3_open(path, &db) == SQLITE_OK &&
-               sqlite3_exec(db, LINEAGE_DISOWN_SQL, NULL, NULL, NULL) == SQLITE_OK) ||
-              sqlite_failure(db, path, err);
-    sqlite3_close(db);
-    return ok;
-}
-
 static bool write_copy(struct store *store, const char *path, struct error *err) {
     if (access(path, F_OK) == 0) {
         errno = EEXIST;
@@ -36,9 +26,10 @@ static bool write_copy(struct store *store, const char *path, struct error *err)
     char *draft = arena_printf(&store->scratch, "%s%s.XXXXXX", *path == '/' ? "" : "./", path);
     int file = mkostemp(draft, O_CLOEXEC);
     if (file < 0) return path_failure(path, err);
+    /* Whoever restores the copy, and however, its relay then waits to be told where to go on. */
     bool ok = (store_exec(store, "VACUUM INTO $1", SQL_VALUES(sql_text(draft)), err) ||
                failure_in(err, "cannot back up to %s", path)) &&
-              mark_as_backup(draft, err) &&
+              sqlite_run_once(draft, LINEAGE_DISOWN_SQL, draft, err) &&
               ((fsync(file) == 0 && link(draft, path) == 0 &&
                 folder_sync(dirname(arena_strdup(&store->scratch, path)))) ||
                path_failure(path, err));

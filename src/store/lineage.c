@@ -129,11 +129,9 @@ bool lineage_note_send(struct state *state, struct error *err) {
                      SQL_VALUES(sql_integer(state->id), sql_integer(store->lineage.seen_mark)),
                      err))
         return false;
-    if (rows.count == 0)
-        state_refuse_lost(state, err);
-    else
-        record_after_commit(state, rows.items[0][0].integer);
-    return rows.count > 0;
+    if (rows.count == 0) return state_refuse_lost(state, err);
+    record_after_commit(state, rows.items[0][0].integer);
+    return true;
 }
 
 bool lineage_follow(const struct state *state, bool *went_back, struct error *err) {

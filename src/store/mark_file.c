@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "base/wei.h"
 
 struct marks {
@@ -35,7 +36,7 @@ static struct marks list_marks(struct arena *arena, const struct store_place *pl
     const char *prefix = name_prefix(arena, place);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         wei mark;
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
+        if (text_starts_with(entry->d_name, prefix) &&
             wei_parse(&mark, entry->d_name + strlen(prefix), UNIT_WEI) && mark < INT64_MAX / 2)
             *ARENA_PUSH(arena, marks.items, marks.count) = (int64_t)mark;
     }

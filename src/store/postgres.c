@@ -247,9 +247,7 @@ static bool run_script(struct store *store, const char *sql, struct error *err) 
 }
 
 static bool check_lead(const struct state *leader, struct error *err) {
-    if (state_holds_lead(leader)) return true;
-    state_refuse_lost(leader, err);
-    return false;
+    return state_holds_lead(leader) || state_refuse_lost(leader, err);
 }
 
 static bool begin(struct store *store, const struct state *leader, enum durability durability,

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/embedded.h"
+#include "base/text.h"
 #include "store/driver.h"
 
 static const char FOLDER[] = "src/store/schema/";
@@ -20,8 +20,7 @@ struct migrations {
 static struct migrations find_migrations(void) {
     struct migrations found = {0};
     for (const struct embedded_file *file = embedded_files; file->path; file++)
-        if (strncmp(file->path, FOLDER, strlen(FOLDER)) == 0 && found.count++ == 0)
-            found.files = file;
+        if (text_starts_with(file->path, FOLDER) && found.count++ == 0) found.files = file;
     return found;
 }
 

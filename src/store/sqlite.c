@@ -165,8 +165,7 @@ static bool check_lead(const struct state *leader, struct error *err) {
                      "SELECT 1 FROM state WHERE state_id = $1 AND token = $2",
                      SQL_VALUES(sql_integer(leader->id), sql_integer(leader->lead->token)), err))
         return false;
-    if (rows.count == 0) state_refuse_lost(leader, err);
-    return rows.count > 0;
+    return rows.count > 0 || state_refuse_lost(leader, err);
 }
 
 static bool begin(struct store *store, const struct state *leader, enum durability durability,
@@ -260,15 +259,12 @@ static bool take_locks(struct state *state, struct locks *locks, struct error *e
     const char *holder = NULL;
     if (!take_lock(store, &locks->state_file, &holder, state_lock_path(arena, state), err))
         return false;
-    if (holder) {
-        state_refuse_held(state, arena_copy(arena, holder, strcspn(holder, ",")), err);
-        return false;
-    }
+    if (holder)
+        return state_refuse_held(state, arena_copy(arena, holder, strcspn(holder, ",")), err);
     if (!state_needs_wallet(state)) return true;
     if (!take_lock(store, &locks->wallet_file, &holder, wallet_lock_path(arena, state), err))
         return false;
-    if (holder) state_refuse_wallet(state, holder, err);
-    return !holder;
+    return !holder || state_refuse_wallet(state, holder, err);
 }
 
 static bool lead(struct state *state, struct error *err) {

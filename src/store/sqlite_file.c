@@ -91,6 +91,15 @@ bool file_create_private(const char *path, struct error *err) {
     return (file >= 0 && close(file) == 0) || sqlite_file_failure(path, err);
 }
 
+bool sqlite_run_once(const char *draft, const char *sql, const char *name, struct error *err) {
+    sqlite3 *db;
+    bool ok = (sqlite3_open(draft, &db) == SQLITE_OK &&
+               sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK) ||
+              sqlite_failure(db, name, err);
+    sqlite3_close(db);
+    return ok;
+}
+
 /* The file appears whole and in WAL mode, after one fsync. SQLite gives its -wal and -shm the same
  * mode. */
 static bool create_file(struct arena *arena, const char *path, struct error *err) {
@@ -99,13 +108,8 @@ static bool create_file(struct arena *arena, const char *path, struct error *err
     /* The log of a store that has been removed must not be played into the new one. */
     unlink(arena_printf(arena, "%s-wal", path));
     unlink(arena_printf(arena, "%s-shm", path));
-    if (!file_create_private(draft, err)) return false;
-    sqlite3 *db;
-    bool ok = (sqlite3_open(draft, &db) == SQLITE_OK &&
-               sqlite3_exec(db, CREATE_SQL, NULL, NULL, NULL) == SQLITE_OK) ||
-              sqlite_failure(db, path, err);
-    sqlite3_close(db);
-    return ok && (rename(draft, path) == 0 || sqlite_file_failure(path, err));
+    return file_create_private(draft, err) && sqlite_run_once(draft, CREATE_SQL, path, err) &&
+           (rename(draft, path) == 0 || sqlite_file_failure(path, err));
 }
 
 bool sqlite_prepare_file(struct store *store, bool *exists, enum store_opening opening,

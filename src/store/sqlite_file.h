@@ -17,6 +17,9 @@ MUST_USE bool folder_create(struct arena *arena, const char *folder, struct erro
 MUST_USE bool folder_sync(const char *folder);
 /* An empty file that only this user can read. */
 MUST_USE bool file_create_private(const char *path, struct error *err);
+/* Runs a script in a file that no store has open. Errors call the file `name`. */
+MUST_USE bool sqlite_run_once(const char *draft, const char *sql, const char *name,
+                              struct error *err);
 /* Explain the last failure on `db`, or errno's, and what to do about it. Both return false. */
 bool sqlite_failure(sqlite3 *db, const char *path, struct error *err);
 bool sqlite_file_failure(const char *path, struct error *err);

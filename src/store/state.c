@@ -38,23 +38,23 @@ bool state_needs_wallet(const struct state *state) {
     return state->key.live && *state->key.wallet;
 }
 
-void state_refuse_held(const struct state *state, const char *holder, struct error *err) {
-    error_set(err, ERROR_LOCKED, "another instance (%s) holds the lock of the %s %s in %s", holder,
-              mode_name(state), state->key.service, state->store->name);
+bool state_refuse_held(const struct state *state, const char *holder, struct error *err) {
+    return failure(err, ERROR_LOCKED, "another instance (%s) holds the lock of the %s %s in %s",
+                   holder, mode_name(state), state->key.service, state->store->name);
 }
 
-void state_refuse_wallet(struct state *state, const char *holder, struct error *err) {
+bool state_refuse_wallet(struct state *state, const char *holder, struct error *err) {
     state->wallet_taken = true;
-    error_set(err, ERROR_LOCKED,
-              "the keeper of another deployment (%s) uses wallet %s on this chain; they would "
-              "take each other's nonces, so give each deployment a wallet of its own",
-              holder, state->key.wallet);
+    return failure(err, ERROR_LOCKED,
+                   "the keeper of another deployment (%s) uses wallet %s on this chain; they would "
+                   "take each other's nonces, so give each deployment a wallet of its own",
+                   holder, state->key.wallet);
 }
 
-void state_refuse_lost(const struct state *state, struct error *err) {
+bool state_refuse_lost(const struct state *state, struct error *err) {
     state->lead->until_ms = 0;
-    error_set(err, ERROR_LOCKED, "this instance has lost the lead of the %s %s in %s",
-              mode_name(state), state->key.service, state->store->name);
+    return failure(err, ERROR_LOCKED, "this instance has lost the lead of the %s %s in %s",
+                   mode_name(state), state->key.service, state->store->name);
 }
 
 bool state_claim(struct state *state, struct error *err) {

@@ -61,10 +61,10 @@ MUST_USE bool state_claim(struct state *state, struct error *err);
 bool state_holds_lead(const struct state *state);
 /* Whether no other deployment on the chain may use this state's wallet. */
 bool state_needs_wallet(const struct state *state);
-/* The ERROR_LOCKED of each kind. */
-void state_refuse_held(const struct state *state, const char *holder, struct error *err);
-void state_refuse_wallet(struct state *state, const char *holder, struct error *err);
-void state_refuse_lost(const struct state *state, struct error *err);
+/* Each fails with its own ERROR_LOCKED. */
+bool state_refuse_held(const struct state *state, const char *holder, struct error *err);
+bool state_refuse_wallet(struct state *state, const char *holder, struct error *err);
+bool state_refuse_lost(const struct state *state, struct error *err);
 
 /* "pid 812 on host-a". */
 const char *process_name(struct arena *arena);

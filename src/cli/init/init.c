@@ -12,7 +12,6 @@
 #include "cli/command.h"
 #include "cli/init/bind.h"
 #include "cli/init/chain.h"
-#include "cli/init/limits.h"
 #include "cli/init/profile.h"
 #include "cli/output.h"
 #include "profile/load.h"

@@ -1,7 +1,6 @@
 #include "outbox/destinations/exchange.h"
 
 #include <math.h>
-#include <nettle/base64.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -39,12 +38,6 @@ bool service_time_parse(int64_t *out_ms, const char *text) {
     double fraction = *rest == '.' ? fmin(strtod(rest, NULL), 1) : 0;
     *out_ms = timegm(&parts) * MS_PER_SECOND + (int64_t)ceil(fraction * MS_PER_SECOND);
     return true;
-}
-
-char *base64_text(struct arena *arena, struct bytes bytes) {
-    char *text = arena_zeroed(arena, BASE64_ENCODE_RAW_LENGTH(bytes.size) + 1, 1);
-    base64_encode_raw(text, bytes.size, bytes.data);
-    return text;
 }
 
 static void wait_ms(struct destination *destination, double duration_ms) {

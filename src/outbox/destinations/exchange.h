@@ -50,4 +50,3 @@ struct page page_without_list(const struct reply *reply);
 
 /* An RFC 3339 time in UTC, as services write it; false for NULL or anything else. */
 MUST_USE bool service_time_parse(int64_t *out_ms, const char *text);
-char *base64_text(struct arena *arena, struct bytes bytes);
