@@ -42,18 +42,14 @@ static bool read_stored(const struct state *state, struct lineage_facts *out, st
     return true;
 }
 
-static bool gather(const struct state *state, struct lineage_facts *out, struct error *err) {
-    struct store *store = state->store;
-    if (!read_stored(state, out, err)) return false;
-    struct mark_file file = mark_file_find(&store->scratch, &store->place);
-    out->seen_mark = MAX(store->lineage.seen_mark, file.mark);
-    out->led_last = store->lineage.led_last;
-    return store->driver->find_origin(state, &out->found, &out->was_replica, err);
-}
-
 bool lineage_examine(const struct state *state, const char **doubt, struct error *err) {
+    struct store *store = state->store;
     struct lineage_facts facts;
-    if (!gather(state, &facts, err)) return false;
+    if (!read_stored(state, &facts, err)) return false;
+    struct mark_file file = mark_file_find(&store->scratch, &store->place);
+    facts.seen_mark = MAX(store->lineage.seen_mark, file.mark);
+    facts.led_last = store->lineage.led_last;
+    if (!store->driver->find_origin(state, &facts.found, &facts.was_replica, err)) return false;
     *doubt = lineage_judge(&facts);
     return true;
 }
