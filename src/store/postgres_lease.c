@@ -25,7 +25,7 @@
     "server_started_ms <> " SERVER_STARTED_MS ", " NOW_MS " < GREATEST(lease_end_ms, CASE WHEN "   \
     "server_started_ms <> " SERVER_STARTED_MS " THEN " SERVER_STARTED_MS " + $4 END), "            \
     "CASE WHEN state_id <> $1 THEN NOT pg_try_advisory_xact_lock(state_id) END, "                  \
-    "relief > 0 AND relief <> $5 AND " NOW_MS " - given_back_ms BETWEEN 0 AND $6 FROM state "      \
+    "handover > 0 AND handover <> $5 AND " NOW_MS " - given_back_ms BETWEEN 0 AND $6 FROM state "  \
     "WHERE state_id = $1 OR (live = 1 AND chain_id = $2 AND lower(wallet) = lower($3)) "           \
     "ORDER BY state_id"
 

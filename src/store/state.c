@@ -65,7 +65,7 @@ bool state_claim(struct state *state, struct error *err) {
                      "INSERT INTO state (state_id, deployment, chain_id, service, live, wallet, "
                      "holder, started_ms, token) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
                      "ON CONFLICT (state_id) DO UPDATE SET holder = $7, started_ms = $8, "
-                     "token = $9, relief = 0 RETURNING unsettled",
+                     "token = $9, handover = 0 RETURNING unsettled",
                      SQL_VALUES(sql_integer(state->id), sql_deployment(store),
                                 sql_integer(store->place.chain_id), sql_text(state->key.service),
                                 sql_integer(state->key.live), sql_text(state->key.wallet),

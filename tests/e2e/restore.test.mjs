@@ -156,7 +156,7 @@ describe("a PostgreSQL dump", () => {
     await relay.publish(3);
     reload(DATABASE_URL, dump);
     await relay.assertHalts(relay.elsewhere);
-    await relay.publish(1); // The first machine's witness asks for no second answer.
+    await relay.publish(1); // The first machine's mark file asks for no second answer.
 
     const other = await startPostgres(t);
     const fresh = { DATABASE_URL: other.createDatabase(), STATE_DIR: "third" };
@@ -295,7 +295,7 @@ describe("a copy of PostgreSQL's files", () => {
     await relay.assertHalts({ ...restored, ...relay.elsewhere });
   });
 
-  test("that is simply started is given away by a standby's witness", async (t) => {
+  test("that is simply started is given away by a standby's mark file", async (t) => {
     const { relay, copy, restored } = await startCopied(t);
     await copy.start();
     relay.proxy.onRequest(() => HANG); // Keeps the leader from sending until the standby is there.

@@ -101,7 +101,7 @@ async function relayResumes({ app, anvil, telegram, manifest, held }) {
   assert.equal(status.find({ type: "queue" }).posted, 5);
 }
 
-async function olderThanItsWitness({ app, telegram, manifest }) {
+async function olderThanItsMarkFile({ app, telegram, manifest }) {
   app.write(`state/${manifest.chainId}-${manifest.farm.toLowerCase()}.sent-${2n ** 61n}`, "");
   (await app.run("relay once")).expect(EXIT.OPERATOR, /halted \(restored\)/);
   assert.deepEqual(telegram.sends, []);
@@ -114,7 +114,7 @@ for (const release of readdirSync(RECORDED_STORES)) {
         keeperResumes,
       "each `every` job runs at its time, and not before": intervalsHold,
       "the held post stays held until it is answered, and none is repeated": relayResumes,
-      "put back after later posts, it halts the relay": olderThanItsWitness,
+      "put back after later posts, it halts the relay": olderThanItsMarkFile,
     })) {
       test(`${release} on ${kind}: ${name}`, async (t) =>
         check(await loadRecording(t, release, kind, database)));
