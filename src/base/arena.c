@@ -96,11 +96,16 @@ char *arena_strdup(struct arena *arena, const char *text) {
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...) {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int size = vasprintf(&text, format, arguments);
+    char *text = arena_vprintf(arena, format, arguments);
     va_end(arguments);
+    return text;
+}
+
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments) {
+    char *text;
+    int size = vasprintf(&text, format, arguments);
     INVARIANT(size >= 0);
     char *copy = arena_copy(arena, text, (size_t)size);
     free(text);

@@ -2,6 +2,7 @@
  * thread at a time. Running out of memory aborts, so no allocation returns NULL. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/invariant.h"
@@ -21,6 +22,8 @@ void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_strdup(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
 
 /* All that has been allocated since the last reset, with padding. */
 size_t arena_size(const struct arena *arena);

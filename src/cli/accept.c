@@ -1,13 +1,12 @@
-/* keepwatch accept */
-#include <inttypes.h>
+/* `accept`: prints the checks, what has changed since the last acceptance, and what will run. */
 #include <string.h>
 
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/setup.h"
-#include "deployment/verify.h"
-#include "keeper/preview.h"
-#include "keeper/schedule.h"
+#include "service/operator.h"
 #include "signer/signer.h"
+
+enum { JOBS_NAMED_MAX = 5 };
 
 /* The keeper's wallet where it can be told, for contracts that admit only certain callers. No key
  * is needed, so one that cannot be opened is passed over. */
@@ -25,22 +24,12 @@ static bool choose_sender(struct address *out, struct settings *settings, struct
     return true;
 }
 
-static void print_findings(const struct setup *setup, const struct verification *verification) {
-    struct buffer out = {.arena = setup->invocation->arena};
-    for (size_t i = 0; i < verification->finding_count; i++) {
-        const struct finding *finding = &verification->findings[i];
-        if (setup->invocation->json) {
-            output_open_line(&out, "check");
-            json_put_text(&out, "subject", finding->subject);
-            json_put_text(&out, "outcome", finding->exercised ? "passed" : "not_exercised");
-            json_put_text(&out, "detail", finding->detail);
-            output_close_line(&out);
-        } else {
-            output_field(&out, finding->exercised ? "Passed" : "Not exercised",
-                         arena_printf(out.arena, "%s: %s", finding->subject, finding->detail));
-        }
-    }
-    output_flush(&out);
+static void print_finding(struct printer *out, const struct finding *finding) {
+    print_result(out, "check", finding->exercised ? "Passed" : "Not exercised",
+                 "{subject}: {detail}",
+                 FIELDS(TEXT_FIELD("subject", finding->subject),
+                        TEXT_FIELD("outcome", finding->exercised ? "passed" : "not_exercised"),
+                        TEXT_FIELD("detail", finding->detail)));
 }
 
 static const char *module_address(struct arena *arena, const struct identity *identity,
@@ -49,149 +38,67 @@ static const char *module_address(struct arena *arena, const struct identity *id
     return address ? address_text(arena, address) : "none";
 }
 
-struct change {
-    const char *what;
-    const char *old;
-    const char *current;
-};
-
-struct changes {
-    struct change *items;
-    size_t count;
-};
-
-static void add_change(struct arena *arena, struct changes *out, struct change change) {
-    if (strcmp(change.old, change.current) != 0)
-        *ARENA_PUSH(arena, out->items, out->count) = change;
+static void print_change(struct printer *out, const char *what, const char *old,
+                         const char *current) {
+    if (strcmp(old, current) == 0) return;
+    print_result(
+        out, "change", "Changed", "{what} from {old} to {new}",
+        FIELDS(TEXT_FIELD("what", what), TEXT_FIELD("old", old), TEXT_FIELD("new", current)));
 }
 
-static struct changes compare(struct arena *arena, const struct acceptance *old,
-                              const struct acceptance *current) {
-    struct changes changes = {0};
-    struct identity before = identity_parse(arena, old->revision, old->modules),
-                    after = identity_parse(arena, current->revision, current->modules);
-    add_change(arena, &changes, (struct change){"revision", old->revision, current->revision});
-    add_change(arena, &changes, (struct change){"profile digest", old->digest, current->digest});
-    for (size_t i = 0; i < after.module_count + before.module_count; i++) {
-        bool is_current = i < after.module_count;
-        const char *name =
-            is_current ? after.modules[i].name : before.modules[i - after.module_count].name;
-        if (is_current || !identity_address(&after, name))
-            add_change(arena, &changes,
-                       (struct change){name, module_address(arena, &before, name),
-                                       module_address(arena, &after, name)});
+static void print_changes(struct printer *out, const struct acceptance *old,
+                          const struct profile *profile, const struct identity *after) {
+    struct arena *arena = &out->arena;
+    struct identity before = identity_parse(arena, old->revision, old->modules);
+    print_change(out, "revision", old->revision, after->revision);
+    print_change(out, "profile digest", old->digest, profile->digest);
+    for (size_t i = 0; i < after->module_count; i++) {
+        const char *name = after->modules[i].name;
+        print_change(out, name, module_address(arena, &before, name),
+                     module_address(arena, after, name));
     }
-    return changes;
-}
-
-static void print_changes(const struct setup *setup, struct changes changes) {
-    struct buffer out = {.arena = setup->invocation->arena};
-    for (size_t i = 0; i < changes.count; i++) {
-        const struct change *change = &changes.items[i];
-        if (setup->invocation->json) {
-            output_open_line(&out, "change");
-            json_put_text(&out, "what", change->what);
-            json_put_text(&out, "old", change->old);
-            json_put_text(&out, "new", change->current);
-            output_close_line(&out);
-        } else {
-            output_field(&out, "Changed",
-                         arena_printf(out.arena, "%s from %s to %s", change->what, change->old,
-                                      change->current));
-        }
+    for (size_t i = 0; i < before.module_count; i++) {
+        const char *name = before.modules[i].name;
+        if (!identity_address(after, name))
+            print_change(out, name, module_address(arena, &before, name), "none");
     }
-    output_flush(&out);
 }
 
-/* A line of the report, which under --json has its text as `detail`. Close it there. */
-static void open_note(const struct setup *setup, struct buffer *out, const char *type,
-                      const char *label, const char *text) {
-    if (!setup->invocation->json) {
-        output_field(out, label, text);
-        return;
-    }
-    output_open_line(out, type);
-    json_put_text(out, "detail", text);
-}
-
-static void put_first_run(const struct setup *setup, struct buffer *out,
-                          const struct first_run *run) {
-    enum { NAMED_MAX = 5 };
-    struct buffer text = {.arena = out->arena};
+static void print_first_run(struct printer *out, const struct first_run *run) {
+    struct buffer text = {.arena = &out->arena};
     struct text_list named = {run->jobs.items,
-                              run->jobs.count < NAMED_MAX ? run->jobs.count : NAMED_MAX};
-    buffer_puts(&text, text_join(out->arena, named, ", "));
+                              run->jobs.count < JOBS_NAMED_MAX ? run->jobs.count : JOBS_NAMED_MAX};
+    buffer_puts(&text, text_join(&out->arena, named, ", "));
     if (run->jobs.count > named.count)
         buffer_printf(&text, " and %zu more", run->jobs.count - named.count);
     if (action_has_interval(run->action))
         buffer_printf(&text,
                       "; if something else has run it lately, accept again with --last-run %s=WHEN",
                       run->action->name);
-    open_note(setup, out, "first_run", "Runs at once", buffer_text(&text));
-    if (!setup->invocation->json) return;
-    json_put_text(out, "action", run->action->name);
-    json_put_integer(out, "jobs", (int64_t)run->jobs.count);
-    output_close_line(out);
+    print_result(out, "first_run", "Runs at once", "{detail}",
+                 FIELDS(TEXT_FIELD("detail", buffer_text(&text)),
+                        TEXT_FIELD("action", run->action->name),
+                        INTEGER_FIELD("jobs", (int64_t)run->jobs.count)));
 }
 
-static void print_preview(const struct setup *setup, const struct preview *preview,
+static void print_preview(struct printer *out, const struct preview *preview,
                           const struct limits *limits, struct given_runs given) {
-    struct buffer out = {.arena = setup->invocation->arena};
-    bool json = setup->invocation->json;
-    for (size_t i = 0; i < given.count; i++) {
-        open_note(setup, &out, "last_run", "Last run", given.items[i].text);
-        if (json) output_close_line(&out);
-    }
+    for (size_t i = 0; i < given.count; i++)
+        print_result(out, "last_run", "Last run", "{detail}",
+                     FIELDS(TEXT_FIELD("detail", given.items[i].text)));
     for (size_t i = 0; i < preview->first_run_count; i++)
-        put_first_run(setup, &out, &preview->first_runs[i]);
-    wei most = limits->daily_spend_max + preview->cancel_max;
-    open_note(
-        setup, &out, "cost", "Cost",
-        arena_printf(
-            out.arena,
-            "at most %s in a day, net of bounties: MAX_DAILY_SPEND_ETH, and %s for a last cancel",
-            chain_amount(out.arena, limits->chain, most),
-            chain_amount(out.arena, limits->chain, preview->cancel_max)));
-    if (json) json_put_wei(&out, "dailyMax", most);
-    if (json) output_close_line(&out);
-    for (size_t i = 0; i < preview->warnings.count; i++) {
-        open_note(setup, &out, "warning", "Warning", preview->warnings.items[i]);
-        if (json) output_close_line(&out);
-    }
-    output_flush(&out);
-}
-
-static bool give_runs(struct store *store, struct given_runs given, struct error *err) {
-    for (const struct given_run *run = given.items; run < given.items + given.count; run++)
-        if (!schedule_give_run(store, run->job_id, run->block, run->block_time, err)) return false;
-    return true;
-}
-
-static bool record(struct setup *setup, const struct verification *verification,
-                   struct given_runs given, struct error *err) {
-    struct arena *arena = setup->invocation->arena;
-    struct acceptance *old,
-        current = {verification->identity->revision, setup->profile->digest,
-                   identity_modules_text(arena, verification->identity), clock_wall_ms()};
-    struct history_entry entry = {
-        .at_ms = current.at_ms,
-        .kind = "accept",
-        .detail = arena_printf(arena, "profile %s at block %" PRId64 ": %s", setup->profile->name,
-                               verification->block, current.modules),
-        .digest = current.digest,
-        .revision = current.revision,
-    };
-    if (!store_begin(setup->store, err) ||
-        !store_end(setup->store,
-                   acceptance_latest(setup->store, arena, &old, NULL, err) &&
-                       acceptance_add(setup->store, &current, err) &&
-                       give_runs(setup->store, given, err) &&
-                       history_add(setup->store, &entry, err),
-                   err))
-        return false;
-    if (old) print_changes(setup, compare(arena, old, &current));
-    setup_print_identity(setup, verification->identity, verification->block, true);
-    return true;
+        print_first_run(out, &preview->first_runs[i]);
+    struct field most =
+        AMOUNT_FIELD("dailyMax", limits->chain, limits->daily_spend_max + preview->cancel_max);
+    const char *cost =
+        fields_word(&out->arena,
+                    "at most {dailyMax} in a day, net of bounties: MAX_DAILY_SPEND_ETH, and "
+                    "{cancel} for a last cancel",
+                    FIELDS(most, AMOUNT_FIELD("cancel", limits->chain, preview->cancel_max)));
+    print_result(out, "cost", "Cost", "{detail}", FIELDS(TEXT_FIELD("detail", cost), most));
+    for (size_t i = 0; i < preview->warnings.count; i++)
+        print_result(out, "warning", "Warning", "{detail}",
+                     FIELDS(TEXT_FIELD("detail", preview->warnings.items[i])));
 }
 
 static bool has_keeper_work(const struct profile *profile) {
@@ -200,9 +107,11 @@ static bool has_keeper_work(const struct profile *profile) {
     return false;
 }
 
-static bool verify_and_record(struct setup *setup, struct error *err) {
-    struct arena *arena = setup->invocation->arena;
-    struct settings *settings = setup->invocation->settings;
+bool command_accept(const struct invocation *invocation, struct error *err) {
+    struct setup *setup = invocation->setup;
+    struct printer *out = invocation->out;
+    struct arena *arena = invocation->arena;
+    struct settings *settings = invocation->settings;
     const struct profile *profile = setup->profile;
     struct preview_options options = {.profile = profile};
     struct verification verification;
@@ -210,28 +119,27 @@ static bool verify_and_record(struct setup *setup, struct error *err) {
         !limits_read(&options.limits, settings, &profile->manifest->chain, err))
         return false;
     bool passed = profile_verify(arena, &verification, profile, setup->rpc, &options.wallet, err);
-    print_findings(setup, &verification);
+    for (size_t i = 0; i < verification.finding_count; i++)
+        print_finding(out, &verification.findings[i]);
+    printer_flush(out);
     if (!passed || !setup_store(setup, STORE_CREATE, err)) return false;
 
     options.identity = verification.identity;
     options.rpc = setup->rpc;
     options.store = setup->store;
     struct given_runs given;
-    struct preview preview;
-    if (!preview_read_runs(arena, &given, &options, setup->invocation->repeats[OPTION_LAST_RUN],
-                           err) ||
-        !record(setup, &verification, given, err))
+    struct acceptance *old;
+    if (!preview_read_runs(arena, &given, &options, invocation->repeats[OPTION_LAST_RUN], err) ||
+        !operator_accept(setup, &old, &verification, given, err))
         return false;
+    if (old) print_changes(out, old, profile, verification.identity);
+    print_identity(out, setup, verification.identity, verification.block, true);
+    printer_flush(out);
+
+    struct preview preview;
     if (!has_keeper_work(profile)) return true;
     if (!preview_make(arena, &preview, &options, err))
         return failure_in(err, "%s", "it is accepted, but what will run at once is unknown");
-    print_preview(setup, &preview, &options.limits, given);
+    print_preview(out, &preview, &options.limits, given);
     return true;
-}
-
-bool command_accept(const struct invocation *invocation, struct error *err) {
-    struct setup setup;
-    bool ok = setup_open(&setup, invocation, err) && verify_and_record(&setup, err);
-    setup_close(&setup);
-    return ok;
 }

@@ -1,8 +1,8 @@
 /* The commands. Each returns false with the error whose kind is the exit status. */
 #pragma once
 
-#include "base/clock.h"
-#include "base/settings.h"
+#include "deployment/setup.h"
+#include "monitor/result.h"
 
 enum option_id {
     OPTION_JSON,
@@ -20,11 +20,12 @@ enum option_id {
 struct invocation {
     struct arena *arena; /* Lasts as long as the process. */
     struct settings *settings;
-    struct clock *clock;
+    struct setup *setup; /* Its profile is loaded only if the command's entry in main.c asks. */
+    struct printer *out; /* Flushed when the command ends. */
     struct text_list arguments;             /* The words after the command's own. */
     const char *options[OPTION_COUNT];      /* NULL if not given; "" for a flag that is. */
     struct text_list repeats[OPTION_COUNT]; /* Every value that each was given. */
-    bool json;
+    int64_t from_block;                     /* -1 if not given. */
 };
 
 typedef bool command_function(const struct invocation *invocation, struct error *err);

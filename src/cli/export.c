@@ -2,71 +2,32 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/setup.h"
+#include "keeper/job_rows.h"
+#include "outbox/rows.h"
+#include "sender/entries.h"
 
-/* The next page of a table: $1 owns the rows, and $2 is the last key that was read. All rows with
- * one key come in one page. */
-#define PAGE(table, owner, key)                                                                    \
-    " WHERE t." owner " = $1 AND t." key " > $2 AND t." key " <= (SELECT max(" key ") FROM "       \
-    "(SELECT " key " FROM " table " WHERE " owner " = $1 AND " key " > $2 ORDER BY " key           \
-    " LIMIT 1000) AS page) ORDER BY t." key
-#define WITH_STATE " LEFT JOIN state s ON s.state_id = t.state_id"
-#define MODE "CASE s.live WHEN 1 THEN 'live' WHEN 0 THEN 'dry_run' END"
-#define IF_MINED(column) "CASE WHEN r.hash = t.hash THEN r." column " END"
-
-/* Each query gives the key, then the columns. One whose name ends in "time" is in milliseconds. */
-static const struct listing {
+static const struct export {
     const char *name;
     const char *line_type; /* Under --json. */
     const char *service;   /* Whose states own the rows; NULL if the deployment does. */
-    const char *columns;
-    const char *sql;
-} LISTINGS[] = {
-    /* clang-format off */
-    {"transactions", "transaction", "keeper",
-     "wallet nonce hash kind action job to signed_time max_fee_wei tip_wei outcome block block_time "
-     "gas_used cost_wei bounty_wei",
-     "SELECT t.nonce, s.wallet, t.nonce, t.hash, t.kind, t.action, t.job, t.target, t.at_ms, "
-     "t.fee_cap, t.tip, "
-     "CASE WHEN r.hash IS NULL THEN 'open' WHEN r.hash = t.hash THEN r.outcome ELSE 'replaced' END, "
-     IF_MINED("block") ", " IF_MINED("block_time * 1000") ", " IF_MINED("gas_used") ", "
-     IF_MINED("cost") ", " IF_MINED("bounty") " FROM attempt t" WITH_STATE
-     " LEFT JOIN receipt r ON r.state_id = t.state_id AND r.nonce = t.nonce"
-     PAGE("attempt", "state_id", "nonce") ", t.ordinal"},
-    {"jobs", "job", "keeper",
-     "mode wallet time block action job state reason",
-     "SELECT t.id, " MODE ", s.wallet, t.at_ms, t.block, t.action, t.job, t.state, t.reason "
-     "FROM job_change t" WITH_STATE PAGE("job_change", "state_id", "id")},
-    {"posts", "post", "relay",
-     "mode key block block_time event text link state",
-     "SELECT t.seq, " MODE ", t.key, t.block, t.block_time * 1000, t.event, t.text, t.link, "
-     "CASE WHEN t.withdrawn <> 0 THEN 'withdrawn' WHEN t.first_seq <> 0 THEN 'restored' "
-     "ELSE 'stored' END FROM post t" WITH_STATE PAGE("post", "state_id", "seq")},
-    {"deliveries", "delivery", "relay",
-     "key destination outcome time service_id",
-     "SELECT t.event_seq, p.key, t.destination, "
-     "CASE WHEN t.posted_ms IS NULL THEN 'skipped' ELSE 'posted' END, t.posted_ms, t.service_id "
-     "FROM outbox_delivery t LEFT JOIN post p ON p.state_id = t.state_id AND p.seq = t.event_seq"
-     PAGE("outbox_delivery", "state_id", "event_seq") ", t.destination"},
-    {"history", "history", NULL,
-     "time kind service mode wallet detail version digest revision",
-     "SELECT t.id, t.at_ms, t.kind, s.service, " MODE ", s.wallet, t.detail, t.version, t.digest, "
-     "t.revision FROM history t" WITH_STATE PAGE("history", "deployment", "id")},
-    /* clang-format on */
-};
-
-struct export {
-    const struct setup *setup;
     const struct listing *listing;
-    struct text_list columns;
+}
+EXPORTS[] = {
+    {"transactions", "transaction", "keeper", &TRANSACTION_LISTING},
+    {"jobs", "job", "keeper", &JOB_LISTING},
+    {"posts", "post", "relay", &POST_LISTING},
+    {"deliveries", "delivery", "relay", &DELIVERY_LISTING},
+    {"history", "history", NULL, &HISTORY_LISTING},
 };
 
-static struct sql_value presentable(struct arena *arena, const char *column,
-                                    struct sql_value cell) {
+static struct field column_field(struct arena *arena, const char *column, struct sql_value cell) {
     const char *last_word = strrchr(column, '_');
     bool is_time = strcmp(last_word ? last_word + 1 : column, "time") == 0;
-    return is_time && cell.type == SQL_INTEGER ? sql_text(clock_text(arena, cell.integer)) : cell;
+    if (is_time && cell.type == SQL_INTEGER)
+        return TEXT_FIELD(column, clock_text(arena, cell.integer));
+    return cell_field(column, cell);
 }
 
 /* RFC 4180. A spreadsheet would run text that starts like a formula, so that gets an apostrophe. */
@@ -81,78 +42,61 @@ static void append_csv_text(struct buffer *out, const char *text) {
     if (quoted) buffer_char(out, '"');
 }
 
-static void append_csv_row(const struct export *export, struct buffer *out,
-                           const struct sql_value *row) {
-    for (size_t i = 0; i < export->columns.count; i++) {
-        struct sql_value cell = presentable(out->arena, export->columns.items[i], row[i]);
+static void append_csv_row(struct buffer *out, struct fields row) {
+    for (size_t i = 0; i < row.count; i++) {
         if (i) buffer_char(out, ',');
-        if (cell.type == SQL_INTEGER) buffer_printf(out, "%" PRId64, cell.integer);
-        if (cell.type == SQL_TEXT) append_csv_text(out, cell.text);
+        if (row.items[i].type == FIELD_INTEGER)
+            buffer_printf(out, "%" PRId64, row.items[i].integer);
+        if (row.items[i].text) append_csv_text(out, row.items[i].text);
     }
     buffer_puts(out, "\r\n");
 }
 
-static void append_json_row(const struct export *export, struct buffer *out,
-                            const struct sql_value *row) {
-    output_open_line(out, export->listing->line_type);
-    for (size_t i = 0; i < export->columns.count; i++) {
-        const char *column = export->columns.items[i];
-        output_put_cell(out, column, presentable(out->arena, column, row[i]));
-    }
-    output_close_line(out);
-}
-
-static bool write_rows(const struct export *export, struct sql_value owner, struct error *err) {
-    struct arena arena = {0};
-    struct sql_rows page;
-    bool ok;
-    for (int64_t last_key = -1;
-         (ok = store_query(export->setup->store, &arena, &page, export->listing->sql,
-                           SQL_VALUES(owner, sql_integer(last_key)), err) &&
-               output_check(err)) &&
-         page.count;
-         arena_reset(&arena)) {
-        struct buffer out = {.arena = &arena};
-        for (size_t i = 0; i < page.count; i++)
-            (export->setup->invocation->json ? append_json_row : append_csv_row)(export, &out,
-                                                                                 page.items[i] + 1);
-        output_flush(&out);
+static bool print_rows(const struct invocation *invocation, const struct export *export,
+                       int64_t state_id, struct error *err) {
+    struct printer *out = invocation->out;
+    struct text_list columns = text_split(invocation->arena, export->listing->columns);
+    struct field *cells = ARENA_NEW(invocation->arena, struct field, columns.count);
+    struct fields row = {cells, columns.count};
+    for (int64_t last_key = -1;; printer_flush(out)) {
+        struct sql_rows page;
+        if (!output_check(err) || !listing_read(export->listing, invocation->setup->store,
+                                                &out->arena, &page, state_id, last_key, err))
+            return false;
+        if (page.count == 0) return true;
+        for (size_t i = 0; i < page.count; i++) {
+            for (size_t j = 0; j < columns.count; j++)
+                cells[j] = column_field(&out->arena, columns.items[j], page.items[i][j + 1]);
+            print_result(out, export->line_type, NULL, NULL, row);
+            if (out->form != FORM_JSON) append_csv_row(printer_buffer(out), row);
+        }
         last_key = page.items[page.count - 1][0].integer;
     }
-    arena_free(&arena);
-    return ok;
 }
 
-static bool write_listing(const struct setup *setup, const struct listing *listing,
-                          struct error *err) {
-    struct arena *arena = setup->invocation->arena;
-    struct export export = {setup, listing, text_split(arena, listing->columns)};
-    struct buffer header = {.arena = arena};
-    buffer_printf(&header, "%s\r\n", text_join(arena, export.columns, ","));
-    if (!setup->invocation->json) output_flush(&header);
-    if (!listing->service) return write_rows(&export, sql_text(setup->place.deployment), err);
+static bool print_table(const struct invocation *invocation, const struct export *export,
+                        struct error *err) {
+    struct setup *setup = invocation->setup;
+    if (!setup_store(setup, STORE_EXISTING, err)) return false;
+    struct text_list columns = text_split(setup->arena, export->listing->columns);
+    print_line(invocation->out, NULL, "%s\r", text_join(setup->arena, columns, ","));
+    if (!export->service) return print_rows(invocation, export, 0, err);
 
     struct state_summary *states;
     size_t count;
-    bool ok = state_list(setup->store, arena, &states, &count, err);
+    bool ok = state_list(setup->store, setup->arena, &states, &count, err);
     for (size_t i = 0; ok && i < count; i++)
-        if (strcmp(states[i].state.key.service, listing->service) == 0)
-            ok = write_rows(&export, sql_integer(states[i].state.id), err);
+        if (strcmp(states[i].state.key.service, export->service) == 0)
+            ok = print_rows(invocation, export, states[i].state.id, err);
     return ok;
 }
 
 bool command_export(const struct invocation *invocation, struct error *err) {
     const char *name = invocation->arguments.items[0];
     struct text_list names = {0};
-    for (const struct listing *listing = LISTINGS; listing < LISTINGS + COUNT_OF(LISTINGS);
-         listing++) {
-        text_list_add(invocation->arena, &names, listing->name);
-        if (strcmp(name, listing->name) != 0) continue;
-        struct setup setup;
-        bool ok = setup_open(&setup, invocation, err) && setup_store(&setup, STORE_EXISTING, err) &&
-                  write_listing(&setup, listing, err);
-        setup_close(&setup);
-        return ok;
+    for (size_t i = 0; i < COUNT_OF(EXPORTS); i++) {
+        if (strcmp(name, EXPORTS[i].name) == 0) return print_table(invocation, &EXPORTS[i], err);
+        text_list_add(invocation->arena, &names, EXPORTS[i].name);
     }
     return failure(err, ERROR_USAGE, "cannot export \"%s\"%s", name,
                    text_suggest(invocation->arena, name, names));

@@ -39,33 +39,44 @@ enum {
 
 static const unsigned COMMON_OPTIONS = TAKES(OPTION_JSON) | TAKES(OPTION_ENV_FILE);
 
+enum trait {
+    LOADS_PROFILE = 1,
+    OPENS_KEY = 2,  /* For any other command, the wallet's key is wiped at once. */
+    IS_SERVICE = 4, /* Its results go into its log, which has the time on each line. */
+};
+
 static const struct command {
     const char *name;
     const char *arguments; /* As in the help: optional ones are in brackets. */
     unsigned options;
+    unsigned traits;
     command_function *run;
     const char *summary;
 } COMMANDS[] = {
-    {"keeper once", "", 0, command_keeper_once,
+    {"keeper once", "", 0, LOADS_PROFILE | OPENS_KEY, command_keeper_once,
      "Resume an open transaction, or act once and await the receipt"},
-    {"keeper run", "", 0, command_keeper_run,
+    {"keeper run", "", 0, LOADS_PROFILE | OPENS_KEY | IS_SERVICE, command_keeper_run,
      "The same on every new block, until SIGTERM or SIGINT"},
-    {"relay once", "", TAKES(OPTION_FROM_BLOCK), command_relay_once,
+    {"relay once", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_relay_once,
      "Scan up to the finalized block and deliver what is waiting"},
-    {"relay run", "", TAKES(OPTION_FROM_BLOCK), command_relay_run, "The same, continuously"},
-    {"accept", "", TAKES(OPTION_LAST_RUN), command_accept,
+    {"relay run", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE | IS_SERVICE, command_relay_run,
+     "The same, continuously"},
+    {"accept", "", TAKES(OPTION_LAST_RUN), LOADS_PROFILE | OPENS_KEY, command_accept,
      "Test the profile against the deployment, and record what passed"},
-    {"init", "[FILE] [FILE] [FILE]", INIT_OPTIONS, command_init,
+    {"init", "[FILE] [FILE] [FILE]", INIT_OPTIONS, 0, command_init,
      "Write a profile, manifest and .env from an ABI, an artifact or a Foundry broadcast"},
-    {"status", "", 0, command_status, "Show what runs, the journal, cursors, halts and held posts"},
-    {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), command_resolve_halt,
+    {"status", "", 0, LOADS_PROFILE, command_status,
+     "Show what runs, the journal, cursors, halts and held posts"},
+    {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_resolve_halt,
      "End a halt, after checking the chain again"},
-    {"resolve post", "DESTINATION KEY posted|retry|skip", 0, command_resolve_post,
+    {"resolve post", "DESTINATION KEY posted|retry|skip", 0, LOADS_PROFILE, command_resolve_post,
      "Answer for a held or parked post"},
-    {"export", "transactions|jobs|posts|deliveries|history", 0, command_export,
+    {"export", "transactions|jobs|posts|deliveries|history", 0, LOADS_PROFILE, command_export,
      "Print that table as CSV, or as JSON with --json"},
-    {"backup", "PATH", 0, command_backup, "Copy the SQLite store, also while services run"},
-    {"move", "", 0, command_move, "Move a stopped deployment's state from SQLite to DATABASE_URL"},
+    {"backup", "PATH", 0, LOADS_PROFILE, command_backup,
+     "Copy the SQLite store, also while services run"},
+    {"move", "", 0, LOADS_PROFILE, command_move,
+     "Move a stopped deployment's state from SQLite to DATABASE_URL"},
 };
 
 enum { OPTION_HELP = OPTION_COUNT, OPTION_VERSION };
@@ -103,7 +114,6 @@ static bool parse_options(struct command_line *line, int count, char **words, st
         }
     }
     for (int i = optind; i < count; i++) text_list_add(arena, &line->words, words[i]);
-    line->invocation.json = line->invocation.options[OPTION_JSON];
     return true;
 }
 
@@ -176,7 +186,16 @@ static bool find_command(struct command_line *line, const struct command **out, 
                    text_suggest(arena, typed, all));
 }
 
-static bool run(struct command_line *line, struct error *err) {
+static bool parse_from_block(struct invocation *invocation, struct error *err) {
+    const char *text = invocation->options[OPTION_FROM_BLOCK];
+    wei block = -1;
+    if (text && (!wei_parse(&block, text, UNIT_WEI) || block < 0 || block > INT64_MAX / 2))
+        return failure(err, ERROR_USAGE, "--from-block needs a block number, not \"%s\"", text);
+    invocation->from_block = (int64_t)block;
+    return true;
+}
+
+static bool run(struct command_line *line, struct clock *clock, struct error *err) {
     struct invocation *invocation = &line->invocation;
     if (line->version) return puts("keepwatch " KEEPWATCH_VERSION) >= 0;
     if (line->help) {
@@ -189,11 +208,18 @@ static bool run(struct command_line *line, struct error *err) {
         !settings_add_files(invocation->settings, invocation->repeats[OPTION_ENV_FILE], err) ||
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
-    bool is_service = strstr(command->name, " run");
+    bool is_service = command->traits & IS_SERVICE;
     log_set_style(log_format ? LOG_JSON : is_service ? LOG_STAMPED : LOG_PLAIN);
-    bool has_wallet = strstr(command->name, "keeper") || command->run == command_accept;
-    if (!has_wallet) settings_wipe_keys(invocation->settings);
-    return command->run(invocation, err) && output_check(err);
+    invocation->out->form = invocation->options[OPTION_JSON] ? FORM_JSON
+                            : is_service                     ? FORM_LOG
+                                                             : FORM_REPORT;
+    if (!(command->traits & OPENS_KEY)) settings_wipe_keys(invocation->settings);
+    if (command->traits & LOADS_PROFILE &&
+        !setup_load(invocation->setup, invocation->arena, invocation->settings, clock, err))
+        return false;
+    bool ok = parse_from_block(invocation, err) && command->run(invocation, err);
+    printer_close(invocation->out);
+    return ok && output_check(err);
 }
 
 int main(int count, char **words) {
@@ -210,11 +236,15 @@ int main(int count, char **words) {
     stop_open(&stop);
     struct clock clock = *clock_system();
     clock.stop = &stop;
-    struct command_line line = {.invocation = {.arena = &arena, .clock = &clock}};
+    struct setup setup = {0};
+    struct printer printer = {0};
+    struct command_line line = {.invocation = {.arena = &arena, .setup = &setup, .out = &printer}};
     line.invocation.settings = settings_create(&arena);
     log_allow_colour(!settings_environment(line.invocation.settings, "NO_COLOR"));
     struct error err = {0};
-    if (parse_options(&line, count, words, &err) && run(&line, &err)) return 0;
+    bool ok = parse_options(&line, count, words, &err) && run(&line, &clock, &err);
+    setup_close(&setup);
+    if (ok) return 0;
     log_error("%s", err.message);
     return (int)err.kind;
 }

@@ -2,38 +2,60 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
-
-void output_open_line(struct buffer *out, const char *type) {
-    json_open(out, NULL, '{');
-    json_put_text(out, "type", type);
+void print_identity(struct printer *out, const struct setup *setup, const struct identity *identity,
+                    int64_t block, bool accepted) {
+    struct arena *arena = &out->arena;
+    const char *revision = *identity->revision ? identity->revision : "none";
+    if (out->form == FORM_LOG) {
+        print_line(out, "Deployment", "revision %s, %s: %s", revision,
+                   accepted ? "accepted" : "not accepted", identity_modules_text(arena, identity));
+        return;
+    }
+    struct fields fields =
+        fields_keep(arena, FIELDS(INTEGER_FIELD("block", block),
+                                  WORDS_FIELD("node", rpc_endpoint_name(setup->rpc))));
+    fields_add(arena, &fields, identity_fields(arena, setup, identity, accepted));
+    print_result(out, "identity", "Network", "chain {chainId} at block {block}, from {node}",
+                 fields);
+    print_result(out, NULL, "Deployment", "{deployment}", fields);
+    print_result(out, NULL, "Profile", "{profile}", fields);
+    for (size_t i = 0; i < identity->module_count; i++)
+        print_line(out, arena_printf(arena, "  %s", identity->modules[i].name), "%s",
+                   address_text(arena, &identity->modules[i].address));
+    print_line(out, "Revision", "%s", revision);
+    print_line(out, "Acceptance",
+               accepted ? "accepted" : "not accepted; live use needs `keepwatch accept`");
+    print_result(out, NULL, "Store", "{store}", fields);
 }
 
-void output_close_line(struct buffer *out) {
-    json_close(out, '}');
-    buffer_char(out, '\n');
+void print_store(struct printer *out, const struct setup *setup) {
+    print_result(out, "store", "Store", "{store}",
+                 FIELDS(TEXT_FIELD("store", store_place_name(&out->arena, &setup->place)),
+                        BOOL_FIELD("exists", setup->store)));
 }
 
-void output_put_cell(struct buffer *out, const char *key, struct sql_value cell) {
-    if (cell.type == SQL_INTEGER)
-        json_put_integer(out, key, cell.integer);
-    else
-        json_put_text(out, key, cell.type == SQL_TEXT ? cell.text : NULL);
+struct fields post_fields(struct printer *out, const struct post *post, struct fields more) {
+    struct fields fields = fields_keep(&out->arena, FIELDS(TEXT_FIELD("key", post->key),
+                                                           INTEGER_FIELD("block", post->block),
+                                                           TEXT_FIELD("event", post->event)));
+    fields_add(&out->arena, &fields, more);
+    return fields;
 }
 
-void output_flush(struct buffer *out) {
-    if (out->size == 0) return;
-    fwrite(out->data, 1, out->size, stdout);
-    fflush(stdout);
-    out->size = 0;
+void print_rewound(struct printer *out, const struct rewound *rewound) {
+    print_result(out, "rewind", NULL, "Back at block {block}; posts withdrawn: {withdrawn}",
+                 FIELDS(INTEGER_FIELD("block", rewound->block),
+                        INTEGER_FIELD("withdrawn", rewound->withdrawn_count)));
+    for (size_t i = 0; i < rewound->listed_count; i++) {
+        const struct withdrawal *item = &rewound->withdrawals[i];
+        const char *fate = item->was_sent ? "already sent, and will not be repeated" : "not sent";
+        print_result(
+            out, "withdrawn", NULL, "  block {block}  {event}  {key}  {fate}",
+            post_fields(out, &item->post,
+                        FIELDS(BOOL_FIELD("sent", item->was_sent), WORDS_FIELD("fate", fate))));
+    }
 }
 
 bool output_check(struct error *err) {
     return !ferror(stdout) || failure(err, ERROR_FAULT, "could not write all results to stdout");
-}
-
-void output_field(struct buffer *out, const char *label, const char *value) {
-    buffer_printf(out, "%-14s ", label);
-    text_append_printable(out, bytes_of_text(value));
-    buffer_char(out, '\n');
 }

@@ -1,19 +1,17 @@
-/* Results on stdout. */
+/* The results that several commands print. */
 #pragma once
 
-#include "base/json.h"
-#include "store/store.h"
+#include "monitor/status.h"
+#include "relay/rows.h"
 
-/* Starts a --json line with its type; add members, then close it. */
-void output_open_line(struct buffer *out, const char *type);
-void output_close_line(struct buffer *out);
-/* A cell of the store as a JSON number, string or null. */
-void output_put_cell(struct buffer *out, const char *key, struct sql_value cell);
+/* Network, deployment, profile, resolved addresses, revision, acceptance and store. A service's log
+ * gets one line. */
+void print_identity(struct printer *out, const struct setup *setup, const struct identity *identity,
+                    int64_t block, bool accepted);
+void print_store(struct printer *out, const struct setup *setup);
+void print_rewound(struct printer *out, const struct rewound *rewound);
+/* Its key, block and event, and then `more`. */
+struct fields post_fields(struct printer *out, const struct post *post, struct fields more);
 
-/* Writes whole lines at once and empties the buffer; from any thread. A reader that has gone away
- * stops nothing, and is reported by output_check. */
-void output_flush(struct buffer *out);
+/* A reader of stdout that has gone away stops no service, and is reported here. */
 MUST_USE bool output_check(struct error *err);
-
-/* A line of a readable report: the label in a column of its own. */
-void output_field(struct buffer *out, const char *label, const char *value);

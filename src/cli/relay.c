@@ -1,14 +1,17 @@
-/* `relay once` and `relay run`. */
+/* `relay once` and `relay run`: prints what the scan stores and the outbox delivers. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/relay_output.h"
-#include "cli/relay_status.h"
 #include "service/relay_service.h"
 
-enum { PROGRESS_EVERY_MS = 2000 };
+enum {
+    PROGRESS_EVERY_MS = 2000,
+    UNDECODABLE_WARNINGS_MAX = 10, /* For one batch. */
+    POSTS_PER_FLUSH = 100,
+};
 
 /* The speed of a long scan. */
 struct meter {
@@ -18,57 +21,88 @@ struct meter {
     int64_t shown_ms;
 };
 
-struct session {
-    struct setup setup;
+struct relay_command {
+    struct printer *out;
+    const struct setup *setup;
     struct relay_service_options options;
     struct meter meter;
     int64_t new_posts;
-    struct arena output_arena;
-    struct buffer output;
 };
-
-static bool wants_json(const struct session *session) {
-    return session->setup.invocation->json;
-}
-
-/* A command's result goes to stdout, and a service's events into its log. */
-static bool logs_events(const struct session *session) {
-    return !session->options.service.once && !wants_json(session);
-}
-
-/* In the log, an event's indented lines join its first. */
-static void emit(const struct session *session, struct buffer *out) {
-    for (char *event = buffer_text(out), *end = event;
-         logs_events(session) && (end = strchr(end, '\n')); end++) {
-        *end = end[1] == ' ' ? ' ' : '\0';
-        if (*end) continue;
-        log_info("%s", event);
-        event = end + 1;
-        out->size = 0;
-    }
-    output_flush(out);
-}
 
 static void on_identified(void *context, const struct identity *identity, int64_t block,
                           bool accepted) {
-    struct session *session = context;
-    if (logs_events(session))
-        log_info("Deployment %s", setup_identity_text(&session->output_arena, identity, accepted));
-    else
-        setup_print_identity(&session->setup, identity, block, accepted);
+    struct relay_command *command = context;
+    print_identity(command->out, command->setup, identity, block, accepted);
+    printer_flush(command->out);
+}
+
+/* Under its heading, with each further line indented. */
+static void print_post_text(struct printer *out, const char *destination, const char *text) {
+    if (out->form == FORM_JSON) return;
+    struct buffer *buffer = printer_buffer(out);
+    buffer_puts(buffer, "  ");
+    if (destination) buffer_printf(buffer, "%s: ", destination);
+    for (const char *end; *(end = strchrnul(text, '\n')); text = end + 1) {
+        buffer_append(buffer, text, (size_t)(end - text));
+        buffer_puts(buffer, "\n    ");
+    }
+    buffer_puts(buffer, text);
+    buffer_char(buffer, '\n');
+}
+
+/* With `outbox`, each destination's exact text follows. */
+static void print_post(struct printer *out, const struct post *post, struct outbox *outbox) {
+    if (post_has_returned(post)) {
+        print_result(out, "restored", NULL,
+                     "block {block}  {event}  {key} is back, and is not announced twice",
+                     post_fields(out, post, (struct fields){0}));
+        return;
+    }
+    struct preview *previews = NULL;
+    size_t count = outbox ? outbox_preview(outbox, &out->arena, &previews, post) : 0;
+    struct fields texts = {0};
+    for (size_t i = 0; i < count; i++)
+        fields_add(&out->arena, &texts,
+                   FIELDS(TEXT_FIELD(previews[i].destination, previews[i].text)));
+    struct fields rest =
+        FIELDS(TEXT_FIELD("text", post->text), FIELD_IF(post->link, TEXT_FIELD("link", post->link)),
+               FIELD_IF(count, OBJECT_FIELD("destinations", texts)));
+    print_result(out, "post", NULL, "block {block}  {event}  {key}", post_fields(out, post, rest));
+    print_post_text(out, NULL, post->text);
+    for (size_t i = 0; i < count; i++)
+        print_post_text(out, previews[i].destination, previews[i].text);
+}
+
+static void print_undecodables(struct printer *out, const struct post_batch *batch) {
+    for (size_t i = 0; i < batch->undecodable_count; i++) {
+        const struct undecodable *item = &batch->undecodables[i];
+        if (i < UNDECODABLE_WARNINGS_MAX)
+            log_warning("undecodable log %s in block %" PRId64 ": %s", item->key, item->block,
+                        item->reason);
+        print_result(out, "undecodable", NULL, NULL,
+                     FIELDS(TEXT_FIELD("key", item->key), INTEGER_FIELD("block", item->block),
+                            TEXT_FIELD("reason", item->reason)));
+    }
+    if (batch->undecodable_count > UNDECODABLE_WARNINGS_MAX)
+        log_warning("%zu more logs up to block %" PRId64 " are undecodable",
+                    batch->undecodable_count - UNDECODABLE_WARNINGS_MAX, batch->last_block);
 }
 
 static void on_stored(void *context, const struct post_batch *batch) {
-    struct session *session = context;
-    relay_output_range(&session->output, wants_json(session), batch,
-                       session->options.relay.outbox ? NULL : session->options.outbox);
-    emit(session, &session->output);
-    session->new_posts += (int64_t)batch->post_count;
+    struct relay_command *command = context;
+    struct outbox *previews = command->options.relay.outbox ? NULL : command->options.outbox;
+    for (size_t i = 0; i < batch->post_count; i++) {
+        print_post(command->out, &batch->posts[i].post, previews);
+        if ((i + 1) % POSTS_PER_FLUSH == 0) printer_flush(command->out);
+    }
+    print_undecodables(command->out, batch);
+    printer_flush(command->out);
+    command->new_posts += (int64_t)batch->post_count;
 }
 
 static void on_progressed(void *context, const struct scan_progress *progress) {
-    struct session *session = context;
-    struct meter *meter = &session->meter;
+    struct relay_command *command = context;
+    struct meter *meter = &command->meter;
     int64_t now_ms = clock_steady_ms();
     if (!meter->running || progress->only_children != meter->start.only_children ||
         progress->block <= meter->start.block)
@@ -83,67 +117,68 @@ static void on_progressed(void *context, const struct scan_progress *progress) {
     log_info(
         "%s block %" PRId64 " of %" PRId64 " (%d%%), %" PRId64 " posts, about %s left",
         progress->only_children ? "searched for children up to" : "read", progress->block,
-        progress->target, (int)(100 * done / (done + left)), session->new_posts,
+        progress->target, (int)(100 * done / (done + left)), command->new_posts,
         clock_duration_text(&arena, (int64_t)((double)(now_ms - meter->start_ms) * left / done)));
     arena_free(&arena);
 }
 
 static void on_reorged(void *context, const struct rewound *rewound) {
-    struct session *session = context;
-    relay_output_rewound(&session->output, wants_json(session), rewound);
-    emit(session, &session->output);
+    struct relay_command *command = context;
+    print_rewound(command->out, rewound);
+    printer_flush(command->out);
 }
 
+/* On a destination's thread. */
 static void on_delivery(void *context, const struct delivery *delivery) {
-    struct arena arena = {0};
-    struct buffer out = {.arena = &arena};
-    relay_output_delivery(&out, wants_json(context), delivery);
-    emit(context, &out);
-    arena_free(&arena);
+    static const char *const OUTCOMES[] = {
+        [DELIVERY_POSTED] = "posted",
+        [DELIVERY_HELD] = "held",
+        [DELIVERY_PARKED] = "parked",
+        [DELIVERY_SKIPPED] = "skipped",
+    };
+    struct printer out = {.form = ((struct relay_command *)context)->out->form};
+    bool has_detail = delivery->detail && *delivery->detail;
+    print_result(
+        &out, "delivery", NULL,
+        has_detail ? "{destination}: {outcome} {key} {printable}"
+                   : "{destination}: {outcome} {key}",
+        FIELDS(TEXT_FIELD("destination", delivery->destination), TEXT_FIELD("key", delivery->key),
+               TEXT_FIELD("outcome", OUTCOMES[delivery->outcome]),
+               TEXT_FIELD("detail", delivery->detail),
+               WORDS_FIELD("printable",
+                           has_detail ? text_printable(&out.arena, delivery->detail) : NULL)));
+    printer_close(&out);
 }
 
-static void print_summary(void *context, const struct relay_health *health) {
-    struct session *session = context;
-    struct buffer *out = &session->output;
-    if (wants_json(session)) {
-        output_open_line(out, "scan");
-        json_put_bool(out, "live", session->options.relay.outbox);
-        json_put_integer(out, "cursor", health->cursor_block);
-        json_put_integer(out, "head", health->head);
-        json_put_integer(out, "posts", session->new_posts);
-        json_put_integer(out, "undecodable", health->undecodable_count);
-        output_close_line(out);
-    } else {
-        if (health->head < health->cursor_block)
-            buffer_printf(out, "Waiting for block %" PRId64 " to be final; block %" PRId64 " is.",
-                          health->cursor_block + 1, health->head);
-        else
-            buffer_printf(out, "Read up to block %" PRId64 ". New posts: %" PRId64 ".",
-                          health->cursor_block, session->new_posts);
-        buffer_puts(out,
-                    session->options.relay.outbox ? "\n" : " Dry run: nothing was published.\n");
-    }
-    output_flush(out);
+static void on_caught_up(void *context, const struct relay_health *relay) {
+    struct relay_command *command = context;
+    bool live = command->options.relay.outbox;
+    const char *next = arena_printf(&command->out->arena, "%" PRId64, relay->cursor_block + 1);
+    print_result(
+        command->out, "scan", NULL,
+        relay->head < relay->cursor_block
+            ? "Waiting for block {next} to be final; block {head} is.{mode}"
+            : "Read up to block {cursor}. New posts: {posts}.{mode}",
+        FIELDS(BOOL_FIELD("live", live), INTEGER_FIELD("cursor", relay->cursor_block),
+               INTEGER_FIELD("head", relay->head), INTEGER_FIELD("posts", command->new_posts),
+               INTEGER_FIELD("undecodable", relay->undecodable_count), WORDS_FIELD("next", next),
+               WORDS_FIELD("mode", live ? "" : " Dry run: nothing was published.")));
+    printer_flush(command->out);
 }
 
 static bool run_relay(const struct invocation *invocation, bool once, struct error *err) {
-    struct session session = {
-        .options = {.relay.listener = {&session, on_identified, on_stored, on_progressed,
-                                       on_reorged},
-                    .on_delivery = on_delivery,
-                    .on_caught_up = print_summary},
-        .output = {.arena = &session.output_arena},
+    struct setup *setup = invocation->setup;
+    struct relay_command command = {.out = invocation->out, .setup = setup};
+    command.options = (struct relay_service_options){
+        .relay.from_block = invocation->from_block,
+        .relay.listener = {&command, on_identified, on_stored, on_progressed, on_reorged},
+        .on_delivery = on_delivery,
+        .on_caught_up = on_caught_up,
     };
-    bool ok = setup_open(&session.setup, invocation, err) &&
-              relay_read_from_block(invocation, &session.options.relay.from_block, err) &&
-              relay_service_read(&session.options, &session.setup, once, err);
-    if (ok) {
-        stop_catch_signals(invocation->clock->stop);
-        ok = relay_service_run(&session.setup, &session.options, err);
-    }
-    outbox_destroy(session.options.outbox);
-    setup_close(&session.setup);
-    arena_free(&session.output_arena);
+    bool ok = relay_service_read(&command.options, setup, once, err);
+    stop_catch_signals(setup->clock->stop);
+    ok = ok && relay_service_run(setup, &command.options, err);
+    outbox_destroy(command.options.outbox);
     return ok;
 }
 

@@ -1,89 +1,55 @@
 /* `status`: what the store holds, for each service that has run on it. */
-#include <string.h>
-
-#include "cli/keeper_status.h"
+#include "cli/command.h"
 #include "cli/output.h"
-#include "cli/relay_status.h"
 #include "deployment/halt.h"
 
 enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
 
-static bool print_acceptance(const struct setup *setup, struct buffer *out, struct error *err) {
+static bool print_acceptance(struct printer *out, const struct setup *setup, struct error *err) {
     struct acceptance *acceptance;
-    if (!acceptance_latest(setup->store, out->arena, &acceptance, setup->profile->digest, err))
+    if (!acceptance_latest(setup->store, setup->arena, &acceptance, setup->profile->digest, err))
         return false;
-    if (setup->invocation->json) {
-        output_open_line(out, "acceptance");
-        json_put_bool(out, "accepted", acceptance);
-        json_put_text(out, "revision", acceptance ? acceptance->revision : NULL);
-        output_close_line(out);
-    } else if (acceptance) {
-        output_field(out, "Acceptance",
-                     arena_printf(out->arena, "revision %s, at %s",
-                                  *acceptance->revision ? acceptance->revision : "none",
-                                  clock_text(out->arena, acceptance->at_ms)));
-    } else {
-        output_field(out, "Acceptance", "not accepted");
-    }
+    const char *wording = !acceptance             ? "not accepted"
+                          : *acceptance->revision ? "revision {revision}, at {at}"
+                                                  : "revision none, at {at}";
+    print_result(
+        out, "acceptance", "Acceptance", wording,
+        FIELDS(BOOL_FIELD("accepted", acceptance),
+               TEXT_FIELD("revision", acceptance ? acceptance->revision : NULL),
+               WORDS_FIELD("at", acceptance ? clock_text(setup->arena, acceptance->at_ms) : NULL)));
     return true;
 }
 
-static void put_service(struct buffer *out, const struct state_summary *summary,
-                        const struct halt *halt) {
+static void print_service(struct printer *out, const struct state_summary *summary) {
     const struct state_key *key = &summary->state.key;
-    output_open_line(out, "service");
-    json_put_text(out, "service", key->service);
-    json_put_text(out, "mode", key->live ? "live" : "dry_run");
-    json_put_text(out, "wallet", *key->wallet ? key->wallet : NULL);
-    json_put_bool(out, "running", summary->running);
-    json_put_text(out, "holder", summary->holder);
-    json_put_text(out, "started", clock_text(out->arena, summary->started_ms));
-    json_open(out, "standbys", '[');
+    print_line(out, NULL, "\n%s, %s%s%s", key->service, key->live ? "live" : "dry run",
+               *key->wallet ? ", wallet " : "", key->wallet);
+    print_result(
+        out, "service", "  Service",
+        summary->running ? "running since {started}, {holder}" : "stopped; last started {started}",
+        FIELDS(TEXT_FIELD("service", key->service),
+               TEXT_FIELD("mode", key->live ? "live" : "dry_run"),
+               TEXT_FIELD("wallet", *key->wallet ? key->wallet : NULL),
+               BOOL_FIELD("running", summary->running), TEXT_FIELD("holder", summary->holder),
+               TEXT_FIELD("started", clock_text(&out->arena, summary->started_ms)),
+               texts_field(&out->arena, "standbys", summary->standbys)));
     for (size_t i = 0; i < summary->standbys.count; i++)
-        json_put_text(out, NULL, summary->standbys.items[i]);
-    json_close(out, ']');
-    output_close_line(out);
-    if (!halt) return;
-    output_open_line(out, "halt");
-    json_put_integer(out, "id", halt->id);
-    json_put_text(out, "service", key->service);
-    json_put_text(out, "kind", halt->kind);
-    json_put_text(out, "detail", halt->detail);
-    json_put_text(out, "at", clock_text(out->arena, halt->at_ms));
-    output_close_line(out);
+        print_line(out, "  Standby", "%s", summary->standbys.items[i]);
 }
 
-static void describe_service(struct buffer *out, const struct state_summary *summary,
-                             const struct halt *halt) {
-    const struct state_key *key = &summary->state.key;
-    const char *started = clock_text(out->arena, summary->started_ms);
-    buffer_printf(out, "\n%s, %s%s%s\n", key->service, key->live ? "live" : "dry run",
-                  *key->wallet ? ", wallet " : "", key->wallet);
-    output_field(out, "  Service",
-                 summary->running
-                     ? arena_printf(out->arena, "running since %s, %s", started, summary->holder)
-                     : arena_printf(out->arena, "stopped; last started %s", started));
-    for (size_t i = 0; i < summary->standbys.count; i++)
-        output_field(out, "  Standby", summary->standbys.items[i]);
-    if (!halt) return;
+static void print_halt(struct printer *out, const struct state *state, const struct halt *halt) {
     struct error description;
     halt_describe(halt, &description);
-    output_field(out, "  HALT", description.message);
-}
-
-static bool print_state(const struct setup *setup, struct state_summary *summary,
-                        struct buffer *out, struct error *node_problem, struct error *err) {
-    struct state *state = &summary->state;
-    struct halt *halt;
-    if (!halt_current(state, out->arena, &halt, err)) return false;
-    (setup->invocation->json ? put_service : describe_service)(out, summary, halt);
-    if (strcmp(state->key.service, "relay") == 0) return relay_print_status(setup, state, out, err);
-    return !state->key.live || keeper_print_status(setup, state, out, node_problem, err);
+    print_result(out, "halt", "  HALT", "{description}",
+                 FIELDS(INTEGER_FIELD("id", halt->id), TEXT_FIELD("service", state->key.service),
+                        TEXT_FIELD("kind", halt->kind), TEXT_FIELD("detail", halt->detail),
+                        TEXT_FIELD("at", clock_text(&out->arena, halt->at_ms)),
+                        WORDS_FIELD("description", description.message)));
 }
 
 /* The node is optional here, and must not keep the operator waiting. */
 static bool open_node_if_set(struct setup *setup, struct error *err) {
-    struct settings *settings = setup->invocation->settings;
+    struct settings *settings = setup->settings;
     const char *urls;
     struct rpc_options options;
     if (!settings_text(settings, &urls, "RPC_URL", err)) return false;
@@ -96,31 +62,30 @@ static bool open_node_if_set(struct setup *setup, struct error *err) {
     return true;
 }
 
-static bool print_status(struct setup *setup, struct buffer *out, struct error *err) {
+bool command_status(const struct invocation *invocation, struct error *err) {
+    struct setup *setup = invocation->setup;
+    struct printer *out = invocation->out;
     if (!open_node_if_set(setup, err) ||
         !store_open(&setup->store, &setup->place, STORE_EXISTING, err))
         return false;
-    setup_print_store(setup);
+    print_store(out, setup);
     if (!setup->store) {
-        if (!setup->invocation->json) buffer_puts(out, "No service has run on it yet.\n");
+        print_line(out, NULL, "No service has run on it yet.");
         return true;
     }
     struct state_summary *states;
     size_t count;
-    if (!print_acceptance(setup, out, err) ||
-        !state_list(setup->store, out->arena, &states, &count, err))
+    if (!print_acceptance(out, setup, err) ||
+        !state_list(setup->store, setup->arena, &states, &count, err))
         return false;
     struct error node_problem = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!print_state(setup, &states[i], out, &node_problem, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        struct state *state = &states[i].state;
+        struct halt *halt;
+        if (!halt_current(state, setup->arena, &halt, err)) return false;
+        print_service(out, &states[i]);
+        if (halt) print_halt(out, state, halt);
+        if (!status_print_work(out, setup, state, &node_problem, err)) return false;
+    }
     return true;
-}
-
-bool command_status(const struct invocation *invocation, struct error *err) {
-    struct setup setup;
-    struct buffer out = {.arena = invocation->arena};
-    bool ok = setup_open(&setup, invocation, err) && print_status(&setup, &out, err);
-    output_flush(&out);
-    setup_close(&setup);
-    return ok;
 }

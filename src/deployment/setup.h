@@ -9,7 +9,6 @@
 #define STAND_IN_WALLET "0x000000000000000000000000000000000000dEaD"
 
 struct setup {
-    const struct invocation *invocation;
     struct arena *arena; /* Lasts as long as the setup. */
     struct settings *settings;
     struct clock *clock;

@@ -145,3 +145,12 @@ bool job_rows_last_missed(const struct state *state, struct arena *arena, const 
                  : NULL;
     return true;
 }
+
+/* clang-format off */
+const struct listing JOB_LISTING = {
+    "mode wallet time block action job state reason",
+    "SELECT t.id, " LISTING_MODE ", s.wallet, t.at_ms, t.block, t.action, t.job, t.state, "
+    "t.reason FROM job_change t" LISTING_WITH_STATE
+    LISTING_PAGE("job_change", "state_id", "id"),
+};
+/* clang-format on */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "keeper/jobs.h"
+#include "store/listing.h"
 #include "store/records.h"
 
 enum { JOB_CHANGES_KEPT = 100000 };
@@ -25,3 +26,5 @@ const char *job_rows_missed_text(struct arena *arena, const struct job_table *ta
 /* The newest such sentence in the history, with its time; NULL if there is none. */
 MUST_USE bool job_rows_last_missed(const struct state *state, struct arena *arena, const char **out,
                                    struct error *err);
+
+extern const struct listing JOB_LISTING;

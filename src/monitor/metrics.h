@@ -1,4 +1,4 @@
-/* One scrape's figures, in Prometheus's text format. */
+/* One scrape's samples, in Prometheus's text format. */
 #pragma once
 
 #include <stdint.h>

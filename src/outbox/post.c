@@ -65,3 +65,28 @@ int64_t post_event_seq(const struct post *post) {
 bool post_has_returned(const struct post *post) {
     return post->first_seq != 0 && post->first_seq != post->seq;
 }
+
+/* The inner limit bounds the work where few posts have a value to plot. */
+#define NEWEST_POSTS(columns)                                                                      \
+    "SELECT " columns " FROM (SELECT seq, withdrawn, " columns " FROM post WHERE state_id = $1 "   \
+    "ORDER BY seq DESC LIMIT 2000) AS newest WHERE withdrawn = 0 "
+#define PLOTTED_ONLY "AND plot_name IS NOT NULL ORDER BY seq DESC LIMIT 500"
+
+bool posts_newest(const struct state *state, struct arena *arena, struct sql_rows *posts,
+                  struct sql_rows *values, struct error *err) {
+    const char *texts = NEWEST_POSTS("block_time, event, text") "ORDER BY seq DESC LIMIT 3";
+    const char *plotted = NEWEST_POSTS("block_time, plot_name, plot_value") PLOTTED_ONLY;
+    struct sql_values id = SQL_VALUES(sql_integer(state->id));
+    return store_query(state->store, arena, posts, texts, id, err) &&
+           store_query(state->store, arena, values, plotted, id, err);
+}
+
+/* clang-format off */
+const struct listing POST_LISTING = {
+    "mode key block block_time event text link state",
+    "SELECT t.seq, " LISTING_MODE ", t.key, t.block, t.block_time * 1000, t.event, t.text, "
+    "t.link, CASE WHEN t.withdrawn <> 0 THEN 'withdrawn' WHEN t.first_seq <> 0 THEN 'restored' "
+    "ELSE 'stored' END FROM post t" LISTING_WITH_STATE
+    LISTING_PAGE("post", "state_id", "seq"),
+};
+/* clang-format on */

@@ -1,6 +1,7 @@
 /* A stored announcement: a row of the table `post`, which the relay writes and the outbox reads. */
 #pragma once
 
+#include "store/listing.h"
 #include "store/state.h"
 
 struct post {
@@ -44,3 +45,9 @@ MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, int64_t bl
 int64_t post_event_seq(const struct post *post);
 /* Whether it is an event's second or later post, after a reorg or a rewind. */
 bool post_has_returned(const struct post *post);
+/* For the status page, newest first: the block time, event and text of the last three posts, and
+ * the block time, name and value of the last 500 that have a value to plot. */
+MUST_USE bool posts_newest(const struct state *state, struct arena *arena, struct sql_rows *posts,
+                           struct sql_rows *values, struct error *err);
+
+extern const struct listing POST_LISTING;

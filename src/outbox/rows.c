@@ -301,3 +301,13 @@ bool deliveries_of_event(const struct state *state, struct arena *arena, struct 
     for (size_t i = 0; i < rows.count; i++) text_list_add(arena, out, rows.items[i][0].text);
     return true;
 }
+
+/* clang-format off */
+const struct listing DELIVERY_LISTING = {
+    "key destination outcome time service_id",
+    "SELECT t.event_seq, p.key, t.destination, "
+    "CASE WHEN t.posted_ms IS NULL THEN 'skipped' ELSE 'posted' END, t.posted_ms, t.service_id "
+    "FROM outbox_delivery t LEFT JOIN post p ON p.state_id = t.state_id AND p.seq = t.event_seq"
+    LISTING_PAGE("outbox_delivery", "state_id", "event_seq") ", t.destination",
+};
+/* clang-format on */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "outbox/decision.h"
+#include "store/listing.h"
 
 struct queue_id {
     const struct state *state;
@@ -90,3 +91,5 @@ const char *pending_status_name(enum pending_status status);
 /* The destinations that have posted or skipped this event. */
 MUST_USE bool deliveries_of_event(const struct state *state, struct arena *arena,
                                   struct text_list *out, int64_t event_seq, struct error *err);
+
+extern const struct listing DELIVERY_LISTING;

@@ -189,3 +189,15 @@ bool relay_withdraw_posts(const struct state *state, struct arena *arena, struct
     summary->withdrawn_count += out->withdrawn_count;
     return relay_summary_save(state, summary, err);
 }
+
+bool relay_last_undecodable(const struct state *state, struct arena *arena, const char **out,
+                            struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT key || ': ' || reason FROM relay_undecodable WHERE state_id = $1 "
+                     "ORDER BY number DESC LIMIT 1",
+                     SQL_VALUES(sql_integer(state->id)), err))
+        return false;
+    *out = rows.count ? rows.items[0][0].text : NULL;
+    return true;
+}

@@ -51,3 +51,6 @@ struct rewound {
 MUST_USE bool relay_withdraw_posts(const struct state *state, struct arena *arena,
                                    struct rewound *out, struct relay_summary *summary,
                                    int64_t block, struct error *err);
+/* The newest log that could not be decoded, as "<key>: <reason>"; NULL if there is none. */
+MUST_USE bool relay_last_undecodable(const struct state *state, struct arena *arena,
+                                     const char **out, struct error *err);

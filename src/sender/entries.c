@@ -184,3 +184,19 @@ bool settlement_failures(const struct state *state, struct arena *arena, int64_t
     *out = rows.count ? rows.items[0][0].integer : 0;
     return true;
 }
+
+#define IF_MINED(column) "CASE WHEN r.hash = t.hash THEN r." column " END"
+
+/* clang-format off */
+const struct listing TRANSACTION_LISTING = {
+    "wallet nonce hash kind action job to signed_time max_fee_wei tip_wei outcome block block_time "
+    "gas_used cost_wei bounty_wei",
+    "SELECT t.nonce, s.wallet, t.nonce, t.hash, t.kind, t.action, t.job, t.target, t.at_ms, "
+    "t.fee_cap, t.tip, "
+    "CASE WHEN r.hash IS NULL THEN 'open' WHEN r.hash = t.hash THEN r.outcome ELSE 'replaced' END, "
+    IF_MINED("block") ", " IF_MINED("block_time * 1000") ", " IF_MINED("gas_used") ", "
+    IF_MINED("cost") ", " IF_MINED("bounty") " FROM attempt t" LISTING_WITH_STATE
+    " LEFT JOIN receipt r ON r.state_id = t.state_id AND r.nonce = t.nonce"
+    LISTING_PAGE("attempt", "state_id", "nonce") ", t.ordinal",
+};
+/* clang-format on */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evm/tx.h"
+#include "store/listing.h"
 #include "store/state.h"
 
 /* Whose call it is. The sender only keeps these. */
@@ -88,3 +89,5 @@ MUST_USE bool settlements_newest(const struct state *state, struct arena *arena,
 /* Those of the job's newest settlement; 0 without one. */
 MUST_USE bool settlement_failures(const struct state *state, struct arena *arena, int64_t *out,
                                   const char *job_id, struct error *err);
+
+extern const struct listing TRANSACTION_LISTING;

@@ -14,7 +14,7 @@ enum validity {
 };
 
 /* What nodes have answered to the newest attempt since this process first sent it. */
-enum delivery {
+enum broadcast_state {
     DELIVERY_UNKNOWN,
     DELIVERY_TAKEN,
     DELIVERY_UNDERPRICED,
@@ -25,7 +25,7 @@ struct pending_facts {
     const struct attempt *last;
     int64_t first_block; /* Since when its job has held this nonce. */
     int64_t block;
-    enum delivery delivery;
+    enum broadcast_state delivery;
     bool sent_privately;
     bool later_nonces_open; /* After a reorg. Their calls may be the job's new one. */
     enum validity validity;

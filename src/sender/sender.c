@@ -17,7 +17,7 @@ struct sender {
     struct journal journal;
     struct tracker tracker;
     struct hash sent; /* The last attempt sent, and the answers to it: */
-    enum delivery delivery;
+    enum broadcast_state delivery;
     char refusal[ERROR_MESSAGE_BYTES_MAX];
 };
 
@@ -74,7 +74,8 @@ static bool sends_privately(const struct sender *sender) {
     return rpc_sends_privately(sender->options.tracking.rpc);
 }
 
-static enum delivery delivery_of(const struct sender *sender, const struct attempt *attempt) {
+static enum broadcast_state delivery_of(const struct sender *sender,
+                                        const struct attempt *attempt) {
     return hash_equal(&sender->sent, &attempt->hash) ? sender->delivery : DELIVERY_UNKNOWN;
 }
 
@@ -166,7 +167,7 @@ static bool learn_tip_floor(struct sender *sender, const struct round *round, we
     return journal_commit_summary(&sender->journal, &summary, err);
 }
 
-static enum delivery delivery_after(enum delivery before, enum rpc_status status) {
+static enum broadcast_state delivery_after(enum broadcast_state before, enum rpc_status status) {
     if (before == DELIVERY_TAKEN || status == RPC_OK || status == RPC_KNOWN) return DELIVERY_TAKEN;
     if (status == RPC_UNDERPRICED) return DELIVERY_UNDERPRICED;
     /* The statuses from RPC_KNOWN on are a pool's own answers. */
@@ -175,7 +176,7 @@ static enum delivery delivery_after(enum delivery before, enum rpc_status status
 
 static void broadcast(struct sender *sender, struct round *round, const struct attempt *attempt,
                       struct rpc_call *reply) {
-    enum delivery before = delivery_of(sender, attempt);
+    enum broadcast_state before = delivery_of(sender, attempt);
     *reply = rpc_broadcast(sender->options.tracking.rpc, round->arena, attempt->raw);
     sender->sent = attempt->hash;
     sender->delivery = delivery_after(before, reply->status);

@@ -1,8 +1,8 @@
 #include "service/keeper_service.h"
 
-#include "cli/keeper_monitor.h"
-#include "cli/keeper_output.h"
 #include "deployment/halt.h"
+#include "monitor/keeper_monitor.h"
+#include "monitor/keeper_results.h"
 
 enum {
     QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */
@@ -42,7 +42,7 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
     const struct keeper_report *report =
         keeper_pass(self->keeper, head, service_wall_ms(service), may_start);
     self->report = report;
-    keeper_monitor_pass(&service->monitor, service->setup, report);
+    keeper_monitor_pass(&service->monitor, report);
     self->options.on_pass(self->options.context, report);
     plan_next_pass(self, report->is_worth_repeating, report->open_nonces);
     if (report->identity) service_record_start(service, report->identity->revision);
@@ -148,7 +148,10 @@ static bool begin(struct service *service, struct error *err) {
         return !service->options.once;
     }
     const struct attempt *open = journal_current(journal);
-    if (open) service_note_resumption(service, keeper_attempt_text(service->setup->arena, open));
+    struct arena *arena = service->setup->arena;
+    if (open)
+        service_note_resumption(service,
+                                fields_word(arena, ATTEMPT_WORDING, attempt_fields(arena, open)));
     return true;
 }
 
@@ -170,7 +173,7 @@ bool keeper_service_run(struct setup *setup, const struct keeper_service_options
         .service = {.kind = &kind, .setup = setup, .options = options->service, .key = key},
         .options = *options,
     };
-    keeper_monitor_prepare(&self.service.monitor, setup);
+    keeper_monitor_init(&self.service.monitor, setup);
     return service_run(&self.service, err);
 }
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/log.h"
-#include "cli/relay_monitor.h"
+#include "monitor/relay_monitor.h"
 #include "outbox/operator.h"
 #include "relay/restore.h"
 
@@ -20,7 +20,7 @@ static void on_identified(void *context, const struct identity *identity, int64_
                           bool accepted) {
     struct relay_service *self = context;
     const struct relay_listener *listener = &self->options->relay.listener;
-    relay_monitor_identity(&self->service.monitor, self->service.setup, identity, accepted);
+    relay_monitor_identity(&self->service.monitor, identity, accepted);
     listener->identified(listener->context, identity, block, accepted);
     service_record_start(&self->service, identity->revision);
 }
@@ -139,7 +139,7 @@ bool relay_service_run(struct setup *setup, const struct relay_service_options *
                     .settles_takeover = live},
         .options = options,
     };
-    relay_monitor_prepare(&self.service.monitor, setup);
+    relay_monitor_init(&self.service.monitor, setup);
     return service_run(&self.service, err);
 }
 

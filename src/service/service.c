@@ -176,8 +176,7 @@ static void stand_by(struct service *service, struct state *state, struct error 
 }
 
 static bool start_monitor(struct service *service, struct error *err) {
-    return monitor_start(&service->monitor, service->setup, &service->key,
-                         &service->options.monitor, err);
+    return monitor_start(&service->monitor, &service->key, &service->options.monitor, err);
 }
 
 static bool lead_or_stand_by(struct service *service, struct error *err) {

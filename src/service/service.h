@@ -6,7 +6,7 @@
 
 #include "base/backoff.h"
 #include "chain/heads.h"
-#include "cli/monitor.h"
+#include "monitor/monitor.h"
 #include "service/handover.h"
 
 enum wake_cause {

@@ -126,3 +126,12 @@ bool history_latest(const struct state *state, struct arena *arena, struct histo
                                        .detail = rows.items[0][1].text};
     return true;
 }
+
+/* clang-format off */
+const struct listing HISTORY_LISTING = {
+    "time kind service mode wallet detail version digest revision",
+    "SELECT t.id, t.at_ms, t.kind, s.service, " LISTING_MODE ", s.wallet, t.detail, "
+    "t.version, t.digest, t.revision FROM history t" LISTING_WITH_STATE
+    LISTING_PAGE("history", "deployment", "id"),
+};
+/* clang-format on */

@@ -2,6 +2,7 @@
  * Writers run inside the caller's transaction. */
 #pragma once
 
+#include "store/listing.h"
 #include "store/state.h"
 
 struct acceptance {
@@ -54,3 +55,5 @@ MUST_USE bool history_latest(const struct state *state, struct arena *arena,
                              struct history_entry **out, const char *kind, struct error *err);
 
 enum { HISTORY_ROUTINE_ROWS_MAX = 1000 };
+
+extern const struct listing HISTORY_LISTING;

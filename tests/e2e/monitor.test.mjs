@@ -185,6 +185,22 @@ describe("monitoring", { concurrency: 3 }, () => {
     (await relay.stop()).expect(EXIT.DONE);
   });
 
+  test("a post that has waited OVERDUE_S makes the relay unhealthy until it is sent", async (t) => {
+    const { anvil, job, app } = await startJob(t, { due: 1 });
+    const receiver = await startReceiver(t);
+    receiver.status = 503;
+    await anvil.finalize();
+    const relay = await startMonitored(app, "relay", { ...receiver.env, OVERDUE_S: "1" });
+    await relay.untilHealth(200);
+    await job.send("work");
+    await anvil.finalize();
+    await relay.untilHealth(503, /^unhealthy\nwebhook: a post is overdue.*503/);
+    assert.equal((await relay.metrics()).healthy, 0);
+    receiver.status = 200;
+    await relay.untilHealth(200);
+    (await relay.stop()).expect(EXIT.DONE);
+  });
+
   test("a held post makes the relay unhealthy until it is answered", async (t) => {
     const { anvil, job, app } = await startJob(t, { due: 1 });
     const telegram = await serve(t, (_, response) => response.writeHead(504).end());

@@ -13,7 +13,6 @@
 #include "cli/init/bind.h"
 #include "cli/init/chain.h"
 #include "cli/init/profile.h"
-#include "cli/output.h"
 #include "profile/load.h"
 #include "profile/manifest.h"
 
@@ -280,29 +279,23 @@ static bool write_drafts(const struct init *init, struct error *err) {
     return true;
 }
 
-static void report_item(const struct init *init, struct buffer *out, const char *type,
-                        const char *label, const char *text) {
-    if (!init->invocation->json) {
-        output_field(out, label, text);
-        return;
-    }
-    output_open_line(out, type);
-    json_put_text(out, "text", text);
-    output_close_line(out);
+static void report_item(struct printer *out, const char *type, const char *label,
+                        const char *text) {
+    print_result(out, type, label, "{text}", FIELDS(TEXT_FIELD("text", text)));
 }
 
 static void report(const struct init *init) {
-    struct buffer out = {.arena = init->arena};
+    struct printer *out = init->invocation->out;
     const struct init_binding *binding = &init->binding;
     for (size_t i = 0; i < binding->bound.count; i++)
-        report_item(init, &out, "abi", "ABI", binding->bound.items[i]);
+        report_item(out, "abi", "ABI", binding->bound.items[i]);
     for (size_t i = 0; i < binding->differences.count; i++)
-        report_item(init, &out, "difference", "Differs", binding->differences.items[i]);
+        report_item(out, "difference", "Differs", binding->differences.items[i]);
     for (enum file_id file = 0; file < FILE_COUNT && init->texts[file]; file++)
-        report_item(init, &out, "file", "Wrote", path_of(init, file));
+        report_item(out, "file", "Wrote", path_of(init, file));
     for (size_t i = 0; i < init->limits.settings.count; i++)
-        report_item(init, &out, "limit", "Raised", init->limits.settings.items[i]);
-    output_flush(&out);
+        report_item(out, "limit", "Raised", init->limits.settings.items[i]);
+    printer_flush(out);
     if (init->limits.settings.count)
         log_info("gas on this chain is too dear for the default limits, so %s raises them; check "
                  "them before you turn DRY_RUN off",

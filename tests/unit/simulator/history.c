@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "cli/keeper_output.h"
+#include "monitor/keeper_results.h"
 #include "profile/load.h"
 #include "rules.h"
 #include "sender/resolve.h"
@@ -192,7 +192,8 @@ static enum keeper_status pass(struct history *history) {
                       (int)block->number, (int)world->chain.head->number, (int)block->nonce, status,
                       report->round.reorged_count, report->round.settled_count,
                       report->round.sent_count
-                          ? keeper_attempt_text(&world->arena, &report->round.sent->attempt)
+                          ? fields_word(&world->arena, ATTEMPT_WORDING,
+                                        attempt_fields(&world->arena, &report->round.sent->attempt))
                           : "no attempt",
                       report->problem.kind ? report->problem.message
                       : report->verdicts   ? report->verdicts[0].reason

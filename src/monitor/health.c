@@ -1,0 +1,118 @@
+#include "monitor/health.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/clock.h"
+
+static const struct problem KINDS[] = {
+    [PROBLEM_HALTED] = {"halted", .command = "keepwatch resolve halt ID"},
+    [PROBLEM_UNACCEPTED] = {"unaccepted", .command = "keepwatch accept"},
+    [PROBLEM_DRIFTED] = {"drifted", .command = "keepwatch status"},
+    [PROBLEM_PAUSED] = {"paused", .command = "keepwatch status"},
+    [PROBLEM_STALLED] = {"stalled", .command = "keepwatch status"},
+    [PROBLEM_NO_STORE] = {"no_store", .command = "keepwatch status"},
+    [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch export jobs"},
+    [PROBLEM_FINALITY_STALLED] = {"finality_stalled", .command = "keepwatch status"},
+    [PROBLEM_POST_HELD] = {"post_held",
+                           .command = "keepwatch resolve post DESTINATION KEY posted|retry|skip"},
+    [PROBLEM_POST_OVERDUE] = {"post_overdue", .command = "keepwatch status"},
+    [WARNING_PAUSED] = {"paused", .command = "keepwatch status", true},
+    [WARNING_FAULT] = {"fault", .command = "keepwatch status", true},
+    [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true},
+    [WARNING_DESTINATION_FAILING] = {"destination_failing", .command = "keepwatch status", true},
+};
+
+void note_set(char note[NOTE_BYTES_MAX], const char *text) {
+    snprintf(note, NOTE_BYTES_MAX, "%s", text ? text : "");
+}
+
+void health_add(struct health *health, enum problem_kind kind, const char *subject,
+                const char *format, ...) {
+    struct problem problem = KINDS[kind];
+    problem.subject = subject;
+    va_list arguments;
+    va_start(arguments, format);
+    problem.cause = arena_vprintf(health->arena, format, arguments);
+    va_end(arguments);
+    *ARENA_PUSH(health->arena, health->problems, health->problem_count) = problem;
+}
+
+static void add_note(struct health *health, enum problem_kind kind, const char *note) {
+    if (*note) health_add(health, kind, NULL, "%s", note);
+}
+
+static void examine_progress(struct health *health, const struct service_facts *facts) {
+    int64_t age_ms = health->now_ms - facts->block_ms;
+    if (facts->role == ROLE_NONE)
+        add_note(health, PROBLEM_NO_STORE,
+                 "neither leading nor standing by: no answer from the store");
+    else if (facts->block_ms == 0)
+        add_note(health, PROBLEM_STALLED, "no block has been processed yet");
+    else if (age_ms > facts->block_age_max_ms)
+        health_add(health, PROBLEM_STALLED, NULL,
+                   "stalled: no new block has been processed for %s, since block %" PRId64,
+                   clock_duration_text(health->arena, age_ms), facts->block);
+}
+
+static void examine_work(struct health *health, const struct service_facts *facts) {
+    add_note(health, PROBLEM_HALTED, facts->halt_note);
+    add_note(health, PROBLEM_UNACCEPTED, facts->acceptance_note);
+    add_note(health, PROBLEM_DRIFTED, facts->drift_note);
+    bool long_pause = health->now_ms - facts->pause_since_ms > LONG_PAUSE_MS;
+    add_note(health, long_pause ? PROBLEM_PAUSED : WARNING_PAUSED, facts->pause_note);
+    /* Any of these explains a stall better than the stall does. */
+    if (!*facts->halt_note && !*facts->acceptance_note && !*facts->drift_note)
+        examine_progress(health, facts);
+
+    struct metrics *metrics = &health->metrics;
+    int64_t since_ms = facts->block_ms ? facts->block_ms : facts->role_since_ms;
+    if (facts->block_ms) metrics_add(metrics, METRIC_LAST_BLOCK, NULL, (double)facts->block);
+    metrics_add(metrics, METRIC_LAST_BLOCK_AGE, NULL, seconds_since(since_ms, health->now_ms));
+    metrics_add(metrics, METRIC_LAST_BLOCK_AGE_LIMIT, NULL,
+                (double)facts->block_age_max_ms / MS_PER_SECOND);
+}
+
+void health_examine(struct health *health, const struct service_facts *facts) {
+    if (facts->role != ROLE_STANDBY) examine_work(health, facts);
+    bool is_listed = false;
+    for (size_t i = 0; i < health->problem_count; i++)
+        is_listed |= strcmp(health->problems[i].cause, facts->fault_note) == 0;
+    if (!is_listed) add_note(health, WARNING_FAULT, facts->fault_note);
+
+    struct metrics *metrics = &health->metrics;
+    metrics_add(metrics, METRIC_HEALTHY, NULL, health_causes(health, false).count == 0);
+    metrics_add(metrics, METRIC_STANDBY, NULL, facts->role == ROLE_STANDBY);
+    metrics_add(metrics, METRIC_HALTED, NULL, *facts->halt_note != '\0');
+    metrics_add(metrics, METRIC_AWAITS_ACCEPTANCE, NULL, *facts->acceptance_note != '\0');
+    metrics_add(metrics, METRIC_CONFIG_DRIFT, NULL, *facts->drift_note || *facts->acceptance_note);
+    metrics_add(metrics, METRIC_FAULTS, NULL, (double)facts->faults);
+}
+
+struct text_list health_causes(const struct health *health, bool warnings) {
+    struct text_list causes = {0};
+    for (size_t i = 0; i < health->problem_count; i++)
+        if (health->problems[i].is_warning == warnings)
+            text_list_add(health->arena, &causes, health->problems[i].cause);
+    return causes;
+}
+
+const char *health_verdict(const struct health *health, const struct service_facts *facts) {
+    if (health_causes(health, false).count) return "unhealthy";
+    return facts->role == ROLE_STANDBY ? "standby" : "ok";
+}
+
+static void write_causes(struct buffer *out, const char *prefix, struct text_list causes) {
+    for (size_t i = 0; i < causes.count; i++)
+        buffer_printf(out, "%s%s\n", prefix, text_printable(out->arena, causes.items[i]));
+}
+
+void health_write(const struct health *health, struct buffer *out,
+                  const struct service_facts *facts) {
+    buffer_printf(out, "%s\n", health_verdict(health, facts));
+    if (*facts->standby_note) buffer_printf(out, "%s\n", facts->standby_note);
+    write_causes(out, "", health_causes(health, false));
+    write_causes(out, "warning: ", health_causes(health, true));
+}

@@ -1,0 +1,91 @@
+/* A service's health is a list of named problems, each with its cause and the command that helps.
+ * It is worked out at each request from facts that hold stamps rather than ages, so a service that
+ * is stuck is seen to be stuck. Stamps are by the wall clock, and 0 stands for none. No I/O. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "monitor/metrics.h"
+
+enum {
+    NOTE_BYTES_MAX = ERROR_MESSAGE_BYTES_MAX,
+    /* The alert rules have the same two numbers. */
+    LOW_GAS_ACTIONS = 20,
+    LONG_PAUSE_MS = 300000,
+};
+
+enum role {
+    ROLE_NONE, /* Starting, or cut off from the database. */
+    ROLE_STANDBY,
+    ROLE_LEADER,
+};
+
+/* What either service knows of itself. A note is a sentence, and empty while it does not apply. */
+struct service_facts {
+    enum role role;
+    int64_t role_since_ms;
+    int64_t block;
+    int64_t block_ms; /* When it was processed. */
+    int64_t block_age_max_ms;
+    int64_t pause_since_ms;
+    int64_t faults;
+    char revision[NOTE_BYTES_MAX];
+
+    char standby_note[NOTE_BYTES_MAX];
+    char halt_note[NOTE_BYTES_MAX];
+    char acceptance_note[NOTE_BYTES_MAX];
+    char drift_note[NOTE_BYTES_MAX];
+    char pause_note[NOTE_BYTES_MAX];
+    char fault_note[NOTE_BYTES_MAX];
+};
+
+/* NULL empties it. */
+void note_set(char note[NOTE_BYTES_MAX], const char *text);
+
+/* A problem makes the service unhealthy; a warning does not. */
+enum problem_kind {
+    PROBLEM_HALTED,
+    PROBLEM_UNACCEPTED,
+    PROBLEM_DRIFTED,
+    PROBLEM_PAUSED,
+    PROBLEM_STALLED,
+    PROBLEM_NO_STORE,
+    PROBLEM_JOB_OVERDUE,
+    PROBLEM_FINALITY_STALLED,
+    PROBLEM_POST_HELD,
+    PROBLEM_POST_OVERDUE,
+    WARNING_PAUSED,
+    WARNING_FAULT,
+    WARNING_LOW_GAS,
+    WARNING_DESTINATION_FAILING,
+};
+
+struct problem {
+    const char *name;    /* With the subject, it tells one problem from another over time. */
+    const char *subject; /* The job or destination, or NULL. */
+    const char *cause;
+    const char *command;
+    bool is_warning;
+};
+
+/* Set the arena, here and in `metrics`, and the time. */
+struct health {
+    struct arena *arena;
+    int64_t now_ms;
+    struct problem *problems;
+    size_t problem_count;
+    struct metrics metrics;
+};
+
+/* The format gives the cause. */
+void health_add(struct health *health, enum problem_kind kind, const char *subject,
+                const char *format, ...) PRINTF_LIKE(4);
+/* Adds what the facts show. It settles METRIC_HEALTHY, so add any other problem first. */
+void health_examine(struct health *health, const struct service_facts *facts);
+/* Those of the warnings, or of the other problems. */
+struct text_list health_causes(const struct health *health, bool warnings);
+/* "ok", "standby" or "unhealthy". */
+const char *health_verdict(const struct health *health, const struct service_facts *facts);
+/* The body of /healthz: the verdict, then a line for each cause. */
+void health_write(const struct health *health, struct buffer *out,
+                  const struct service_facts *facts);

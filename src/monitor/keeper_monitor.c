@@ -1,0 +1,232 @@
+#include "monitor/keeper_monitor.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "monitor/keeper_results.h"
+
+enum { ACTIONS_LEFT_MAX = 1000000, RECEIPTS_PLOTTED = 500 };
+
+static const double WEI_PER_ETHER = 1e18;
+
+struct keeper_facts {
+    struct hash head;
+    int64_t open_nonces;
+    int64_t open_since_ms;
+    int64_t simulation_errors;
+    int64_t receipts[OUTCOME_CANCELLED + 1];
+    bool has_balance;
+    wei balance;
+    int64_t actions_left;
+    const struct chain *chain;
+
+    int64_t jobs[JOB_STATE_COUNT];
+    int64_t missed_runs;
+    int64_t overdue; /* At the last pass. */
+    struct {
+        int64_t deadline_ms;
+        char job[NOTE_BYTES_MAX];
+        char note[NOTE_BYTES_MAX];
+    } urgent[URGENT_JOBS_MAX];
+    size_t urgent_count;
+    struct {
+        int64_t wait_since_ms; /* Of the job that has waited longest, or 0. */
+        int64_t deadline_ms;
+    } actions[];
+};
+
+static bool is_low(const struct keeper_facts *facts) {
+    return facts->has_balance && facts->actions_left < LOW_GAS_ACTIONS;
+}
+
+static const char *low_gas_text(struct arena *arena, const struct keeper_facts *facts) {
+    return arena_printf(
+        arena, "low on gas: %s pays for about %" PRId64 " more action%s; top up the wallet",
+        chain_amount(arena, facts->chain, facts->balance), facts->actions_left,
+        facts->actions_left == 1 ? "" : "s");
+}
+
+static void examine_jobs(struct health *health, const struct keeper_facts *facts,
+                         const struct profile *profile) {
+    struct metrics *metrics = &health->metrics;
+    int64_t named = 0;
+    for (size_t i = 0; i < facts->urgent_count; i++) {
+        if (facts->urgent[i].deadline_ms > health->now_ms) break;
+        health_add(health, PROBLEM_JOB_OVERDUE, facts->urgent[i].job, "%s", facts->urgent[i].note);
+        named++;
+    }
+    if (facts->overdue > named)
+        health_add(health, PROBLEM_JOB_OVERDUE, NULL, "%" PRId64 " more jobs are overdue",
+                   facts->overdue - named);
+    metrics_add(metrics, METRIC_OVERDUE_JOBS, NULL,
+                (double)(facts->overdue > named ? facts->overdue : named));
+    metrics_add(metrics, METRIC_MISSED_RUNS, NULL, (double)facts->missed_runs);
+    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
+        metrics_add(metrics, METRIC_JOBS, LABELS(job_state_name(state)),
+                    (double)facts->jobs[state]);
+    for (size_t i = 0; i < profile->action_count; i++) {
+        const char *name = profile->actions[i].name;
+        int64_t deadline_ms = facts->actions[i].deadline_ms;
+        metrics_add(metrics, METRIC_ACTION_WAIT, LABELS(name),
+                    seconds_since(facts->actions[i].wait_since_ms, health->now_ms));
+        metrics_add(metrics, METRIC_ACTION_OVERDUE, LABELS(name),
+                    deadline_ms && deadline_ms <= health->now_ms);
+    }
+}
+
+static bool examine(struct snapshot *snapshot, struct error *err) {
+    (void)err;
+    const struct keeper_facts *facts = snapshot->facts.own;
+    const struct profile *profile = snapshot->setup.profile;
+    struct health *health = &snapshot->health;
+    struct metrics *metrics = &health->metrics;
+    int64_t now_ms = health->now_ms;
+    metrics_add(metrics, METRIC_PENDING_TRANSACTIONS, NULL, (double)facts->open_nonces);
+    metrics_add(metrics, METRIC_PENDING_TRANSACTION_AGE, NULL,
+                seconds_since(facts->open_since_ms, now_ms));
+    metrics_add(metrics, METRIC_PAUSE_AGE, NULL,
+                seconds_since(snapshot->facts.service.pause_since_ms, now_ms));
+    metrics_add(metrics, METRIC_SIMULATION_ERRORS, NULL, (double)facts->simulation_errors);
+    for (enum outcome outcome = 0; outcome < COUNT_OF(facts->receipts); outcome++)
+        metrics_add(metrics, METRIC_RECEIPTS, LABELS(outcome_name(outcome)),
+                    (double)facts->receipts[outcome]);
+    examine_jobs(health, facts, profile);
+    if (!facts->has_balance) return true;
+    metrics_add(metrics, METRIC_WALLET_BALANCE, NULL, (double)facts->balance / WEI_PER_ETHER);
+    metrics_add(metrics, METRIC_WALLET_ACTIONS_LEFT, NULL, (double)facts->actions_left);
+    if (is_low(facts))
+        health_add(health, WARNING_LOW_GAS, NULL, "%s", low_gas_text(health->arena, facts));
+    return true;
+}
+
+static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct error *err) {
+    struct arena *arena = snapshot->health.arena;
+    const struct chain *chain = &snapshot->setup.profile->manifest->chain;
+    struct settlement *receipts;
+    size_t count;
+    if (!settlements_newest(&snapshot->state, arena, &receipts, &count, RECEIPTS_PLOTTED, err))
+        return false;
+    struct fields rows = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct fields row = FIELDS(INTEGER_FIELD(NULL, receipts[i].block_time),
+                                   AMOUNT_FIELD(NULL, chain, receipts[i].cost),
+                                   AMOUNT_FIELD(NULL, chain, receipts[i].bounty));
+        fields_add(arena, &rows, FIELDS(ARRAY_FIELD(NULL, fields_keep(arena, row))));
+    }
+    fields_add(arena, out, FIELDS(ARRAY_FIELD("receipts", rows)));
+    return true;
+}
+
+void keeper_monitor_init(struct monitor *monitor, const struct setup *setup) {
+    static const struct monitor_kind KIND = {examine, add_to_page};
+    const struct keeper_facts *facts;
+    monitor_init(monitor, &KIND, setup,
+                 sizeof *facts + setup->profile->action_count * sizeof facts->actions[0]);
+}
+
+static void note_service(struct service_facts *service, struct keeper_facts *facts,
+                         const struct keeper_report *report, int64_t now_ms) {
+    const struct error *problem = &report->problem;
+    if (report->identity) note_set(service->revision, report->identity->revision);
+    /* A pass that failed shows nothing to be over. */
+    if (report->status == KEEPER_FAILED) return;
+    bool halted = report->status == KEEPER_HALTED, paused = report->status == KEEPER_PAUSED;
+    note_set(service->halt_note, halted ? problem->message : NULL);
+    note_set(service->pause_note, paused ? problem->message : NULL);
+    if (!paused) service->pause_since_ms = 0;
+    if (paused && !service->pause_since_ms) service->pause_since_ms = now_ms;
+    if (!halted && !paused) {
+        note_set(service->acceptance_note,
+                 problem->kind == ERROR_OPERATOR ? problem->message : NULL);
+        note_set(service->drift_note, problem->kind == ERROR_USAGE ? problem->message : NULL);
+    }
+    /* A frozen node gives the same head again, which is no progress. */
+    if (service->block_ms && hash_equal(&facts->head, &report->head.hash)) return;
+    facts->head = report->head.hash;
+    service->block = report->head.number;
+    service->block_ms = now_ms;
+}
+
+static void keep_earliest(int64_t *stamp_ms, int64_t other_ms) {
+    if (other_ms && (!*stamp_ms || other_ms < *stamp_ms)) *stamp_ms = other_ms;
+}
+
+static void note_jobs(struct keeper_facts *facts, struct arena *arena,
+                      const struct profile *profile, const struct job_table *jobs, int64_t now_ms) {
+    struct job_summary summary = job_table_summary(jobs, now_ms);
+    if (summary.overdue > facts->overdue) {
+        int64_t newest = summary.overdue < URGENT_JOBS_MAX ? summary.overdue : URGENT_JOBS_MAX;
+        log_error("%s", job_overdue_text(arena, summary.urgent[newest - 1]));
+    }
+    if (!summary.overdue && facts->overdue) log_info("no job is overdue any more");
+    memcpy(facts->jobs, summary.counts, sizeof facts->jobs);
+    facts->overdue = summary.overdue;
+    facts->urgent_count = summary.urgent_count;
+    for (size_t i = 0; i < summary.urgent_count; i++) {
+        facts->urgent[i].deadline_ms = job_deadline_ms(summary.urgent[i]);
+        note_set(facts->urgent[i].job, summary.urgent[i]->job);
+        note_set(facts->urgent[i].note, job_overdue_text(arena, summary.urgent[i]));
+    }
+    memset(facts->actions, 0, profile->action_count * sizeof facts->actions[0]);
+    const struct action *action = NULL;
+    for (const struct job_status *job = jobs->items; job < jobs->items + jobs->count; job++) {
+        if (!job->undone_ms && job->state != JOB_HELD_BACK) continue;
+        if (!action || strcmp(action->name, job->action) != 0)
+            action = profile_action(profile, job->action);
+        if (!action) continue;
+        size_t index = (size_t)(action - profile->actions);
+        keep_earliest(&facts->actions[index].wait_since_ms,
+                      job->undone_ms ? job->undone_ms : job->since_ms);
+        keep_earliest(&facts->actions[index].deadline_ms, job_deadline_ms(job));
+    }
+}
+
+static void note_balance(struct keeper_facts *facts, struct arena *arena,
+                         const struct keeper_report *report) {
+    if (!report->has_balance) return;
+    bool was_low = is_low(facts);
+    wei cost = report->action_cost ? report->action_cost
+                                   : wei_times(report->head.base_fee, TYPICAL_CALL_GAS);
+    facts->has_balance = true;
+    facts->balance = report->balance;
+    facts->actions_left = (int64_t)wei_min(report->balance / wei_max(cost, 1), ACTIONS_LEFT_MAX);
+    if (is_low(facts) && !was_low) log_warning("%s", low_gas_text(arena, facts));
+}
+
+static const char *latest_json(struct arena *arena, const struct keeper_facts *facts,
+                               const struct setup *setup, const struct keeper_report *report) {
+    struct fields fields = decision_fields(arena, setup->profile, report);
+    fields_add(
+        arena, &fields,
+        FIELDS(INTEGER_FIELD("openSinceMs", facts->open_since_ms),
+               FIELD_IF(facts->has_balance, AMOUNT_FIELD("balance", facts->chain, facts->balance)),
+               FIELD_IF(facts->has_balance, INTEGER_FIELD("actionsLeft", facts->actions_left))));
+    if (report->identity) {
+        struct fields identity = identity_fields(arena, setup, report->identity, report->accepted);
+        fields_add(arena, &fields, FIELDS(OBJECT_FIELD("identity", identity)));
+    }
+    return fields_json(arena, fields);
+}
+
+void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *report) {
+    const struct setup *setup = monitor->setup;
+    struct keeper_facts *facts = monitor->draft.own;
+    int64_t now_ms = monitor_now_ms(monitor);
+    arena_reset(&monitor->scratch);
+    note_service(&monitor->draft.service, facts, report, now_ms);
+    facts->chain = &setup->profile->manifest->chain;
+    facts->open_nonces = report->open_nonces;
+    facts->open_since_ms = report->open_since_ms;
+    facts->missed_runs = report->missed_runs;
+    if (report->jobs_are_new)
+        note_jobs(facts, &monitor->scratch, setup->profile, report->jobs, now_ms);
+    note_balance(facts, &monitor->scratch, report);
+    facts->simulation_errors += report->failing_jobs;
+    for (size_t i = 0; i < report->round.settled_count; i++)
+        if (report->round.settled[i].outcome < COUNT_OF(facts->receipts))
+            facts->receipts[report->round.settled[i].outcome]++;
+    monitor->draft.latest =
+        monitor->server ? latest_json(&monitor->scratch, facts, setup, report) : NULL;
+    monitor_publish(monitor);
+}

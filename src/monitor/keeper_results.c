@@ -1,0 +1,106 @@
+#include "monitor/keeper_results.h"
+
+static const char *const STATUS_NAMES[] = {
+    [KEEPER_FAILED] = "failed",   [KEEPER_IDLE] = "idle",       [KEEPER_WOULD_SEND] = "would_send",
+    [KEEPER_SENT] = "sent",       [KEEPER_PENDING] = "pending", [KEEPER_PAUSED] = "paused",
+    [KEEPER_STOPPED] = "stopped", [KEEPER_HALTED] = "halted",
+};
+
+/* A live keeper looks no further than the job that it sends. */
+static bool is_passed_over(const struct keeper_report *report, const struct verdict *verdict) {
+    return verdict->state == JOB_DUE && report->status != KEEPER_WOULD_SEND &&
+           !(report->chosen && report->chosen->action == verdict->action);
+}
+
+static const char *reason_of(const struct keeper_report *report, const struct verdict *verdict) {
+    if (!is_passed_over(report, verdict)) return verdict->reason;
+    return report->chosen                     ? "an earlier action was chosen"
+           : report->status == KEEPER_PENDING ? "a transaction is open"
+                                              : "due, but not sent in this pass";
+}
+
+static bool is_eligible(const struct keeper_report *report, const struct verdict *verdict) {
+    return verdict->state == JOB_DUE && !is_passed_over(report, verdict);
+}
+
+static struct fields verdict_fields(struct arena *arena, const struct chain *chain,
+                                    const struct keeper_report *report,
+                                    const struct verdict *verdict) {
+    const struct offer *offer = verdict->offer;
+    return fields_keep(
+        arena,
+        FIELDS(TEXT_FIELD("name", verdict->action->name),
+               FIELD_IF(verdict->action->over_list, TEXT_FIELD("job", verdict->job)),
+               BOOL_FIELD("eligible", is_eligible(report, verdict)),
+               FIELD_IF(report->verdicts, TEXT_FIELD("state", job_state_name(verdict->state))),
+               TEXT_FIELD("reason", reason_of(report, verdict)),
+               FIELD_IF(offer, INTEGER_FIELD("gas", offer->prospect.gas.expected)),
+               FIELD_IF(offer, AMOUNT_FIELD("cost", chain, offer->terms.cost)),
+               FIELD_IF(offer, AMOUNT_FIELD("bounty", chain, offer->prospect.bounty))));
+}
+
+const char *verdict_text(struct arena *arena, const struct chain *chain,
+                         const struct keeper_report *report, const struct verdict *verdict) {
+    const char *job = verdict->action->over_list && verdict->job ? "{job} " : "";
+    const char *outcome = is_eligible(report, verdict)    ? "eligible"
+                          : verdict->state == JOB_FAILING ? "fault: {reason}"
+                                                          : "not eligible: {reason}";
+    const char *offer = verdict->offer ? "; gas {gas}, cost {cost}, bounty {bounty}" : "";
+    return fields_word(arena, arena_printf(arena, "%s%s%s", job, outcome, offer),
+                       verdict_fields(arena, chain, report, verdict));
+}
+
+struct fields decision_fields(struct arena *arena, const struct profile *profile,
+                              const struct keeper_report *report) {
+    struct fields actions = {0};
+    for (size_t i = 0; i < profile->action_count; i++) {
+        struct verdict unseen = {&profile->actions[i], .reason = "not looked at; see the problem"};
+        struct fields verdict = verdict_fields(arena, &profile->manifest->chain, report,
+                                               report->verdicts ? &report->verdicts[i] : &unseen);
+        fields_add(arena, &actions, FIELDS(OBJECT_FIELD(NULL, verdict)));
+    }
+    const struct error *problem = keeper_problem(report);
+    return fields_keep(
+        arena,
+        FIELDS(INTEGER_FIELD("block", report->head.number),
+               TEXT_FIELD("action", report->chosen ? report->chosen->action->name : NULL),
+               TEXT_FIELD("outcome", STATUS_NAMES[report->chosen ? report->status : KEEPER_IDLE]),
+               TEXT_FIELD("status", STATUS_NAMES[report->status]),
+               FIELD_IF(problem->kind, TEXT_FIELD("problem", problem->message)),
+               ARRAY_FIELD("actions", actions)));
+}
+
+struct fields attempt_fields(struct arena *arena, const struct attempt *attempt) {
+    return fields_keep(
+        arena,
+        FIELDS(TEXT_FIELD("hash", hash_text(arena, &attempt->hash)),
+               INTEGER_FIELD("nonce", attempt->tx.nonce), TEXT_FIELD("action", attempt->job.action),
+               TEXT_FIELD("job", attempt->job.name),
+               TEXT_FIELD("kind", attempt_kind_name(attempt->kind)),
+               INTEGER_FIELD("block", attempt->block), INTEGER_FIELD("gas", attempt->tx.gas),
+               TEXT_FIELD("maxFee", wei_text(arena, attempt->tx.fees.cap, UNIT_WEI)),
+               TEXT_FIELD("tip", wei_text(arena, attempt->tx.fees.tip, UNIT_WEI)),
+               WORDS_FIELD("gwei", wei_text(arena, attempt->tx.fees.cap, UNIT_GWEI)),
+               WORDS_FIELD("cancel", attempt->kind == ATTEMPT_CANCEL ? "a cancel of " : "")));
+}
+
+struct fields settlement_fields(struct arena *arena, const struct chain *chain,
+                                const struct settlement *settlement) {
+    return fields_keep(arena, FIELDS(TEXT_FIELD("hash", hash_text(arena, &settlement->hash)),
+                                     INTEGER_FIELD("nonce", settlement->nonce),
+                                     TEXT_FIELD("outcome", outcome_name(settlement->outcome)),
+                                     TEXT_FIELD("action", settlement->job.action),
+                                     TEXT_FIELD("job", settlement->job.name),
+                                     INTEGER_FIELD("block", settlement->block),
+                                     INTEGER_FIELD("gasUsed", settlement->gas_used),
+                                     AMOUNT_FIELD("cost", chain, settlement->cost),
+                                     AMOUNT_FIELD("bounty", chain, settlement->bounty)));
+}
+
+struct fields job_fields(struct arena *arena, const struct job_status *status) {
+    return fields_keep(arena,
+                       FIELDS(TEXT_FIELD("action", status->action), TEXT_FIELD("job", status->job),
+                              TEXT_FIELD("state", job_state_name(status->state)),
+                              TEXT_FIELD("reason", status->reason),
+                              TEXT_FIELD("since", clock_text(arena, status->since_ms))));
+}

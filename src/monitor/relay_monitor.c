@@ -1,0 +1,121 @@
+#include "monitor/relay_monitor.h"
+
+#include <inttypes.h>
+
+#include "outbox/operator.h"
+
+/* Finality moves in steps: every 6.4 minutes on Ethereum. The alert rules have the same factor. */
+enum { FINALITY_AGE_FACTOR = 15 };
+
+static void examine_scan(struct health *health, const struct relay_health *relay,
+                         int64_t block_age_max_ms) {
+    struct metrics *metrics = &health->metrics;
+    metrics_add(metrics, METRIC_UNDECODABLE_LOGS, NULL, (double)relay->undecodable_count);
+    if (!relay->head_moved_ms) return;
+    int64_t lag = relay->head - relay->cursor_block, age_ms = health->now_ms - relay->head_moved_ms;
+    metrics_add(metrics, METRIC_FINALIZED_BLOCK, NULL, (double)relay->head);
+    metrics_add(metrics, METRIC_FINALITY_AGE, NULL,
+                seconds_since(relay->head_moved_ms, health->now_ms));
+    metrics_add(metrics, METRIC_RELAY_LAG, NULL, lag > 0 ? (double)lag : 0);
+    if (lag <= 0 && age_ms > FINALITY_AGE_FACTOR * block_age_max_ms)
+        health_add(health, PROBLEM_FINALITY_STALLED, NULL,
+                   "finality is stalled: block %" PRId64 " has been the last final one for %s",
+                   relay->head, clock_duration_text(health->arena, age_ms));
+}
+
+static void examine_queue(struct health *health, const struct queue_status *queue,
+                          int64_t wait_max_ms) {
+    struct metrics *metrics = &health->metrics;
+    const char *const *labels = LABELS(queue->destination);
+    metrics_add(metrics, METRIC_DESTINATION_PENDING, labels, (double)queue->waiting);
+    metrics_add(metrics, METRIC_DESTINATION_WAIT, labels,
+                seconds_since(queue->waiting_since_ms, health->now_ms));
+    metrics_add(metrics, METRIC_DESTINATION_HELD, labels, queue->held_key != NULL);
+    metrics_add(metrics, METRIC_DESTINATION_PARKED, labels, (double)queue->parked);
+    metrics_add(metrics, METRIC_DESTINATION_POSTED, labels, (double)queue->posted);
+    const char *name = queue->destination, *problem = queue->problem ? queue->problem : "";
+    int64_t waited_ms = queue->waiting_since_ms ? health->now_ms - queue->waiting_since_ms : 0;
+    if (queue->held_key)
+        health_add(health, PROBLEM_POST_HELD, name,
+                   "%s: post %s is held for `keepwatch resolve post`: %s", name, queue->held_key,
+                   problem);
+    else if (waited_ms >= wait_max_ms)
+        health_add(health, PROBLEM_POST_OVERDUE, name,
+                   "%s: a post is overdue, undelivered for %s%s%s", name,
+                   clock_duration_text(health->arena, waited_ms), *problem ? ": " : "", problem);
+    else if (*problem)
+        health_add(health, WARNING_DESTINATION_FAILING, name, "%s: %s", name, problem);
+}
+
+static bool examine(struct snapshot *snapshot, struct error *err) {
+    struct health *health = &snapshot->health;
+    examine_scan(health, snapshot->facts.own, snapshot->facts.service.block_age_max_ms);
+    struct queue_status *queues = NULL;
+    size_t count = 0;
+    if (snapshot->state.key.live &&
+        (!snapshot_open_store(snapshot, err) ||
+         !outbox_status(&snapshot->state, health->arena, &queues, &count, err)))
+        return false;
+    int64_t waiting = 0;
+    for (size_t i = 0; i < count; i++) {
+        examine_queue(health, &queues[i], snapshot->options->post_wait_max_ms);
+        waiting += queues[i].waiting;
+    }
+    metrics_add(&health->metrics, METRIC_PENDING_POSTS, NULL, (double)waiting);
+    return true;
+}
+
+/* The page takes each row as a list of its three cells. */
+static struct field rows_field(struct arena *arena, const char *name, struct sql_rows rows) {
+    struct fields list = {0};
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct sql_value *row = rows.items[i];
+        struct fields cells =
+            FIELDS(cell_field(NULL, row[0]), cell_field(NULL, row[1]), cell_field(NULL, row[2]));
+        fields_add(arena, &list, FIELDS(ARRAY_FIELD(NULL, fields_keep(arena, cells))));
+    }
+    return ARRAY_FIELD(name, list);
+}
+
+static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct error *err) {
+    struct arena *arena = snapshot->health.arena;
+    const struct relay_health *relay = snapshot->facts.own;
+    struct sql_rows posts, values;
+    if (!posts_newest(&snapshot->state, arena, &posts, &values, err)) return false;
+    fields_add(arena, out,
+               FIELDS(INTEGER_FIELD("finalBlock", relay->head),
+                      INTEGER_FIELD("finalBlockMs", relay->head_moved_ms),
+                      rows_field(arena, "posts", posts), rows_field(arena, "values", values)));
+    return true;
+}
+
+void relay_monitor_init(struct monitor *monitor, const struct setup *setup) {
+    static const struct monitor_kind KIND = {examine, add_to_page};
+    monitor_init(monitor, &KIND, setup, sizeof(struct relay_health));
+}
+
+void relay_monitor_identity(struct monitor *monitor, const struct identity *identity,
+                            bool accepted) {
+    arena_reset(&monitor->scratch);
+    struct fields fields = identity_fields(&monitor->scratch, monitor->setup, identity, accepted);
+    monitor->draft.latest =
+        fields_json(&monitor->scratch, FIELDS(OBJECT_FIELD("identity", fields)));
+    note_set(monitor->draft.service.revision, identity->revision);
+}
+
+void relay_monitor_pass(struct monitor *monitor, const struct relay_health *relay,
+                        const struct error *problem) {
+    struct service_facts *service = &monitor->draft.service;
+    *(struct relay_health *)monitor->draft.own = *relay;
+    service->block = relay->cursor_block;
+    service->block_ms = relay->progress_ms;
+    /* A fault shows nothing to be over. */
+    if (!problem || problem->kind != ERROR_FAULT) {
+        const char *request = problem && problem->kind == ERROR_OPERATOR ? problem->message : NULL;
+        note_set(service->halt_note, relay->halt_id ? request : NULL);
+        note_set(service->acceptance_note, relay->halt_id ? NULL : request);
+        note_set(service->drift_note,
+                 problem && problem->kind == ERROR_USAGE ? problem->message : relay->broken_link);
+    }
+    monitor_publish(monitor);
+}
