@@ -11,15 +11,16 @@
 static const struct export {
     const char *name;
     const char *line_type; /* Under --json. */
-    const char *service;   /* Whose states own the rows; NULL if the deployment does. */
     const struct listing *listing;
+    bool is_by_state; /* Else the deployment owns the rows. */
+    enum state_service service;
 }
 EXPORTS[] = {
-    {"transactions", "transaction", "keeper", &TRANSACTION_LISTING},
-    {"jobs", "job", "keeper", &JOB_LISTING},
-    {"posts", "post", "relay", &POST_LISTING},
-    {"deliveries", "delivery", "relay", &DELIVERY_LISTING},
-    {"history", "history", NULL, &HISTORY_LISTING},
+    {"transactions", "transaction", &TRANSACTION_LISTING, true, SERVICE_KEEPER},
+    {"jobs", "job", &JOB_LISTING, true, SERVICE_KEEPER},
+    {"posts", "post", &POST_LISTING, true, SERVICE_RELAY},
+    {"deliveries", "delivery", &DELIVERY_LISTING, true, SERVICE_RELAY},
+    {"history", "history", &HISTORY_LISTING, .is_by_state = false},
 };
 
 static struct field column_field(struct arena *arena, const char *column, struct sql_value cell) {
@@ -80,13 +81,13 @@ static bool print_table(const struct invocation *invocation, const struct export
     if (!setup_store(setup, STORE_EXISTING, err)) return false;
     struct text_list columns = text_split(setup->arena, export->listing->columns);
     print_line(invocation->out, NULL, "%s\r", text_join(setup->arena, columns, ","));
-    if (!export->service) return print_rows(invocation, export, 0, err);
+    if (!export->is_by_state) return print_rows(invocation, export, 0, err);
 
     struct state_summary *states;
     size_t count;
     bool ok = state_list(setup->store, setup->arena, &states, &count, err);
     for (size_t i = 0; ok && i < count; i++)
-        if (strcmp(states[i].state.key.service, export->service) == 0)
+        if (states[i].state.key.service == export->service)
             ok = print_rows(invocation, export, states[i].state.id, err);
     return ok;
 }

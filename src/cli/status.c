@@ -22,12 +22,12 @@ static bool print_acceptance(struct printer *out, const struct setup *setup, str
 
 static void print_service(struct printer *out, const struct state_summary *summary) {
     const struct state_key *key = &summary->state.key;
-    print_line(out, NULL, "\n%s, %s%s%s", key->service, key->live ? "live" : "dry run",
-               *key->wallet ? ", wallet " : "", key->wallet);
+    print_line(out, NULL, "\n%s, %s%s%s", service_name(key->service),
+               key->live ? "live" : "dry run", *key->wallet ? ", wallet " : "", key->wallet);
     print_result(
         out, "service", "  Service",
         summary->running ? "running since {started}, {holder}" : "stopped; last started {started}",
-        FIELDS(TEXT_FIELD("service", key->service),
+        FIELDS(TEXT_FIELD("service", service_name(key->service)),
                TEXT_FIELD("mode", key->live ? "live" : "dry_run"),
                TEXT_FIELD("wallet", *key->wallet ? key->wallet : NULL),
                BOOL_FIELD("running", summary->running), TEXT_FIELD("holder", summary->holder),
@@ -41,7 +41,8 @@ static void print_halt(struct printer *out, const struct state *state, const str
     struct error description;
     halt_describe(halt, &description);
     print_result(out, "halt", "  HALT", "{description}",
-                 FIELDS(INTEGER_FIELD("id", halt->id), TEXT_FIELD("service", state->key.service),
+                 FIELDS(INTEGER_FIELD("id", halt->id),
+                        TEXT_FIELD("service", service_name(state->key.service)),
                         TEXT_FIELD("kind", halt->kind), TEXT_FIELD("detail", halt->detail),
                         TEXT_FIELD("at", clock_text(&out->arena, halt->at_ms)),
                         WORDS_FIELD("description", description.message)));

@@ -90,7 +90,8 @@ static void examine(const struct monitor *monitor, struct snapshot *snapshot) {
     const struct profile *profile = monitor->setup->profile;
     metrics_add(metrics, METRIC_BUILD_INFO, LABELS(KEEPWATCH_VERSION), 1);
     metrics_add(metrics, METRIC_PROFILE_INFO,
-                LABELS(monitor->key.service, mode_name(monitor), profile->name, profile->digest,
+                LABELS(service_name(monitor->key.service), mode_name(monitor), profile->name,
+                       profile->digest,
                        arena_printf(arena, "%" PRId64, profile->manifest->chain_id),
                        address_text(arena, &profile->core), monitor->key.wallet,
                        snapshot->facts.service.revision),
@@ -131,18 +132,19 @@ static const char *page_json(const struct monitor *monitor, struct snapshot *sna
     const char *stored = facts->role == ROLE_LEADER ? stored_json(monitor, snapshot) : NULL;
     return fields_json(
         health->arena,
-        FIELDS(
-            TEXT_FIELD("version", KEEPWATCH_VERSION), TEXT_FIELD("service", monitor->key.service),
-            TEXT_FIELD("mode", mode_name(monitor)), TEXT_FIELD("profile", profile->name),
-            INTEGER_FIELD("chainId", profile->manifest->chain_id),
-            TEXT_FIELD("coin", profile->manifest->chain.coin),
-            TEXT_FIELD("wallet", monitor->key.wallet), INTEGER_FIELD("nowMs", health->now_ms),
-            INTEGER_FIELD("startedMs", monitor->started_ms), INTEGER_FIELD("block", facts->block),
-            INTEGER_FIELD("blockMs", facts->block_ms), JSON_FIELD("latest", snapshot->facts.latest),
-            JSON_FIELD("stored", stored), TEXT_FIELD("health", health_verdict(health, facts)),
-            TEXT_FIELD("standby", facts->standby_note),
-            texts_field(health->arena, "problems", health_causes(health, false)),
-            texts_field(health->arena, "warnings", health_causes(health, true))));
+        FIELDS(TEXT_FIELD("version", KEEPWATCH_VERSION),
+               TEXT_FIELD("service", service_name(monitor->key.service)),
+               TEXT_FIELD("mode", mode_name(monitor)), TEXT_FIELD("profile", profile->name),
+               INTEGER_FIELD("chainId", profile->manifest->chain_id),
+               TEXT_FIELD("coin", profile->manifest->chain.coin),
+               TEXT_FIELD("wallet", monitor->key.wallet), INTEGER_FIELD("nowMs", health->now_ms),
+               INTEGER_FIELD("startedMs", monitor->started_ms),
+               INTEGER_FIELD("block", facts->block), INTEGER_FIELD("blockMs", facts->block_ms),
+               JSON_FIELD("latest", snapshot->facts.latest), JSON_FIELD("stored", stored),
+               TEXT_FIELD("health", health_verdict(health, facts)),
+               TEXT_FIELD("standby", facts->standby_note),
+               texts_field(health->arena, "problems", health_causes(health, false)),
+               texts_field(health->arena, "warnings", health_causes(health, true))));
 }
 
 static bool serve_file(struct reply *out, const char *path) {

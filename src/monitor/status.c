@@ -257,6 +257,6 @@ static bool print_relay(struct printer *out, const struct state *state, struct e
 
 bool status_print_work(struct printer *out, const struct setup *setup, struct state *state,
                        struct error *node_problem, struct error *err) {
-    if (strcmp(state->key.service, "relay") == 0) return print_relay(out, state, err);
+    if (state->key.service == SERVICE_RELAY) return print_relay(out, state, err);
     return !state->key.live || print_keeper(out, setup, state, node_problem, err);
 }

@@ -27,7 +27,7 @@ bool cursor_load(const struct state *state, struct cursor *out, const char *cons
         out->children_block = row[6].integer;
         if (out->has_hash && !hash_parse(&out->hash, row[2].text))
             ok = failure(err, ERROR_FAULT, "the %s's cursor is damaged; restore the store's backup",
-                         state->key.service);
+                         service_name(state->key.service));
     }
     arena_free(&arena);
     return ok;

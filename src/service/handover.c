@@ -29,7 +29,9 @@ static void ask(struct handover *handover, struct state *state, bool wanted) {
     struct error ignored; /* The service's own commits report the same trouble. */
     if (handover->asked == wanted || !handover_request(state, wanted, &ignored)) return;
     handover->asked = wanted;
-    if (wanted) log_warning("the %s reaches no node, and asks its standbys", state->key.service);
+    if (wanted)
+        log_warning("the %s reaches no node, and asks its standbys",
+                    service_name(state->key.service));
 }
 
 void handover_lead(struct handover *handover, const struct setup *setup, struct state *state,
@@ -51,7 +53,8 @@ void handover_lead(struct handover *handover, const struct setup *setup, struct 
     struct error ignored;
     if (!handover->asked || !handover_read(state, &stage, &ignored) || stage != HANDOVER_OFFERED)
         return;
-    log_warning("the %s leaves the lead to a standby that reaches a node", state->key.service);
+    log_warning("the %s leaves the lead to a standby that reaches a node",
+                service_name(state->key.service));
     state_retire(state);
 }
 

@@ -167,7 +167,7 @@ bool keeper_service_run(struct setup *setup, const struct keeper_service_options
         .step = options->service.once ? step_once : step_run,
         .end = end,
     };
-    struct state_key key = {"keeper", options->keeper.signer,
+    struct state_key key = {SERVICE_KEEPER, options->keeper.signer,
                             address_text(setup->arena, &options->keeper.wallet)};
     struct keeper_service self = {
         .service = {.kind = &kind, .setup = setup, .options = options->service, .key = key},

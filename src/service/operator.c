@@ -61,7 +61,7 @@ bool operator_resolve_halt(struct setup *setup, struct resolution *out, const ch
         if (!halt_current(state, setup->arena, &halt, err)) return false;
         if (!halt || strcmp(id, arena_printf(setup->arena, "%" PRId64, halt->id)) != 0) continue;
         *out = (struct resolution){.halt_id = halt->id};
-        if (strcmp(state->key.service, "relay") == 0)
+        if (state->key.service == SERVICE_RELAY)
             return relay_resolve(setup, state, &out->rewound, halt, from_block, err);
         if (from_block >= 0)
             return failure(err, ERROR_USAGE, "--from-block applies only to a relay's halt");
@@ -78,7 +78,7 @@ bool operator_resolve_post(struct setup *setup, const char *destination, const c
     if (!state_list(setup->store, setup->arena, &states, &count, err)) return false;
     for (size_t i = 0; i < count; i++) {
         const struct state *state = &states[i].state;
-        if (state->key.live && strcmp(state->key.service, "relay") == 0)
+        if (state->key.live && state->key.service == SERVICE_RELAY)
             return outbox_resolve(state, setup->arena, destination, key, answer, err);
     }
     return failure(err, ERROR_OPERATOR, "no relay has published from this store");

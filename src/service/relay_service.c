@@ -135,7 +135,7 @@ bool relay_service_run(struct setup *setup, const struct relay_service_options *
         .service = {.kind = &kind,
                     .setup = setup,
                     .options = options->service,
-                    .key = {"relay", live, ""},
+                    .key = {SERVICE_RELAY, live, ""},
                     .settles_takeover = live},
         .options = options,
     };

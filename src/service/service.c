@@ -38,7 +38,7 @@ static void log_fault(struct service *service, const struct error *fault) {
     struct error *last = &service->last_fault;
     if (!fault) {
         const char *news = last->kind == ERROR_LOCKED ? "takes the lead" : "is working again";
-        if (last->kind) log_info("the %s %s", service->key.service, news);
+        if (last->kind) log_info("the %s %s", service_name(service->key.service), news);
         last->kind = ERROR_NONE;
         return;
     }
@@ -77,8 +77,8 @@ void service_record_start(struct service *service, const char *revision) {
         .at_ms = service->lead_since_ms,
         .kind = "start",
         .detail = arena_printf(
-            &arena, "%s %s, %s%s", service->key.service, service->options.once ? "once" : "run",
-            service->key.live ? "live" : "dry run",
+            &arena, "%s %s, %s%s", service_name(service->key.service),
+            service->options.once ? "once" : "run", service->key.live ? "live" : "dry run",
             state->takeover == TAKEOVER_EXPIRED ? ", after a leader fell silent" : ""),
         .digest = service->setup->profile->digest,
         .revision = revision,
@@ -153,7 +153,7 @@ static bool lead(struct service *service, struct state *state, struct error *err
     note_fault(service, NULL);
     service->state = state;
     if (!service->options.once)
-        log_info("the %s has started, %s", service->key.service,
+        log_info("the %s has started, %s", service_name(service->key.service),
                  service->key.live ? "live" : "as a dry run");
 
     struct heads *heads = heads_create(service->setup->rpc, &service->options.heads);
@@ -192,7 +192,7 @@ static bool lead_or_stand_by(struct service *service, struct error *err) {
             bool lost_lead = !state_still_leads(&state);
             state_resign(&state);
             if (!waits || !lost_lead) return ok;
-            log_warning("the %s lost the lead", service->key.service);
+            log_warning("the %s lost the lead", service_name(service->key.service));
             continue;
         }
         if (!waits || state.wallet_taken || err->kind == ERROR_USAGE) return false;

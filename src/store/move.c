@@ -23,7 +23,7 @@ static bool check_stopped(struct move *move, struct error *err) {
     for (size_t i = 0; i < count; i++)
         if (states[i].running)
             return failure(err, ERROR_LOCKED, "the %s is running (%s); stop it first",
-                           states[i].state.key.service, states[i].holder);
+                           service_name(states[i].state.key.service), states[i].holder);
     return true;
 }
 

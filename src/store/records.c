@@ -73,7 +73,7 @@ bool halt_clear(const struct state *state, int64_t id, struct error *err) {
     if (!halt || halt->id != id)
         return failure(err, ERROR_OPERATOR,
                        "halt %" PRId64 " is not the %s's current halt; see `keepwatch status`", id,
-                       state->key.service);
+                       service_name(state->key.service));
     return store_exec(state->store, "DELETE FROM halt WHERE state_id = $1 AND id = $2",
                       SQL_VALUES(sql_integer(state->id), sql_integer(id)), err);
 }

@@ -223,8 +223,8 @@ static const char *state_lock_path(struct arena *arena, const struct state *stat
     const struct store_place *place = &state->store->place;
     const struct state_key *key = &state->key;
     return arena_printf(arena, "%s/%s.%s-%s%s%s.lock", place->folder, place->deployment,
-                        key->service, key->live ? "live" : "dry-run", *key->wallet ? "-" : "",
-                        text_lower(arena, key->wallet));
+                        service_name(key->service), key->live ? "live" : "dry-run",
+                        *key->wallet ? "-" : "", text_lower(arena, key->wallet));
 }
 
 static const char *wallet_lock_path(struct arena *arena, const struct state *state) {

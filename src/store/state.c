@@ -30,6 +30,10 @@ const char *process_name(struct arena *arena) {
     return arena_printf(arena, "pid %d on %s", getpid(), host);
 }
 
+const char *service_name(enum state_service service) {
+    return service == SERVICE_KEEPER ? "keeper" : "relay";
+}
+
 static const char *mode_name(const struct state *state) {
     return state->key.live ? "live" : "dry-run";
 }
@@ -40,7 +44,7 @@ bool state_needs_wallet(const struct state *state) {
 
 bool state_refuse_held(const struct state *state, const char *holder, struct error *err) {
     return failure(err, ERROR_LOCKED, "another instance (%s) holds the lock of the %s %s in %s",
-                   holder, mode_name(state), state->key.service, state->store->name);
+                   holder, mode_name(state), service_name(state->key.service), state->store->name);
 }
 
 bool state_refuse_wallet(struct state *state, const char *holder, struct error *err) {
@@ -54,7 +58,7 @@ bool state_refuse_wallet(struct state *state, const char *holder, struct error *
 bool state_refuse_lost(const struct state *state, struct error *err) {
     state->lead->until_ms = 0;
     return failure(err, ERROR_LOCKED, "this instance has lost the lead of the %s %s in %s",
-                   mode_name(state), state->key.service, state->store->name);
+                   mode_name(state), service_name(state->key.service), state->store->name);
 }
 
 bool state_claim(struct state *state, struct error *err) {
@@ -67,7 +71,8 @@ bool state_claim(struct state *state, struct error *err) {
                      "ON CONFLICT (state_id) DO UPDATE SET holder = $7, started_ms = $8, "
                      "token = $9, handover = 0 RETURNING unsettled",
                      SQL_VALUES(sql_integer(state->id), sql_deployment(store),
-                                sql_integer(store->place.chain_id), sql_text(state->key.service),
+                                sql_integer(store->place.chain_id),
+                                sql_text(service_name(state->key.service)),
                                 sql_integer(state->key.live), sql_text(state->key.wallet),
                                 sql_text(process_name(&store->scratch)),
                                 sql_integer(clock_wall_ms()), sql_integer(state->lead->token)),
@@ -85,7 +90,7 @@ bool state_lead(struct state *out, struct store *store, const struct state_key *
     store_enter(store);
     out->id = number_from_text(text_lower(
         &store->scratch, arena_printf(&store->scratch, "%s %s %s %s", store->place.deployment,
-                                      key->service, mode_name(out), key->wallet)));
+                                      service_name(key->service), mode_name(out), key->wallet)));
     bool ok = store->driver->lead(out, err);
     store_leave(store);
     if (!ok) state_resign(out);
@@ -136,7 +141,9 @@ bool state_list(struct store *store, struct arena *arena, struct state_summary *
     *out = ARENA_NEW(arena, struct state_summary, rows.count);
     for (size_t i = 0; i < rows.count; i++) {
         const struct sql_value *row = rows.items[i];
-        struct state_key key = {row[1].text, row[2].integer, row[3].text};
+        bool is_relay = strcmp(row[1].text, service_name(SERVICE_RELAY)) == 0;
+        struct state_key key = {is_relay ? SERVICE_RELAY : SERVICE_KEEPER, row[2].integer,
+                                row[3].text};
         (*out)[i] =
             (struct state_summary){.state = {.store = store, .id = row[0].integer, .key = key},
                                    .holder = row[4].text,

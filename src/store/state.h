@@ -3,8 +3,13 @@
 
 #include "store/store.h"
 
+enum state_service { SERVICE_KEEPER, SERVICE_RELAY };
+
+/* As it is stored and shown. */
+const char *service_name(enum state_service service);
+
 struct state_key {
-    const char *service; /* "keeper" or "relay". */
+    enum state_service service;
     bool live;
     const char *wallet; /* "" for none. */
 };

@@ -136,7 +136,8 @@ void sim_world_open(struct sim_world *world) {
     struct store *store;
     struct store_place place = {
         .folder = ":memory:", .deployment = "31337-simulated", .chain_id = SIM_CHAIN_ID};
-    struct state_key key = {"keeper", true, address_text(&world->arena, &world->options.wallet)};
+    struct state_key key = {SERVICE_KEEPER, true,
+                            address_text(&world->arena, &world->options.wallet)};
     assert_ok(store_open(&store, &place, STORE_CREATE, &test_error));
     assert_ok(state_lead(&world->state, store, &key, &test_error));
     world->driver = sqlite_driver;

@@ -14,8 +14,9 @@
 
 enum { PATIENCE_MS = 60000, POLL_MS = 10 };
 
-const struct state_key TEST_KEEPER = {"keeper", true, "0x00000000000000000000000000000000000000Aa"};
-const struct state_key TEST_RELAY = {"relay", true, ""};
+const struct state_key TEST_KEEPER = {SERVICE_KEEPER, true,
+                                      "0x00000000000000000000000000000000000000Aa"};
+const struct state_key TEST_RELAY = {SERVICE_RELAY, true, ""};
 
 static struct {
     const char *folder;

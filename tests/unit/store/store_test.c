@@ -188,7 +188,7 @@ TEST(one_leads_at_a_time) {
     assert_ok(state_lead(&other, second, &TEST_KEEPER, &test_error));
     assert_int_equal(other.takeover, TAKEOVER_FREE);
 
-    struct state_key dry_run = {"keeper", false, TEST_KEEPER.wallet};
+    struct state_key dry_run = {SERVICE_KEEPER, false, TEST_KEEPER.wallet};
     assert_ok(state_lead(&leader, first, &dry_run, &test_error));
     assert_int_not_equal(leader.id, other.id);
     state_resign(&leader);
@@ -243,7 +243,7 @@ TEST(a_live_wallet_serves_one_deployment_on_a_chain) {
     struct store *first = test_open(place), *same_chain = test_open(test_neighbour(place, 1, 2)),
                  *other_chain = test_open(test_neighbour(place, 10, 2));
     struct state leader, other;
-    struct state_key key = {"keeper", true, text_lower(&test_arena, TEST_KEEPER.wallet)};
+    struct state_key key = {SERVICE_KEEPER, true, text_lower(&test_arena, TEST_KEEPER.wallet)};
     assert_ok(state_lead(&leader, first, &TEST_KEEPER, &test_error));
     assert_fails(state_lead(&other, same_chain, &key, &test_error), place.deployment);
     assert_int_equal(test_error.kind, ERROR_LOCKED);
@@ -251,7 +251,7 @@ TEST(a_live_wallet_serves_one_deployment_on_a_chain) {
 
     assert_ok(state_lead(&other, other_chain, &key, &test_error));
     state_resign(&other);
-    assert_ok(state_lead(&other, same_chain, &(struct state_key){"keeper", false, key.wallet},
+    assert_ok(state_lead(&other, same_chain, &(struct state_key){SERVICE_KEEPER, false, key.wallet},
                          &test_error));
     state_resign(&other);
     state_resign(&leader);
