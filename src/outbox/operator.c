@@ -78,10 +78,14 @@ bool outbox_unclear(const struct state *state, struct arena *arena, struct text_
 
 bool outbox_has_had(const struct state *state, bool *out, int64_t event_seq, struct error *err) {
     struct arena arena = {0};
-    struct text_list done;
-    bool ok = deliveries_of_event(state, &arena, &done, event_seq, err) &&
-              pending_may_have_arrived(state, &arena, out, event_seq, err);
-    if (ok && done.count) *out = true;
+    struct sql_rows rows;
+    bool ok =
+        store_query(state->store, &arena, &rows,
+                    "SELECT 1 FROM outbox_delivery WHERE state_id = $1 AND event_seq = $2 UNION "
+                    "SELECT 1 FROM outbox_pending WHERE state_id = $1 AND event_seq = $2 "
+                    "AND status NOT IN ('unsent', 'parked')",
+                    SQL_VALUES(sql_integer(state->id), sql_integer(event_seq)), err);
+    *out = ok && rows.count > 0;
     arena_free(&arena);
     return ok;
 }

@@ -1,19 +1,279 @@
 #include "outbox/outbox.h"
 
+#include <pthread.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/clock.h"
-#include "outbox/queue.h"
+#include "base/log.h"
+#include "outbox/operator.h"
+#include "outbox/step.h"
 
-enum { SETTLE_MS_MAX = MS_PER_DAY, STOP_POLL_MS = 100 };
+enum {
+    STORE_POLL_MS = 500, /* For the operator's answers. */
+    IDLE_POLL_MS = 2000, /* An empty queue awaits only the retry of a parked post. */
+    STOP_POLL_MS = 100,
+    SETTLE_MS_MAX = MS_PER_DAY,
+    NS_PER_MS = 1000000,
+};
+
+struct gate {
+    bool open;
+    bool stopping;
+    int64_t first_head;
+    uint64_t openings;
+    uint64_t closings;
+};
 
 struct outbox {
     struct arena arena;
-    struct dispatch dispatch;
     struct text_list names;
     struct queue *queues; /* One for each name. */
     size_t thread_count;
+
+    /* Fixed while the threads run. */
+    struct state *state;
+    const struct stop *stop;
+    int64_t settle_ms;
+    delivery_listener *listener;
+    void *context;
+
+    pthread_mutex_t mutex; /* For the gate and each queue's report. */
+    pthread_cond_t changed;
+    struct gate gate;
 };
+
+struct queue_report {
+    bool at_rest;       /* It has nothing more that `once` should wait for, */
+    uint64_t openings;  /* as of this opening of the gate. */
+    struct error error; /* Why it rests short of its end; ERROR_NONE otherwise. */
+};
+
+struct queue {
+    struct outbox *outbox;
+    struct destination destination;
+    pthread_t thread;
+    struct queue_report report;
+};
+
+struct worker {
+    struct queue *queue;
+    struct gate gate; /* As it was before the current step read the store. */
+    struct head_memory memory;
+    struct arena arena; /* Lasts until the result is committed. */
+    struct result result;
+    bool has_result;
+    char logged[ERROR_MESSAGE_BYTES_MAX];
+};
+
+/* Waits, with the mutex held, for a change or for that long. */
+static void await_change(struct outbox *outbox, int64_t duration_ms) {
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    int64_t end_ms = end.tv_sec * MS_PER_SECOND + end.tv_nsec / NS_PER_MS + duration_ms + 1;
+    end = (struct timespec){end_ms / MS_PER_SECOND, end_ms % MS_PER_SECOND * NS_PER_MS};
+    pthread_cond_timedwait(&outbox->changed, &outbox->mutex, &end);
+}
+
+static struct gate read_gate(struct outbox *outbox) {
+    pthread_mutex_lock(&outbox->mutex);
+    struct gate gate = outbox->gate;
+    pthread_mutex_unlock(&outbox->mutex);
+    return gate;
+}
+
+static const char *name_of(const struct worker *worker) {
+    return worker->queue->destination.kind->name;
+}
+
+static void warn_once(struct worker *worker, const char *message) {
+    if (*message && strcmp(message, worker->logged) != 0)
+        log_warning("%s: %s", name_of(worker), message);
+    snprintf(worker->logged, sizeof worker->logged, "%s", message);
+}
+
+/* `reason` is NULL if `once` should wait for what follows. */
+static void rest(struct worker *worker, int64_t duration_ms, const struct error *reason) {
+    struct outbox *outbox = worker->queue->outbox;
+    struct queue_report *report = &worker->queue->report;
+    int64_t end_ms = clock_steady_ms() + duration_ms;
+    pthread_mutex_lock(&outbox->mutex);
+    *report = (struct queue_report){reason != NULL, worker->gate.openings,
+                                    reason ? *reason : (struct error){0}};
+    pthread_cond_broadcast(&outbox->changed);
+    while (!outbox->gate.stopping && outbox->gate.openings == worker->gate.openings &&
+           clock_steady_ms() < end_ms)
+        await_change(outbox, end_ms - clock_steady_ms());
+    pthread_mutex_unlock(&outbox->mutex);
+}
+
+static void note_failure(struct worker *worker, enum send_outcome outcome, const char *problem) {
+    struct head_memory *memory = &worker->memory;
+    memory->failures++;
+    memory->is_failing = pending_is_failing(outcome, memory->failures);
+    bool has_stated_wait = worker->queue->destination.not_before_ms > clock_wall_ms();
+    if (outcome != SEND_LIMITED || !has_stated_wait || memory->is_failing)
+        memory->retry_at_ms = clock_steady_ms() + pending_backoff_ms(outcome, memory->failures);
+    snprintf(memory->problem, sizeof memory->problem, "%s", problem);
+}
+
+/* A lost lead or a reorg may have come between the commit and now. */
+static bool may_send(struct worker *worker) {
+    struct outbox *outbox = worker->queue->outbox;
+    if (state_still_leads(outbox->state))
+        return read_gate(outbox).closings == worker->gate.closings;
+    note_failure(worker, SEND_FAILED, "the lead is in doubt");
+    return false;
+}
+
+static void send_pending(struct worker *worker, const struct step *step) {
+    struct destination *destination = &worker->queue->destination;
+    struct result *result = &worker->result;
+    *result = (struct result){.pending = step->pending};
+    worker->has_result = true;
+    if (!may_send(worker)) return;
+    struct pending sent = pending_after_send(step->pending);
+    struct send_result answer =
+        destination_send(destination, &worker->arena, sent.token, sent.body);
+    struct head_memory *memory = &worker->memory;
+    memory->last_send_ended_ms = clock_steady_ms();
+    memory->finding = FINDING_NONE;
+    answer.outcome = pending_weigh_doubt(&memory->doubt, step->is_probe, answer.outcome);
+    if (memory->doubt == DOUBT_PROBE_PASSED) {
+        memory->retry_at_ms = 0;
+        memory->is_failing = false;
+    }
+    switch (answer.outcome) {
+    case SEND_POSTED: result->service_id = answer.detail; return;
+    case SEND_UNCLEAR: result->pending = sent; break;
+    case SEND_DUPLICATE: result->pending.status = PENDING_DUPLICATE; break;
+    case SEND_REFUSED: result->pending.status = PENDING_PARKED; break;
+    case SEND_DOUBTED:
+    case SEND_LIMITED:
+    case SEND_FAILED:
+    case SEND_GONE: break;
+    }
+    result->pending.first_sent_ms = sent.first_sent_ms;
+    result->pending.reason = answer.detail;
+    if (answer.outcome != SEND_REFUSED) note_failure(worker, answer.outcome, answer.detail);
+}
+
+static void look_up(struct worker *worker, const struct step *step) {
+    struct head_memory *memory = &worker->memory;
+    struct lookup lookup =
+        destination_look_up(&worker->queue->destination, &worker->arena, step->pending.token,
+                            step->pending.first_sent_ms, step->newest_id);
+    enum finding finding = FINDING_MISSING;
+    switch (lookup.outcome) {
+    case LOOKUP_FOUND:
+        worker->result = (struct result){step->pending, lookup.detail};
+        worker->has_result = true;
+        return;
+    case LOOKUP_FAILED:
+        note_failure(worker, SEND_UNCLEAR,
+                     arena_printf(&worker->arena, "cannot look a post up: %s", lookup.detail));
+        return;
+    case LOOKUP_UNREADABLE: finding = FINDING_UNREADABLE; break;
+    case LOOKUP_MISSING: break;
+    }
+    memory->finding = step->settled ? finding : FINDING_TOO_EARLY;
+    snprintf(memory->lookup_problem, sizeof memory->lookup_problem, "%s", lookup.detail);
+}
+
+static void wait_out(struct worker *worker, const struct step *step) {
+    const struct head_memory *memory = &worker->memory;
+    warn_once(worker, memory->problem);
+    struct error reason = {0};
+    if (memory->is_failing)
+        error_set(&reason, ERROR_FAULT, "%s: post %s is not delivered yet: %s", name_of(worker),
+                  step->pending.key, memory->problem);
+    rest(worker, step->wait_ms < STORE_POLL_MS ? step->wait_ms : STORE_POLL_MS,
+         memory->is_failing || step->kind == STEP_DEFER ? &reason : NULL);
+}
+
+static void await_operator(struct worker *worker, const struct pending *pending) {
+    const char *advice = outbox_held_advice(&worker->arena, name_of(worker), pending->key);
+    const char *message = arena_printf(&worker->arena, "post %s is held (%s). %s", pending->key,
+                                       pending->reason, advice);
+    warn_once(worker, message);
+    struct error reason;
+    error_set(&reason, ERROR_OPERATOR, "%s holds a post. %s", name_of(worker), advice);
+    rest(worker, STORE_POLL_MS, &reason);
+}
+
+static void report_delivery(struct worker *worker, const struct delivery *delivery) {
+    const struct outbox *outbox = worker->queue->outbox;
+    if (delivery->outcome == DELIVERY_PARKED)
+        log_warning("%s: post %s is parked (%s). %s", delivery->destination, delivery->key,
+                    delivery->detail,
+                    outbox_parked_advice(&worker->arena, delivery->destination, delivery->key));
+    if (delivery->outcome == DELIVERY_SKIPPED)
+        log_warning("%s: post %s is skipped (%s)", delivery->destination, delivery->key,
+                    delivery->detail);
+    *worker->logged = '\0';
+    outbox->listener(outbox->context, delivery);
+}
+
+static void carry_out(struct worker *worker, const struct step *step) {
+    switch (step->kind) {
+    case STEP_AGAIN: break;
+    case STEP_SEND: send_pending(worker, step); break;
+    case STEP_LOOK_UP: look_up(worker, step); break;
+    case STEP_WAIT:
+    case STEP_DEFER: wait_out(worker, step); break;
+    case STEP_AWAIT_OPERATOR: await_operator(worker, &step->pending); break;
+    case STEP_IDLE: rest(worker, IDLE_POLL_MS, &(struct error){0}); break;
+    }
+}
+
+/* A queue that was at rest and has work again is waited for, unless it only tries once more. */
+static void report_busy(struct worker *worker) {
+    pthread_mutex_lock(&worker->queue->outbox->mutex);
+    worker->queue->report.at_rest &= worker->memory.is_failing;
+    pthread_mutex_unlock(&worker->queue->outbox->mutex);
+}
+
+static void turn(struct worker *worker) {
+    struct outbox *outbox = worker->queue->outbox;
+    struct step_input input = {
+        .state = outbox->state,
+        .queue = {outbox->state, name_of(worker)},
+        .destination = &worker->queue->destination,
+        .settle_ms = outbox->settle_ms,
+        .first_head = worker->gate.first_head,
+        .result = worker->has_result ? &worker->result : NULL,
+        .may_advance = worker->gate.open && !worker->gate.stopping && !stop_requested(outbox->stop),
+    };
+    struct arena scratch = {0};
+    struct step step;
+    struct error err = {0};
+    if (!step_take(&worker->memory, &scratch, &step, &input, &err)) {
+        arena_free(&scratch);
+        warn_once(worker, err.message);
+        rest(worker, STORE_POLL_MS, &err);
+        return;
+    }
+    for (size_t i = 0; i < step.delivery_count; i++) report_delivery(worker, &step.deliveries[i]);
+    /* The result is committed, and the next one will point into this step. */
+    worker->has_result = false;
+    arena_free(&worker->arena);
+    worker->arena = scratch;
+    if (step.kind == STEP_AGAIN || step.kind == STEP_SEND || step.kind == STEP_LOOK_UP)
+        report_busy(worker);
+    carry_out(worker, &step);
+}
+
+/* A queue's thread. */
+static void *queue_run(void *queue) {
+    struct worker worker = {.queue = queue};
+    do {
+        worker.gate = read_gate(worker.queue->outbox);
+        turn(&worker);
+    } while (!worker.gate.stopping);
+    arena_free(&worker.arena);
+    return NULL;
+}
 
 static bool add_queue(struct outbox *outbox, struct settings *settings, const char *name,
                       bool publishing, struct error *err) {
@@ -21,8 +281,9 @@ static bool add_queue(struct outbox *outbox, struct settings *settings, const ch
         if (strcasecmp(outbox->names.items[i], name) == 0)
             return failure(err, ERROR_USAGE, "PUBLISH_TO names %s twice", name);
     struct queue *queue = &outbox->queues[outbox->names.count];
-    queue->dispatch = &outbox->dispatch;
-    if (!destination_open(&queue->destination, settings, name, publishing, err)) {
+    queue->outbox = outbox;
+    struct destination_source source = {settings, .prefix = "", .list = "PUBLISH_TO"};
+    if (!destination_open(&queue->destination, source, name, publishing, err)) {
         destination_close(&queue->destination);
         return false;
     }
@@ -34,8 +295,7 @@ static bool configure(struct outbox *outbox, struct settings *settings, bool pub
                       struct error *err) {
     struct text_list names;
     if (!settings_list(settings, &names, "PUBLISH_TO", err) ||
-        !settings_integer(settings, &outbox->dispatch.settle_ms, "PUBLISH_SETTLE_MS", 0,
-                          SETTLE_MS_MAX, err))
+        !settings_integer(settings, &outbox->settle_ms, "PUBLISH_SETTLE_MS", 0, SETTLE_MS_MAX, err))
         return false;
     if (publishing && !names.count)
         return failure(err, ERROR_USAGE,
@@ -52,11 +312,11 @@ bool outbox_create(struct outbox **out, struct settings *settings, bool publishi
     struct arena arena = {0};
     struct outbox *outbox = ARENA_NEW(&arena, struct outbox, 1);
     outbox->arena = arena;
-    pthread_mutex_init(&outbox->dispatch.mutex, NULL);
+    pthread_mutex_init(&outbox->mutex, NULL);
     pthread_condattr_t steady;
     pthread_condattr_init(&steady);
     pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&outbox->dispatch.changed, &steady);
+    pthread_cond_init(&outbox->changed, &steady);
     pthread_condattr_destroy(&steady);
     *out = configure(outbox, settings, publishing, err) ? outbox : NULL;
     if (!*out) outbox_destroy(outbox);
@@ -68,8 +328,8 @@ void outbox_destroy(struct outbox *outbox) {
     outbox_stop(outbox);
     for (size_t i = 0; i < outbox->names.count; i++)
         destination_close(&outbox->queues[i].destination);
-    pthread_cond_destroy(&outbox->dispatch.changed);
-    pthread_mutex_destroy(&outbox->dispatch.mutex);
+    pthread_cond_destroy(&outbox->changed);
+    pthread_mutex_destroy(&outbox->mutex);
     struct arena arena = outbox->arena;
     arena_free(&arena);
 }
@@ -121,12 +381,11 @@ bool outbox_start(struct outbox *outbox, struct state *state, bool is_first_star
     arena_free(&arena);
     if (!store_end(state->store, ok, err)) return false;
 
-    struct dispatch *dispatch = &outbox->dispatch;
-    dispatch->state = state;
-    dispatch->stop = stop;
-    dispatch->listener = listener;
-    dispatch->context = context;
-    dispatch->gate = (struct gate){0};
+    outbox->state = state;
+    outbox->stop = stop;
+    outbox->listener = listener;
+    outbox->context = context;
+    outbox->gate = (struct gate){0};
     for (; outbox->thread_count < outbox->names.count; outbox->thread_count++) {
         struct queue *queue = &outbox->queues[outbox->thread_count];
         queue->report = (struct queue_report){0};
@@ -139,51 +398,46 @@ bool outbox_start(struct outbox *outbox, struct state *state, bool is_first_star
 }
 
 void outbox_resume(struct outbox *outbox, int64_t first_head) {
-    struct dispatch *dispatch = &outbox->dispatch;
-    pthread_mutex_lock(&dispatch->mutex);
-    dispatch->gate.open = true;
-    dispatch->gate.first_head = first_head;
-    dispatch->gate.openings++;
-    pthread_cond_broadcast(&dispatch->changed);
-    pthread_mutex_unlock(&dispatch->mutex);
+    pthread_mutex_lock(&outbox->mutex);
+    outbox->gate.open = true;
+    outbox->gate.first_head = first_head;
+    outbox->gate.openings++;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->mutex);
 }
 
 void outbox_pause(struct outbox *outbox) {
-    struct dispatch *dispatch = &outbox->dispatch;
-    pthread_mutex_lock(&dispatch->mutex);
-    dispatch->gate.open = false;
-    dispatch->gate.closings++;
-    pthread_mutex_unlock(&dispatch->mutex);
+    pthread_mutex_lock(&outbox->mutex);
+    outbox->gate.open = false;
+    outbox->gate.closings++;
+    pthread_mutex_unlock(&outbox->mutex);
 }
 
 static bool all_rest(const struct outbox *outbox) {
     for (size_t i = 0; i < outbox->thread_count; i++) {
         const struct queue_report *report = &outbox->queues[i].report;
-        if (!report->at_rest || report->openings != outbox->dispatch.gate.openings) return false;
+        if (!report->at_rest || report->openings != outbox->gate.openings) return false;
     }
     return true;
 }
 
 bool outbox_drain(struct outbox *outbox, struct error *err) {
-    struct dispatch *dispatch = &outbox->dispatch;
-    pthread_mutex_lock(&dispatch->mutex);
-    while (!all_rest(outbox) && !stop_requested(dispatch->stop))
-        dispatch_wait(dispatch, STOP_POLL_MS);
+    pthread_mutex_lock(&outbox->mutex);
+    while (!all_rest(outbox) && !stop_requested(outbox->stop)) await_change(outbox, STOP_POLL_MS);
     /* Each queue has logged its own trouble; the exit status is that of the gravest. */
     struct error gravest = {0};
     for (size_t i = 0; i < outbox->thread_count; i++)
         if (outbox->queues[i].report.error.kind > gravest.kind)
             gravest = outbox->queues[i].report.error;
-    pthread_mutex_unlock(&dispatch->mutex);
+    pthread_mutex_unlock(&outbox->mutex);
     if (gravest.kind != ERROR_NONE) *err = gravest;
     return gravest.kind == ERROR_NONE;
 }
 
 void outbox_stop(struct outbox *outbox) {
-    struct dispatch *dispatch = &outbox->dispatch;
-    pthread_mutex_lock(&dispatch->mutex);
-    dispatch->gate.stopping = true;
-    pthread_cond_broadcast(&dispatch->changed);
-    pthread_mutex_unlock(&dispatch->mutex);
+    pthread_mutex_lock(&outbox->mutex);
+    outbox->gate.stopping = true;
+    pthread_cond_broadcast(&outbox->changed);
+    pthread_mutex_unlock(&outbox->mutex);
     while (outbox->thread_count) pthread_join(outbox->queues[--outbox->thread_count].thread, NULL);
 }

@@ -175,18 +175,20 @@ static bool select_pending(struct queue_id queue, struct arena *arena, struct pe
     *out = rows.count ? ARENA_NEW(arena, struct pending, rows.count) : NULL;
     for (size_t i = 0; i < rows.count; i++) {
         const struct sql_value *row = rows.items[i];
-        (*out)[i] = (struct pending){row[0].integer,
-                                     row[1].integer,
-                                     row[2].text,
-                                     row[3].text,
-                                     row[4].text,
-                                     row[5].text,
-                                     status_named(row[6].text),
-                                     row[7].integer,
-                                     row[8].integer,
-                                     row[9].integer != 0,
-                                     row[10].text,
-                                     row[11].integer};
+        (*out)[i] = (struct pending){
+            row[0].integer,
+            row[1].integer,
+            row[2].text,
+            row[3].text,
+            row[4].text,
+            row[5].text,
+            status_named(row[6].text),
+            row[7].integer,
+            row[8].integer,
+            row[9].integer != 0,
+            row[10].text,
+            row[11].integer,
+        };
     }
     return true;
 }
@@ -277,29 +279,14 @@ bool pending_contest_all(const struct state *state, struct error *err) {
                       SQL_VALUES(sql_integer(state->id)), err);
 }
 
-bool pending_may_have_arrived(const struct state *state, struct arena *arena, bool *out,
-                              int64_t event_seq, struct error *err) {
+bool queue_has_finished(struct queue_id queue, struct arena *arena, bool *out, int64_t event_seq,
+                        struct error *err) {
     struct sql_rows rows;
-    if (!store_query(state->store, arena, &rows,
-                     "SELECT seq FROM outbox_pending WHERE state_id = $1 AND event_seq = $2 "
-                     "AND status NOT IN ('unsent', 'parked')",
-                     SQL_VALUES(sql_integer(state->id), sql_integer(event_seq)), err))
-        return false;
-    *out = rows.count > 0;
-    return true;
-}
-
-bool deliveries_of_event(const struct state *state, struct arena *arena, struct text_list *out,
-                         int64_t event_seq, struct error *err) {
-    struct sql_rows rows;
-    if (!store_query(
-            state->store, arena, &rows,
-            "SELECT destination FROM outbox_delivery WHERE state_id = $1 AND event_seq = $2",
-            SQL_VALUES(sql_integer(state->id), sql_integer(event_seq)), err))
-        return false;
-    *out = (struct text_list){0};
-    for (size_t i = 0; i < rows.count; i++) text_list_add(arena, out, rows.items[i][0].text);
-    return true;
+    bool ok = store_query(queue.state->store, arena, &rows,
+                          "SELECT 1 FROM outbox_delivery" OF_QUEUE " AND event_seq = $3",
+                          SQL_VALUES(QUEUE_KEY(queue), sql_integer(event_seq)), err);
+    *out = ok && rows.count > 0;
+    return ok;
 }
 
 /* clang-format off */

@@ -83,13 +83,10 @@ MUST_USE bool pending_finish(struct queue_id queue, struct arena *arena, int64_t
                              const char *service_id, struct error *err);
 /* Marks whatever may be on its way, in every queue of the state. */
 MUST_USE bool pending_contest_all(const struct state *state, struct error *err);
-/* Whether a send of this event to any destination is unclear. */
-MUST_USE bool pending_may_have_arrived(const struct state *state, struct arena *arena, bool *out,
-                                       int64_t event_seq, struct error *err);
 const char *pending_status_name(enum pending_status status);
 
-/* The destinations that have posted or skipped this event. */
-MUST_USE bool deliveries_of_event(const struct state *state, struct arena *arena,
-                                  struct text_list *out, int64_t event_seq, struct error *err);
+/* Whether it has posted or skipped this event. */
+MUST_USE bool queue_has_finished(struct queue_id queue, struct arena *arena, bool *out,
+                                 int64_t event_seq, struct error *err);
 
 extern const struct listing DELIVERY_LISTING;

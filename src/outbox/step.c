@@ -50,14 +50,12 @@ static bool recall_event(struct planner *planner, struct error *err) {
     struct head *head = &planner->head;
     struct queue_id queue = planner->input->queue;
     int64_t event_seq = head->pending.event_seq;
-    struct text_list done;
+    bool is_finished;
     struct pending *earlier;
-    if (!deliveries_of_event(queue.state, planner->arena, &done, event_seq, err) ||
+    if (!queue_has_finished(queue, planner->arena, &is_finished, event_seq, err) ||
         !pending_of_event(queue, planner->arena, &earlier, event_seq, err))
         return false;
-    head->is_passed_over |= event_seq <= head->row.start_seq;
-    for (size_t i = 0; i < done.count; i++)
-        head->is_passed_over |= strcmp(done.items[i], queue.destination) == 0;
+    head->is_passed_over |= is_finished || event_seq <= head->row.start_seq;
     if (earlier && (earlier->status == PENDING_SHELVED || earlier->status == PENDING_UNCLEAR)) {
         head->pending = *earlier;
         head->pending.seq = head->post->seq;
@@ -159,7 +157,7 @@ static bool find_limit(struct planner *planner, struct limit *out, struct error 
         out->is_fault = true;
     }
     int64_t oldest_ms = 0;
-    if (planner->step->move == MOVE_SEND && destination->posts_per_day_max &&
+    if (planner->step->kind == STEP_SEND && destination->posts_per_day_max &&
         !queue_posted_at(planner->input->queue, planner->arena, &oldest_ms,
                          destination->posts_per_day_max, clock_wall_ms() - MS_PER_DAY, err))
         return false;
@@ -180,11 +178,11 @@ static bool pace(struct planner *planner, struct error *err) {
     if (!find_limit(planner, &limit, err)) return false;
     int64_t ready_ms = step->is_probe ? 0 : memory->retry_at_ms;
     int64_t paused_until_ms = planner->input->destination->paused_until_ms;
-    if (step->move == MOVE_SEND && paused_until_ms > ready_ms) ready_ms = paused_until_ms;
+    if (step->kind == STEP_SEND && paused_until_ms > ready_ms) ready_ms = paused_until_ms;
     int64_t limit_ms = limit.until_ms - clock_wall_ms(), rest_ms = ready_ms - clock_steady_ms();
     step->wait_ms = limit_ms > rest_ms ? limit_ms : rest_ms;
-    if (step->wait_ms > 0) step->move = limit_ms > SHORT_WAIT_MS_MAX ? MOVE_DEFER : MOVE_WAIT;
-    if (step->move == MOVE_DEFER && !memory->is_failing) {
+    if (step->wait_ms > 0) step->kind = limit_ms > SHORT_WAIT_MS_MAX ? STEP_DEFER : STEP_WAIT;
+    if (step->kind == STEP_DEFER && !memory->is_failing) {
         snprintf(memory->problem, sizeof memory->problem, "%s; posts wait until %s", limit.cause,
                  clock_text(planner->arena, limit.until_ms));
         memory->is_failing = limit.is_fault;
@@ -192,14 +190,14 @@ static bool pace(struct planner *planner, struct error *err) {
     return true;
 }
 
-static enum move move_for(enum pending_action action) {
-    if (action == ACTION_SEND || action == ACTION_REPEAT) return MOVE_SEND;
-    if (action == ACTION_LOOK_UP) return MOVE_LOOK_UP;
-    if (action == ACTION_SETTLE) return MOVE_WAIT;
-    return action == ACTION_AWAIT_OPERATOR ? MOVE_AWAIT_OPERATOR : MOVE_AGAIN;
+static enum step_kind kind_for(enum pending_action action) {
+    if (action == ACTION_SEND || action == ACTION_REPEAT) return STEP_SEND;
+    if (action == ACTION_LOOK_UP) return STEP_LOOK_UP;
+    if (action == ACTION_SETTLE) return STEP_WAIT;
+    return action == ACTION_AWAIT_OPERATOR ? STEP_AWAIT_OPERATOR : STEP_AGAIN;
 }
 
-/* Reads the head and chooses the move; writes nothing. */
+/* Reads the head and chooses the step; writes nothing. */
 static bool plan(struct planner *planner, struct error *err) {
     const struct destination *destination = planner->input->destination;
     struct head *head = &planner->head;
@@ -209,7 +207,7 @@ static bool plan(struct planner *planner, struct error *err) {
     int64_t now_ms = clock_steady_ms();
     if (memory->seq != head->pending.seq)
         *memory = (struct head_memory){.seq = head->pending.seq, .last_send_ended_ms = now_ms};
-    step->move = MOVE_IDLE;
+    step->kind = STEP_IDLE;
     step->is_probe = false;
     if (!head->exists) return true;
     if (memory->doubt == DOUBT_PROBE_LACKING && !await_probe(planner, err)) return false;
@@ -233,8 +231,8 @@ static bool plan(struct planner *planner, struct error *err) {
         .policy = destination->policy,
     };
     head->action = head->is_passed_over ? ACTION_DROP : pending_decide(&facts);
-    step->move = move_for(head->action);
-    return (step->move != MOVE_SEND && step->move != MOVE_LOOK_UP) || pace(planner, err);
+    step->kind = kind_for(head->action);
+    return (step->kind != STEP_SEND && step->kind != STEP_LOOK_UP) || pace(planner, err);
 }
 
 static const char *why_unknown(const struct planner *planner) {
@@ -258,20 +256,14 @@ static bool prepare_send(struct planner *planner, struct error *err) {
     const struct destination *destination = planner->input->destination;
     struct pending *pending = &planner->head.pending;
     if (planner->head.action == ACTION_SEND) {
-        const struct post *post = planner->head.post;
-        struct draft draft = {post, pending->token,
-                              wording_fit(planner->arena, &destination->kind->wording, post)};
-        struct buffer body = {.arena = planner->arena};
-        json_open(&body, NULL, '{');
-        destination->kind->compose(destination, &body, &draft);
-        json_close(&body, '}');
-        pending->body = buffer_text(&body);
+        bool fits = destination_compose(destination, planner->arena, &pending->body,
+                                        planner->head.post, pending->token);
         pending->target = current_target(planner);
         pending->contested = false;
-        if (!draft.wording.fits) {
+        if (!fits) {
             pending->reason = arena_printf(planner->arena, "its text is over the limit of %zu",
                                            destination->kind->wording.length_max);
-            planner->step->move = MOVE_AGAIN;
+            planner->step->kind = STEP_AGAIN;
             return change_status(planner, PENDING_PARKED, err);
         }
     }
@@ -322,8 +314,8 @@ static bool record(struct planner *planner, const struct result *result, struct 
     return pending_save(planner->input->queue, pending, err);
 }
 
-static bool changes_rows(enum move move) {
-    return move == MOVE_SEND || move == MOVE_AGAIN;
+static bool changes_rows(enum step_kind kind) {
+    return kind == STEP_SEND || kind == STEP_AGAIN;
 }
 
 static bool write_step(struct planner *planner, struct error *err) {
@@ -333,21 +325,21 @@ static bool write_step(struct planner *planner, struct error *err) {
     if (planner->head.row.start_block == START_BLOCK_UNKNOWN &&
         !queue_set_start_block(input->queue, input->first_head, err))
         return false;
-    if (input->may_move &&
-        (!plan(planner, err) || (changes_rows(planner->step->move) && !apply(planner, err))))
+    if (input->may_advance &&
+        (!plan(planner, err) || (changes_rows(planner->step->kind) && !apply(planner, err))))
         return false;
     return queue_note(input->queue, input->destination, planner->memory->problem, err);
 }
 
 bool step_take(struct head_memory *memory, struct arena *arena, struct step *out,
                const struct step_input *input, struct error *err) {
-    *out = (struct step){.move = MOVE_IDLE};
+    *out = (struct step){.kind = STEP_IDLE};
     struct planner planner = {.input = input, .memory = memory, .arena = arena, .step = out};
     if (!input->result) {
-        if (!input->may_move) return true;
+        if (!input->may_advance) return true;
         if (!plan(&planner, err)) return false;
         const struct queue_row *row = &planner.head.row;
-        if (!changes_rows(out->move) && queue_is_noted(row, input->destination, memory->problem) &&
+        if (!changes_rows(out->kind) && queue_is_noted(row, input->destination, memory->problem) &&
             row->start_block != START_BLOCK_UNKNOWN)
             return true;
     }

@@ -1,4 +1,4 @@
-/* The store's side of a queue: records the last result and commits to the next move, together. */
+/* The store's side of a queue: records the last result and commits to the next step, together. */
 #pragma once
 
 #include "outbox/rows.h"
@@ -30,27 +30,27 @@ struct step_input {
     int64_t settle_ms;
     int64_t first_head;
     const struct result *result; /* NULL for none. */
-    bool may_move;               /* Else only the result is recorded. */
+    bool may_advance;            /* Else only the result is recorded. */
 };
 
-enum move {
-    MOVE_AGAIN, /* A row has changed. */
-    MOVE_SEND,  /* The pending post is committed as unclear. */
-    MOVE_LOOK_UP,
-    MOVE_WAIT,
-    MOVE_DEFER, /* A limit asks for a longer wait than `once` sits out. */
-    MOVE_AWAIT_OPERATOR,
-    MOVE_IDLE,
+enum step_kind {
+    STEP_AGAIN, /* A row has changed. */
+    STEP_SEND,  /* The pending post is committed as unclear. */
+    STEP_LOOK_UP,
+    STEP_WAIT,
+    STEP_DEFER, /* A limit asks for a longer wait than `once` sits out. */
+    STEP_AWAIT_OPERATOR,
+    STEP_IDLE,
 };
 
 struct step {
-    enum move move;
+    enum step_kind kind;
     struct pending pending; /* For a send: as it stands if the send certainly fails. */
     const char *newest_id;
     bool is_probe; /* The post is not the head, but is sent to settle a doubt about it. */
     bool settled;
     int64_t wait_ms;
-    struct delivery deliveries[2]; /* Of the result and of the move. */
+    struct delivery deliveries[2]; /* Of the result and of the step. */
     size_t delivery_count;
 };
 

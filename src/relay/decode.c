@@ -1,6 +1,5 @@
 #include "relay/decode.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* One walk over a range's logs. */
@@ -30,29 +29,26 @@ static struct identity with_former_addresses(struct arena *arena,
     return identity;
 }
 
-struct log_filter decode_filter(struct post_decoder *decoder, struct arena *arena,
-                                bool only_children) {
-    const struct deployment *deployment = decoder->deployment;
-    decoder->former = with_former_addresses(arena, deployment);
-    struct log_filter (*filter_of)(struct arena *, const struct profile *,
-                                   const struct identity *) =
-        only_children ? announce_origin_filter : announce_filter;
-    struct log_filter filter = filter_of(arena, deployment->profile, deployment->identity);
-    struct log_filter former = filter_of(arena, deployment->profile, &decoder->former);
+static struct log_filter filter_of(struct arena *arena, const struct profile *profile,
+                                   const struct identity *identity, bool only_children) {
+    return only_children ? announce_origin_filter(arena, profile, identity)
+                         : announce_filter(arena, profile, identity);
+}
 
-    /* The present addresses, and then the retired ones. Each part is sorted. */
-    size_t present = filter.address_count, count = present;
-    struct address *all = ARENA_NEW(arena, struct address, present + former.address_count);
-    for (size_t i = 0; i < present; i++) all[i] = filter.addresses[i];
-    qsort(all, present, sizeof *all, address_compare);
-    filter.addresses = all;
-    for (size_t i = 0; i < former.address_count; i++)
-        if (!filter_has_address(&filter, &former.addresses[i])) all[count++] = former.addresses[i];
-    qsort(all + present, count - present, sizeof *all, address_compare);
-    decoder->retired =
-        (struct log_filter){.addresses = all + present, .address_count = count - present};
-    filter.address_count = count;
-    return filter;
+struct log_filter decode_filter(void *decoder, struct arena *arena, bool only_children) {
+    struct post_decoder *self = decoder;
+    const struct profile *profile = self->deployment->profile;
+    self->former = with_former_addresses(arena, self->deployment);
+    struct log_filter present =
+        filter_of(arena, profile, self->deployment->identity, only_children);
+    struct log_filter former = filter_of(arena, profile, &self->former, only_children);
+    self->present = filter_add(arena, present, NULL, 0);
+    return filter_add(arena, present, former.addresses, former.address_count);
+}
+
+bool decode_is_factory(const void *decoder, const struct child *child) {
+    const struct post_decoder *self = decoder;
+    return announce_is_factory(self->deployment->profile, child);
 }
 
 static struct work begin_work(const struct post_decoder *decoder, struct decoding *decoding) {
@@ -64,15 +60,15 @@ static struct work begin_work(const struct post_decoder *decoder, struct decodin
     work.earlier_undecodable_count = work.batch->undecodable_count;
     work.scope = scope_create(decoding->arena, profile, decoder->deployment->identity,
                               decoding->reader, NULL);
-    if (decoder->retired.address_count > 0)
-        work.former_scope =
-            scope_create(decoding->arena, profile, &decoder->former, decoding->reader, NULL);
+    work.former_scope =
+        scope_create(decoding->arena, profile, &decoder->former, decoding->reader, NULL);
     return work;
 }
 
-static struct scope *scope_of(const struct work *work, const struct evm_log *log) {
-    return filter_has_address(&work->decoder->retired, &log->address) ? work->former_scope
-                                                                      : work->scope;
+static struct scope *scope_of(const struct work *work, const struct evm_log *log,
+                              const struct child *emitter) {
+    bool is_present = emitter || filter_has_address(&work->decoder->present, &log->address);
+    return is_present ? work->scope : work->former_scope;
 }
 
 static const char *copy_or_null(struct arena *arena, const char *text) {
@@ -104,8 +100,8 @@ static enum eval find_children(void *context, const struct evm_log *log,
     struct child *found;
     size_t count;
     arena_reset(&work->scratch);
-    enum eval eval = announce_find_children(scope_of(work, log), &work->scratch, &found, &count,
-                                            log, emitter, err);
+    enum eval eval = announce_find_children(scope_of(work, log, emitter), &work->scratch, &found,
+                                            &count, log, emitter, err);
     for (size_t i = 0; eval == EVAL_DONE && i < count; i++)
         range_add_child(work->decoding, &found[i], log);
     if (eval != EVAL_FAILED) return eval;
@@ -113,7 +109,7 @@ static enum eval find_children(void *context, const struct evm_log *log,
     return EVAL_DONE;
 }
 
-bool decode_children(const struct post_decoder *decoder, struct decoding *decoding, size_t first,
+bool decode_children(const void *decoder, struct decoding *decoding, size_t first,
                      struct error *err) {
     struct work work = begin_work(decoder, decoding);
     bool ok = range_each_log(decoding, first, find_children, &work, err);
@@ -148,7 +144,8 @@ static enum eval word(void *context, const struct evm_log *log, const struct chi
     struct announcement words;
     if (log->block_number < work->decoding->round->start_block) return EVAL_DONE;
     arena_reset(&work->scratch);
-    enum eval eval = announce_word(scope_of(work, log), &work->scratch, &words, log, emitter, err);
+    enum eval eval =
+        announce_word(scope_of(work, log, emitter), &work->scratch, &words, log, emitter, err);
     if (eval != EVAL_DONE || words.kind == ANNOUNCE_NOTHING) return eval;
     if (words.kind == ANNOUNCE_UNDECODABLE) {
         add_undecodable(work, log, words.text);
@@ -174,8 +171,7 @@ static enum eval word(void *context, const struct evm_log *log, const struct chi
     return EVAL_DONE;
 }
 
-bool decode_posts(const struct post_decoder *decoder, struct decoding *decoding,
-                  struct error *err) {
+bool decode_posts(const void *decoder, struct decoding *decoding, struct error *err) {
     struct work work = begin_work(decoder, decoding);
     struct post_batch *batch = work.batch;
     struct log_list logs = decoding->fetched.logs;

@@ -34,17 +34,17 @@ struct post_decoder {
     bool with_payload;
     /* Set by decode_filter. A replaced contract may have spoken between the cursor and its
      * replacement, and its logs are read as the former identity would. */
-    struct log_filter retired;
+    struct log_filter present;
     struct identity former;
 };
 
-/* As in struct consumer. */
-struct log_filter decode_filter(struct post_decoder *decoder, struct arena *arena,
-                                bool only_children);
-MUST_USE bool decode_posts(const struct post_decoder *decoder, struct decoding *decoding,
-                           struct error *err);
-MUST_USE bool decode_children(const struct post_decoder *decoder, struct decoding *decoding,
-                              size_t first, struct error *err);
+/* As in struct consumer, with a struct post_decoder. */
+struct log_filter decode_filter(void *decoder, struct arena *arena, bool only_children);
+bool decode_posts(const void *decoder, struct decoding *decoding, struct error *err);
+bool decode_children(const void *decoder, struct decoding *decoding, size_t first,
+                     struct error *err);
+bool decode_is_factory(const void *decoder, const struct child *child);
+
 /* The children that no log announces, sorted. */
 MUST_USE bool decode_initial_children(const struct post_decoder *decoder, struct arena *arena,
                                       struct children *out, struct reader *reader,

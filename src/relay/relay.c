@@ -61,27 +61,6 @@ static bool record(struct relay *relay, const char *kind, const char *detail, bo
     return history_add(relay->state->store, &entry, err);
 }
 
-static struct log_filter on_filter(void *context, struct arena *arena, bool only_children) {
-    struct relay *relay = context;
-    return decode_filter(&relay->decoder, arena, only_children);
-}
-
-static bool on_decode(void *context, struct decoding *decoding, struct error *err) {
-    const struct relay *relay = context;
-    return decode_posts(&relay->decoder, decoding, err);
-}
-
-static bool on_find_children(void *context, struct decoding *decoding, size_t first,
-                             struct error *err) {
-    const struct relay *relay = context;
-    return decode_children(&relay->decoder, decoding, first, err);
-}
-
-static bool on_is_factory(void *context, const struct child *child) {
-    const struct relay *relay = context;
-    return announce_is_factory(relay->options.profile, child);
-}
-
 static bool on_commit(void *context, struct range *const *ranges, size_t count, struct error *err) {
     struct relay *relay = context;
     relay->summary.head = relay->health.head;
@@ -129,9 +108,9 @@ void relay_init(struct relay *relay, struct state *state, const struct relay_opt
     struct scan_options scan = {
         .state = state,
         .rpc = options->rpc,
-        .consumer = {RELAY_CONSUMER, relay, on_filter, on_decode, on_commit, on_committed,
-                     on_rewind, announce_has_children(profile) ? on_find_children : NULL,
-                     on_is_factory},
+        .consumer = {RELAY_CONSUMER, relay, &relay->decoder, decode_filter, decode_posts, on_commit,
+                     on_committed, on_rewind,
+                     announce_has_children(profile) ? decode_children : NULL, decode_is_factory},
         .deploy_block = profile->manifest->deploy_block,
         .slot_ms = profile->manifest->chain.slot_ms,
         .heads_are_finalized =

@@ -58,7 +58,7 @@ struct relay {
     struct post_decoder decoder;
     struct scan scan;
     struct relay_summary summary;
-    struct orphans orphans;
+    struct map orphans;
     struct arena arena; /* Holds these two, and is loaded with the scan. */
 
     struct children initial_children; /* Those that no log announces. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "relay/restore.h"
-#include "scan/reorg.h"
 
 static bool choose_target(struct setup *setup, struct checkpoint *out, const struct cursor *cursor,
                           const struct relay_summary *summary, int64_t from_block,

@@ -1,5 +1,7 @@
 #include "relay/rows.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -46,21 +48,32 @@ bool relay_summary_save(const struct state *state, const struct relay_summary *s
         err);
 }
 
-bool relay_load_orphans(const struct state *state, struct arena *arena, struct orphans *out,
+/* Each one's first_seq, under its fingerprint and under its key. */
+bool relay_load_orphans(const struct state *state, struct arena *arena, struct map *out,
                         struct error *err) {
-    struct arena scratch = {0};
     struct sql_rows rows;
-    *out = (struct orphans){0};
-    bool ok =
-        store_query(state->store, &scratch, &rows,
-                    "SELECT fingerprint, key, first_seq FROM relay_orphan WHERE state_id = $1",
-                    SQL_VALUES(sql_integer(state->id)), err);
-    for (size_t i = 0; ok && i < rows.count; i++)
-        orphans_add(arena, out, rows.items[i][0].integer, rows.items[i][1].text,
-                    rows.items[i][2].integer);
-    orphans_sort(out);
-    arena_free(&scratch);
-    return ok;
+    *out = (struct map){.arena = arena};
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT CAST(fingerprint AS TEXT), key, first_seq FROM relay_orphan WHERE "
+                     "state_id = $1",
+                     SQL_VALUES(sql_integer(state->id)), err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++) {
+        int64_t *first_seq = arena_copy(arena, &rows.items[i][2].integer, sizeof *first_seq);
+        *map_slot(out, rows.items[i][0].text) = first_seq;
+        *map_slot(out, rows.items[i][1].text) = first_seq;
+    }
+    return true;
+}
+
+/* See struct post. */
+static int64_t first_seq_of(const struct map *orphans, const struct found_post *found) {
+    if (orphans->count == 0) return 0;
+    char fingerprint[sizeof "9223372036854775807"];
+    snprintf(fingerprint, sizeof fingerprint, "%" PRId64, found->fingerprint);
+    const int64_t *same = map_get(orphans, fingerprint);
+    if (same) return *same;
+    return map_get(orphans, found->post.key) ? found->post.seq : 0;
 }
 
 static bool add_undecodables(const struct state *state, struct relay_summary *summary,
@@ -85,11 +98,10 @@ static bool add_undecodables(const struct state *state, struct relay_summary *su
 }
 
 static bool number_post(const struct state *state, struct relay_summary *summary,
-                        const struct orphans *orphans, struct found_post *found,
-                        struct error *err) {
+                        const struct map *orphans, struct found_post *found, struct error *err) {
     struct post *post = &found->post;
     post->seq = ++summary->last_seq;
-    post->first_seq = orphans_match(orphans, found->fingerprint, post->key, post->seq);
+    post->first_seq = first_seq_of(orphans, found);
     summary->post_count++;
     if (!post_has_returned(post)) return true;
     summary->withdrawn_count--;
@@ -129,7 +141,7 @@ static bool insert_posts(const struct state *state, struct arena *arena,
 }
 
 bool relay_add_posts(const struct state *state, struct relay_summary *summary,
-                     const struct orphans *orphans, struct range *const *ranges, size_t count,
+                     const struct map *orphans, struct range *const *ranges, size_t count,
                      int64_t now_ms, struct error *err) {
     struct arena scratch = {0};
     bool ok = true;

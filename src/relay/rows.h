@@ -2,8 +2,8 @@
  * inside the caller's transaction, and save the summary that they change. */
 #pragma once
 
+#include "base/map.h"
 #include "relay/decode.h"
-#include "relay/orphans.h"
 
 #define RELAY_CONSUMER "posts"
 
@@ -28,12 +28,13 @@ MUST_USE bool relay_summary_load(const struct state *state, struct arena *arena,
                                  struct relay_summary *out, struct error *err);
 MUST_USE bool relay_summary_save(const struct state *state, const struct relay_summary *summary,
                                  struct error *err);
-MUST_USE bool relay_load_orphans(const struct state *state, struct arena *arena,
-                                 struct orphans *out, struct error *err);
+/* Orphans are events whose posts were withdrawn. Any later block may bring them back. */
+MUST_USE bool relay_load_orphans(const struct state *state, struct arena *arena, struct map *out,
+                                 struct error *err);
 /* Numbers and stores the posts of these ranges, and their undecodable logs. */
 MUST_USE bool relay_add_posts(const struct state *state, struct relay_summary *summary,
-                              const struct orphans *orphans, struct range *const *ranges,
-                              size_t count, int64_t now_ms, struct error *err);
+                              const struct map *orphans, struct range *const *ranges, size_t count,
+                              int64_t now_ms, struct error *err);
 
 struct withdrawal {
     struct post post;

@@ -40,12 +40,13 @@ struct scan_progress {
 struct consumer {
     const char *name; /* Of its cursor, within the state. */
     void *context;
+    void *decoder; /* All that worker threads see of the consumer. Only `filter` may change it. */
 
     /* Asked before each round of ranges, while no worker runs. The scan adds the children. With
      * `only_children`, it needs only the logs that create them. */
-    struct log_filter (*filter)(void *context, struct arena *arena, bool only_children);
+    struct log_filter (*filter)(void *decoder, struct arena *arena, bool only_children);
     /* On any thread, and perhaps for a range that is then dropped. */
-    bool (*decode)(void *context, struct decoding *decoding, struct error *err);
+    bool (*decode)(const void *decoder, struct decoding *decoding, struct error *err);
     /* Inside each transaction that saves the cursor. There may be no range. */
     bool (*commit)(void *context, struct range *const *ranges, size_t count, struct error *err);
     /* After each such commit of a step. `progress` is NULL if blocks were only read again. */
@@ -56,7 +57,7 @@ struct consumer {
 
     /* Both NULL without children. The first comes before `decode`, on its thread, and calls
      * range_add_child for what the logs from index `first` on create. */
-    bool (*find_children)(void *context, struct decoding *decoding, size_t first,
+    bool (*find_children)(const void *decoder, struct decoding *decoding, size_t first,
                           struct error *err);
-    bool (*is_factory)(void *context, const struct child *child);
+    bool (*is_factory)(const void *decoder, const struct child *child);
 };

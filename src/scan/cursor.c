@@ -1,5 +1,6 @@
 #include "scan/cursor.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #define OF_CURSOR " WHERE state_id = $1 AND consumer = $2"
@@ -89,21 +90,58 @@ bool cursor_add_checkpoint(const struct cursor *cursor, struct arena *arena, int
         SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block), sql_text(hash_text(arena, hash))), err);
 }
 
-bool cursor_load_checkpoints(const struct cursor *cursor, struct arena *arena,
-                             struct checkpoint **out, size_t *count, struct error *err) {
-    struct sql_rows rows;
-    if (!store_query(cursor->state->store, arena, &rows,
-                     "SELECT block, hash FROM scan_checkpoint" OF_CURSOR
-                     " AND block < $3 ORDER BY block",
-                     SQL_VALUES(CURSOR_KEY(cursor), sql_integer(cursor->block)), err))
-        return false;
-    *out = ARENA_NEW(arena, struct checkpoint, rows.count);
-    *count = rows.count;
-    for (size_t i = 0; i < rows.count; i++) {
-        (*out)[i].block = rows.items[i][0].integer;
-        (*out)[i].has_hash = hash_parse(&(*out)[i].hash, rows.items[i][1].text);
+enum cursor_check reorg_check(const struct cursor *cursor, struct rpc *rpc, struct hash *found,
+                              const struct header *head, struct error *err) {
+    struct header header = *head;
+    if (!cursor->has_hash) return CURSOR_ON_CHAIN;
+    if (head->number == cursor->block + 1 && !hash_is_zero(&head->parent)) {
+        header.hash = head->parent;
+    } else if (head->number != cursor->block &&
+               !header_fetch_at(rpc, &header, cursor->block, err)) {
+        error_set(err, err->kind, "cannot verify the checkpoint at block %" PRId64 ": %s",
+                  cursor->block, err->message);
+        return CURSOR_UNCHECKED;
     }
-    return true;
+    *found = header.hash;
+    return hash_equal(found, &cursor->hash) ? CURSOR_ON_CHAIN : CURSOR_REPLACED;
+}
+
+bool reorg_find_fork(const struct cursor *cursor, struct rpc *rpc, struct checkpoint *out,
+                     struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows = {0};
+    bool ok = store_query(cursor->state->store, &arena, &rows,
+                          "SELECT block, hash FROM scan_checkpoint" OF_CURSOR
+                          " AND block < $3 ORDER BY block",
+                          SQL_VALUES(CURSOR_KEY(cursor), sql_integer(cursor->block)), err);
+    *out =
+        (struct checkpoint){.block = ok && rows.count ? rows.items[0][0].integer : cursor->block};
+    for (size_t low = 0, high = rows.count; ok && low < high;) {
+        size_t middle = low + (high - low) / 2;
+        struct checkpoint stored = {.block = rows.items[middle][0].integer, .has_hash = true};
+        struct header header;
+        ok = header_fetch_at(rpc, &header, stored.block, err);
+        if (ok && hash_parse(&stored.hash, rows.items[middle][1].text) &&
+            hash_equal(&stored.hash, &header.hash)) {
+            *out = stored;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    arena_free(&arena);
+    return ok;
+}
+
+enum reorg_kind reorg_judge(const struct cursor *cursor, const struct checkpoint *fork,
+                            int64_t deploy_block) {
+    if (cursor->final_block > fork->block ||
+        (cursor->final_block == fork->block && !fork->has_hash))
+        return REORG_OF_FINALIZED_BLOCK;
+    /* A scan that started on the way may see the very block that it started from replaced. */
+    bool is_at_start = fork->block == cursor->start_block - 1 &&
+                       cursor->start_block > deploy_block && fork->block > 0;
+    return fork->has_hash || is_at_start ? REORG_ORDINARY : REORG_TOO_DEEP;
 }
 
 bool cursor_add_child(const struct cursor *cursor, struct arena *arena, const struct followed *item,

@@ -39,11 +39,25 @@ MUST_USE bool cursor_rewind(struct cursor *cursor, struct arena *arena,
 
 MUST_USE bool cursor_add_checkpoint(const struct cursor *cursor, struct arena *arena, int64_t block,
                                     const struct hash *hash, struct error *err);
-/* Those before the cursor's block, oldest first. */
-MUST_USE bool cursor_load_checkpoints(const struct cursor *cursor, struct arena *arena,
-                                      struct checkpoint **out, size_t *count, struct error *err);
 
 MUST_USE bool cursor_add_child(const struct cursor *cursor, struct arena *arena,
                                const struct followed *item, struct error *err);
 MUST_USE bool cursor_load_children(const struct cursor *cursor, struct arena *arena,
                                    struct children *out, struct error *err);
+
+enum cursor_check { CURSOR_UNCHECKED, CURSOR_ON_CHAIN, CURSOR_REPLACED };
+
+/* *found is the hash that the node has at the cursor's height. A head at or just after the cursor
+ * costs no call. */
+enum cursor_check reorg_check(const struct cursor *cursor, struct rpc *rpc, struct hash *found,
+                              const struct header *head, struct error *err);
+
+/* For a cursor that is off the chain: the newest checkpoint that is still on it, else the oldest
+ * without its hash. */
+MUST_USE bool reorg_find_fork(const struct cursor *cursor, struct rpc *rpc, struct checkpoint *out,
+                              struct error *err);
+
+enum reorg_kind { REORG_ORDINARY, REORG_OF_FINALIZED_BLOCK, REORG_TOO_DEEP };
+
+enum reorg_kind reorg_judge(const struct cursor *cursor, const struct checkpoint *fork,
+                            int64_t deploy_block);

@@ -2,10 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "scan/blooms.h"
 #include "scan/receipts.h"
 
 enum { LISTED_HASH_BYTES = 69 };
@@ -248,7 +246,8 @@ static void ask_for_tip(struct inquiry *inquiry, struct batch *batch) {
     if (known < inquiry->first) known = inquiry->first;
     if (known < to - TIP_BLOCKS_MAX) known = to - TIP_BLOCKS_MAX;
     if (inquiry->first < to) batch_add(fetch, &inquiry->tip_headers, &inquiry->first_header);
-    for (int64_t block = known + 1; block < to && blooms_tell(&inquiry->last_header); block++) {
+    for (int64_t block = known + 1; block < to && receipts_can_recover(&inquiry->last_header);
+         block++) {
         struct rpc_call *call = ARENA_NEW(fetch->arena, struct rpc_call, 1);
         *call = header_call(fetch->arena, block);
         batch_add(fetch, batch, call);
@@ -308,21 +307,6 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
     return true;
 }
 
-/* Asks for some addresses together with that of the newest log, which must then be in the reply. */
-static struct part witnessed_part(struct arena *arena, struct log_query query,
-                                  const struct evm_log *witness) {
-    size_t count = query.filter.address_count;
-    struct address *addresses = ARENA_NEW(arena, struct address, count + 1);
-    memcpy(addresses, query.filter.addresses, count * sizeof *addresses);
-    if (!filter_has_address(&query.filter, &witness->address))
-        addresses[count++] = witness->address;
-    qsort(addresses, count, sizeof *addresses, address_compare);
-    query.filter.addresses = addresses;
-    query.filter.address_count = count;
-    query.to = witness->block_number;
-    return part_for(arena, query);
-}
-
 static bool check_witnessed(struct fetch *fetch, struct part *part, struct log_list logs,
                             struct error *err) {
     /* Only a backend that has a block can find it too large. */
@@ -342,12 +326,16 @@ bool fetch_confirm(struct fetch *fetch, struct log_list logs, const struct log_q
                    struct error *err) {
     size_t share = limit_addresses(fetch->provider, SIZE_MAX) - 1;
     if (!fetch->may_lag || logs.count == 0 || share == 0) return true;
+    const struct evm_log *newest = &logs.items[logs.count - 1];
     size_t count = (query->filter.address_count + share - 1) / share;
     struct part *parts = ARENA_NEW(fetch->arena, struct part, count);
     struct batch batch = {0};
     for (size_t i = 0; i < count; i++) {
-        parts[i] =
-            witnessed_part(fetch->arena, share_of(query, i, share), &logs.items[logs.count - 1]);
+        /* Each part also asks for the newest log, which must then be in its reply. */
+        struct log_query part = share_of(query, i, share);
+        part.filter = filter_add(fetch->arena, part.filter, &newest->address, 1);
+        part.to = newest->block_number;
+        parts[i] = part_for(fetch->arena, part);
         batch_add(fetch, &batch, &parts[i].call);
     }
     if (!batch_send(fetch, batch, err)) return false;
@@ -370,6 +358,6 @@ bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query
     for (size_t i = 0; i < inquiry.doubt_count; i++)
         if (!settle(&inquiry, &inquiry.doubts[i], err)) return false;
     return (inquiry.part_count < 2 || fetch_confirm(fetch, out->logs, query, err)) &&
-           blooms_recover(fetch, &out->logs, inquiry.tip_headers, query, err) &&
+           receipts_recover(fetch, &out->logs, inquiry.tip_headers, query, err) &&
            check_fork(out->logs, &out->first, err) && check_fork(out->logs, &out->last, err);
 }

@@ -13,6 +13,18 @@ bool filter_has_address(const struct log_filter *filter, const struct address *a
                                                 sizeof *address, address_compare);
 }
 
+struct log_filter filter_add(struct arena *arena, struct log_filter filter,
+                             const struct address *addresses, size_t count) {
+    size_t own = filter.address_count, kept = 0;
+    struct address *all = ARENA_NEW(arena, struct address, own + count);
+    for (size_t i = 0; i < own + count; i++)
+        all[i] = i < own ? filter.addresses[i] : addresses[i - own];
+    qsort(all, own + count, sizeof *all, address_compare);
+    for (size_t i = 0; i < own + count; i++)
+        if (kept == 0 || !address_equal(&all[kept - 1], &all[i])) all[kept++] = all[i];
+    return (struct log_filter){all, kept, filter.topics, filter.topic_count};
+}
+
 static bool was_asked_for(const struct evm_log *log, const struct log_query *query) {
     if (log->block_number < query->from || log->block_number > query->to || log->topic_count == 0)
         return false;

@@ -17,6 +17,9 @@ struct log_list {
 /* For qsort and bsearch, also over structs that begin with an address. */
 int address_compare(const void *a, const void *b);
 bool filter_has_address(const struct log_filter *filter, const struct address *address);
+/* The filter with these addresses too, all sorted and without repeats. */
+struct log_filter filter_add(struct arena *arena, struct log_filter filter,
+                             const struct address *addresses, size_t count);
 
 /* Into chain order. */
 void logs_sort(struct log_list *logs);

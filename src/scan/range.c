@@ -1,20 +1,17 @@
 #include "scan/range.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 struct log_filter range_filter(struct arena *arena, const struct scan_round *round,
                                struct log_filter filter, const struct children *children) {
     const struct consumer *consumer = round->consumer;
-    size_t count = filter.address_count;
-    struct address *addresses = ARENA_NEW(arena, struct address, count + children->count);
-    for (size_t i = 0; i < count; i++) addresses[i] = filter.addresses[i];
+    struct address *addresses = ARENA_NEW(arena, struct address, children->count);
+    size_t count = 0;
     for (size_t i = 0; i < children->count; i++)
         if (!round->only_children ||
-            consumer->is_factory(consumer->context, &children->items[i].child))
+            consumer->is_factory(consumer->decoder, &children->items[i].child))
             addresses[count++] = children->items[i].address;
-    if (count > 1) qsort(addresses, count, sizeof *addresses, address_compare);
-    return (struct log_filter){addresses, count, filter.topics, filter.topic_count};
+    return filter_add(arena, filter, addresses, count);
 }
 
 struct walk {
@@ -99,7 +96,7 @@ static bool follow_children(struct fetch *fetch, struct decoding *decoding, stru
     const struct range *range = decoding->range;
     struct log_list *logs = &decoding->fetched.logs;
     for (size_t seen = 0; seen < logs->count;) {
-        if (!round->consumer->find_children(round->consumer->context, decoding, seen, err))
+        if (!round->consumer->find_children(round->consumer->decoder, decoding, seen, err))
             return false;
         seen = logs->count;
         if (!fetch_new_children(fetch, decoding, err)) return false;
@@ -143,7 +140,7 @@ bool range_read(struct fetch *fetch, struct range *range, const struct scan_roun
 
     decoding.reader = reader_create(fetch->arena, fetch->rpc, &round->viewed);
     bool ok = (!consumer->find_children || follow_children(fetch, &decoding, err)) &&
-              (round->only_children || consumer->decode(consumer->context, &decoding, err));
+              (round->only_children || consumer->decode(consumer->decoder, &decoding, err));
     fetch->state_is_pruned = !ok && reader_met_pruned_state(decoding.reader);
     if (ok) note_blocks(range, decoding.fetched.logs, round);
     return ok;

@@ -230,7 +230,7 @@ static enum scan_result read_round(struct scan *scan, struct step *step, struct 
     const struct consumer *consumer = &scan->options.consumer;
     struct scan_round *round = &step->round;
     struct arena arena = {0};
-    struct log_filter own = consumer->filter(consumer->context, &arena, round->only_children);
+    struct log_filter own = consumer->filter(consumer->decoder, &arena, round->only_children);
     round->filter = range_filter(&arena, round, own, &scan->children);
     prefetch_begin(scan->prefetch, round, step->blocks.from, step->blocks.to);
     enum scan_result result = take_ranges(scan, step, err);
@@ -251,7 +251,7 @@ static enum scan_result read_round(struct scan *scan, struct step *step, struct 
 static void check_topics(struct scan *scan) {
     const struct consumer *consumer = &scan->options.consumer;
     struct cursor *cursor = &scan->cursor;
-    struct log_filter filter = consumer->filter(consumer->context, &scan->scratch, false);
+    struct log_filter filter = consumer->filter(consumer->decoder, &scan->scratch, false);
     uint64_t sum = has_children(scan); /* A sum, so that the order does not matter. */
     for (size_t i = 0; i < filter.topic_count; i++)
         sum += (uint64_t)fingerprint_of(BYTES_OF(filter.topics[i].bytes));

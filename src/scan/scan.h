@@ -1,11 +1,10 @@
 /* Feeds a consumer the logs of a chain, from a stored cursor up to a head that the caller chooses.
- * It works in any state. For each head, the caller loads the scan, checks its cursor (reorg.h),
+ * It works in any state. For each head, the caller loads the scan, checks its cursor (reorg_check),
  * rewinds it if need be, and takes steps until it has caught up. One thread calls all this. */
 #pragma once
 
 #include "base/backoff.h"
 #include "scan/prefetch.h"
-#include "scan/reorg.h"
 
 struct scan_options {
     struct state *state;

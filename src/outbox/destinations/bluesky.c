@@ -18,21 +18,21 @@ struct session {
     char token[4096]; /* Kept out of the arena, since it is renewed every two hours. */
 };
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
+static bool configure(struct destination *destination, struct error *err) {
     struct session *session = destination->own = ARENA_NEW(&destination->arena, struct session, 1);
-    if (!destination_read_base_url(destination, settings, "BLUESKY_URL", err) ||
-        !destination_read_word(settings, &destination->target, "BLUESKY_HANDLE", err))
+    if (!destination_read_base_url(destination, "BLUESKY_URL", err) ||
+        !destination_read_word(destination, &destination->target, "BLUESKY_HANDLE", err))
         return false;
     if (*destination->target == '@') destination->target++;
-    if (!settings_require(settings, &session->password, "BLUESKY_APP_PASSWORD", err)) return false;
+    if (!destination_read(destination, &session->password, "BLUESKY_APP_PASSWORD", err))
+        return false;
     struct arena *arena = &destination->arena;
     const char *credentials =
         arena_printf(arena, "%s %s %s", destination->url, destination->target, session->password);
     destination->sign_ins.credentials = wording_digest(arena, credentials, CREDENTIALS_DIGITS);
-    return settings_integer(settings, &destination->sign_ins.per_day_max,
-                            "BLUESKY_MAX_SIGN_INS_PER_DAY", SIGN_INS_PER_DAY_MIN,
-                            SIGN_INS_PER_DAY_MAX, err);
+    return settings_integer(destination->source.settings, &destination->sign_ins.per_day_max,
+                            destination_setting(destination, "BLUESKY_MAX_SIGN_INS_PER_DAY"),
+                            SIGN_INS_PER_DAY_MIN, SIGN_INS_PER_DAY_MAX, err);
 }
 
 /* A TID: microseconds and a clock id, in sortable base 32. What is finer than a millisecond comes

@@ -1,9 +1,10 @@
 #include "outbox/destinations/destination.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "outbox/destinations/exchange.h"
+#include "net/http.h"
 
 enum {
     TIMEOUT_MS_MAX = 10 * MS_PER_MINUTE,
@@ -17,39 +18,43 @@ static const struct destination_kind *const KINDS[] = {
     &discord_bot_kind, &slack_kind, &bluesky_kind,  &mastodon_kind,
 };
 
-static bool choose_kind(struct destination *destination, struct settings *settings,
-                        const char *name, struct error *err) {
+static bool choose_kind(struct destination *destination, const char *name, struct error *err) {
     struct text_list names = {0};
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
         const struct destination_kind *kind = KINDS[i];
         if (!kind->chosen_by) text_list_add(&destination->arena, &names, kind->name);
         if (strcasecmp(kind->name, name) != 0) continue;
         const char *choice = "";
-        if (kind->chosen_by && !settings_text(settings, &choice, kind->chosen_by, err))
+        if (kind->chosen_by &&
+            !settings_text(destination->source.settings, &choice,
+                           destination_setting(destination, kind->chosen_by), err))
             return false;
         if (!choice) continue;
         destination->kind = kind;
         return true;
     }
-    return failure(err, ERROR_USAGE, "PUBLISH_TO names \"%s\", which is no destination%s", name,
-                   text_suggest(&destination->arena, name, names));
+    return failure(err, ERROR_USAGE, "%s names \"%s\", which is no destination%s",
+                   destination->source.list, name, text_suggest(&destination->arena, name, names));
 }
 
-bool destination_open(struct destination *out, struct settings *settings, const char *name,
+bool destination_open(struct destination *out, struct destination_source source, const char *name,
                       bool publishing, struct error *err) {
-    *out = (struct destination){.ca_file = http_ca_file(settings), .target = ""};
-    if (!choose_kind(out, settings, name, err)) return false;
+    struct settings *settings = source.settings;
+    *out = (struct destination){.source = source, .ca_file = http_ca_file(settings), .target = ""};
+    if (!choose_kind(out, name, err)) return false;
     size_t policy = UNCLEAR_HOLD;
     if (out->kind->policy_setting &&
-        !settings_choice(settings, &policy, out->kind->policy_setting, "hold, resend, skip", err))
+        !settings_choice(settings, &policy, destination_setting(out, out->kind->policy_setting),
+                         "hold, resend, skip", err))
         return false;
     out->policy = (enum unclear_policy)policy;
     if (out->kind->pause_setting &&
-        !settings_integer(settings, &out->pause_ms, out->kind->pause_setting, 0, PAUSE_MS_MAX, err))
+        !settings_integer(settings, &out->pause_ms,
+                          destination_setting(out, out->kind->pause_setting), 0, PAUSE_MS_MAX, err))
         return false;
     return settings_integer(settings, &out->timeout_ms, "PUBLISH_TIMEOUT_MS", 1, TIMEOUT_MS_MAX,
                             err) &&
-           (!publishing || out->kind->configure(out, settings, err));
+           (!publishing || out->kind->configure(out, err));
 }
 
 void destination_close(struct destination *destination) {
@@ -57,35 +62,59 @@ void destination_close(struct destination *destination) {
     arena_free(&destination->arena);
 }
 
-bool destination_read_base_url(struct destination *destination, struct settings *settings,
-                               const char *setting, struct error *err) {
-    const char *url;
-    if (!settings_require(settings, &url, setting, err) ||
-        !url_check(url, setting, "http, https", err))
-        return false;
-    size_t size = strlen(url);
-    while (url[size - 1] == '/') size--;
-    destination->url = arena_copy(&destination->arena, url, size);
+const char *destination_setting(struct destination *destination, const char *name) {
+    return arena_printf(&destination->arena, "%s%s", destination->source.prefix, name);
+}
+
+bool destination_read(struct destination *destination, const char **out, const char *name,
+                      struct error *err) {
+    return settings_require(destination->source.settings, out,
+                            destination_setting(destination, name), err);
+}
+
+bool destination_read_url(struct destination *destination, const char *name, struct error *err) {
+    return destination_read(destination, &destination->url, name, err) &&
+           url_check(destination->url, destination_setting(destination, name), "http, https", err);
+}
+
+bool destination_read_base_url(struct destination *destination, const char *name,
+                               struct error *err) {
+    if (!destination_read_url(destination, name, err)) return false;
+    size_t size = strlen(destination->url);
+    while (destination->url[size - 1] == '/') size--;
+    destination->url = arena_copy(&destination->arena, destination->url, size);
     return true;
 }
 
-bool destination_read_word(struct settings *settings, const char **out, const char *setting,
+bool destination_read_word(struct destination *destination, const char **out, const char *name,
                            struct error *err) {
-    if (!settings_require(settings, out, setting, err)) return false;
+    if (!destination_read(destination, out, name, err)) return false;
     for (const char *character = *out; *character; character++)
         if (*character <= ' ' || *character > '~')
             return failure(
                 err, ERROR_USAGE,
-                "%s holds a space or a character that is not ASCII; give the value alone", setting);
+                "%s holds a space or a character that is not ASCII; give the value alone",
+                destination_setting(destination, name));
     return true;
 }
 
-bool destination_read_token(struct destination *destination, struct settings *settings,
-                            const char *scheme, const char *setting, struct error *err) {
+bool destination_read_token(struct destination *destination, const char *scheme, const char *name,
+                            struct error *err) {
     const char *token;
-    if (!destination_read_word(settings, &token, setting, err)) return false;
+    if (!destination_read_word(destination, &token, name, err)) return false;
     destination->authorization = arena_printf(&destination->arena, "%s %s", scheme, token);
     return true;
+}
+
+bool destination_compose(const struct destination *destination, struct arena *arena,
+                         const char **out, const struct post *post, const char *token) {
+    struct draft draft = {post, token, wording_fit(arena, &destination->kind->wording, post)};
+    struct buffer body = {.arena = arena};
+    json_open(&body, NULL, '{');
+    destination->kind->compose(destination, &body, &draft);
+    json_close(&body, '}');
+    *out = buffer_text(&body);
+    return draft.wording.fits;
 }
 
 void destination_pause(struct destination *destination, int64_t elapsed_ms) {
@@ -102,7 +131,9 @@ struct send_result destination_send(struct destination *destination, struct aren
     if (result.outcome != SEND_FAILED && result.outcome != SEND_GONE) return result;
     for (const struct advice *advice = destination->kind->advice; advice->phrases; advice++) {
         if (!words_mention(result.detail, advice->phrases)) continue;
-        result.detail = arena_printf(arena, "check %s: %s", advice->subject, result.detail);
+        const char *prefix = isupper(*advice->subject) ? destination->source.prefix : "";
+        result.detail =
+            arena_printf(arena, "check %s%s: %s", prefix, advice->subject, result.detail);
         break;
     }
     return result;

@@ -1,4 +1,5 @@
-/* A place where posts go. Each service fills in one `destination_kind`, in a file of its own. */
+/* A place where posts go. Each service fills in one `destination_kind`, in a file of its own.
+ * A destination needs no store and no queue: open it, compose a body from a post, and send that. */
 #pragma once
 
 #include "base/json.h"
@@ -54,12 +55,18 @@ enum unclear_policy { UNCLEAR_HOLD, UNCLEAR_RESEND, UNCLEAR_SKIP };
 /* What the operator should check when a failure holds any of these phrases. */
 struct advice {
     const char *phrases; /* Separated by "|"; NULL ends a list. */
-    const char *subject;
+    const char *subject; /* One that begins with a capital begins with a setting. */
 };
 
 #define KEY_LASTS INT64_MAX
 
 struct destination;
+
+struct destination_source {
+    struct settings *settings;
+    const char *prefix; /* Before each of a destination's own settings; "" for none. */
+    const char *list;   /* The setting that names the destinations, for messages. */
+};
 
 struct destination_kind {
     const char *name;
@@ -72,8 +79,7 @@ struct destination_kind {
     struct wording_rules wording;
 
     /* Reads the settings; no I/O. */
-    bool (*configure)(struct destination *destination, struct settings *settings,
-                      struct error *err);
+    bool (*configure)(struct destination *destination, struct error *err);
     /* Writes the members of the request's JSON body. */
     void (*compose)(const struct destination *destination, struct buffer *body,
                     const struct draft *draft);
@@ -87,6 +93,7 @@ struct destination_kind {
 /* One thread uses it at a time. */
 struct destination {
     const struct destination_kind *kind;
+    struct destination_source source;
     struct arena arena; /* Lasts as long as the destination. */
     enum unclear_policy policy;
     const char *ca_file;
@@ -112,20 +119,29 @@ extern const struct destination_kind webhook_kind, x_kind, telegram_kind, discor
     discord_webhook_kind, slack_kind, bluesky_kind, mastodon_kind;
 
 /* Without `publishing`, only the kind is set. Close it whatever the result. */
-MUST_USE bool destination_open(struct destination *out, struct settings *settings, const char *name,
-                               bool publishing, struct error *err);
+MUST_USE bool destination_open(struct destination *out, struct destination_source source,
+                               const char *name, bool publishing, struct error *err);
 void destination_close(struct destination *destination);
 
-/* For `configure`: sets `url` from a setting, without a slash at its end. */
-MUST_USE bool destination_read_base_url(struct destination *destination, struct settings *settings,
-                                        const char *setting, struct error *err);
-/* A required setting that is one word of printable ASCII, and so safe in a header. */
-MUST_USE bool destination_read_word(struct settings *settings, const char **out,
-                                    const char *setting, struct error *err);
+/* For `configure`: the full name of one of its settings. The readers below take the short one. */
+const char *destination_setting(struct destination *destination, const char *name);
+MUST_USE bool destination_read(struct destination *destination, const char **out, const char *name,
+                               struct error *err);
+/* These two set `url`; the second without a slash at its end. */
+MUST_USE bool destination_read_url(struct destination *destination, const char *name,
+                                   struct error *err);
+MUST_USE bool destination_read_base_url(struct destination *destination, const char *name,
+                                        struct error *err);
+/* One word of printable ASCII, and so safe in a header. */
+MUST_USE bool destination_read_word(struct destination *destination, const char **out,
+                                    const char *name, struct error *err);
 /* Sets `authorization` to the scheme and the setting's token. */
-MUST_USE bool destination_read_token(struct destination *destination, struct settings *settings,
-                                     const char *scheme, const char *setting, struct error *err);
+MUST_USE bool destination_read_token(struct destination *destination, const char *scheme,
+                                     const char *name, struct error *err);
 
+/* The request's body. False if even the post's shortest wording is too long for the service. */
+bool destination_compose(const struct destination *destination, struct arena *arena,
+                         const char **out, const struct post *post, const char *token);
 /* Sends, begins the pause that follows, and adds advice to a failure. */
 struct send_result destination_send(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body);

@@ -16,36 +16,35 @@ enum {
 /* Empty message, automatic moderation, harmful link. */
 static const int CONTENT_ERRORS[] = {50006, 200000, 240000};
 
-static bool configure_bot(struct destination *destination, struct settings *settings,
-                          struct error *err) {
-    if (!destination_read_base_url(destination, settings, "DISCORD_API_URL", err) ||
-        !destination_read_token(destination, settings, "Bot", "DISCORD_BOT_TOKEN", err) ||
-        !settings_require(settings, &destination->target, "DISCORD_CHANNEL_ID", err))
+static bool configure_bot(struct destination *destination, struct error *err) {
+    if (!destination_read_base_url(destination, "DISCORD_API_URL", err) ||
+        !destination_read_token(destination, "Bot", "DISCORD_BOT_TOKEN", err) ||
+        !destination_read(destination, &destination->target, "DISCORD_CHANNEL_ID", err))
         return false;
     if (destination->target[strspn(destination->target, "0123456789")])
         return failure(
             err, ERROR_USAGE,
-            "DISCORD_CHANNEL_ID is \"%s\"; expected the number that Copy Channel ID gives",
-            destination->target);
+            "%sDISCORD_CHANNEL_ID is \"%s\"; expected the number that Copy Channel ID gives",
+            destination->source.prefix, destination->target);
     destination->url = arena_printf(&destination->arena, "%s/channels/%s/messages",
                                     destination->url, destination->target);
     return true;
 }
 
-static bool configure_webhook(struct destination *destination, struct settings *settings,
-                              struct error *err) {
-    const char *url, *bot_token;
-    if (!settings_text(settings, &bot_token, "DISCORD_BOT_TOKEN", err) ||
-        !settings_require(settings, &url, "DISCORD_WEBHOOK_URL", err) ||
-        !url_check(url, "DISCORD_WEBHOOK_URL", "http, https", err))
+static bool configure_webhook(struct destination *destination, struct error *err) {
+    const char *bot_token;
+    if (!settings_text(destination->source.settings, &bot_token,
+                       destination_setting(destination, "DISCORD_BOT_TOKEN"), err) ||
+        !destination_read_url(destination, "DISCORD_WEBHOOK_URL", err))
         return false;
     if (bot_token)
         return failure(err, ERROR_USAGE,
-                       "DISCORD_BOT_TOKEN and DISCORD_WEBHOOK_URL are both set; keep one");
+                       "%sDISCORD_BOT_TOKEN and %sDISCORD_WEBHOOK_URL are both set; keep one",
+                       destination->source.prefix, destination->source.prefix);
+    const char *url = destination->target = destination->url;
     /* Without `wait`, a message that is not saved gives no error. */
     destination->url =
         arena_printf(&destination->arena, "%s%cwait=true", url, strchr(url, '?') ? '&' : '?');
-    destination->target = url;
     return true;
 }
 
@@ -124,13 +123,8 @@ static struct page read_page(struct destination *destination, struct arena *aren
     cJSON_ArrayForEach(item, reply.json) {
         const char *text = json_text(item, "content");
         bool is_from_bot = cJSON_IsTrue(json_member(json_member(item, "author"), "bot"));
-        int64_t at_ms;
-        page_add(arena, &page, text,
-                 (struct page_entry){
-                     json_text(item, "id"),
-                     .is_sought = is_from_bot && text && strstr(text, search->marker),
-                     .is_too_old = service_time_parse(&at_ms, json_text(item, "timestamp")) &&
-                                   at_ms < search->since_ms});
+        if (text && !is_from_bot) text = "";
+        page_add(arena, &page, search, json_text(item, "id"), text, json_text(item, "timestamp"));
     }
     if (page.count >= PAGE_SIZE) page.next = page.entries[page.count - 1].id;
     return page;

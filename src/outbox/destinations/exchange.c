@@ -130,15 +130,6 @@ struct reply exchange(struct destination *destination, struct arena *arena,
         arena_printf(arena, "HTTP %d%s%s", response.status, *words ? " " : "", words)};
 }
 
-bool words_mention(const char *words, const char *phrases) {
-    for (size_t size; *phrases; phrases += size + (phrases[size] == '|')) {
-        size = strcspn(phrases, "|");
-        for (const char *at = words; *at; at++)
-            if (strncasecmp(at, phrases, size) == 0) return true;
-    }
-    return false;
-}
-
 bool reply_mentions(const struct reply *reply, const char *phrases) {
     return words_mention(reply->problem, phrases);
 }
@@ -149,14 +140,17 @@ struct send_result reply_result(struct arena *arena, const struct reply *reply, 
               : (struct send_result){SEND_UNCLEAR, reply->problem};
 }
 
-void page_add(struct arena *arena, struct page *page, const char *text, struct page_entry entry) {
-    if (!entry.id || !*entry.id || !text) {
+void page_add(struct arena *arena, struct page *page, const struct search *search, const char *id,
+              const char *text, const char *time) {
+    if (!id || !*id || !text) {
         page->outcome = PAGE_FAILED;
         page->problem = "a listed message lacks its id or its text";
         return;
     }
-    entry.id = quote(arena, entry.id);
-    *ARENA_PUSH(arena, page->entries, page->count) = entry;
+    int64_t at_ms;
+    bool is_too_old = service_time_parse(&at_ms, time) && at_ms < search->since_ms;
+    *ARENA_PUSH(arena, page->entries, page->count) =
+        (struct page_entry){quote(arena, id), strstr(text, search->marker) != NULL, is_too_old};
 }
 
 struct page page_without_list(const struct reply *reply) {

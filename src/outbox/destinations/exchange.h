@@ -37,16 +37,16 @@ struct reply exchange(struct destination *destination, struct arena *arena, stru
 /* For a wait that a service states in a body. Anything but a number is ignored. */
 void exchange_wait_seconds(struct destination *destination, const cJSON *seconds);
 
-/* Whether the words hold any of these phrases, which are separated by "|". */
-bool words_mention(const char *words, const char *phrases);
+/* As words_mention. */
 bool reply_mentions(const struct reply *reply, const char *phrases);
 /* The result of a send that succeeds with an id; a 2xx without one is unclear. */
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id);
 
-/* Adds one of a page's items. Without an id and a text, the page becomes a failure. */
-void page_add(struct arena *arena, struct page *page, const char *text, struct page_entry entry);
+/* Adds one of a page's items, which is sought if its text holds the marker. `time` may be NULL.
+ * Without an id and a text, the page becomes a failure. */
+void page_add(struct arena *arena, struct page *page, const struct search *search, const char *id,
+              const char *text, const char *time);
 /* The page for a reply that holds no list. */
 struct page page_without_list(const struct reply *reply);
-
 /* An RFC 3339 time in UTC, as services write it; false for NULL or anything else. */
 MUST_USE bool service_time_parse(int64_t *out_ms, const char *text);

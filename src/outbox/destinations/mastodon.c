@@ -6,11 +6,10 @@
 
 enum { LINK_LENGTH = 23, SHORTEST_LINK_LENGTH = sizeof "http://a.b" - 1 };
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
-    if (!destination_read_base_url(destination, settings, "MASTODON_URL", err)) return false;
+static bool configure(struct destination *destination, struct error *err) {
+    if (!destination_read_base_url(destination, "MASTODON_URL", err)) return false;
     destination->target = destination->url;
-    return destination_read_token(destination, settings, "Bearer", "MASTODON_TOKEN", err);
+    return destination_read_token(destination, "Bearer", "MASTODON_TOKEN", err);
 }
 
 /* A link counts as 23, however short it is. */
@@ -61,13 +60,8 @@ static struct page read_page(struct destination *destination, struct arena *aren
     struct page page = {0};
     const cJSON *item;
     cJSON_ArrayForEach(item, reply.json) {
-        const char *html = json_text(item, "content");
-        int64_t at_ms;
-        page_add(arena, &page, html,
-                 (struct page_entry){
-                     json_text(item, "id"), .is_sought = html && strstr(html, search->marker),
-                     .is_too_old = service_time_parse(&at_ms, json_text(item, "created_at")) &&
-                                   at_ms < search->since_ms});
+        page_add(arena, &page, search, json_text(item, "id"), json_text(item, "content"),
+                 json_text(item, "created_at"));
     }
     /* Servers differ in their page size, so only an empty page is the last. */
     if (page.count) page.next = page.entries[page.count - 1].id;

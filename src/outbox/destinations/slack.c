@@ -5,16 +5,16 @@
 #include "base/clock.h"
 #include "outbox/destinations/exchange.h"
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
-    if (!destination_read_base_url(destination, settings, "SLACK_API_URL", err) ||
-        !destination_read_token(destination, settings, "Bearer", "SLACK_BOT_TOKEN", err) ||
-        !destination_read_word(settings, &destination->target, "SLACK_CHANNEL", err))
+static bool configure(struct destination *destination, struct error *err) {
+    if (!destination_read_base_url(destination, "SLACK_API_URL", err) ||
+        !destination_read_token(destination, "Bearer", "SLACK_BOT_TOKEN", err) ||
+        !destination_read_word(destination, &destination->target, "SLACK_CHANNEL", err))
         return false;
     return *destination->target != '#' ||
            failure(err, ERROR_USAGE,
-                   "SLACK_CHANNEL is a name, but history is read by ID; give the ID from the "
-                   "channel's details, such as C0123456789");
+                   "%sSLACK_CHANNEL is a name, but history is read by ID; give the ID from the "
+                   "channel's details, such as C0123456789",
+                   destination->source.prefix);
 }
 
 /* Even with mrkdwn off, angle brackets make mentions and links. */
@@ -90,9 +90,9 @@ static struct page read_page(struct destination *destination, struct arena *aren
     cJSON_ArrayForEach(item, list) {
         const char *key =
             json_text(json_member(json_member(item, "metadata"), "event_payload"), "key");
-        page_add(arena, &page, "",
-                 (struct page_entry){json_text(item, "ts"),
-                                     .is_sought = key && strcmp(key, search->token) == 0});
+        bool is_sought = key && strcmp(key, search->token) == 0;
+        page_add(arena, &page, search, json_text(item, "ts"), is_sought ? search->marker : "",
+                 NULL);
     }
     return page;
 }

@@ -4,19 +4,19 @@
 #include "base/secret.h"
 #include "outbox/destinations/exchange.h"
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
+static bool configure(struct destination *destination, struct error *err) {
     const char *token;
-    if (!destination_read_base_url(destination, settings, "TELEGRAM_API_URL", err) ||
-        !destination_read_word(settings, &token, "TELEGRAM_BOT_TOKEN", err) ||
-        !destination_read_word(settings, &destination->target, "TELEGRAM_CHAT_ID", err))
+    if (!destination_read_base_url(destination, "TELEGRAM_API_URL", err) ||
+        !destination_read_word(destination, &token, "TELEGRAM_BOT_TOKEN", err) ||
+        !destination_read_word(destination, &destination->target, "TELEGRAM_CHAT_ID", err))
         return false;
     /* A proxy may echo the path with the colon escaped. */
     const char *colon = strchr(token, ':');
     if (colon) secret_register(colon + 1);
     destination->url =
         arena_printf(&destination->arena, "%s/bot%s/sendMessage", destination->url, token);
-    return url_check(destination->url, "TELEGRAM_BOT_TOKEN", "http, https", err);
+    return url_check(destination->url, destination_setting(destination, "TELEGRAM_BOT_TOKEN"),
+                     "http, https", err);
 }
 
 /* Without a parse_mode, the text is taken as it is. */

@@ -10,12 +10,10 @@
 
 static const char SECRET_PREFIX[] = "whsec_";
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
+static bool configure(struct destination *destination, struct error *err) {
     const char *secret;
-    if (!settings_require(settings, &destination->url, "WEBHOOK_URL", err) ||
-        !url_check(destination->url, "WEBHOOK_URL", "http, https", err) ||
-        !settings_require(settings, &secret, "WEBHOOK_SECRET", err))
+    if (!destination_read_url(destination, "WEBHOOK_URL", err) ||
+        !destination_read(destination, &secret, "WEBHOOK_SECRET", err))
         return false;
     if (strstr(secret, SECRET_PREFIX) == secret) secret += strlen(SECRET_PREFIX);
     secret_register(secret);
@@ -26,8 +24,9 @@ static bool configure(struct destination *destination, struct settings *settings
     base64_decode_init(&decoder);
     if (!base64_decode_update(&decoder, &key_size, key, strlen(secret), secret) || !key_size)
         return failure(err, ERROR_USAGE,
-                       "WEBHOOK_SECRET is not whsec_ and base64; make one with: "
-                       "echo whsec_$(openssl rand -base64 32)");
+                       "%sWEBHOOK_SECRET is not whsec_ and base64; make one with: "
+                       "echo whsec_$(openssl rand -base64 32)",
+                       destination->source.prefix);
     struct bytes *own = destination->own = ARENA_NEW(&destination->arena, struct bytes, 1);
     *own = (struct bytes){key, key_size};
     return true;

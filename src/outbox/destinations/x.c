@@ -20,15 +20,15 @@ struct account {
     const char *user_id; /* NULL until a lookup has needed it. */
 };
 
-static bool configure(struct destination *destination, struct settings *settings,
-                      struct error *err) {
+static bool configure(struct destination *destination, struct error *err) {
     struct account *account = destination->own = ARENA_NEW(&destination->arena, struct account, 1);
-    if (!destination_read_base_url(destination, settings, "X_API_URL", err) ||
-        !destination_read_word(settings, &account->api_key, "X_API_KEY", err) ||
-        !destination_read_word(settings, &account->api_secret, "X_API_SECRET", err) ||
-        !destination_read_word(settings, &account->access_token, "X_ACCESS_TOKEN", err) ||
-        !destination_read_word(settings, &account->access_secret, "X_ACCESS_SECRET", err) ||
-        !settings_integer(settings, &destination->posts_per_day_max, "X_MAX_POSTS_PER_DAY", 1,
+    if (!destination_read_base_url(destination, "X_API_URL", err) ||
+        !destination_read_word(destination, &account->api_key, "X_API_KEY", err) ||
+        !destination_read_word(destination, &account->api_secret, "X_API_SECRET", err) ||
+        !destination_read_word(destination, &account->access_token, "X_ACCESS_TOKEN", err) ||
+        !destination_read_word(destination, &account->access_secret, "X_ACCESS_SECRET", err) ||
+        !settings_integer(destination->source.settings, &destination->posts_per_day_max,
+                          destination_setting(destination, "X_MAX_POSTS_PER_DAY"), 1,
                           POSTS_PER_DAY_MAX, err))
         return false;
     /* An access token starts with its user's id, which outlasts the token. */
@@ -132,10 +132,7 @@ static struct page read_page(struct destination *destination, struct arena *aren
         return page_without_list(&reply);
     struct page page = {.next = json_text(meta, "next_token")};
     cJSON_ArrayForEach(item, list) {
-        const char *text = json_text(item, "text");
-        page_add(arena, &page, text,
-                 (struct page_entry){json_text(item, "id"),
-                                     .is_sought = text && strstr(text, search->marker)});
+        page_add(arena, &page, search, json_text(item, "id"), json_text(item, "text"), NULL);
     }
     return page;
 }

@@ -1,4 +1,3 @@
-#include "relay/orphans.h"
 #include "scan/logs.h"
 #include "testing.h"
 
@@ -115,33 +114,24 @@ TEST(only_the_largest_and_round_counts_are_suspect) {
         assert_int_equal(logs_suspect(&counts, suspects[i]), TRUNCATION_POSSIBLE);
 }
 
-static const char *key_of(const struct evm_log *log) {
-    return arena_printf(&test_arena, "%d:%d", log->tx_hash.bytes[0], (int)log->log_index);
-}
-
 TEST(events_are_known_again_wherever_a_reorg_puts_their_transaction) {
     uint64_t seed = 3;
     for (int round = 0; round < 300; round++) {
         struct log_list logs = random_history(&seed);
-        struct orphans orphans = {0};
         const int64_t *before = logs_fingerprints(&test_arena, logs);
         for (size_t i = 0; i < logs.count; i++)
-            orphans_add(&test_arena, &orphans, before[i], key_of(&logs.items[i]), (int64_t)i + 1);
-        orphans_sort(&orphans);
+            for (size_t j = 0; j < i; j++) assert_int_not_equal(before[i], before[j]);
 
-        /* Transactions come back in reverse order, each with the seq of its first post. */
+        /* Transactions come back in reverse order, each log with its earlier place as its time. */
         for (size_t i = 0; i < logs.count; i++) {
             logs.items[i].block_number = 5000 - logs.items[i].tx_index;
             logs.items[i].log_index += 3;
-            logs.items[i].block_timestamp = (int64_t)i + 1;
+            logs.items[i].block_timestamp = (int64_t)i;
         }
         logs_sort(&logs);
         const int64_t *after = logs_fingerprints(&test_arena, logs);
         for (size_t i = 0; i < logs.count; i++)
-            assert_int_equal(orphans_match(&orphans, after[i], key_of(&logs.items[i]), 99),
-                             logs.items[i].block_timestamp);
-        assert_int_equal(orphans_match(&orphans, 5, "another key", 99), 0);
-        assert_int_equal(orphans_match(&orphans, 5, "255:0", 99), 99);
+            assert_int_equal(after[i], before[logs.items[i].block_timestamp]);
     }
 }
 
