@@ -22,6 +22,11 @@ static struct remedy bump_or_resend(const struct pending_facts *facts, enum reme
     if (needs_higher_fees(facts) &&
         fees_outbid(&fees, facts->last->tx.fees, &facts->quote, cap_max))
         return (struct remedy){bump, .fees = fees};
+    /* No pool has an attempt that is under its least tip, so the next need not outbid it. */
+    fees = fees_clamp(facts->quote.fees, cap_max);
+    if (facts->delivery == DELIVERY_UNDERPRICED && needs_higher_fees(facts) &&
+        facts->last->tx.fees.tip < facts->tip_floor && facts->tip_floor <= fees.tip)
+        return (struct remedy){bump, .fees = fees};
     return (struct remedy){.kind = REMEDY_RESEND};
 }
 
