@@ -122,7 +122,8 @@ static void pay_from_wallet(struct execution *execution, const struct figures *f
                             int64_t gas_max) {
     int64_t gas = execution->gas ? execution->gas : gas_max;
     gas = (int64_t)wei_min(gas, figures->balance / wei_max(execution->price, 1));
-    if (gas < larger(execution->gas, larger(figures->estimate * 5 / 4, TX_TRANSFER_GAS))) return;
+    int64_t limit = (int64_t)wei_min(figures->estimate * 5 / 4, gas_max);
+    if (gas < larger(execution->gas, larger(limit, TX_TRANSFER_GAS))) return;
     execution->gas = gas;
     execution->pays_itself = true;
 }
