@@ -320,8 +320,9 @@ static struct map find_done_jobs(struct keeper *keeper, const struct journal *jo
     const struct settlement *newest = journal->newest;
     const struct job_status *known =
         newest ? map_get(&keeper->jobs->by_name, newest->job.name) : NULL;
+    /* One that a wrong clock has dated in the future would else end the wait at every pass. */
     if (known && newest->outcome == OUTCOME_SUCCESS && newest->at_ms > known->since_ms &&
-        newest->at_ms > known->undone_ms)
+        newest->at_ms > known->undone_ms && newest->at_ms <= round->now_ms)
         *map_slot(&done, known->job) = keeper;
     return done;
 }

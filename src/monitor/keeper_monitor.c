@@ -219,8 +219,7 @@ void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *re
     facts->open_nonces = report->open_nonces;
     facts->open_since_ms = report->open_since_ms;
     facts->missed_runs = report->missed_runs;
-    if (report->jobs_are_new)
-        note_jobs(facts, &monitor->scratch, setup->profile, report->jobs, now_ms);
+    if (report->jobs) note_jobs(facts, &monitor->scratch, setup->profile, report->jobs, now_ms);
     note_balance(facts, &monitor->scratch, report);
     facts->simulation_errors += report->failing_jobs;
     for (size_t i = 0; i < report->round.settled_count; i++)
