@@ -28,15 +28,33 @@ file(GLOB FUZZERS CONFIGURE_DEPENDS fuzz/*.c)
 add_library(fuzzers OBJECT EXCLUDE_FROM_ALL ${FUZZERS})
 target_link_libraries(fuzzers engine)
 
-# The simulator must catch a keeper that sends before it commits: here those two lines are swapped.
-set(SEND_SOURCE ${PROJECT_SOURCE_DIR}/src/sender/sender.c)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${SEND_SOURCE})
-file(READ ${SEND_SOURCE} right)
-string(REGEX REPLACE "(    if \\(!commit\\([^\n]*\n)(    broadcast\\([^\n]*\n)" "\\2\\1" broken
-  "${right}")
-file(GENERATE OUTPUT broken_send.c CONTENT "${broken}")
-add_executable(broken_keeper_test unit/simulator/simulator_test.c
-  ${CMAKE_CURRENT_BINARY_DIR}/broken_send.c)
-target_compile_definitions(broken_keeper_test PRIVATE SENDS_BEFORE_COMMIT)
-target_link_libraries(broken_keeper_test fixtures)
-add_test(NAME broken_keeper_test COMMAND broken_keeper_test)
+# The simulators run the real commands. The linker gives them another clock, network and disk.
+add_library(simulated INTERFACE)
+foreach(name clock_gettime poll stop_catch_signals
+    pthread_cond_broadcast pthread_cond_signal pthread_cond_timedwait pthread_cond_wait
+    pthread_create pthread_join pthread_mutex_lock pthread_mutex_unlock
+    http_create server_start server_stop server_url store_close store_open)
+  target_link_options(simulated INTERFACE -Wl,--wrap=${name})
+endforeach()
+target_link_libraries(simulated INTERFACE fixtures)
+target_link_libraries(keeper_simulator_test simulated -Wl,--wrap=keeper_pass)
+
+# A copy of one source file with a fault put in, which the simulator must catch by the given rule.
+function(add_broken name service source right wrong rule)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${source})
+  file(READ ${PROJECT_SOURCE_DIR}/${source} text)
+  string(REGEX REPLACE "${right}" "${wrong}" text "${text}")
+  file(GENERATE OUTPUT ${name}.c CONTENT "${text}")
+  add_executable(${name} unit/simulator/${service}_simulator_test.c
+    ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
+  target_compile_definitions(${name} PRIVATE "BROKEN_RULE=\"${rule}\"")
+  target_link_libraries(${name} $<TARGET_PROPERTY:${service}_simulator_test,LINK_LIBRARIES>)
+  add_test(NAME ${name} COMMAND ${name})
+endfunction()
+
+add_broken(broken_keeper_test keeper src/sender/sender.c
+  "(    if \\(!commit\\([^\n]*\n)(    broadcast\\([^\n]*\n)" "\\2\\1" "not journaled")
+add_broken(broken_gas_test keeper src/evm/gas_probe.c
+  "\\(int64_t\\)(used|needed|limit)" "(int64_t)wei_min(\\1, 60000)" "what was simulated")
+add_broken(broken_overdue_test keeper src/keeper/job_rows.c
+  "sql_integer\\(status->undone_ms\\)" "sql_integer(0)" "is overdue")

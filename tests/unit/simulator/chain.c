@@ -2,32 +2,36 @@
 
 #include <string.h>
 
-enum { FINALITY_DEPTH = 8 };
+#include "base/clock.h"
+#include "machine.h"
 
-struct sim_block *sim_next_block(struct sim_chain *chain, int64_t timestamp) {
-    struct sim_block *block = arena_copy(chain->arena, chain->head, sizeof *block);
-    block->parent = chain->head;
-    block->number++;
-    block->timestamp = timestamp;
-    block->receipt_count = 0;
+static void stamp(struct sim_chain *chain, struct sim_block *block) {
+    block->timestamp = sim_now_ms() / MS_PER_SECOND;
+    block->machine_s = clock_wall_ms() / MS_PER_SECOND;
     chain->blocks_made++;
     memcpy(block->hash.bytes, &chain->blocks_made, sizeof chain->blocks_made);
-    return block;
 }
 
-void sim_chain_start(struct sim_chain *chain, int64_t nonce, int64_t timestamp) {
+struct sim_block *sim_chain_start(struct sim_chain *chain) {
     struct sim_block *genesis = ARENA_NEW(chain->arena, struct sim_block, 1);
-    *genesis = (struct sim_block){.timestamp = timestamp,
-                                  .hash.bytes[WORD_BYTES - 1] = 1,
-                                  .base_fee = chain->legacy ? 0 : 4 * GWEI,
-                                  .nonce = nonce,
-                                  .balance = 1000000000 * GWEI};
+    genesis->base_fee = chain->legacy ? 0 : 4 * GWEI;
+    genesis->contracts = sim_deploy();
+    stamp(chain, genesis);
     chain->head = genesis;
-    chain->highest_nonce = nonce;
+    return genesis;
 }
 
-bool sim_is_due(const struct sim_block *block, int job, int64_t round) {
-    return job >= 0 && block->jobs[job].due && block->jobs[job].round == round;
+struct sim_block *sim_next_block(struct sim_chain *chain) {
+    const struct sim_block *head = chain->head;
+    struct sim_block *block = ARENA_NEW(chain->arena, struct sim_block, 1);
+    *block = (struct sim_block){head,
+                                head->number + 1,
+                                .base_fee = head->base_fee,
+                                .nonce = head->nonce,
+                                .balance = head->balance,
+                                .contracts = head->contracts};
+    stamp(chain, block);
+    return block;
 }
 
 const struct sim_block *sim_ancestor(const struct sim_block *block, int64_t number) {
@@ -35,14 +39,18 @@ const struct sim_block *sim_ancestor(const struct sim_block *block, int64_t numb
     return block && block->number == number ? block : NULL;
 }
 
+struct sim_context sim_context_of(const struct sim_block *block) {
+    return (struct sim_context){&block->contracts, block->timestamp, block->base_fee};
+}
+
 const struct sim_tx *sim_pooled(const struct sim_chain *chain, int64_t nonce) {
-    for (int i = 0; i < chain->pool_count; i++)
+    for (size_t i = 0; i < chain->pool_count; i++)
         if (chain->pool[i]->nonce == nonce) return chain->pool[i];
     return NULL;
 }
 
 static void evict(struct sim_chain *chain, int64_t nonce) {
-    for (int i = chain->pool_count; i-- > 0;)
+    for (size_t i = chain->pool_count; i-- > 0;)
         if (chain->pool[i]->nonce == nonce) chain->pool[i] = chain->pool[--chain->pool_count];
 }
 
@@ -50,52 +58,57 @@ static bool outbids(const struct sim_chain *chain, wei offered, wei old) {
     return offered > old && offered * 100 >= old * (100 + chain->bump_percent);
 }
 
+static bool can_pay(const struct sim_block *block, const struct sim_tx *tx) {
+    return tx->is_foreign || tx->fees.cap * tx->gas <= block->balance;
+}
+
 const char *sim_submit(struct sim_chain *chain, const struct sim_tx *tx) {
-    if (tx->nonce < chain->head->nonce) return "nonce too low";
+    bool is_private = chain->pool_kind != SIM_POOL_PUBLIC;
+    bool withdraws = is_private && tx->call.function == SIM_TRANSFER && !tx->is_foreign;
     const struct sim_tx *old = sim_pooled(chain, tx->nonce);
+    if (tx->nonce < chain->head->nonce) return "nonce too low";
     if (old == tx) return "already known";
-    if (old && !chain->private_pool &&
+    if (!withdraws && tx->fees.tip < chain->tip_floor)
+        return arena_printf(
+            chain->arena, "transaction gas price below minimum: gas tip cap %s, minimum needed %s",
+            wei_text(chain->arena, tx->fees.tip, UNIT_WEI),
+            wei_text(chain->arena, chain->tip_floor, UNIT_WEI));
+    if (!withdraws && !can_pay(chain->head, tx))
+        return "insufficient funds for gas * price + value";
+    if (old && !is_private &&
         !(outbids(chain, tx->fees.cap, old->fees.cap) &&
           outbids(chain, tx->fees.tip, old->fees.tip)))
         return "replacement transaction underpriced";
     evict(chain, tx->nonce);
-    if (chain->pool_count == SIM_POOL_MAX) return "txpool is full";
-    chain->pool[chain->pool_count++] = tx;
+    if (!withdraws) *ARENA_PUSH(chain->arena, chain->pool, chain->pool_count) = tx;
     return NULL;
 }
 
 static bool include(struct sim_chain *chain, struct sim_block *block, const struct sim_tx *tx) {
-    wei price = wei_min(tx->fees.cap, block->base_fee + tx->fees.tip);
-    bool works = sim_is_due(block, tx->job, tx->round);
-    if (tx->job != SIM_FOREIGN &&
-        (price < block->base_fee + chain->tip || (chain->private_pool && !works)))
-        return false;
-    struct sim_receipt receipt = {
-        .tx = tx,
-        .succeeded = works || tx->job < 0 || !chain->guarded,
-        .worked = works,
-        .gas_used = tx->job < 0 ? SIM_TRANSFER_GAS
-                    : works     ? SIM_CALL_GAS
-                                : SIM_CALL_GAS / 2,
-        .price = price,
-        .bounty = works ? block->jobs[tx->job].bounty : 0,
-    };
-    if (works) block->jobs[tx->job].due = false;
-    block->balance += receipt.bounty - price * receipt.gas_used;
-    block->receipts[block->receipt_count++] = receipt;
+    struct sim_context context = sim_context_of(block);
+    struct sim_receipt receipt = {tx, sim_execute(NULL, &context, &tx->call, tx->gas),
+                                  sim_execute(NULL, &context, &tx->call, TX_GAS_MAX),
+                                  wei_min(tx->fees.cap, block->base_fee + tx->fees.tip)};
+    bool is_shielded =
+        chain->pool_kind == SIM_POOL_PROTECTING && receipt.outcome.status != SIM_SUCCEEDED;
+    bool is_too_cheap = !tx->is_foreign && receipt.price < block->base_fee + chain->tip;
+    if (is_shielded || is_too_cheap || !can_pay(block, tx)) return false;
+    if (receipt.outcome.worked) sim_apply_work(&block->contracts, tx->call.job, block->timestamp);
+    if (!tx->is_foreign)
+        block->balance += receipt.outcome.bounty - receipt.price * receipt.outcome.gas_used;
+    *ARENA_PUSH(chain->arena, block->receipts, block->receipt_count) = receipt;
     evict(chain, block->nonce++);
     return true;
 }
 
 void sim_mine(struct sim_chain *chain, struct sim_block *block, bool take_from_pool) {
-    while (take_from_pool && block->receipt_count < SIM_BLOCK_TXS_MAX) {
-        const struct sim_tx *tx = sim_pooled(chain, block->nonce);
-        if (!tx || !include(chain, block, tx)) break;
-    }
+    block->balance += block->top_up;
+    for (const struct sim_tx *tx; take_from_pool && (tx = sim_pooled(chain, block->nonce));)
+        if (!include(chain, block, tx)) break;
     chain->head = block;
     if (block->nonce > chain->highest_nonce) chain->highest_nonce = block->nonce;
-    if (block->number - FINALITY_DEPTH > chain->final_number)
-        chain->final_number = block->number - FINALITY_DEPTH;
+    if (block->number - chain->finality_depth > chain->final_number)
+        chain->final_number = block->number - chain->finality_depth;
 }
 
 void sim_reorg(struct sim_chain *chain, int depth, bool reinject) {
@@ -103,7 +116,7 @@ void sim_reorg(struct sim_chain *chain, int depth, bool reinject) {
     for (; depth > 0 && chain->head->number > chain->final_number; depth--) {
         const struct sim_block *orphan = chain->head;
         chain->head = orphan->parent;
-        for (int i = 0; reinject && i < orphan->receipt_count; i++)
+        for (size_t i = 0; reinject && i < orphan->receipt_count; i++)
             sim_submit(chain, orphan->receipts[i].tx);
     }
 }

@@ -1,239 +1,186 @@
 #include "node.h"
 
-#include "testing.h"
+#include <string.h>
 
-const char SIM_MANIFEST[] =
-    "{\"chainId\": 31337, \"deployBlock\": 0, \"jobs\": \"" SIM_CONTRACT "\"}";
-const char SIM_PROFILE[] =
-    "name: simulated\n"
-    "core: jobs\n"
-    "contracts:\n"
-    "  jobs:\n"
-    "    address: manifest.jobs\n"
-    "    abi:\n"
-    "      - function revision() view returns (uint256)\n"
-    "      - function state() view returns (bool due0, uint256 round0, bool due1, uint256 round1)\n"
-    "      - function work(uint256 job, uint256 round) returns (uint256 paid)\n"
-    "      - error NotDue()\n"
-    "      - event Worked()\n"
-    "revision: jobs.revision()\n"
-    "reads:\n"
-    "  state: jobs.state()\n"
-    "actions:\n"
-    "  - {name: paid, when: state.due0, call: 'jobs.work(0, state.round0)', bounty: result.paid,\n"
-    "     expected: [NotDue], effect: jobs.Worked}\n"
-    "  - {name: unpaid, when: state.due1, call: 'jobs.work(1, state.round1)',\n"
-    "     expected: [NotDue], effect: jobs.Worked}\n";
+const cJSON *sim_param(const struct sim_request *request, int index) {
+    return cJSON_GetArrayItem(request->params, index);
+}
 
-static void put_quantity(struct buffer *out, const char *key, wei value) {
+void sim_put_quantity(struct buffer *out, const char *key, wei value) {
     json_put_text(out, key, wei_quantity(out->arena, value));
 }
 
-static void put_error(struct buffer *out, const char *message, struct bytes revert) {
+void sim_put_error(struct buffer *out, int code, const char *message, struct bytes data) {
     json_open(out, "error", '{');
-    json_put_integer(out, "code", revert.size ? 3 : -32000);
+    json_put_integer(out, "code", code);
     json_put_text(out, "message", message);
-    if (revert.size) json_put_hex(out, "data", revert);
+    if (data.size) json_put_hex(out, "data", data);
     json_close(out, '}');
 }
 
-static void put_words(struct buffer *out, const int64_t *words, size_t count) {
-    json_open(out, "result", '"');
-    buffer_puts(out, "0x");
-    for (size_t i = 0; i < count; i++) buffer_printf(out, "%064llx", (unsigned long long)words[i]);
-    json_close(out, '"');
+void sim_refuse(const struct sim_request *request, const char *message) {
+    sim_put_error(request->out, -32000, message, (struct bytes){0});
 }
 
 static const struct sim_block *find_block(const struct sim_node *node, const cJSON *reference) {
     const char *tag = cJSON_GetStringValue(reference);
     const struct sim_block *block = node->view;
     struct hash hash;
-    int64_t number =
-        node->chain->final_number < block->number ? node->chain->final_number : block->number;
-    if (hash_parse(&hash, json_text(reference, "blockHash"))) {
+    int64_t number;
+    if (hash_parse(&hash, tag ? tag : json_text(reference, "blockHash"))) {
         while (block && !hash_equal(&block->hash, &hash)) block = block->parent;
         return block;
     }
-    bool by_number = hex_parse_quantity(&number, tag) || strcmp(tag, "finalized") == 0;
-    return by_number ? sim_ancestor(block, number) : block;
+    if (hex_parse_quantity(&number, tag)) return sim_ancestor(block, number);
+    if (!tag || strcmp(tag, "finalized") != 0) return block;
+    /* A node on a lost fork has finalized none of that fork. */
+    while (block->number > node->chain->final_number ||
+           sim_ancestor(node->chain->head, block->number) != block)
+        block = block->parent;
+    return block;
 }
 
-static void put_block(const struct sim_node *node, struct buffer *out,
-                      const struct sim_block *block) {
+static void answer_block(const struct sim_request *request) {
+    const struct sim_block *block = find_block(request->node, sim_param(request, 0));
+    struct buffer *out = request->out;
+    if (!block) return json_put_raw(out, "result", "null");
     json_open(out, "result", '{');
-    put_quantity(out, "number", block->number);
-    put_quantity(out, "timestamp", block->timestamp);
+    sim_put_quantity(out, "number", block->number);
+    sim_put_quantity(out, "timestamp", block->timestamp);
     json_put_hex(out, "hash", BYTES_OF(block->hash.bytes));
     json_put_hex(out, "parentHash", BYTES_OF((block->parent ? block->parent : block)->hash.bytes));
-    if (!node->chain->legacy) put_quantity(out, "baseFeePerGas", block->base_fee);
+    if (!request->node->chain->legacy) sim_put_quantity(out, "baseFeePerGas", block->base_fee);
     json_open(out, "transactions", '[');
-    for (int i = 0; i < block->receipt_count; i++) {
+    for (size_t i = 0; i < block->receipt_count; i++) {
         json_open(out, NULL, '{');
         json_put_hex(out, "hash", BYTES_OF(block->receipts[i].tx->hash.bytes));
-        json_put_hex(out, "from", BYTES_OF(node->wallet->bytes));
-        put_quantity(out, "nonce", block->receipts[i].tx->nonce);
+        json_put_hex(out, "from", BYTES_OF(request->node->wallet.bytes));
+        sim_put_quantity(out, "nonce", block->receipts[i].tx->nonce);
         json_close(out, '}');
     }
     json_close(out, ']');
     json_close(out, '}');
 }
 
-static void put_place(struct buffer *out, const struct sim_block *block, int index) {
-    json_put_hex(out, "transactionHash", BYTES_OF(block->receipts[index].tx->hash.bytes));
+static void put_place(struct buffer *out, const struct sim_block *block, const struct hash *tx,
+                      size_t index) {
+    json_put_hex(out, "transactionHash", BYTES_OF(tx->bytes));
     json_put_hex(out, "blockHash", BYTES_OF(block->hash.bytes));
-    put_quantity(out, "blockNumber", block->number);
-    put_quantity(out, "transactionIndex", index);
+    sim_put_quantity(out, "blockNumber", block->number);
+    sim_put_quantity(out, "transactionIndex", (wei)index);
 }
 
-static void put_receipt(struct buffer *out, const struct sim_block *block, int index) {
+static void put_receipt(struct buffer *out, const struct sim_block *block, size_t index) {
     const struct sim_receipt *receipt = &block->receipts[index];
+    const struct sim_tx *tx = receipt->tx;
     json_open(out, "result", '{');
-    put_place(out, block, index);
-    put_quantity(out, "status", receipt->succeeded);
-    put_quantity(out, "gasUsed", receipt->gas_used);
-    put_quantity(out, "effectiveGasPrice", receipt->price);
+    put_place(out, block, &tx->hash, index);
+    sim_put_quantity(out, "status", receipt->outcome.status == SIM_SUCCEEDED);
+    sim_put_quantity(out, "gasUsed", receipt->outcome.gas_used);
+    sim_put_quantity(out, "effectiveGasPrice", receipt->price);
     json_open(out, "logs", '[');
-    if (receipt->worked) {
+    if (receipt->outcome.worked) {
         struct hash topic = keccak256(bytes_of_text("Worked()"));
+        struct address module = sim_module(tx->call.revision);
         json_open(out, NULL, '{');
-        put_place(out, block, index);
-        put_quantity(out, "logIndex", index);
-        json_put_text(out, "address", SIM_CONTRACT);
+        put_place(out, block, &tx->hash, index);
+        sim_put_quantity(out, "logIndex", (wei)index);
+        json_put_text(out, "address",
+                      tx->call.job == SIM_CHORE ? address_text(out->arena, &module) : SIM_CORE);
         json_put_text(out, "data", "0x");
-        json_put_raw(out, "topics",
-                     arena_printf(out->arena, "[\"%s\"]", hash_text(out->arena, &topic)));
+        json_open(out, "topics", '[');
+        json_put_hex(out, NULL, BYTES_OF(topic.bytes));
+        json_close(out, ']');
         json_close(out, '}');
     }
     json_close(out, ']');
     json_close(out, '}');
 }
 
-static void answer_receipt(const struct sim_node *node, struct buffer *out, const char *hash_hex) {
+static void answer_receipt(const struct sim_request *request) {
+    const struct sim_node *node = request->node;
     struct hash hash;
-    assert_true(hash_parse(&hash, hash_hex));
+    INVARIANT(hash_parse(&hash, sim_param(request, 0)->valuestring));
     for (const struct sim_block *block = node->view; block && !node->hides_receipts;
          block = block->parent)
-        for (int i = 0; i < block->receipt_count; i++)
-            if (hash_equal(&block->receipts[i].tx->hash, &hash)) return put_receipt(out, block, i);
-    json_put_raw(out, "result", "null");
+        for (size_t i = 0; i < block->receipt_count; i++)
+            if (hash_equal(&block->receipts[i].tx->hash, &hash))
+                return put_receipt(request->out, block, i);
+    json_put_raw(request->out, "result", "null");
 }
 
-static int64_t argument(struct bytes data, size_t index) {
-    return (int64_t)wei_from_big_endian(
-        (struct bytes){data.data + SELECTOR_BYTES + index * WORD_BYTES, WORD_BYTES});
+static void answer_nonce(const struct sim_request *request) {
+    const struct sim_chain *chain = request->node->chain;
+    const char *tag = cJSON_GetStringValue(sim_param(request, 1));
+    bool sees_pool = tag && strcmp(tag, "pending") == 0 && chain->pool_kind == SIM_POOL_PUBLIC;
+    int64_t nonce = request->block->nonce;
+    while (sees_pool && sim_pooled(chain, nonce)) nonce++;
+    sim_put_quantity(request->out, "result", nonce);
 }
 
-static void answer_execution(const struct sim_node *node, struct buffer *out, bool estimate,
-                             const cJSON *call, const struct sim_block *block) {
-    struct bytes data = {0};
-    const char *hex = json_text(call, "data") ? json_text(call, "data") : json_text(call, "input");
-    assert_true(!hex || hex_parse(out->arena, &data, hex));
-    const struct sim_job *jobs = block->jobs;
-    if (data.size == 0) return put_quantity(out, "result", SIM_TRANSFER_GAS);
-    if (strcasecmp(json_text(call, "to"), SIM_CONTRACT) != 0) { /* The gas probe. */
-        int64_t used = SIM_CALL_GAS - 24000;
-        return put_words(out, (int64_t[]){used, used + 2000}, 2);
+static void answer_code(const struct sim_request *request) {
+    struct address address;
+    INVARIANT(hex_parse_exact(address.bytes, ADDRESS_BYTES, sim_param(request, 0)->valuestring));
+    json_put_text(request->out, "result", sim_has_code(&address) ? "0x60" : "0x");
+}
+
+static void answer_balance(const struct sim_request *request) {
+    sim_put_quantity(request->out, "result", request->block->balance);
+}
+
+static void answer_chain_id(const struct sim_request *request) {
+    sim_put_quantity(request->out, "result", SIM_CHAIN_ID);
+}
+
+static void answer_number(const struct sim_request *request) {
+    sim_put_quantity(request->out, "result", request->node->view->number);
+}
+
+static void answer_tip(const struct sim_request *request) {
+    sim_put_quantity(request->out, "result", request->node->chain->tip);
+}
+
+static void answer_price(const struct sim_request *request) {
+    const struct sim_node *node = request->node;
+    sim_put_quantity(request->out, "result", node->view->base_fee + node->chain->tip);
+}
+
+static const struct {
+    const char *name;
+    sim_method *answer;
+    bool is_at_block;
+} METHODS[] = {
+    {"eth_blockNumber", answer_number, false},
+    {"eth_call", sim_answer_call, true},
+    {"eth_chainId", answer_chain_id, false},
+    {"eth_estimateGas", sim_answer_estimate, true},
+    {"eth_gasPrice", answer_price, false},
+    {"eth_getBalance", answer_balance, true},
+    {"eth_getBlockByNumber", answer_block, false},
+    {"eth_getCode", answer_code, true},
+    {"eth_getTransactionCount", answer_nonce, true},
+    {"eth_getTransactionReceipt", answer_receipt, false},
+    {"eth_maxPriorityFeePerGas", answer_tip, false},
+    {"eth_sendRawTransaction", sim_answer_send, false},
+};
+
+static void answer(struct sim_request *request, const char *method) {
+    for (size_t i = 0; i < COUNT_OF(METHODS); i++) {
+        if (strcmp(METHODS[i].name, method) != 0) continue;
+        if (METHODS[i].is_at_block &&
+            !(request->block = find_block(request->node, sim_param(request, 1))))
+            return sim_refuse(request, "header not found");
+        return METHODS[i].answer(request);
     }
-    if (data.size == SELECTOR_BYTES) {
-        struct hash state = keccak256(bytes_of_text("state()"));
-        if (memcmp(data.data, state.bytes, SELECTOR_BYTES) != 0)
-            return put_words(out, &block->revision, 1);
-        return put_words(out, (int64_t[]){jobs[0].due, jobs[0].round, jobs[1].due, jobs[1].round},
-                         4);
-    }
-    int job = (int)argument(data, 0);
-    bool due = sim_is_due(block, job, argument(data, 1));
-    struct hash refusal = keccak256(bytes_of_text("NotDue()"));
-    if (!due && node->chain->guarded)
-        put_error(out, "execution reverted", (struct bytes){refusal.bytes, SELECTOR_BYTES});
-    else if (estimate)
-        put_quantity(out, "result", SIM_CALL_GAS);
-    else
-        put_words(out, &(int64_t){due ? (int64_t)jobs[job].bounty : 0}, 1);
-}
-
-/* Takes the next RLP item's content off the input. */
-static struct bytes take_item(struct bytes *input) {
-    uint8_t first = input->data[0];
-    size_t header = first < 0x80 ? 0 : 1, size = first < 0x80 ? 1 : first & 0x3F;
-    if (size > 55) {
-        header += size - 55;
-        size = (size_t)wei_from_big_endian((struct bytes){input->data + 1, header - 1});
-    }
-    struct bytes item = {input->data + header, size};
-    *input = (struct bytes){item.data + size, input->size - header - size};
-    return item;
-}
-
-static struct sim_tx decode(const struct sim_node *node, struct bytes raw) {
-    struct sim_tx tx = {.hash = keccak256(raw), .job = SIM_CANCEL};
-    bool typed = raw.data[0] == 2;
-    assert_int_equal(typed, !node->chain->legacy);
-    struct bytes fields = take_item(&(struct bytes){raw.data + typed, raw.size - typed});
-    if (typed) assert_int_equal(wei_from_big_endian(take_item(&fields)), SIM_CHAIN_ID);
-    tx.nonce = (int64_t)wei_from_big_endian(take_item(&fields));
-    tx.fees.tip = wei_from_big_endian(take_item(&fields));
-    tx.fees.cap = typed ? wei_from_big_endian(take_item(&fields)) : tx.fees.tip;
-    tx.gas = (int64_t)wei_from_big_endian(take_item(&fields));
-    struct bytes to = take_item(&fields), value = take_item(&fields), data = take_item(&fields);
-    assert_int_equal(value.size, 0);
-    assert_int_equal(data.size == 0, bytes_equal(to, BYTES_OF(node->wallet->bytes)));
-    if (data.size) {
-        tx.job = (int)argument(data, 0);
-        tx.round = argument(data, 1);
-    }
-    return tx;
-}
-
-static void answer_send(struct sim_node *node, struct buffer *out, const char *hex) {
-    struct bytes raw;
-    assert_true(hex_parse(out->arena, &raw, hex));
-    struct sim_tx tx = decode(node, raw);
-    const char *refusal = sim_submit(node->chain, node->on_send(node->context, &tx));
-    if (refusal) return put_error(out, refusal, (struct bytes){0});
-    json_put_hex(out, "result", BYTES_OF(tx.hash.bytes));
-}
-
-static void answer_at_block(struct sim_node *node, struct buffer *out, const char *method,
-                            const cJSON *params) {
-    const cJSON *reference = params->child->next;
-    const struct sim_block *block = find_block(node, reference);
-    if (!block) return put_error(out, "header not found", (struct bytes){0});
-    if (strcmp(method, "eth_getBalance") == 0) return put_quantity(out, "result", block->balance);
-    if (strcmp(method, "eth_getCode") == 0)
-        return json_put_text(out, "result",
-                             strcasecmp(params->child->valuestring, SIM_CONTRACT) ? "0x" : "0x60");
-    if (strcmp(method, "eth_getTransactionCount") != 0)
-        return answer_execution(node, out, strcmp(method, "eth_estimateGas") == 0, params->child,
-                                block);
-    int64_t nonce = block->nonce;
-    bool pending = cJSON_IsString(reference) && strcmp(reference->valuestring, "pending") == 0;
-    while (pending && !node->chain->private_pool && sim_pooled(node->chain, nonce)) nonce++;
-    put_quantity(out, "result", nonce);
-}
-
-static void answer(struct sim_node *node, struct buffer *out, const char *method,
-                   const cJSON *params) {
-    if (strcmp(method, "eth_chainId") == 0) return put_quantity(out, "result", SIM_CHAIN_ID);
-    if (strcmp(method, "eth_blockNumber") == 0)
-        return put_quantity(out, "result", node->view->number);
-    if (strcmp(method, "eth_maxPriorityFeePerGas") == 0 || strcmp(method, "eth_gasPrice") == 0)
-        return put_quantity(out, "result", node->chain->tip);
-    if (strcmp(method, "eth_sendRawTransaction") == 0)
-        return answer_send(node, out, params->child->valuestring);
-    if (strcmp(method, "eth_getTransactionReceipt") == 0)
-        return answer_receipt(node, out, params->child->valuestring);
-    if (strcmp(method, "eth_getBlockByNumber") != 0)
-        return answer_at_block(node, out, method, params);
-    const struct sim_block *block = find_block(node, params->child);
-    if (block) return put_block(node, out, block);
-    json_put_raw(out, "result", "null");
+    sim_put_error(request->out, -32601, "the method does not exist/is not available",
+                  (struct bytes){0});
 }
 
 void sim_node_answer(struct sim_node *node, struct buffer *out, const cJSON *call) {
     json_open(out, NULL, '{');
     json_put_text(out, "jsonrpc", "2.0");
     json_put_integer(out, "id", json_member(call, "id")->valueint);
-    answer(node, out, json_text(call, "method"), json_member(call, "params"));
+    answer(&(struct sim_request){node, out, .params = json_member(call, "params")},
+           json_text(call, "method"));
     json_close(out, '}');
 }
