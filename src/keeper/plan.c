@@ -101,7 +101,8 @@ static enum eval find_objection(struct plan *plan, struct planned_job *planned, 
     enum eval outcome = job_name(job, err);
     if (outcome != EVAL_DONE) return outcome;
     planned->is_open = is_open(plan, job);
-    bool is_timed = action_has_interval(job->action) && !planned->is_open;
+    /* Also if it is open: after a reorg, it may just have run at an earlier nonce. */
+    bool is_timed = action_has_interval(job->action);
     if (is_timed) outcome = check_interval(plan, reason, job, NULL);
     if (outcome == EVAL_DONE && !*reason) outcome = job_due(job, reason, err);
     if (outcome != EVAL_DONE || *reason || !is_timed) return outcome;
