@@ -141,6 +141,7 @@ static bool begin(struct service *service, struct error *err) {
     self->options.keeper.state = service->state;
     self->keeper = keeper_create(&self->options.keeper);
     self->wake = service->kind->first_wake;
+    service_log_start(service);
     const struct journal *journal = keeper_journal(self->keeper, err);
     /* Under `run`, each pass reports a journal that is halted or cannot be read. */
     if (!journal || journal->halt) {

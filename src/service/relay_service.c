@@ -46,7 +46,7 @@ static void on_reorged(void *context, const struct rewound *rewound) {
     listener->reorged(listener->context, rewound);
 }
 
-/* A node fault needs no look here, since the pass meets the same one. */
+/* A fault in asking for the head is left to the pass, which meets the same one. */
 static struct wake step_run(struct service *service, const struct turn *turn, struct error *err) {
     struct relay *relay = &((struct relay_service *)service)->relay;
     if (turn->cause == WOKEN_BY_HEAD) relay->new_block = true;
@@ -82,8 +82,8 @@ static struct wake step_once(struct service *service, const struct turn *turn, s
     return (struct wake){.is_done = true};
 }
 
-static bool log_earlier_work(struct service *service, const struct cursor *cursor,
-                             bool has_from_block, struct error *err) {
+static bool log_beginning(struct service *service, const struct cursor *cursor, bool has_from_block,
+                          struct error *err) {
     struct arena arena = {0};
     struct text_list unclear;
     bool ok = outbox_unclear(service->state, &arena, &unclear, err);
@@ -91,6 +91,7 @@ static bool log_earlier_work(struct service *service, const struct cursor *curso
         log_warning("--from-block is ignored: this relay goes on from its cursor, block %" PRId64,
                     cursor->block);
     if (ok && unclear.count) service_note_resumption(service, text_join(&arena, unclear, ", "));
+    if (ok) service_log_start(service);
     arena_free(&arena);
     return ok;
 }
@@ -109,7 +110,7 @@ static bool begin(struct service *service, struct error *err) {
          !outbox_start(options.outbox, service->state, !cursor.exists, service->setup->clock->stop,
                        self->options->on_delivery, context, err)))
         return false;
-    return log_earlier_work(service, &cursor, options.from_block >= 0, err);
+    return log_beginning(service, &cursor, options.from_block >= 0, err);
 }
 
 static void end(struct service *service) {

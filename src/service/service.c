@@ -62,6 +62,12 @@ static void note_fault(struct service *service, const struct error *fault) {
         handover_lead(&service->handover, service->setup, service->state, fault);
 }
 
+void service_log_start(const struct service *service) {
+    if (service->options.once) return;
+    log_info("the %s has started, %s", service_name(service->key.service),
+             service->key.live ? "live" : "as a dry run");
+}
+
 void service_note_resumption(struct service *service, const char *what) {
     service->resumes = arena_printf(service->setup->arena, "resuming %s", what);
     log_info("%s", service->resumes);
@@ -152,9 +158,6 @@ static bool lead(struct service *service, struct state *state, struct error *err
     monitor_lead(&service->monitor, state);
     note_fault(service, NULL);
     service->state = state;
-    if (!service->options.once)
-        log_info("the %s has started, %s", service_name(service->key.service),
-                 service->key.live ? "live" : "as a dry run");
 
     struct heads *heads = heads_create(service->setup->rpc, &service->options.heads);
     bool ok = service->kind->begin(service, err) && run_loop(service, heads, err);

@@ -80,6 +80,8 @@ MUST_USE bool service_run(struct service *service, struct error *err);
 
 int64_t service_now_ms(const struct service *service);
 int64_t service_wall_ms(const struct service *service);
+/* Under `run`, once `begin` can no longer fail. */
+void service_log_start(const struct service *service);
 /* Logs what an earlier leader left unfinished. */
 void service_note_resumption(struct service *service, const char *what);
 /* Keeps the start, and what it resumes, in the store's history, unless that is done. Call it once
