@@ -54,6 +54,7 @@ test-tools: node_modules/.package-lock.json
 test: lint unit fuzz-short e2e
 
 lint: test-tools lint-c
+	node scripts/check-layers.mjs
 	clang-format$(LLVM) --dry-run --Werror $(C_FILES)
 	tests/hosts/musl
 	npm run --silent lint
