@@ -60,6 +60,15 @@ bool text_starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_mentions(const char *text, const char *phrases) {
+    for (size_t size; *phrases; phrases += size + (phrases[size] == '|')) {
+        size = strcspn(phrases, "|");
+        for (const char *at = text; *at; at++)
+            if (strncasecmp(at, phrases, size) == 0) return true;
+    }
+    return false;
+}
+
 bool text_is_link(const char *text) {
     return text_starts_with(text, "https://") || text_starts_with(text, "http://");
 }

@@ -16,6 +16,8 @@ char *text_printable(struct arena *arena, const char *text);
 char *text_valid(struct arena *arena, const char *text);
 
 bool text_starts_with(const char *text, const char *prefix);
+/* Whether it holds any of the phrases, which are separated by "|", in any letter case. */
+bool text_mentions(const char *text, const char *phrases);
 /* Whether it starts with http:// or https://. */
 bool text_is_link(const char *text);
 

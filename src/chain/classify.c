@@ -122,20 +122,10 @@ static enum method_kind kind_of(const char *method) {
     return runs_code ? FOR_EVM : FOR_OTHER;
 }
 
-static bool holds_any(const char *lower_message, const char *texts) {
-    size_t message_size = strlen(lower_message);
-    for (size_t size;; texts += size + 1) {
-        size = strcspn(texts, "|");
-        if (memmem(lower_message, message_size, texts, size)) return true;
-        if (!texts[size]) return false;
-    }
-}
-
-static enum rpc_status status_of(struct arena *arena, enum method_kind kind, const char *message,
-                                 int code) {
-    const char *lower = text_lower(arena, message);
+static enum rpc_status status_of(enum method_kind kind, const char *message, int code) {
     for (size_t i = 0; i < COUNT_OF(RULES); i++)
-        if (RULES[i].methods & kind && holds_any(lower, RULES[i].texts)) return RULES[i].status;
+        if (RULES[i].methods & kind && text_mentions(message, RULES[i].texts))
+            return RULES[i].status;
     for (size_t i = 0; i < COUNT_OF(CODES); i++)
         if (CODES[i].methods & kind && CODES[i].code == code) return CODES[i].status;
     return RPC_UNKNOWN;
@@ -183,7 +173,7 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
     if (detail && !has_bytes && !strstr(text, detail))
         text = arena_printf(arena, "%s: %s", text, detail);
     call->message = classify_message(arena, text);
-    call->status = status_of(arena, kind, call->message, number);
+    call->status = status_of(kind, call->message, number);
     /* EthereumJS gives a revert's code to every failure of the EVM. */
     bool has_code = number == CODE_REVERT && call->status != RPC_EXECUTION_FAILED;
     if (kind == FOR_EVM && (call->revert.size || has_code)) call->status = RPC_REVERT;
@@ -195,19 +185,12 @@ void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *err
 }
 
 bool classify_is_pruned_state(const struct rpc_call *call) {
-    static const char *const TEXTS[] = {"missing trie node",
-                                        "historical state",
-                                        "state unavailable",
-                                        "no state available",
-                                        "state not available",
-                                        "state is not available",
-                                        "prun",
-                                        "archive",
-                                        "blockoutofrange"};
+    static const char TEXTS[] =
+        "missing trie node|historical state|state unavailable|no state available|"
+        "state not available|state is not available|prun|archive|blockoutofrange";
     bool has_run = call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED;
     if (!call->message || has_run || strcmp(call->method, "eth_call") != 0) return false;
-    for (size_t i = 0; i < COUNT_OF(TEXTS); i++)
-        if (strcasestr(call->message, TEXTS[i])) return true;
+    if (text_mentions(call->message, TEXTS)) return true;
     return strcmp(call->message, "Internal error") == 0; /* Besu says no more. */
 }
 
@@ -219,19 +202,17 @@ bool classify_is_tip_floor(wei *stated, const struct rpc_call *send) {
     static const char *const BEFORE_AMOUNT[] = {"minimum needed ", "required priority fee "};
     if (send->status != RPC_UNDERPRICED) return false;
     struct arena arena = {0};
-    const char *lower = text_lower(&arena, send->message);
-    bool is_floor =
-        !holds_any(lower, "replac|ownnonce|base fee|basefee|maxfeepergas|higher priority");
     *stated = 0;
     for (size_t i = 0; i < COUNT_OF(BEFORE_AMOUNT); i++) {
-        const char *found = strstr(lower, BEFORE_AMOUNT[i]);
+        const char *found = strcasestr(send->message, BEFORE_AMOUNT[i]);
         if (!found) continue;
         found += strlen(BEFORE_AMOUNT[i]);
         if (!wei_parse(stated, arena_copy(&arena, found, strspn(found, "0123456789")), UNIT_WEI))
             *stated = 0;
     }
     arena_free(&arena);
-    return is_floor;
+    return !text_mentions(send->message,
+                          "replac|ownnonce|base fee|basefee|maxfeepergas|higher priority");
 }
 
 int64_t classify_backoff_ms(const cJSON *error) {

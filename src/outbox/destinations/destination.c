@@ -130,7 +130,7 @@ struct send_result destination_send(struct destination *destination, struct aren
     destination_pause(destination, 0);
     if (result.outcome != SEND_FAILED && result.outcome != SEND_GONE) return result;
     for (const struct advice *advice = destination->kind->advice; advice->phrases; advice++) {
-        if (!words_mention(result.detail, advice->phrases)) continue;
+        if (!text_mentions(result.detail, advice->phrases)) continue;
         const char *prefix = isupper(*advice->subject) ? destination->source.prefix : "";
         result.detail =
             arena_printf(arena, "check %s%s: %s", prefix, advice->subject, result.detail);

@@ -131,7 +131,7 @@ struct reply exchange(struct destination *destination, struct arena *arena,
 }
 
 bool reply_mentions(const struct reply *reply, const char *phrases) {
-    return words_mention(reply->problem, phrases);
+    return text_mentions(reply->problem, phrases);
 }
 
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id) {

@@ -54,12 +54,3 @@ struct wording wording_fit(struct arena *arena, const struct wording_rules *rule
     if (!wording.fits && post->brief) wording = assemble(arena, rules, post, post->brief, NULL);
     return wording;
 }
-
-bool words_mention(const char *words, const char *phrases) {
-    for (size_t size; *phrases; phrases += size + (phrases[size] == '|')) {
-        size = strcspn(phrases, "|");
-        for (const char *at = words; *at; at++)
-            if (strncasecmp(at, phrases, size) == 0) return true;
-    }
-    return false;
-}

@@ -35,5 +35,3 @@ const char *wording_token(struct arena *arena, const struct post *post);
 const char *wording_digest(struct arena *arena, const char *text, size_t digits);
 /* The part of a marked text that a lookup searches for. */
 const char *wording_marker(struct arena *arena, const char *token);
-/* Whether the words hold any of these phrases, which are separated by "|". */
-bool words_mention(const char *words, const char *phrases);
