@@ -188,6 +188,25 @@ TEST(times_of_services_are_rounded_up) {
     assert_false(service_time_parse(&ms, NULL));
 }
 
+TEST(a_destination_reads_only_the_settings_under_its_prefix) {
+    struct destination_source source = {settings_create(&test_arena), "OTHER_", "OTHER_TO"};
+    struct destination webhook;
+    settings_override(source.settings, "WEBHOOK_URL", "http://127.0.0.1/public");
+    settings_override(source.settings, "OTHER_WEBHOOK_SECRET", "whsec_c2VjcmV0IG9mIHRlc3Rz");
+    assert_fails(destination_open(&webhook, source, "webhook", true, &test_error),
+                 "OTHER_WEBHOOK_URL is not set");
+    destination_close(&webhook);
+
+    settings_override(source.settings, "OTHER_WEBHOOK_URL", "http://127.0.0.1/other");
+    assert_ok(destination_open(&webhook, source, "webhook", true, &test_error));
+    assert_string_equal(webhook.url, "http://127.0.0.1/other");
+    const char *body;
+    struct post post = {.key = "k", .event = "E", .text = "Hello"};
+    assert_true(destination_compose(&webhook, &test_arena, &body, &post, post.key));
+    assert_contains(body, "\"text\":\"Hello\"");
+    destination_close(&webhook);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_unsent_post_goes_out_unless_it_is_withdrawn),
@@ -206,6 +225,7 @@ int main(void) {
         cmocka_unit_test(a_marker_follows_the_key_and_survives_its_reuse),
         cmocka_unit_test(discord_markup_is_escaped_outside_links),
         cmocka_unit_test(times_of_services_are_rounded_up),
+        cmocka_unit_test(a_destination_reads_only_the_settings_under_its_prefix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
