@@ -55,10 +55,8 @@ struct queue {
     struct destination destination;
     pthread_t thread;
     struct queue_report report;
-};
 
-struct worker {
-    struct queue *queue;
+    /* The thread's own. */
     struct gate gate; /* As it was before the current step read the store. */
     struct head_memory memory;
     struct arena arena; /* Lasts until the result is committed. */
@@ -83,60 +81,58 @@ static struct gate read_gate(struct outbox *outbox) {
     return gate;
 }
 
-static const char *name_of(const struct worker *worker) {
-    return worker->queue->destination.kind->name;
+static const char *name_of(const struct queue *queue) {
+    return queue->destination.kind->name;
 }
 
-static void warn_once(struct worker *worker, const char *message) {
-    if (*message && strcmp(message, worker->logged) != 0)
-        log_warning("%s: %s", name_of(worker), message);
-    snprintf(worker->logged, sizeof worker->logged, "%s", message);
+static void warn_once(struct queue *queue, const char *message) {
+    if (*message && strcmp(message, queue->logged) != 0)
+        log_warning("%s: %s", name_of(queue), message);
+    snprintf(queue->logged, sizeof queue->logged, "%s", message);
 }
 
 /* `reason` is NULL if `once` should wait for what follows. */
-static void rest(struct worker *worker, int64_t duration_ms, const struct error *reason) {
-    struct outbox *outbox = worker->queue->outbox;
-    struct queue_report *report = &worker->queue->report;
+static void rest(struct queue *queue, int64_t duration_ms, const struct error *reason) {
+    struct outbox *outbox = queue->outbox;
+    struct queue_report *report = &queue->report;
     int64_t end_ms = clock_steady_ms() + duration_ms;
     pthread_mutex_lock(&outbox->mutex);
-    *report = (struct queue_report){reason != NULL, worker->gate.openings,
+    *report = (struct queue_report){reason != NULL, queue->gate.openings,
                                     reason ? *reason : (struct error){0}};
     pthread_cond_broadcast(&outbox->changed);
-    while (!outbox->gate.stopping && outbox->gate.openings == worker->gate.openings &&
+    while (!outbox->gate.stopping && outbox->gate.openings == queue->gate.openings &&
            clock_steady_ms() < end_ms)
         await_change(outbox, end_ms - clock_steady_ms());
     pthread_mutex_unlock(&outbox->mutex);
 }
 
-static void note_failure(struct worker *worker, enum send_outcome outcome, const char *problem) {
-    struct head_memory *memory = &worker->memory;
+static void note_failure(struct queue *queue, enum send_outcome outcome, const char *problem) {
+    struct head_memory *memory = &queue->memory;
     memory->failures++;
     memory->is_failing = pending_is_failing(outcome, memory->failures);
-    bool has_stated_wait = worker->queue->destination.not_before_ms > clock_wall_ms();
+    bool has_stated_wait = queue->destination.not_before_ms > clock_wall_ms();
     if (outcome != SEND_LIMITED || !has_stated_wait || memory->is_failing)
         memory->retry_at_ms = clock_steady_ms() + pending_backoff_ms(outcome, memory->failures);
     snprintf(memory->problem, sizeof memory->problem, "%s", problem);
 }
 
 /* A lost lead or a reorg may have come between the commit and now. */
-static bool may_send(struct worker *worker) {
-    struct outbox *outbox = worker->queue->outbox;
-    if (state_still_leads(outbox->state))
-        return read_gate(outbox).closings == worker->gate.closings;
-    note_failure(worker, SEND_FAILED, "the lead is in doubt");
+static bool may_send(struct queue *queue) {
+    struct outbox *outbox = queue->outbox;
+    if (state_still_leads(outbox->state)) return read_gate(outbox).closings == queue->gate.closings;
+    note_failure(queue, SEND_FAILED, "the lead is in doubt");
     return false;
 }
 
-static void send_pending(struct worker *worker, const struct step *step) {
-    struct destination *destination = &worker->queue->destination;
-    struct result *result = &worker->result;
+static void send_pending(struct queue *queue, const struct step *step) {
+    struct destination *destination = &queue->destination;
+    struct result *result = &queue->result;
     *result = (struct result){.pending = step->pending};
-    worker->has_result = true;
-    if (!may_send(worker)) return;
+    queue->has_result = true;
+    if (!may_send(queue)) return;
     struct pending sent = pending_after_send(step->pending);
-    struct send_result answer =
-        destination_send(destination, &worker->arena, sent.token, sent.body);
-    struct head_memory *memory = &worker->memory;
+    struct send_result answer = destination_send(destination, &queue->arena, sent.token, sent.body);
+    struct head_memory *memory = &queue->memory;
     memory->last_send_ended_ms = clock_steady_ms();
     memory->finding = FINDING_NONE;
     answer.outcome = pending_weigh_doubt(&memory->doubt, step->is_probe, answer.outcome);
@@ -156,23 +152,23 @@ static void send_pending(struct worker *worker, const struct step *step) {
     }
     result->pending.first_sent_ms = sent.first_sent_ms;
     result->pending.reason = answer.detail;
-    if (answer.outcome != SEND_REFUSED) note_failure(worker, answer.outcome, answer.detail);
+    if (answer.outcome != SEND_REFUSED) note_failure(queue, answer.outcome, answer.detail);
 }
 
-static void look_up(struct worker *worker, const struct step *step) {
-    struct head_memory *memory = &worker->memory;
+static void look_up(struct queue *queue, const struct step *step) {
+    struct head_memory *memory = &queue->memory;
     struct lookup lookup =
-        destination_look_up(&worker->queue->destination, &worker->arena, step->pending.token,
+        destination_look_up(&queue->destination, &queue->arena, step->pending.token,
                             step->pending.first_sent_ms, step->newest_id);
     enum finding finding = FINDING_MISSING;
     switch (lookup.outcome) {
     case LOOKUP_FOUND:
-        worker->result = (struct result){step->pending, lookup.detail};
-        worker->has_result = true;
+        queue->result = (struct result){step->pending, lookup.detail};
+        queue->has_result = true;
         return;
     case LOOKUP_FAILED:
-        note_failure(worker, SEND_UNCLEAR,
-                     arena_printf(&worker->arena, "cannot look a post up: %s", lookup.detail));
+        note_failure(queue, SEND_UNCLEAR,
+                     arena_printf(&queue->arena, "cannot look a post up: %s", lookup.detail));
         return;
     case LOOKUP_UNREADABLE: finding = FINDING_UNREADABLE; break;
     case LOOKUP_MISSING: break;
@@ -181,97 +177,97 @@ static void look_up(struct worker *worker, const struct step *step) {
     snprintf(memory->lookup_problem, sizeof memory->lookup_problem, "%s", lookup.detail);
 }
 
-static void wait_out(struct worker *worker, const struct step *step) {
-    const struct head_memory *memory = &worker->memory;
-    warn_once(worker, memory->problem);
+static void wait_out(struct queue *queue, const struct step *step) {
+    const struct head_memory *memory = &queue->memory;
+    warn_once(queue, memory->problem);
     struct error reason = {0};
     if (memory->is_failing)
-        error_set(&reason, ERROR_FAULT, "%s: post %s is not delivered yet: %s", name_of(worker),
+        error_set(&reason, ERROR_FAULT, "%s: post %s is not delivered yet: %s", name_of(queue),
                   step->pending.key, memory->problem);
-    rest(worker, step->wait_ms < STORE_POLL_MS ? step->wait_ms : STORE_POLL_MS,
+    rest(queue, step->wait_ms < STORE_POLL_MS ? step->wait_ms : STORE_POLL_MS,
          memory->is_failing || step->kind == STEP_DEFER ? &reason : NULL);
 }
 
-static void await_operator(struct worker *worker, const struct pending *pending) {
-    const char *advice = outbox_held_advice(&worker->arena, name_of(worker), pending->key);
-    const char *message = arena_printf(&worker->arena, "post %s is held (%s). %s", pending->key,
+static void await_operator(struct queue *queue, const struct pending *pending) {
+    const char *advice = outbox_held_advice(&queue->arena, name_of(queue), pending->key);
+    const char *message = arena_printf(&queue->arena, "post %s is held (%s). %s", pending->key,
                                        pending->reason, advice);
-    warn_once(worker, message);
+    warn_once(queue, message);
     struct error reason;
-    error_set(&reason, ERROR_OPERATOR, "%s holds a post. %s", name_of(worker), advice);
-    rest(worker, STORE_POLL_MS, &reason);
+    error_set(&reason, ERROR_OPERATOR, "%s holds a post. %s", name_of(queue), advice);
+    rest(queue, STORE_POLL_MS, &reason);
 }
 
-static void report_delivery(struct worker *worker, const struct delivery *delivery) {
-    const struct outbox *outbox = worker->queue->outbox;
+static void report_delivery(struct queue *queue, const struct delivery *delivery) {
+    const struct outbox *outbox = queue->outbox;
     if (delivery->outcome == DELIVERY_PARKED)
         log_warning("%s: post %s is parked (%s). %s", delivery->destination, delivery->key,
                     delivery->detail,
-                    outbox_parked_advice(&worker->arena, delivery->destination, delivery->key));
+                    outbox_parked_advice(&queue->arena, delivery->destination, delivery->key));
     if (delivery->outcome == DELIVERY_SKIPPED)
         log_warning("%s: post %s is skipped (%s)", delivery->destination, delivery->key,
                     delivery->detail);
-    *worker->logged = '\0';
+    *queue->logged = '\0';
     outbox->listener(outbox->context, delivery);
 }
 
-static void carry_out(struct worker *worker, const struct step *step) {
+static void carry_out(struct queue *queue, const struct step *step) {
     switch (step->kind) {
     case STEP_AGAIN: break;
-    case STEP_SEND: send_pending(worker, step); break;
-    case STEP_LOOK_UP: look_up(worker, step); break;
+    case STEP_SEND: send_pending(queue, step); break;
+    case STEP_LOOK_UP: look_up(queue, step); break;
     case STEP_WAIT:
-    case STEP_DEFER: wait_out(worker, step); break;
-    case STEP_AWAIT_OPERATOR: await_operator(worker, &step->pending); break;
-    case STEP_IDLE: rest(worker, IDLE_POLL_MS, &(struct error){0}); break;
+    case STEP_DEFER: wait_out(queue, step); break;
+    case STEP_AWAIT_OPERATOR: await_operator(queue, &step->pending); break;
+    case STEP_IDLE: rest(queue, IDLE_POLL_MS, &(struct error){0}); break;
     }
 }
 
 /* A queue that was at rest and has work again is waited for, unless it only tries once more. */
-static void report_busy(struct worker *worker) {
-    pthread_mutex_lock(&worker->queue->outbox->mutex);
-    worker->queue->report.at_rest &= worker->memory.is_failing;
-    pthread_mutex_unlock(&worker->queue->outbox->mutex);
+static void report_busy(struct queue *queue) {
+    pthread_mutex_lock(&queue->outbox->mutex);
+    queue->report.at_rest &= queue->memory.is_failing;
+    pthread_mutex_unlock(&queue->outbox->mutex);
 }
 
-static void turn(struct worker *worker) {
-    struct outbox *outbox = worker->queue->outbox;
+static void turn(struct queue *queue) {
+    struct outbox *outbox = queue->outbox;
     struct step_input input = {
         .state = outbox->state,
-        .queue = {outbox->state, name_of(worker)},
-        .destination = &worker->queue->destination,
+        .queue = {outbox->state, name_of(queue)},
+        .destination = &queue->destination,
         .settle_ms = outbox->settle_ms,
-        .first_head = worker->gate.first_head,
-        .result = worker->has_result ? &worker->result : NULL,
-        .may_advance = worker->gate.open && !worker->gate.stopping && !stop_requested(outbox->stop),
+        .first_head = queue->gate.first_head,
+        .result = queue->has_result ? &queue->result : NULL,
+        .may_advance = queue->gate.open && !queue->gate.stopping && !stop_requested(outbox->stop),
     };
     struct arena scratch = {0};
     struct step step;
     struct error err = {0};
-    if (!step_take(&worker->memory, &scratch, &step, &input, &err)) {
+    if (!step_take(&queue->memory, &scratch, &step, &input, &err)) {
         arena_free(&scratch);
-        warn_once(worker, err.message);
-        rest(worker, STORE_POLL_MS, &err);
+        warn_once(queue, err.message);
+        rest(queue, STORE_POLL_MS, &err);
         return;
     }
-    for (size_t i = 0; i < step.delivery_count; i++) report_delivery(worker, &step.deliveries[i]);
+    for (size_t i = 0; i < step.delivery_count; i++) report_delivery(queue, &step.deliveries[i]);
     /* The result is committed, and the next one will point into this step. */
-    worker->has_result = false;
-    arena_free(&worker->arena);
-    worker->arena = scratch;
+    queue->has_result = false;
+    arena_free(&queue->arena);
+    queue->arena = scratch;
     if (step.kind == STEP_AGAIN || step.kind == STEP_SEND || step.kind == STEP_LOOK_UP)
-        report_busy(worker);
-    carry_out(worker, &step);
+        report_busy(queue);
+    carry_out(queue, &step);
 }
 
 /* A queue's thread. */
-static void *queue_run(void *queue) {
-    struct worker worker = {.queue = queue};
+static void *queue_run(void *argument) {
+    struct queue *queue = argument;
     do {
-        worker.gate = read_gate(worker.queue->outbox);
-        turn(&worker);
-    } while (!worker.gate.stopping);
-    arena_free(&worker.arena);
+        queue->gate = read_gate(queue->outbox);
+        turn(queue);
+    } while (!queue->gate.stopping);
+    arena_free(&queue->arena);
     return NULL;
 }
 
@@ -281,7 +277,6 @@ static bool add_queue(struct outbox *outbox, struct settings *settings, const ch
         if (strcasecmp(outbox->names.items[i], name) == 0)
             return failure(err, ERROR_USAGE, "PUBLISH_TO names %s twice", name);
     struct queue *queue = &outbox->queues[outbox->names.count];
-    queue->outbox = outbox;
     struct destination_source source = {settings, .prefix = "", .list = "PUBLISH_TO"};
     if (!destination_open(&queue->destination, source, name, publishing, err)) {
         destination_close(&queue->destination);
@@ -388,7 +383,7 @@ bool outbox_start(struct outbox *outbox, struct state *state, bool is_first_star
     outbox->gate = (struct gate){0};
     for (; outbox->thread_count < outbox->names.count; outbox->thread_count++) {
         struct queue *queue = &outbox->queues[outbox->thread_count];
-        queue->report = (struct queue_report){0};
+        *queue = (struct queue){outbox, .destination = queue->destination};
         int code = pthread_create(&queue->thread, NULL, queue_run, queue);
         if (code == 0) continue;
         outbox_stop(outbox);

@@ -1,4 +1,6 @@
-/* Delivers stored posts: each destination has its own queue, in chain order, and its own thread. */
+/* Delivers stored posts. Each destination has its own queue, in the posts' order, and its own
+ * thread, which commits to a step (step.h), carries it out, and commits the result with the next.
+ */
 #pragma once
 
 #include "base/stop.h"

@@ -253,7 +253,8 @@ static enum contracts identify_at(struct relay *relay, const struct header *bloc
     struct reader *reader = reader_create(&relay->scratch, relay->options.rpc, block);
     relay->viewed = *block;
     if (!follow_deployment(relay, reader, err))
-        return reader_met_pruned_state(reader) ? CONTRACTS_STATE_PRUNED : CONTRACTS_UNKNOWN;
+        return err->kind == ERROR_FAULT && reader_met_pruned_state(reader) ? CONTRACTS_STATE_PRUNED
+                                                                           : CONTRACTS_UNKNOWN;
     relay->checked_at = block->hash;
     return CONTRACTS_FINAL;
 }

@@ -19,8 +19,7 @@ struct relay_health {
     int64_t child_count;
     int64_t halt_id; /* 0 unless halted. */
     bool accepted;
-    const char
-        *broken_link; /* One that the relay goes on with, or NULL. Lasts until the next pass. */
+    const char *broken_link; /* One that it goes on with, or NULL; lasts until the next pass. */
 };
 
 /* All are called on the thread of relay_pass, after the commit that they tell of. */

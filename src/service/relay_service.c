@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "monitor/relay_monitor.h"
 #include "outbox/operator.h"
-#include "relay/restore.h"
+#include "relay/resolve.h"
 
 enum { POLLS_BETWEEN_PASSES_MAX = 5 };
 
@@ -106,7 +106,7 @@ static bool begin(struct service *service, struct error *err) {
     struct cursor cursor;
     if (!cursor_load(service->state, &cursor, RELAY_CONSUMER, err)) return false;
     if (options.outbox &&
-        (!restore_check(service->state, err) ||
+        (!relay_check_restore(service->state, err) ||
          !outbox_start(options.outbox, service->state, !cursor.exists, service->setup->clock->stop,
                        self->options->on_delivery, context, err)))
         return false;
@@ -120,7 +120,7 @@ static void end(struct service *service) {
 }
 
 static bool stand_by(struct service *service, struct state *state, struct error *err) {
-    return !service->key.live || restore_watch(state, err);
+    return !service->key.live || relay_check_restore_as_standby(state, err);
 }
 
 bool relay_service_run(struct setup *setup, const struct relay_service_options *options,
