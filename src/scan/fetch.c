@@ -119,16 +119,21 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
     return true;
 }
 
+/* Whether the part was refused for its many addresses, and the limit is now half of them. */
+static bool learn_address_limit(struct provider *provider, const struct part *part) {
+    size_t limit = part->query.filter.address_count / 2;
+    if (limit == 0 || !call_is_refused(&part->call) || !strcasestr(part->call.message, "addresses"))
+        return false;
+    limit_addresses(provider, limit);
+    return true;
+}
+
 static bool ask_within_address_limit(struct inquiry *inquiry, struct error *err) {
-    for (size_t limit = SIZE_MAX;;) {
-        if (!ask(inquiry, limit_addresses(inquiry->fetch->provider, limit), err)) return false;
-        if (inquiry->part_count == 0) return true;
-        const struct part *widest = &inquiry->parts[0];
-        limit = widest->query.filter.address_count / 2;
-        if (limit == 0 || !call_is_refused(&widest->call) ||
-            !strcasestr(widest->call.message, "addresses"))
-            return true;
-    }
+    struct provider *provider = inquiry->fetch->provider;
+    do {
+        if (!ask(inquiry, limit_addresses(provider, SIZE_MAX), err)) return false;
+    } while (inquiry->part_count > 0 && learn_address_limit(provider, &inquiry->parts[0]));
+    return true;
 }
 
 static void add_doubt(struct inquiry *inquiry, struct doubt doubt) {
@@ -278,7 +283,7 @@ static bool ask_again(struct inquiry *inquiry, struct error *err) {
         /* A backend that lags cuts a reply at any count, which is no cap to remember. */
         if (!fetch->may_lag || count_is_usual_cap(probe->suspect_count))
             return cut_short(fetch, probe->suspect_count, err);
-        fetch->result = PACE_REFUSED;
+        fetch->result = PACE_DOUBTED;
         return failure(err, ERROR_FAULT, "the node left logs out of a reply");
     }
     struct header header;
@@ -315,7 +320,7 @@ static bool check_witnessed(struct fetch *fetch, struct part *part, struct log_l
     if (logs_last_block(part->logs) == part->query.to &&
         part->logs.count <= logs_count_asked(logs, &part->query))
         return true;
-    if (judge_count(fetch, part->raw_count) != TRUNCATION_NONE) fetch->result = PACE_REFUSED;
+    if (judge_count(fetch, part->raw_count) != TRUNCATION_NONE) fetch->result = PACE_DOUBTED;
     return failure(err, ERROR_FAULT,
                    "the node's replies about block %" PRId64
                    " differ; one of its backends may be behind",
@@ -339,6 +344,9 @@ bool fetch_confirm(struct fetch *fetch, struct log_list logs, const struct log_q
         batch_add(fetch, &batch, &parts[i].call);
     }
     if (!batch_send(fetch, batch, err)) return false;
+    for (size_t i = 0; i < count; i++)
+        if (learn_address_limit(fetch->provider, &parts[i]))
+            return fetch_confirm(fetch, logs, query, err);
     for (size_t i = 0; i < count; i++)
         if (!check_witnessed(fetch, &parts[i], logs, err)) return false;
     return true;

@@ -36,6 +36,7 @@ struct pace_request {
 enum pace_result {
     PACE_SERVED,
     PACE_REFUSED,   /* By the provider, or silently cut short. */
+    PACE_DOUBTED,   /* Cut short, or from a backend that lags. Only this range is narrowed. */
     PACE_TOO_LARGE, /* The reply passed bytes_max. */
     PACE_FAILED,    /* For a reason that says nothing about the range. */
 };

@@ -114,6 +114,21 @@ test("a later log waits for the blocks that its query could not cover", async (t
   assert.deepEqual(await scan(), expected);
 });
 
+test("replies that lag do not shorten the doubt, as a limit on ranges would", async (t) => {
+  const board = await startBoard(t, { head: 100 });
+  const { note, expected, scan } = board;
+  note(100);
+  const texts = await scan();
+  for (const block of [102, 104, 110, 136, 138, 140]) note(block);
+  // Replies end after block 102 or 136, which splits the ranges. Only a wide one shows block 110.
+  balance(board, ({ fromBlock, toBlock }) => {
+    if (fromBlock <= 102) return 37;
+    if (toBlock < 136) return 35;
+    return fromBlock > 120 && fromBlock <= 136 ? 3 : 0;
+  });
+  assert.deepEqual([...texts, ...(await scan())], expected);
+});
+
 test("a log that a bloom reveals does not hide an earlier one in a busy block", async (t) => {
   const board = await startBoard(t);
   const { node, note, expected, scan } = board;
@@ -140,6 +155,18 @@ test("a child that was created just before the start is not missed", async (t) =
   board.node.emit(11, [spoke(1, 2)]);
   await board.scan();
   assert.deepEqual(channel.texts, ["Spoke 2"]);
+});
+
+test("a limit on addresses that a new child meets is not taken for one on ranges", async (t) => {
+  const board = await startBoard(t, { env: { PROFILE: NURSERY } });
+  const { node, proxy, scan } = board;
+  await scan();
+  balance(board, () => 0, { addresses: 4 });
+  node.emit(node.head + 30, [1, 2, 3, 4].map(planted));
+  const before = proxy.callsOf("eth_getLogs").length;
+  assert.equal((await scan()).length, 4);
+  const ends = proxy.callsOf("eth_getLogs").map(({ params }) => Number(params[0].toBlock));
+  assert.ok(Math.min(...ends.slice(before)) >= node.head - 1, `${ends}`);
 });
 
 for (const [name, limits, lagMax] of [

@@ -41,6 +41,7 @@ TEST(answers_to_sends) {
                             "ALREADY_EXISTS: already known\n"
                             "transaction already in mempool\n"
                             "already in the mempool\n"
+                            "already in the TxPool\n"
                             "transaction already exists\n"
                             "already have transaction\n"
                             "Transaction with the same hash was already imported.\n"
