@@ -32,7 +32,7 @@ static void expect_sends(enum rpc_status status, const char *lines) {
     expect_all("eth_sendRawTransaction", -32005, status, lines);
 }
 
-TEST(answers_to_sends) {
+TEST(answers_to_a_repeated_send) {
     expect_sends(RPC_KNOWN, "already known\n"
                             "transaction already imported\n"
                             "existing txn with same hash\n"
@@ -46,6 +46,9 @@ TEST(answers_to_sends) {
                             "already have transaction\n"
                             "Transaction with the same hash was already imported.\n"
                             "tx already exists in cache");
+}
+
+TEST(answers_to_sends) {
     expect_sends(RPC_NONCE_LOW, "nonce too low: next nonce 5, tx nonce 4\n"
                                 "OldNonce\n"
                                 "Nonce too low\n"
@@ -334,6 +337,7 @@ TEST(a_least_tip_is_told_from_a_low_replacement) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(answers_to_a_repeated_send),
         cmocka_unit_test(answers_to_sends),
         cmocka_unit_test(codes_decide_where_the_text_does_not),
         cmocka_unit_test(rate_limits_come_before_range_limits),
