@@ -171,6 +171,15 @@ test("a replaced contract needs an acceptance, and its last events are not lost"
   assert.deepEqual(channel.texts, ["Note 1", "Note 2", "Note 4"]);
 });
 
+test("a running relay follows a replaced contract at once, also without a revision", async (t) => {
+  const { node, app } = await startMovingBoard(t);
+  node.emit(12, [noteLog(1, FIRST)]);
+  const run = app.start("relay run --json");
+  await run.waitFor({ type: "post", text: "Note 1" });
+  node.emit(16, [noteLog(2, SECOND)]);
+  await run.waitFor({ type: "post", text: "Note 2" });
+});
+
 test("a node without the final block's state serves, also while a contract is replaced", async (t) => {
   const { node, scan } = await startMovingBoard(t);
   const { view } = node;
