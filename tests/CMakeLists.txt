@@ -38,6 +38,7 @@ foreach(name clock_gettime poll stop_catch_signals
 endforeach()
 target_link_libraries(simulated INTERFACE fixtures)
 target_link_libraries(keeper_simulator_test simulated -Wl,--wrap=keeper_pass)
+target_link_libraries(relay_simulator_test simulated)
 
 # A copy of one source file with a fault put in, which the simulator must catch by the given rule.
 function(add_broken name service source right wrong rule)
@@ -58,3 +59,5 @@ add_broken(broken_gas_test keeper src/evm/gas_probe.c
   "\\(int64_t\\)(used|needed|limit)" "(int64_t)wei_min(\\1, 60000)" "what was simulated")
 add_broken(broken_overdue_test keeper src/keeper/job_rows.c
   "sql_integer\\(status->undone_ms\\)" "sql_integer(0)" "is overdue")
+add_broken(broken_relay_test relay src/outbox/destinations/telegram.c
+  "\\.send = " ".key_lifetime_ms = KEY_LASTS, .send = " "posted twice")

@@ -22,7 +22,7 @@ void sim_refuse(const struct sim_request *request, const char *message) {
     sim_put_error(request->out, -32000, message, (struct bytes){0});
 }
 
-static const struct sim_block *find_block(const struct sim_node *node, const cJSON *reference) {
+const struct sim_block *sim_find_block(const struct sim_node *node, const cJSON *reference) {
     const char *tag = cJSON_GetStringValue(reference);
     const struct sim_block *block = node->view;
     struct hash hash;
@@ -41,7 +41,7 @@ static const struct sim_block *find_block(const struct sim_node *node, const cJS
 }
 
 static void answer_block(const struct sim_request *request) {
-    const struct sim_block *block = find_block(request->node, sim_param(request, 0));
+    const struct sim_block *block = sim_find_block(request->node, sim_param(request, 0));
     struct buffer *out = request->out;
     if (!block) return json_put_raw(out, "result", "null");
     json_open(out, "result", '{');
@@ -50,7 +50,12 @@ static void answer_block(const struct sim_request *request) {
     json_put_hex(out, "hash", BYTES_OF(block->hash.bytes));
     json_put_hex(out, "parentHash", BYTES_OF((block->parent ? block->parent : block)->hash.bytes));
     if (!request->node->chain->legacy) sim_put_quantity(out, "baseFeePerGas", block->base_fee);
+    if (request->node->gives_blooms) sim_put_bloom(out, block);
     json_open(out, "transactions", '[');
+    for (size_t i = 0; i < block->event_count; i++) {
+        struct hash tx = sim_event_tx(block->events[i]);
+        json_put_hex(out, NULL, BYTES_OF(tx.bytes));
+    }
     for (size_t i = 0; i < block->receipt_count; i++) {
         json_open(out, NULL, '{');
         json_put_hex(out, "hash", BYTES_OF(block->receipts[i].tx->hash.bytes));
@@ -62,8 +67,8 @@ static void answer_block(const struct sim_request *request) {
     json_close(out, '}');
 }
 
-static void put_place(struct buffer *out, const struct sim_block *block, const struct hash *tx,
-                      size_t index) {
+void sim_put_place(struct buffer *out, const struct sim_block *block, const struct hash *tx,
+                   size_t index) {
     json_put_hex(out, "transactionHash", BYTES_OF(tx->bytes));
     json_put_hex(out, "blockHash", BYTES_OF(block->hash.bytes));
     sim_put_quantity(out, "blockNumber", block->number);
@@ -74,7 +79,7 @@ static void put_receipt(struct buffer *out, const struct sim_block *block, size_
     const struct sim_receipt *receipt = &block->receipts[index];
     const struct sim_tx *tx = receipt->tx;
     json_open(out, "result", '{');
-    put_place(out, block, &tx->hash, index);
+    sim_put_place(out, block, &tx->hash, index);
     sim_put_quantity(out, "status", receipt->outcome.status == SIM_SUCCEEDED);
     sim_put_quantity(out, "gasUsed", receipt->outcome.gas_used);
     sim_put_quantity(out, "effectiveGasPrice", receipt->price);
@@ -83,7 +88,7 @@ static void put_receipt(struct buffer *out, const struct sim_block *block, size_
         struct hash topic = keccak256(bytes_of_text("Worked()"));
         struct address module = sim_module(tx->call.revision);
         json_open(out, NULL, '{');
-        put_place(out, block, &tx->hash, index);
+        sim_put_place(out, block, &tx->hash, index);
         sim_put_quantity(out, "logIndex", (wei)index);
         json_put_text(out, "address",
                       tx->call.job == SIM_CHORE ? address_text(out->arena, &module) : SIM_CORE);
@@ -157,7 +162,9 @@ static const struct {
     {"eth_gasPrice", answer_price, false},
     {"eth_getBalance", answer_balance, true},
     {"eth_getBlockByNumber", answer_block, false},
+    {"eth_getBlockReceipts", sim_answer_block_receipts, false},
     {"eth_getCode", answer_code, true},
+    {"eth_getLogs", sim_answer_logs, false},
     {"eth_getTransactionCount", answer_nonce, true},
     {"eth_getTransactionReceipt", answer_receipt, false},
     {"eth_maxPriorityFeePerGas", answer_tip, false},
@@ -168,7 +175,7 @@ static void answer(struct sim_request *request, const char *method) {
     for (size_t i = 0; i < COUNT_OF(METHODS); i++) {
         if (strcmp(METHODS[i].name, method) != 0) continue;
         if (METHODS[i].is_at_block &&
-            !(request->block = find_block(request->node, sim_param(request, 1))))
+            !(request->block = sim_find_block(request->node, sim_param(request, 1))))
             return sim_refuse(request, "header not found");
         return METHODS[i].answer(request);
     }
