@@ -47,34 +47,66 @@ static size_t list_targets(struct rpc *rpc, struct endpoint *out[ENDPOINTS_MAX])
     return count;
 }
 
-struct rpc_call rpc_broadcast(struct rpc *rpc, struct arena *arena, struct bytes raw) {
-    struct pool *pool = rpc->pool;
-    struct rpc_call best = {.method = "eth_sendRawTransaction",
-                            .params = arena_printf(arena, "[\"%s\"]", hex_text(arena, raw))};
-    struct endpoint *targets[ENDPOINTS_MAX];
-    size_t listed = list_targets(rpc, targets), count = 0;
-    if (!listed && pool_check(rpc)) listed = list_targets(rpc, targets);
+/* One endpoint's way through the transactions. */
+struct delivery {
+    struct endpoint *endpoint;
+    struct rpc_call *calls;
+    size_t done;
+    size_t size; /* Of the request under way. */
+};
 
+/* Gives each endpoint that has any left its next batch. False if there was none. */
+static bool send_next(struct rpc *rpc, struct arena *arena, struct delivery *deliveries,
+                      size_t delivery_count, size_t count) {
+    struct pool *pool = rpc->pool;
     struct http_request requests[ENDPOINTS_MAX];
-    for (size_t i = 0; i < listed; i++) {
-        if (endpoint_wait_ms(pool, targets[i]) > 0) continue;
-        requests[count] = wire_request(arena, targets[i]->url, pool->options.timeout_ms, &best, 1);
-        requests[count].patience_ms = SEND_PATIENCE_MS;
-        targets[count++] = targets[i];
-    }
-    if (!count) {
-        wire_mark(&best, 1, listed ? RPC_THROTTLED : RPC_NO_ANSWER,
-                  listed ? "the endpoint has asked for a pause"
-                         : "no endpoint has confirmed the chain id");
-        return best;
-    }
     struct http_response responses[ENDPOINTS_MAX];
-    rpc->http->send(rpc->http, arena, responses, requests, count);
-    for (size_t i = 0; i < count; i++) {
-        struct rpc_call answer = best;
-        endpoint_read(pool, targets[i], arena, &answer, 1, &responses[i]);
-        if (i == 0 || rank_of(answer.status) < rank_of(best.status)) best = answer;
+    struct delivery *active[ENDPOINTS_MAX];
+    size_t asked = 0;
+    for (struct delivery *it = deliveries; it < deliveries + delivery_count; it++) {
+        if (it->done == count || endpoint_wait_ms(pool, it->endpoint) > 0) continue;
+        size_t limit = endpoint_batch_limit(pool, it->endpoint);
+        it->size = count - it->done < limit ? count - it->done : limit;
+        requests[asked] = wire_request(arena, it->endpoint->url, pool->options.timeout_ms,
+                                       it->calls + it->done, it->size);
+        requests[asked].patience_ms = SEND_PATIENCE_MS;
+        active[asked++] = it;
     }
-    if (best.message) best.message = without_long_hex(arena, best.message);
+    if (asked) rpc->http->send(rpc->http, arena, responses, requests, asked);
+    for (size_t i = 0; i < asked; i++) {
+        struct delivery *it = active[i];
+        struct wire_verdict verdict =
+            endpoint_read(pool, it->endpoint, arena, it->calls + it->done, it->size, &responses[i]);
+        if (verdict.refused_batch && endpoint_batch_limit(pool, it->endpoint) < it->size) continue;
+        it->done = responses[i].outcome == HTTP_ANSWERED ? it->done + it->size : count;
+    }
+    return asked > 0;
+}
+
+struct rpc_call *rpc_broadcast(struct rpc *rpc, struct arena *arena, const struct bytes *raws,
+                               size_t count) {
+    struct endpoint *targets[ENDPOINTS_MAX];
+    size_t listed = list_targets(rpc, targets);
+    if (!listed && pool_check(rpc)) listed = list_targets(rpc, targets);
+    struct rpc_call *best = ARENA_NEW(arena, struct rpc_call, count);
+    for (size_t i = 0; i < count; i++)
+        best[i] =
+            (struct rpc_call){.method = "eth_sendRawTransaction",
+                              .params = arena_printf(arena, "[\"%s\"]", hex_text(arena, raws[i]))};
+    wire_mark(best, count, listed ? RPC_THROTTLED : RPC_NO_ANSWER,
+              listed ? "the endpoint has asked for a pause, or failed on an earlier transaction"
+                     : "no endpoint has confirmed the chain id");
+
+    struct delivery deliveries[ENDPOINTS_MAX];
+    for (size_t i = 0; i < listed; i++)
+        deliveries[i] =
+            (struct delivery){targets[i], .calls = arena_copy(arena, best, count * sizeof *best)};
+    while (send_next(rpc, arena, deliveries, listed, count)) continue;
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < listed; j++)
+            if (j == 0 || rank_of(deliveries[j].calls[i].status) < rank_of(best[i].status))
+                best[i] = deliveries[j].calls[i];
+        if (best[i].message) best[i].message = without_long_hex(arena, best[i].message);
+    }
     return best;
 }

@@ -33,9 +33,10 @@ MUST_USE bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *c
 MUST_USE bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call,
                       struct error *err);
 
-/* Sends a signed transaction once: to SEND_URL alone if that is set, else to all endpoints at the
- * same time. Gives the most hopeful of the answers. */
-struct rpc_call rpc_broadcast(struct rpc *rpc, struct arena *arena, struct bytes raw);
+/* Sends signed transactions once, in order: to SEND_URL alone if that is set, else to all endpoints
+ * at the same time. Gives for each the most hopeful of the answers. */
+struct rpc_call *rpc_broadcast(struct rpc *rpc, struct arena *arena, const struct bytes *raws,
+                               size_t count);
 bool rpc_sends_privately(const struct rpc *rpc);
 
 /* Asks every endpoint for its chain id and head again, so that one that has drifted or lags is

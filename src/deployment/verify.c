@@ -112,7 +112,10 @@ static enum eval job_step(void *context, struct error *err) {
     struct trial *trial = context;
     const struct action_rules *rules = trial->action->rules;
     enum eval outcome = job_name(trial->job, err);
-    if (outcome == EVAL_DONE) outcome = job_due(trial->job, &trial->why_not, err);
+    bool is_due = false;
+    trial->why_not = NULL;
+    if (outcome == EVAL_DONE) outcome = job_due(trial->job, &is_due, err);
+    if (outcome == EVAL_DONE && !is_due) outcome = job_why_not(trial->job, &trial->why_not);
     /* What a check gives along with its "no" is not meant to be sent. */
     const struct expr *input = rules->call ? rules->call->operands[CALL_ARGUMENTS] : rules->data;
     trial->skipped = trial->why_not && input->needs_node;

@@ -159,8 +159,10 @@ static void settle_vanished(struct job_table *next, const struct job_table *last
             job_table_add(next, old);
             continue;
         }
-        if (is_served && old->was_due && !has_run &&
-            !(action->keys_may_change && pass_on_wait(next, last, &cursors[index], old)))
+        bool has_heir = is_served && !has_run && action->keys_may_change &&
+                        (old->was_due || old->undone_ms) &&
+                        pass_on_wait(next, last, &cursors[index], old);
+        if (is_served && old->was_due && !has_run && !has_heir)
             note(next, (struct job_change){old, CHANGE_MISSED});
         note(next, (struct job_change){old, CHANGE_GONE});
     }

@@ -24,6 +24,7 @@ struct verdict {
     enum job_state state;
     const char *reason;
     bool is_due;               /* For certain, which a failing job may not be. */
+    bool is_chosen;            /* Its call goes out in this pass. */
     bool is_simulated;         /* Else a job that seems due may yet be refused or held back. */
     bool is_unanswered;        /* It fails because the node does. */
     bool hides_jobs;           /* It stands for an action whose jobs could not be listed. */

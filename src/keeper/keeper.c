@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "deployment/deployment.h"
-#include "keeper/plan.h"
+#include "keeper/orders.h"
 #include "sender/wallet.h"
 
 /* What the node has said of its chain and itself. All of it is asked again from time to time. */
@@ -29,11 +29,13 @@ struct keeper {
     struct job_table *jobs; /* The newer of the two; NULL until it is loaded. */
     struct job_counts job_counts;
     bool jobs_are_unsaved;
+    bool has_noted_receipts; /* All that earlier passes have settled. */
 
     /* These last until the next pass. */
     struct arena arena;
     struct scope *scope;
     struct pricing pricing;
+    struct room room;
     struct plan *plan;
     struct keeper_report report;
 };
@@ -120,6 +122,34 @@ static bool check_surroundings(struct keeper *keeper, int64_t now_ms, struct err
     return true;
 }
 
+/* With one place, a job's new call can only replace its old one. With more, the old one could be
+ * mined besides, so it counts until its nonce is closed. */
+static void list_open_calls(struct keeper *keeper, struct plan_inputs *out,
+                            const struct journal *journal) {
+    struct arena *arena = &keeper->arena;
+    int64_t now_ms = keeper->report.round.now_ms;
+    size_t awaited = sender_awaited(keeper->sender);
+    bool has_one_place =
+        awaited <= 1 &&
+        sender_places(keeper->sender, keeper->options.profile->per_block, now_ms) == 1;
+    wei *besides = ARENA_NEW(arena, wei, awaited);
+    wei reserved = journal_reserved(journal, 0, journal->nonce_count, now_ms);
+    struct open_call *calls = NULL;
+    for (size_t place = 0; place < awaited; place++) {
+        const struct open_nonce *nonce = &journal->nonces[place];
+        besides[place] = reserved - journal_reserved(journal, place, place + 1, now_ms);
+        for (size_t i = 0; i < nonce->count; i++) {
+            bool is_newest = i + 1 == nonce->count;
+            if (nonce->attempts[i].kind == ATTEMPT_CALL && (is_newest || !has_one_place))
+                *ARENA_PUSH(arena, calls, out->open_count) =
+                    (struct open_call){attempt_copy(arena, &nonce->attempts[i]), place, is_newest};
+        }
+    }
+    out->open = calls;
+    out->reserved_besides = besides;
+    out->awaited = awaited;
+}
+
 /* Starts the pass's plan anew, at the last known tip. */
 static bool open_plan(struct keeper *keeper, struct error *err) {
     const struct keeper_options *options = &keeper->options;
@@ -142,14 +172,10 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     round->revision = arena_strdup(&keeper->arena, keeper->deployment.identity->revision);
     keeper->scope = scope_create(&keeper->arena, options->profile, keeper->deployment.identity,
                                  round->reader, &options->wallet);
-    const struct attempt *awaited = sender_awaited(keeper->sender);
-    struct job_ref *open = NULL;
-    if (awaited && awaited->kind == ATTEMPT_CALL) {
-        open = ARENA_NEW(&keeper->arena, struct job_ref, 1);
-        *open = job_ref_copy(&keeper->arena, awaited->job);
-    }
-    keeper->plan = plan_create(&(struct plan_inputs){
-        options->profile, keeper->scope, keeper->pricing, &keeper->schedule, keeper->jobs, open});
+    struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
+                                 &keeper->schedule, keeper->jobs,  .room = &keeper->room};
+    list_open_calls(keeper, &inputs, journal);
+    keeper->plan = plan_create(&inputs);
     return true;
 }
 
@@ -165,15 +191,11 @@ static bool complete(struct keeper *keeper, eval_step *step, struct error *err) 
 
 /* The tip arrives with the simulations, which therefore ran at the last one. They stand if the two
  * are close, and the lower is then signed. Else the step runs again at the new tip. */
-static bool decide(struct keeper *keeper, eval_step *step, const struct candidate **out,
-                   struct error *err) {
-    const struct candidate *(*result)(const struct plan *) =
-        step == plan_review ? plan_reviewed : plan_chosen;
+static bool decide(struct keeper *keeper, eval_step *step, struct error *err) {
     if (!complete(keeper, step, err)) return false;
-    *out = result(keeper->plan);
     struct quote *used = &keeper->pricing.quote;
     struct error unknown;
-    if (!plan_has_priced(keeper->plan) ||
+    if (!keeper->plan->has_priced ||
         market_tip(keeper->report.round.reader, &keeper->market.tip, &unknown) != EVAL_DONE)
         return true;
     wei floor = sender_tip_floor(keeper->sender, keeper->report.round.now_ms);
@@ -184,43 +206,7 @@ static bool decide(struct keeper *keeper, eval_step *step, const struct candidat
         if (rise < 0) *used = fresh;
         return true;
     }
-    if (!open_plan(keeper, err) || !complete(keeper, step, err)) return false;
-    *out = result(keeper->plan);
-    return true;
-}
-
-struct trial {
-    const struct pricing *pricing;
-    const struct job *job;
-    wei price;
-    struct offer offer;
-};
-
-static enum eval trial_step(void *context, struct error *err) {
-    struct trial *trial = context;
-    return offer_make(trial->pricing, &trial->offer, trial->job, trial->price, err);
-}
-
-/* The order for a job's call at these fees. To outbid another, it may have to pay more than it was
- * simulated at. It is then simulated again, and false if it no longer holds. */
-static bool make_order(struct keeper *keeper, struct order *out, const struct candidate *candidate,
-                       struct tx_fees fees) {
-    const struct job *job = &candidate->job;
-    struct trial trial = {&keeper->pricing, job, market_price(&keeper->report.head, fees),
-                          *candidate->verdict.offer};
-    const struct offer *offer = &trial.offer;
-    struct error unfit;
-    if (trial.price > offer->price &&
-        (reader_settle(keeper->pricing.reader, trial_step, &trial, &unfit) != EVAL_DONE ||
-         offer->refusal || offer->terms.cap_max < fees.cap))
-        return false;
-    *out = (struct order){{job->action->name, job->name, job_id(job)},
-                          offer->call,
-                          offer->terms.gas_limit,
-                          fees,
-                          offer->prospect.extra_fee,
-                          offer->prospect.bounty};
-    return true;
+    return open_plan(keeper, err) && complete(keeper, step, err);
 }
 
 static enum keeper_status status_after(enum sender_status status, enum keeper_status if_ready) {
@@ -233,27 +219,6 @@ static enum keeper_status status_after(enum sender_status status, enum keeper_st
     return KEEPER_FAILED;
 }
 
-/* KEEPER_IDLE if no job can have the next nonce. */
-static enum keeper_status start_job(struct keeper *keeper, struct error *err) {
-    struct keeper_report *report = &keeper->report;
-    const struct candidate *chosen;
-    if (!decide(keeper, plan_choose, &chosen, err)) return KEEPER_FAILED;
-    report->has_chosen = !sender_awaited(keeper->sender);
-    struct order order;
-    struct tx_fees fees;
-    if (!chosen ||
-        !sender_fees(keeper->sender, &fees, &keeper->pricing.quote,
-                     chosen->verdict.offer->terms.cap_max) ||
-        !make_order(keeper, &order, chosen, fees))
-        return KEEPER_IDLE;
-    enum keeper_status status =
-        keeper->options.signer
-            ? status_after(sender_send(keeper->sender, &report->round, &order, err), KEEPER_SENT)
-            : KEEPER_WOULD_SEND;
-    if (status == KEEPER_SENT || status == KEEPER_WOULD_SEND) report->chosen = &chosen->verdict;
-    return status;
-}
-
 static bool refresh_quote(struct keeper *keeper, struct error *err) {
     if (!market_fetch_tip(keeper->report.round.reader, &keeper->market.tip, err)) return false;
     wei floor = sender_tip_floor(keeper->sender, keeper->report.round.now_ms);
@@ -262,73 +227,76 @@ static bool refresh_quote(struct keeper *keeper, struct error *err) {
     return true;
 }
 
-/* KEEPER_IDLE if it has freed the nonce for another job. */
-static enum keeper_status tend_open_nonce(struct keeper *keeper, bool accepted, struct error *err) {
-    struct sender *sender = keeper->sender;
-    struct round *round = &keeper->report.round;
-    const struct candidate *own = NULL;
-    enum validity validity = accepted ? CALL_STALE : CALL_UNACCEPTED;
-    if (accepted && sender_awaited(sender)->kind == ATTEMPT_CALL) {
-        if (!decide(keeper, plan_review, &own, err)) return KEEPER_FAILED;
-        validity = plan_validity(keeper->plan, sender_awaited(sender));
-    }
-    const struct offer *offer = own ? own->verdict.offer : NULL;
-    if (!offer && !refresh_quote(keeper, err)) return KEEPER_FAILED;
-    struct remedy remedy = sender_remedy(sender, round, validity, &keeper->pricing.quote,
-                                         offer ? offer->terms.cap_max : 0);
-    enum keeper_status other = remedy.yields ? start_job(keeper, err) : KEEPER_IDLE;
-    if (other != KEEPER_IDLE) return other;
+/* Reviews the open nonces, and fills the places after them. */
+static bool make_orders(struct keeper *keeper, struct orders *orders, bool accepted, bool may_start,
+                        struct error *err) {
+    struct keeper_report *report = &keeper->report;
+    size_t awaited = sender_awaited(keeper->sender);
+    if (awaited && accepted && !decide(keeper, plan_review, err)) return false;
+    if (awaited && !keeper->plan->has_priced && !refresh_quote(keeper, err)) return false;
+    *orders = (struct orders){keeper->sender, sender_journal(keeper->sender, err), &report->round,
+                              .pricing = &keeper->pricing};
+    if (!orders->journal) return false;
+    orders_tend(orders, accepted ? keeper->plan : NULL);
 
-    struct order order;
-    enum sender_status status = SENDER_READY;
-    if (remedy.kind == REMEDY_CANCEL)
-        status = sender_cancel(sender, round, remedy.fees, err);
-    else if (remedy.kind == REMEDY_REPLACE && own && make_order(keeper, &order, own, remedy.fees))
-        status = sender_send(sender, round, &order, err);
-    else if (remedy.kind != REMEDY_WAIT)
-        status = sender_resend(sender, round, err);
-    if (status != SENDER_READY || sender_awaited(sender))
-        return status_after(status, KEEPER_PENDING);
-    return open_plan(keeper, err) ? KEEPER_IDLE : KEEPER_FAILED;
+    size_t places =
+        sender_places(keeper->sender, keeper->options.profile->per_block, report->round.now_ms);
+    if (!may_start && places > awaited) places = awaited;
+    keeper->room = orders_room(orders, places);
+    if (accepted && keeper->room.places) {
+        if (!decide(keeper, plan_choose, err)) return false;
+        report->has_chosen = awaited < places;
+        orders_add_chosen(orders, keeper->plan);
+    }
+    return reader_settle(report->round.reader, orders_confirm, orders, err) == EVAL_DONE;
 }
 
 static enum keeper_status act(struct keeper *keeper, bool accepted, bool may_start,
                               struct error *err) {
-    struct sender *sender = keeper->sender;
-    if (sender_has_gap(sender)) {
-        if (!refresh_quote(keeper, err)) return KEEPER_FAILED;
-        struct tx_fees fees =
-            fees_clamp(keeper->pricing.quote.fees, keeper->options.limits.fee_max);
-        return status_after(sender_cancel(sender, &keeper->report.round, fees, err),
-                            KEEPER_PENDING);
+    struct keeper_report *report = &keeper->report;
+    struct orders orders;
+    struct order *list;
+    size_t count, awaited = sender_awaited(keeper->sender);
+    if (!make_orders(keeper, &orders, accepted, may_start, err)) return KEEPER_FAILED;
+    const struct verdict *chosen = orders_list(&orders, &list, &count);
+    if (keeper->options.signer) {
+        enum sender_status status = sender_submit(keeper->sender, &report->round, list, count, err);
+        if (status != SENDER_READY) return status_after(status, KEEPER_FAILED);
     }
-    bool resumes = sender_awaited(sender);
-    enum keeper_status status = resumes ? tend_open_nonce(keeper, accepted, err) : KEEPER_IDLE;
-    if (status != KEEPER_IDLE) return status;
+    report->chosen = chosen;
+    if (chosen) return keeper->options.signer ? KEEPER_SENT : KEEPER_WOULD_SEND;
+    if (sender_awaited(keeper->sender)) return KEEPER_PENDING;
     if (!accepted) return KEEPER_STOPPED;
-    return may_start || resumes ? start_job(keeper, err) : KEEPER_IDLE;
+    if (!awaited) return KEEPER_IDLE;
+    /* A private cancel has freed the nonce. */
+    return open_plan(keeper, err) ? act(keeper, accepted, true, err) : KEEPER_FAILED;
 }
 
-/* A kill can come between a receipt's commit and the states', so the journal's newest counts too.
+/* A kill or a fault can come between the receipts' commit and the states'. Then the journal tells.
  */
-static struct map find_done_jobs(struct keeper *keeper, const struct journal *journal) {
+static bool find_done_jobs(struct keeper *keeper, struct map *out, struct error *err) {
     const struct round *round = &keeper->report.round;
-    struct map done = {.arena = &keeper->arena};
+    *out = (struct map){.arena = &keeper->arena};
     for (size_t i = 0; i < round->settled_count; i++)
         if (round->settled[i].outcome == OUTCOME_SUCCESS)
-            *map_slot(&done, round->settled[i].job.name) = keeper;
-    const struct settlement *newest = journal->newest;
-    const struct job_status *known =
-        newest ? map_get(&keeper->jobs->by_name, newest->job.name) : NULL;
-    /* One that a wrong clock has dated in the future would else end the wait at every pass. */
-    if (known && newest->outcome == OUTCOME_SUCCESS && newest->at_ms > known->since_ms &&
-        newest->at_ms > known->undone_ms && newest->at_ms <= round->now_ms)
-        *map_slot(&done, known->job) = keeper;
-    return done;
+            *map_slot(out, round->settled[i].job.name) = keeper;
+    if (keeper->has_noted_receipts) return true;
+    struct settlement *recent;
+    size_t count;
+    if (!settlements_newest(keeper->options.state, &keeper->arena, &recent, &count,
+                            (int64_t)keeper->options.profile->per_block, err))
+        return false;
+    for (const struct settlement *it = recent; it < recent + count; it++) {
+        const struct job_status *known = map_get(&keeper->jobs->by_name, it->job.name);
+        if (known && it->outcome == OUTCOME_SUCCESS && it->at_ms > known->since_ms &&
+            it->at_ms > known->undone_ms && it->at_ms <= round->now_ms)
+            *map_slot(out, known->job) = keeper;
+    }
+    return true;
 }
 
 static struct verdict verdict_on_open(struct keeper *keeper, const struct attempt *open) {
-    const char *refusal = sender_refusal(keeper->sender);
+    const char *refusal = sender_refusal(keeper->sender, open);
     struct arena *arena = &keeper->arena;
     return (struct verdict){
         .action = profile_action(keeper->options.profile, open->job.action),
@@ -364,7 +332,7 @@ static void report_faults(struct keeper *keeper, const struct verdict *verdicts,
         if (report->failing_jobs++ == 0)
             error_set(&report->job_fault, ERROR_FAULT, "%s: %s", verdict->job, verdict->reason);
     }
-    const char *read_fault = plan_read_fault(keeper->plan);
+    const char *read_fault = keeper->plan->read_fault;
     if (read_fault && !report->failing_jobs)
         error_set(&report->job_fault, ERROR_FAULT, "%s", read_fault);
 }
@@ -375,16 +343,22 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
     const struct journal *journal = sender_journal(keeper->sender, err);
     if (!journal || !complete(keeper, plan_survey, err)) return false;
     const struct profile *profile = keeper->options.profile;
-    struct map done = find_done_jobs(keeper, journal);
-    size_t count;
-    struct verdict *verdicts = plan_verdicts(keeper->plan, &count);
-    struct verdict *summary = plan_summary(keeper->plan);
+    struct map done;
+    size_t count, awaited = sender_awaited(keeper->sender);
+    if (!find_done_jobs(keeper, &done, err)) return false;
+    struct verdict *verdicts = candidates_verdicts(&keeper->plan->candidates, &count, awaited);
+    struct verdict *summary = candidates_summary(&keeper->plan->candidates);
     report->verdicts = summary;
     report_faults(keeper, verdicts, count);
-    const struct attempt *open = sender_awaited(keeper->sender);
-    if (open) verdicts[count] = verdict_on_open(keeper, open);
-    if (open && verdicts[count].action) {
-        if (!report->chosen) summary[verdicts[count].action - profile->actions] = verdicts[count];
+    const struct attempt *open = NULL;
+    for (size_t place = awaited; place-- > 0;) {
+        const struct attempt *last = journal_last(journal, place);
+        if (!last) continue;
+        open = last;
+        verdicts[count] = verdict_on_open(keeper, open);
+        if (!verdicts[count].action) continue;
+        struct verdict *shown = &summary[verdicts[count].action - profile->actions];
+        if (!shown->is_chosen) *shown = verdicts[count];
         count++;
     }
 
@@ -395,7 +369,7 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
                                 report->head.number, report->round.now_ms,
                                 keeper->options.limits.overdue_s, keeper->options.signer});
     keeper->jobs = next;
-    report->jobs_are_new = true;
+    report->jobs_are_new = keeper->has_noted_receipts = true;
     keeper->jobs_are_unsaved =
         !job_rows_save(keeper->options.state, next, &keeper->job_counts, keeper->jobs_are_unsaved,
                        report->head.number, report->round.now_ms, err);
@@ -442,16 +416,19 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     struct deployment *deployment = &keeper->deployment;
     struct error *problem = &report->problem, err;
     enum sender_status prepared = prepare(keeper, &err);
-    if (prepared != SENDER_READY) {
-        *problem = err;
-        return status_after(prepared, KEEPER_FAILED);
-    }
+    if (prepared != SENDER_READY) *problem = err;
+    /* Jobs fall due during a pause too, but a block from before their last runs cannot tell. */
+    const struct journal *journal =
+        prepared == SENDER_PAUSED ? sender_journal(keeper->sender, &err) : NULL;
+    bool is_paused = journal && (!journal->newest || journal->newest->block <= report->head.number);
+    if (prepared != SENDER_READY && !is_paused) return status_after(prepared, KEEPER_FAILED);
     bool was_accepted = deployment->accepted;
     int64_t resolutions = deployment->changes;
     enum standing standing =
         deployment_check(deployment, report->round.reader, keeper->scope, &err);
     bool may_act = standing == STANDING_ACCEPTED ||
                    (standing == STANDING_UNACCEPTED && !keeper->options.signer);
+    if (is_paused && !may_act) return KEEPER_PAUSED;
     if (!may_act) *problem = err;
     if (standing == STANDING_UNKNOWN) return KEEPER_FAILED;
     /* An acceptance may come with last runs. */
@@ -459,9 +436,12 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     bool is_outdated = deployment->accepted != was_accepted || deployment->changes != resolutions ||
                        report->round.settled_count || report->round.reorged_count;
 
-    enum keeper_status status = !is_outdated || open_plan(keeper, &err)
-                                    ? act(keeper, may_act, may_start, &err)
-                                    : KEEPER_FAILED;
+    bool has_opened = !is_outdated || open_plan(keeper, &err);
+    if (is_paused) {
+        if (has_opened) note_job_states(keeper, &err);
+        return KEEPER_PAUSED;
+    }
+    enum keeper_status status = has_opened ? act(keeper, may_act, may_start, &err) : KEEPER_FAILED;
     bool has_ended = status == KEEPER_FAILED || status == KEEPER_PAUSED || status == KEEPER_HALTED;
     if (has_ended) *problem = err;
     if (!problem->kind) *problem = report->round.trouble;
@@ -475,8 +455,10 @@ static void finish_report(struct keeper *keeper) {
     struct keeper_report *report = &keeper->report;
     struct error unreadable; /* The next pass meets it again. */
     const struct journal *journal = sender_journal(keeper->sender, &unreadable);
+    if (!report->jobs_are_new && report->round.settled_count) keeper->has_noted_receipts = false;
     if (journal) {
-        report->open_nonces = sender_open_nonces(keeper->sender, &report->open_since_ms);
+        report->open_nonces = (int64_t)sender_awaited(keeper->sender);
+        report->open_since_ms = sender_open_since_ms(keeper->sender);
         if (!keeper->action_cost && journal->newest) keeper->action_cost = journal->newest->cost;
         report->is_worth_repeating |= sender_can_meet_floor(keeper->sender, &report->round);
     }
@@ -498,6 +480,7 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
                                         int64_t now_ms, bool may_start) {
     struct keeper_report *report = &keeper->report;
     arena_reset(&keeper->arena);
+    keeper->room = (struct room){0};
     *report = (struct keeper_report){
         .head = *head,
         .round = {&keeper->arena, reader_create(&keeper->arena, keeper->options.rpc, head), now_ms,

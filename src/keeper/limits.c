@@ -39,18 +39,6 @@ static const char *gwei(struct arena *arena, wei amount) {
     return wei_text(arena, amount, UNIT_GWEI);
 }
 
-/* Unused gas is free on most chains. So an unproven limit is raised as far as half of the funds
- * allow, which leaves room to raise the fees. */
-static int64_t choose_gas_limit(const struct limits *limits, const struct prospect *prospect,
-                                wei funds, wei ceiling) {
-    wei limit = prospect->gas.limit;
-    if (prospect->gas.is_unproven && limits->chain->billing == BILLING_GAS_USED) {
-        wei cap = wei_max(wei_min(prospect->quote.fees.cap, ceiling), 1);
-        limit = wei_max(limit, (funds - prospect->extra_fee) / 2 / cap);
-    }
-    return (int64_t)wei_min(limit, limits->gas_max);
-}
-
 /* The limits that no lower price could meet. */
 static const char *object_to_call(const struct limits *limits, struct arena *arena,
                                   const struct prospect *prospect, wei ceiling) {
@@ -81,8 +69,9 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
     wei price = wei_min(prospect->quote.price, wei_max(ceiling, prospect->quote.least));
     wei budget = limits->daily_spend_max - prospect->spent;
     struct terms terms = {
-        .gas_limit =
-            choose_gas_limit(limits, prospect, wei_min(budget, prospect->balance), ceiling),
+        .gas_limit = prospect->gas.is_unproven
+                         ? limits->gas_max
+                         : (int64_t)wei_min(prospect->gas.limit, limits->gas_max),
         .objection = object_to_call(limits, arena, prospect, ceiling),
     };
     terms.gas_billed =
@@ -95,11 +84,15 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
                                    : WEI_MAX;
     wei by_budget = price_within(budget, terms.gas_limit, prospect);
     wei by_balance = price_within(prospect->balance, terms.gas_limit, prospect);
-    terms.is_unprofitable =
-        prospect->paid && (price > by_profit || prospect->bounty < limits->bounty_min);
+    terms.is_unprofitable = prospect->paid && price <= by_balance &&
+                            (price > by_profit || prospect->bounty < limits->bounty_min);
     if (terms.objection) return terms;
 
     wei needed = wei_times(price, terms.gas_limit) + prospect->extra_fee;
+    const char *or_else = prospect->gas.is_unproven
+                              ? ". This node cannot prove a lower gas limit than MAX_GAS, but the "
+                                "action's `gas` can give one"
+                              : "";
     if (price > by_fee_max) {
         terms.objection = arena_printf(
             arena, "the fee of %s gwei, with room for a cancel, is over MAX_FEE_GWEI (%s)",
@@ -109,14 +102,14 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
                                        chain_amount(arena, chain, prospect->bounty - terms.cost),
                                        ether(arena, limits->profit_min));
     } else if (price > by_budget) {
-        terms.objection =
-            arena_printf(arena, "it may cost %s, and MAX_DAILY_SPEND_ETH leaves %s",
-                         chain_amount(arena, chain, needed), ether(arena, wei_max(budget, 0)));
+        terms.objection = arena_printf(arena, "it may cost %s, and MAX_DAILY_SPEND_ETH leaves %s%s",
+                                       chain_amount(arena, chain, needed),
+                                       ether(arena, wei_max(budget, 0)), or_else);
     } else if (price > by_balance) {
         terms.lacks_funds = true;
-        terms.objection =
-            arena_printf(arena, "it may cost %s, and the wallet's balance is %s; fund it",
-                         chain_amount(arena, chain, needed), ether(arena, prospect->balance));
+        terms.objection = arena_printf(
+            arena, "it may cost %s, and the wallet's balance is %s; fund it%s",
+            chain_amount(arena, chain, needed), ether(arena, prospect->balance), or_else);
     } else {
         terms.cap_max = wei_min(wei_min(wei_min(by_fee_max, ceiling), by_profit),
                                 wei_min(by_budget, by_balance));

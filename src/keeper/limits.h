@@ -24,7 +24,7 @@ struct gas_need {
     int64_t expected;
     int64_t least;    /* A lower limit may change what the call does. */
     int64_t limit;    /* With a margin. */
-    bool is_unproven; /* Nothing shows that this limit does all the work, so more is safer. */
+    bool is_unproven; /* Nothing shows that this limit does all the work, so it gets MAX_GAS. */
     bool does_less;   /* It succeeds within MAX_GAS, but does not do the same. */
 };
 
@@ -45,7 +45,7 @@ struct terms {
     wei cost;              /* Expected, if it is mined in the next block. */
     wei cap_max;           /* No limit is passed at any price up to this. */
     const char *objection; /* The limit that rules the call out for now, or NULL. */
-    bool is_unprofitable;
+    bool is_unprofitable;  /* And the wallet could pay for it otherwise. */
     bool lacks_funds;
 };
 

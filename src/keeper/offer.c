@@ -128,7 +128,7 @@ static void pay_from_wallet(struct execution *execution, const struct figures *f
     execution->pays_itself = true;
 }
 
-static void apply_limits(const struct pricing *pricing, struct offer *offer,
+static void add_prospect(const struct pricing *pricing, struct offer *offer,
                          const struct action *action, const struct figures *figures, wei bounty) {
     int64_t gas_max = pricing->limits->gas_max;
     struct gas_need gas =
@@ -145,7 +145,13 @@ static void apply_limits(const struct pricing *pricing, struct offer *offer,
         .spent = pricing->spent,
         .balance = figures->balance,
     };
-    offer->terms = limits_apply(pricing->limits, pricing->arena, &offer->prospect);
+}
+
+struct terms offer_terms(const struct pricing *pricing, const struct offer *offer, wei reserved) {
+    struct prospect prospect = offer->prospect;
+    prospect.spent += reserved;
+    prospect.balance = wei_max(prospect.balance - reserved, 0);
+    return limits_apply(pricing->limits, pricing->arena, &prospect);
 }
 
 enum eval offer_make(const struct pricing *pricing, struct offer *out, const struct job *job,
@@ -176,6 +182,6 @@ enum eval offer_make(const struct pricing *pricing, struct offer *out, const str
     if (eval_has_failed(priced)) *err = lacking;
     if (priced == EVAL_DONE && !figures.estimate && !figures.found.used && !action->gas)
         priced = climb_ladder(pricing, &figures.estimate, execution, err);
-    if (priced == EVAL_DONE) apply_limits(pricing, out, action, &figures, simulation.bounty);
+    if (priced == EVAL_DONE) add_prospect(pricing, out, action, &figures, simulation.bounty);
     return priced;
 }

@@ -6,14 +6,19 @@
 #include <time.h>
 
 #include "chain/fee_history.h"
-#include "keeper/plan.h"
+#include "keeper/candidates.h"
 
 /* Every job at the latest block, short of its simulation. */
 struct survey {
     struct header head;
     struct reader *reader;
-    struct plan *plan;
+    struct candidates candidates;
 };
+
+static enum eval explain_all(void *context, struct error *err) {
+    (void)err;
+    return candidates_explain(context) ? EVAL_DONE : EVAL_PENDING;
+}
 
 static bool survey_jobs(struct arena *arena, struct survey *out,
                         const struct preview_options *options, struct error *err) {
@@ -23,13 +28,13 @@ static bool survey_jobs(struct arena *arena, struct survey *out,
     if (!market_fetch_tip(out->reader, &tip, err)) tip = 0;
     reader_set_price(out->reader, market_quote(options->limits.chain, &out->head, tip).price);
     struct schedule schedule = {0};
-    out->plan = plan_create(&(struct plan_inputs){
-        options->profile,
+    out->candidates = (struct candidates){
+        arena, options->profile,
         scope_create(arena, options->profile, options->identity, out->reader, &options->wallet),
-        .pricing = {.arena = arena, .reader = out->reader},
-        .schedule = &schedule,
-    });
-    bool ok = schedule_settle(&schedule, options->store, out->reader, plan_survey, out->plan, err);
+        &schedule, .block = &out->head};
+    candidates_begin(&out->candidates, NULL, 0);
+    bool ok =
+        schedule_settle(&schedule, options->store, out->reader, explain_all, &out->candidates, err);
     schedule_clear(&schedule);
     return ok;
 }
@@ -78,23 +83,26 @@ static bool read_statement(struct arena *arena, struct given_runs *out,
     if (!read_moment(&run, options, &survey->head, text_trim(arena, sign + 1, strlen(sign + 1)),
                      err))
         return false;
-    size_t count, before = out->count;
+    size_t before = out->count;
     struct text_list names = {0};
-    const struct job **jobs = plan_jobs(survey->plan, &count);
-    for (size_t i = 0; i < count; i++) {
-        const struct action *action = jobs[i]->action;
+    const struct candidates *all = &survey->candidates;
+    for (const struct action_jobs *jobs = all->actions; jobs < all->actions_end; jobs++) {
+        const struct action *action = jobs->action;
         if (!action_has_interval(action)) continue;
-        if (!names.count || names.items[names.count - 1] != action->name)
-            text_list_add(arena, &names, action->name);
-        if (strcasecmp(name, action->name) != 0 && strcasecmp(name, jobs[i]->name) != 0) continue;
-        if (action->every.blocks && !run.block)
-            return failure(err, ERROR_USAGE, "%s counts blocks, so give a block's number", name);
-        run.job_id = job_id(jobs[i]);
-        run.text = action->every.blocks
-                       ? arena_printf(arena, "%s in block %" PRId64, jobs[i]->name, run.block)
-                       : arena_printf(arena, "%s at %s", jobs[i]->name,
-                                      clock_text(arena, run.block_time * MS_PER_SECOND));
-        *ARENA_PUSH(arena, out->items, out->count) = run;
+        text_list_add(arena, &names, action->name);
+        for (size_t i = 0; i < jobs->count; i++) {
+            const struct job *job = &jobs->jobs[i].job;
+            if (strcasecmp(name, action->name) != 0 && strcasecmp(name, job->name) != 0) continue;
+            if (action->every.blocks && !run.block)
+                return failure(err, ERROR_USAGE, "%s counts blocks, so give a block's number",
+                               name);
+            run.job_id = job->id;
+            run.text = action->every.blocks
+                           ? arena_printf(arena, "%s in block %" PRId64, job->name, run.block)
+                           : arena_printf(arena, "%s at %s", job->name,
+                                          clock_text(arena, run.block_time * MS_PER_SECOND));
+            *ARENA_PUSH(arena, out->items, out->count) = run;
+        }
     }
     return out->count > before || failure(err, ERROR_USAGE, "no job with `every` is named %s%s",
                                           name, text_suggest(arena, name, names));
@@ -112,9 +120,10 @@ bool preview_read_runs(struct arena *arena, struct given_runs *out,
     return true;
 }
 
-static void find_first_runs(struct arena *arena, struct preview *out, const struct plan *plan) {
+static void find_first_runs(struct arena *arena, struct preview *out,
+                            const struct candidates *candidates) {
     size_t count;
-    const struct verdict *verdicts = plan_verdicts(plan, &count);
+    const struct verdict *verdicts = candidates_verdicts(candidates, &count, 0);
     struct first_run *run = NULL;
     for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
         if (verdict->state != JOB_DUE || !verdict->is_due) continue;
@@ -165,7 +174,7 @@ bool preview_make(struct arena *arena, struct preview *out, const struct preview
     *out = (struct preview){.cancel_max = wei_times(options->limits.fee_max, TX_TRANSFER_GAS)};
     struct survey survey;
     if (!survey_jobs(arena, &survey, options, err)) return false;
-    find_first_runs(arena, out, survey.plan);
+    find_first_runs(arena, out, &survey.candidates);
     struct fee_history fees;
     if (fee_history_fetch(options->rpc, arena, &fees, err))
         check_fees(arena, out, options, &fees);

@@ -8,8 +8,7 @@ static const char *const STATUS_NAMES[] = {
 
 /* A live keeper looks no further than the job that it sends. */
 static bool is_passed_over(const struct keeper_report *report, const struct verdict *verdict) {
-    return verdict->state == JOB_DUE && report->status != KEEPER_WOULD_SEND &&
-           !(report->chosen && report->chosen->action == verdict->action);
+    return verdict->state == JOB_DUE && report->status != KEEPER_WOULD_SEND && !verdict->is_chosen;
 }
 
 static const char *reason_of(const struct keeper_report *report, const struct verdict *verdict) {

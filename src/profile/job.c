@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/map.h"
 #include "profile/rules.h"
 
 enum { KEY_ITEM_BYTES_MAX = 100 };
@@ -25,7 +24,7 @@ static const char *name_of(struct arena *arena, const struct action *action,
 enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err) {
     const struct expr *for_each = action->rules->for_each;
-    struct job single = {action, action->name, action->name, scope, NULL};
+    struct job single = {action, .scope = scope};
     *count = !for_each;
     *out = arena_copy(scope->evaluator.arena, &single, sizeof single);
     if (!for_each) return EVAL_DONE;
@@ -36,46 +35,49 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
     if (list.count > JOBS_MAX)
         return eval_failure(err, "%s has %zu elements, and an action takes at most %d",
                             for_each->text, list.count, JOBS_MAX);
-    struct map seen = {.arena = scope->evaluator.arena};
-    *out = ARENA_NEW(scope->evaluator.arena, struct job, list.count);
-    for (size_t i = 0; i < list.count; i++) {
-        const char *name = name_of(scope->evaluator.arena, action, &list.items[i]);
-        void **first = map_slot(&seen, name);
-        if (*first) continue;
-        *first = &(*out)[*count];
-        (*out)[(*count)++] = (struct job){action, name, name, scope, &list.items[i]};
-    }
+    *out = arena_alloc(frame.arena, list.count * sizeof **out);
+    for (; *count < list.count; ++*count)
+        (*out)[*count] = (struct job){action, scope, .item = &list.items[*count]};
     return EVAL_DONE;
 }
 
+static void set_name(struct job *job, const char *name) {
+    const struct action *action = job->action;
+    job->name = name;
+    job->id = arena_printf(job->scope->evaluator.arena, "%s%s", action->call_digest,
+                           name + strlen(action->name));
+}
+
 enum eval job_name(struct job *job, struct error *err) {
-    const struct expr *expr = job->action->rules->key;
-    if (!expr) return EVAL_DONE;
+    const struct action *action = job->action;
     struct frame frame = frame_of(job);
+    if (!job->item_name) {
+        job->item_name = job->item ? name_of(frame.arena, action, job->item) : action->name;
+        set_name(job, job->item_name);
+    }
+    if (!action->rules->key || job->name != job->item_name) return EVAL_DONE;
     struct value key;
-    enum eval outcome = expr_eval(&frame, &key, expr, err);
-    if (outcome == EVAL_DONE) job->name = name_of(frame.arena, job->action, &key);
+    enum eval outcome = expr_eval(&frame, &key, action->rules->key, err);
+    if (outcome == EVAL_DONE) set_name(job, name_of(frame.arena, action, &key));
     return outcome;
 }
 
-const char *job_id(const struct job *job) {
-    return arena_printf(job->scope->evaluator.arena, "%s%s", job->action->call_digest,
-                        job->name + strlen(job->action->name));
+enum eval job_due(const struct job *job, bool *out, struct error *err) {
+    struct frame frame = frame_of(job);
+    return expr_holds(&frame, out, job->action->rules->when, err);
 }
 
-enum eval job_due(const struct job *job, const char **why_not, struct error *err) {
+enum eval job_why_not(const struct job *job, const char **out) {
     const struct action_rules *rules = job->action->rules;
     struct frame frame = frame_of(job);
-    bool due;
-    *why_not = NULL;
-    enum eval outcome = expr_holds(&frame, &due, rules->when, err);
-    if (outcome != EVAL_DONE || due) return outcome;
     struct rendering reason;
-    outcome = rules->reason ? template_render(&frame, &reason, rules->reason, PRINT_FULL, err)
+    struct error err;
+    enum eval outcome = rules->reason
+                            ? template_render(&frame, &reason, rules->reason, PRINT_FULL, &err)
                             : EVAL_FAILED;
     if (outcome == EVAL_PENDING) return outcome;
-    *why_not = text_printable(
-        frame.arena, outcome == EVAL_DONE ? reason.text : expr_explain(&frame, rules->when));
+    *out = text_printable(frame.arena,
+                          outcome == EVAL_DONE ? reason.text : expr_explain(&frame, rules->when));
     return EVAL_DONE;
 }
 

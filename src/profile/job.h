@@ -5,23 +5,25 @@
 
 struct job {
     const struct action *action;
-    const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
-    const char *item_name; /* The same with the whole item for its key. */
     struct scope *scope;
     const struct value *item;
+    /* These are NULL until job_name. */
+    const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
+    const char *item_name; /* The same with the whole item for its key. */
+    const char *id; /* What its last run is kept under: the call and the key, not the action. */
 };
 
-/* At most JOBS_MAX for one action; elements that repeat count once. */
+/* At most JOBS_MAX for one action. Elements that repeat give jobs of one name. */
 enum { JOBS_MAX = 10000 };
 enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err);
-/* Evaluates the key. Until then, the job goes by its item's name. */
+/* Until its key has been evaluated, the job goes by its item. */
 enum eval job_name(struct job *job, struct error *err);
-/* What its last run is kept under: the call and the key, and not the action's name. */
-const char *job_id(const struct job *job);
 
-/* Evaluates `when`. *why_not is NULL if the job is due. */
-enum eval job_due(const struct job *job, const char **why_not, struct error *err);
+/* Evaluates `when`. */
+enum eval job_due(const struct job *job, bool *out, struct error *err);
+/* Why `when` is false. It never fails. */
+enum eval job_why_not(const struct job *job, const char **out);
 /* Refuses raw calldata whose selector the action does not list. */
 enum eval job_call(const struct job *job, struct evm_call *out, struct error *err);
 

@@ -36,6 +36,26 @@ static bool name_a_job(struct expr_list parts) {
     return parts.count > 0;
 }
 
+static bool looks_like_a_name(const struct expr *part) {
+    static const char *const ENDINGS[] = {".id", "_id", "Id",  "ID",   "ndex",
+                                          "key", "Key", "ash", "ound", "poch"};
+    size_t size = strlen(part->text);
+    for (size_t i = 0; i < COUNT_OF(ENDINGS); i++)
+        if (size >= strlen(ENDINGS[i]) &&
+            strcmp(part->text + size - strlen(ENDINGS[i]), ENDINGS[i]) == 0)
+            return true;
+    return part->type->kind == VALUE_ADDRESS;
+}
+
+/* With a figure in its key, a job would be new in every block: its pending call would be cancelled,
+ * and its failures forgotten. Where no part looks like a name, the first is taken for it. */
+static void drop_figures(struct expr_list *parts) {
+    size_t kept = 0;
+    for (size_t i = 0; i < parts->count; i++)
+        if (looks_like_a_name(parts->items[i])) parts->items[kept++] = parts->items[i];
+    parts->count = kept ? kept : parts->count > 0;
+}
+
 /* Without a `key`, a tuple's job is known by those of its fields that the call uses. */
 static bool infer_key(struct context *context, struct action *action, struct action_rules *rules,
                       const struct document *node) {
@@ -44,10 +64,11 @@ static bool infer_key(struct context *context, struct action *action, struct act
     find_parts(context->arena, &parts, rules->call);
     find_parts(context->arena, &parts, rules->to);
     find_parts(context->arena, &parts, rules->data);
+    action->keys_may_change = rules->for_each->needs_node && !name_a_job(parts);
+    if (action->keys_may_change) drop_figures(&parts);
     if (parts.count == 1) rules->key = parts.items[0];
     if (parts.count > 1 && !(rules->key = expr_list(context, parts.items, parts.count)))
         return false;
-    action->keys_may_change = rules->for_each->needs_node && !name_a_job(parts);
     return !action->keys_may_change || !action_has_interval(action) ||
            document_failure(node, context->err,
                             "%s: `every` must know a job again when the figures in its item have "

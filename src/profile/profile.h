@@ -33,6 +33,7 @@ struct profile {
     struct text_list param_names;
     const struct action *actions;
     size_t action_count;
+    size_t per_block; /* The most calls that are open at once. */
     const struct profile_rules *rules;
 };
 

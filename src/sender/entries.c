@@ -21,6 +21,14 @@ struct job_ref job_ref_copy(struct arena *arena, struct job_ref job) {
                             arena_strdup(arena, job.id)};
 }
 
+struct attempt attempt_copy(struct arena *arena, const struct attempt *attempt) {
+    struct attempt copy = *attempt;
+    copy.job = job_ref_copy(arena, copy.job);
+    copy.tx.call.data.data = arena_copy(arena, copy.tx.call.data.data, copy.tx.call.data.size);
+    copy.raw.data = arena_copy(arena, copy.raw.data, copy.raw.size);
+    return copy;
+}
+
 bool outcome_is_failure(enum outcome outcome) {
     return outcome == OUTCOME_REVERTED || outcome == OUTCOME_NO_EFFECT;
 }

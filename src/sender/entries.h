@@ -63,6 +63,7 @@ const char *attempt_kind_name(enum attempt_kind kind);
 /* A revert, or a call without effect. */
 bool outcome_is_failure(enum outcome outcome);
 const char *outcome_name(enum outcome outcome);
+struct attempt attempt_copy(struct arena *arena, const struct attempt *attempt);
 wei attempt_worst_cost(const struct attempt *attempt);
 
 struct sql_value sql_wei(struct arena *arena, wei amount);

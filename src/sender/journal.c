@@ -43,6 +43,17 @@ static bool load_spending(struct journal *journal, struct error *err) {
     return true;
 }
 
+static void group_by_nonce(struct journal *journal) {
+    int64_t lowest = journal->summary.nonce;
+    if (journal->open_count == 0) return;
+    journal->nonce_count = (size_t)(journal->open[journal->open_count - 1].tx.nonce - lowest) + 1;
+    journal->nonces = ARENA_NEW(&journal->arena, struct open_nonce, journal->nonce_count);
+    for (size_t i = 0; i < journal->open_count; i++) {
+        struct open_nonce *nonce = &journal->nonces[journal->open[i].tx.nonce - lowest];
+        if (nonce->count++ == 0) nonce->attempts = &journal->open[i];
+    }
+}
+
 bool journal_refresh(struct journal *journal, struct error *err) {
     if (journal->fresh) return true;
     struct state *state = journal->state;
@@ -57,9 +68,7 @@ bool journal_refresh(struct journal *journal, struct error *err) {
         !settlements_newest(state, arena, &journal->newest, &settled, 1, err) ||
         !load_spending(journal, err))
         return false;
-    while (journal->current_count < journal->open_count &&
-           journal->open[journal->current_count].tx.nonce == journal->summary.nonce)
-        journal->current_count++;
+    group_by_nonce(journal);
     journal->fresh = true;
     return true;
 }
@@ -68,22 +77,29 @@ void journal_close(struct journal *journal) {
     arena_free(&journal->arena);
 }
 
-const struct attempt *journal_current(const struct journal *journal) {
-    return journal->current_count ? &journal->open[journal->current_count - 1] : NULL;
+const struct attempt *journal_last(const struct journal *journal, size_t place) {
+    const struct open_nonce *nonce = place < journal->nonce_count ? &journal->nonces[place] : NULL;
+    return nonce && nonce->count ? &nonce->attempts[nonce->count - 1] : NULL;
 }
 
 wei journal_spent(const struct journal *journal, int64_t now_ms) {
-    wei spent = budget_spent(journal->spending, journal->spending_count, now_ms), worst = 0;
-    for (size_t i = journal->current_count; i < journal->open_count; i++) {
-        const struct attempt *attempt = &journal->open[i];
-        /* A private call that was reorged away may never return, and must not block for ever. */
-        if (llabs(now_ms - attempt->at_ms) < MS_PER_DAY)
-            worst = wei_max(worst, attempt_worst_cost(attempt));
-        if (i + 1 < journal->open_count && attempt[1].tx.nonce == attempt->tx.nonce) continue;
-        spent += worst;
-        worst = 0;
+    return budget_spent(journal->spending, journal->spending_count, now_ms);
+}
+
+wei journal_reserved(const struct journal *journal, size_t from, size_t to, int64_t now_ms) {
+    wei reserved = 0;
+    for (size_t place = from; place < to && place < journal->nonce_count; place++) {
+        wei worst = 0;
+        for (size_t i = 0; i < journal->nonces[place].count; i++) {
+            const struct attempt *attempt = &journal->nonces[place].attempts[i];
+            /* A private call that was reorged away may never return, and must not block for ever.
+             */
+            if (llabs(now_ms - attempt->at_ms) < MS_PER_DAY)
+                worst = wei_max(worst, attempt_worst_cost(attempt));
+        }
+        reserved += worst;
     }
-    return spent;
+    return reserved;
 }
 
 bool journal_begin(struct journal *journal, enum durability durability, struct error *err) {
@@ -120,15 +136,19 @@ bool journal_commit_summary(struct journal *journal, const struct journal_summar
            journal_refresh(journal, err);
 }
 
-bool journal_add_attempt(struct journal *journal, const struct attempt *attempt,
-                         struct error *err) {
+bool journal_add_attempts(struct journal *journal, const struct attempt *attempts, size_t count,
+                          struct error *err) {
     struct journal_summary summary = journal->summary;
+    bool ok = true;
     if (summary.nonce == NONCE_UNKNOWN) {
-        summary.nonce = attempt->tx.nonce;
-        if (!journal_save_summary(journal, &summary, err)) return false;
+        summary.nonce = attempts->tx.nonce;
+        ok = journal_save_summary(journal, &summary, err);
     }
-    INVARIANT(attempt->tx.nonce == summary.nonce);
-    return attempt_insert(journal->state, &journal->arena, attempt, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        INVARIANT(attempts[i].tx.nonce >= summary.nonce);
+        ok = attempt_insert(journal->state, &journal->arena, &attempts[i], err);
+    }
+    return ok;
 }
 
 static struct spend spend_at(const struct journal *journal, int64_t wall_ms) {
@@ -173,24 +193,27 @@ bool journal_correct_clock(struct journal *journal, int64_t now_ms, struct error
     return journal_end(journal, ok, err) && journal_refresh(journal, err);
 }
 
-bool journal_settle(struct journal *journal, struct settlement *settlement, struct error *err) {
+bool journal_settle(struct journal *journal, struct settlement *settlements, size_t count,
+                    struct error *err) {
     struct journal_summary summary = journal->summary;
-    INVARIANT(settlement->nonce == summary.nonce);
-    summary.nonce++;
+    struct spend spend = spend_at(journal, settlements->at_ms);
+    for (struct settlement *it = settlements; it < settlements + count; it++) {
+        INVARIANT(it->nonce == summary.nonce);
+        summary.nonce++;
+        summary.receipts++;
+        summary.gas_paid += it->cost;
+        summary.bounties += it->bounty;
+        it->peak_before = spend.peak;
+        spend = budget_add(spend, it->cost - it->income);
+        if (it->outcome != OUTCOME_SUCCESS &&
+            !settlement_failures(journal->state, &journal->arena, &it->failures, it->job.id, err))
+            return false;
+        it->failures += outcome_is_failure(it->outcome);
+        if (!settlement_insert(journal->state, &journal->arena, it, err)) return false;
+    }
     summary.paused_ms = 0;
-    summary.receipts++;
-    summary.gas_paid += settlement->cost;
-    summary.bounties += settlement->bounty;
-    struct spend spend = spend_at(journal, settlement->at_ms);
-    settlement->peak_before = spend.peak;
-    if (settlement->outcome != OUTCOME_SUCCESS &&
-        !settlement_failures(journal->state, &journal->arena, &settlement->failures,
-                             settlement->job.id, err))
-        return false;
-    settlement->failures += outcome_is_failure(settlement->outcome);
-    return settlement_insert(journal->state, &journal->arena, settlement, err) &&
-           save_spend(journal, budget_add(spend, settlement->cost - settlement->income), err) &&
-           forget_old_spending(journal, err) && journal_save_summary(journal, &summary, err);
+    return save_spend(journal, spend, err) && forget_old_spending(journal, err) &&
+           journal_save_summary(journal, &summary, err);
 }
 
 bool journal_reopen(struct journal *journal, struct error *err) {

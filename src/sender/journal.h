@@ -21,6 +21,13 @@ struct journal_summary {
     int64_t tip_floor_end_ms;
 };
 
+/* Any of its attempts may be the one that is mined. It has none if a reorg has taken a foreign
+ * transaction away from under the journal's later nonces. */
+struct open_nonce {
+    const struct attempt *attempts;
+    size_t count;
+};
+
 /* Start with `struct journal journal = {.state = state};`. */
 struct journal {
     struct state *state;
@@ -29,11 +36,10 @@ struct journal {
 
     struct journal_summary summary;
     struct halt *halt;
-    /* The attempts at open nonces. There are several such nonces only after a reorg; the first
-     * `current_count` attempts are those at summary.nonce. */
-    struct attempt *open;
+    struct attempt *open; /* All attempts at open nonces. */
     size_t open_count;
-    size_t current_count;
+    struct open_nonce *nonces; /* From summary.nonce on. An index into this is a "place". */
+    size_t nonce_count;
     struct settlement *newest; /* NULL if there is none. */
     struct spend *spending;
     size_t spending_count;
@@ -42,19 +48,21 @@ struct journal {
 MUST_USE bool journal_refresh(struct journal *journal, struct error *err);
 void journal_close(struct journal *journal);
 
-/* The newest attempt at the lowest open nonce, or NULL. */
-const struct attempt *journal_current(const struct journal *journal);
-/* Spending that counts against the daily ceiling, with the worst case of higher open nonces. */
+/* The newest attempt at that place, or NULL. */
+const struct attempt *journal_last(const struct journal *journal, size_t place);
+/* Spending that counts against the daily ceiling. */
 wei journal_spent(const struct journal *journal, int64_t now_ms);
+/* The most that the nonces from place `from` up to, and not including, `to` can cost. */
+wei journal_reserved(const struct journal *journal, size_t from, size_t to, int64_t now_ms);
 
 /* Changes go between these two, or into an operator's transaction. */
 MUST_USE bool journal_begin(struct journal *journal, enum durability durability, struct error *err);
 MUST_USE bool journal_end(struct journal *journal, bool ok, struct error *err);
 
-MUST_USE bool journal_add_attempt(struct journal *journal, const struct attempt *attempt,
-                                  struct error *err);
-/* Closes the lowest open nonce. */
-MUST_USE bool journal_settle(struct journal *journal, struct settlement *settlement,
+MUST_USE bool journal_add_attempts(struct journal *journal, const struct attempt *attempts,
+                                   size_t count, struct error *err);
+/* Closes the lowest open nonces. The settlements share one `at_ms`. */
+MUST_USE bool journal_settle(struct journal *journal, struct settlement *settlements, size_t count,
                              struct error *err);
 /* Takes back the newest settlement, which opens its nonce again. */
 MUST_USE bool journal_reopen(struct journal *journal, struct error *err);

@@ -50,7 +50,7 @@ static struct remedy choose(const struct pending_facts *facts) {
                                .fees = fees_clamp(facts->quote.fees, facts->cap_max)};
     case CALL_CHANGED:
         /* A private endpoint may keep a call beside its replacement. */
-        if (facts->sent_privately || facts->later_nonces_open ||
+        if (facts->sent_privately || facts->job_recurs ||
             !fees_outbid(&fees, last->tx.fees, &facts->quote, facts->cap_max))
             return cancel;
         return (struct remedy){REMEDY_REPLACE, .fees = fees};
@@ -69,7 +69,18 @@ struct remedy pending_remedy(const struct pending_facts *facts) {
                     facts->delivery == DELIVERY_REFUSED;
     bool has_had_its_turn =
         remedy.kind != REMEDY_CANCEL && facts->block - facts->first_block >= PATIENCE_BLOCKS;
-    remedy.yields = age_of(facts) > 0 && !facts->later_nonces_open &&
-                    facts->validity != CALL_UNACCEPTED && ((stays && is_stuck) || has_had_its_turn);
+    remedy.yields = age_of(facts) > 0 && facts->validity != CALL_UNACCEPTED &&
+                    ((stays && is_stuck) || has_had_its_turn);
+    if (facts->last->kind == ATTEMPT_CALL)
+        remedy.cancel_fees = fees_cancel(facts->last->tx.fees, &facts->quote, facts->fee_max);
     return remedy;
+}
+
+size_t pending_make_way(struct remedy *remedies, size_t count) {
+    size_t free_from = count;
+    while (free_from > 0 && remedies[free_from - 1].yields) free_from--;
+    for (struct remedy *remedy = remedies; remedy < remedies + free_from; remedy++)
+        if (remedy->yields && remedy->cancel_fees.cap)
+            *remedy = (struct remedy){REMEDY_CANCEL, .fees = remedy->cancel_fees};
+    return free_from;
 }

@@ -1,4 +1,4 @@
-/* What to do about the open nonce while it is not mined. No I/O. */
+/* What to do about open nonces while they are not mined. No I/O. */
 #pragma once
 
 #include "sender/entries.h"
@@ -27,7 +27,7 @@ struct pending_facts {
     int64_t block;
     enum broadcast_state delivery;
     bool sent_privately;
-    bool later_nonces_open; /* After a reorg. Their calls may be the job's new one. */
+    bool job_recurs; /* At a later nonce, after a reorg. That may be the job's new call. */
     enum validity validity;
     struct quote quote;
     wei tip_floor;
@@ -47,6 +47,10 @@ struct remedy {
     enum remedy_kind kind;
     struct tx_fees fees;
     bool yields; /* It is stuck, so another job's call should take the nonce if one can. */
+    struct tx_fees cancel_fees; /* Zeroed if it is a cancel already. */
 };
 
 struct remedy pending_remedy(const struct pending_facts *facts);
+/* Takes the remedies of all open nonces, and gives the first place that new calls may take. Those
+ * that yield at the end are outbid; one that holds up others is cancelled. */
+size_t pending_make_way(struct remedy *remedies, size_t count);

@@ -60,7 +60,7 @@ static bool check_chain(struct resolution *resolution, struct rpc *rpc, struct a
 
 static bool abandon_current(struct resolution *resolution, bool foreign, int64_t now_ms,
                             struct error *err) {
-    const struct attempt *last = journal_current(&resolution->journal);
+    const struct attempt *last = journal_last(&resolution->journal, 0);
     const struct header *head = reader_block(resolution->reader);
     struct settlement settlement = {
         .nonce = last->tx.nonce,
@@ -73,7 +73,7 @@ static bool abandon_current(struct resolution *resolution, bool foreign, int64_t
         .cost = foreign ? 0 : attempt_worst_cost(last), /* It may have been ours after all. */
         .at_ms = now_ms,
     };
-    return journal_settle(&resolution->journal, &settlement, err);
+    return journal_settle(&resolution->journal, &settlement, 1, err);
 }
 
 static bool move_journal(struct resolution *resolution, int64_t now_ms, struct error *err) {

@@ -1,6 +1,5 @@
 #include "sender/sender.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,20 +9,31 @@
 enum {
     STATED_FLOOR_KEPT_MS = MS_PER_DAY,
     GUESSED_FLOOR_KEPT_MS = MS_PER_HOUR,
+    POOL_LIMIT_KEPT_MS = MS_PER_HOUR,
+};
+
+/* What nodes have answered to the last attempt that was sent at a nonce. */
+struct answer {
+    struct hash hash;
+    enum broadcast_state delivery;
+    char *refusal; /* From malloc; NULL if all is well. */
 };
 
 struct sender {
     struct sender_options options;
     struct journal journal;
     struct tracker tracker;
-    struct hash sent; /* The last attempt sent, and the answers to it: */
-    enum broadcast_state delivery;
-    char refusal[ERROR_MESSAGE_BYTES_MAX];
+    struct answer answers[SENDER_PLACES_MAX]; /* By the nonce's remainder. */
+    size_t pool_limit;                        /* How many of the wallet's a pool has taken. */
+    int64_t pool_limit_end_ms;
 };
 
 static void forget_answers(struct sender *sender) {
     sender->tracker = (struct tracker){sender->options.tracking, .journal = &sender->journal};
-    sender->sent = (struct hash){0};
+    for (struct answer *it = sender->answers; it < sender->answers + SENDER_PLACES_MAX; it++) {
+        free(it->refusal);
+        *it = (struct answer){0};
+    }
 }
 
 struct sender *sender_create(const struct sender_options *options) {
@@ -35,6 +45,7 @@ struct sender *sender_create(const struct sender_options *options) {
 }
 
 void sender_destroy(struct sender *sender) {
+    forget_answers(sender);
     journal_close(&sender->journal);
     free(sender);
 }
@@ -74,26 +85,32 @@ static bool sends_privately(const struct sender *sender) {
     return rpc_sends_privately(sender->options.tracking.rpc);
 }
 
-static enum broadcast_state delivery_of(const struct sender *sender,
-                                        const struct attempt *attempt) {
-    return hash_equal(&sender->sent, &attempt->hash) ? sender->delivery : DELIVERY_UNKNOWN;
+static struct answer answer_to(const struct sender *sender, const struct attempt *attempt) {
+    struct answer answer = sender->answers[attempt->tx.nonce % SENDER_PLACES_MAX];
+    return hash_equal(&answer.hash, &attempt->hash) ? answer : (struct answer){0};
 }
 
-const struct attempt *sender_awaited(const struct sender *sender) {
-    const struct attempt *last = journal_current(&sender->journal);
-    bool is_withdrawn = last && last->kind == ATTEMPT_CANCEL && sends_privately(sender) &&
-                        delivery_of(sender, last) != DELIVERY_UNKNOWN;
-    return is_withdrawn ? NULL : last;
+static bool is_withdrawn(const struct sender *sender, size_t place) {
+    const struct attempt *last = journal_last(&sender->journal, place);
+    return sends_privately(sender) &&
+           (!last ||
+            (last->kind == ATTEMPT_CANCEL && answer_to(sender, last).delivery != DELIVERY_UNKNOWN));
 }
 
-const char *sender_refusal(const struct sender *sender) {
-    const struct attempt *last = journal_current(&sender->journal);
-    return last && hash_equal(&sender->sent, &last->hash) && *sender->refusal ? sender->refusal
-                                                                              : NULL;
+size_t sender_awaited(const struct sender *sender) {
+    size_t count = sender->journal.nonce_count;
+    while (count > 0 && is_withdrawn(sender, count - 1)) count--;
+    return count;
 }
 
-bool sender_has_gap(const struct sender *sender) {
-    return sender->journal.open_count && !sender->journal.current_count && !sends_privately(sender);
+size_t sender_places(const struct sender *sender, size_t wanted, int64_t now_ms) {
+    if (sends_privately(sender)) return 1;
+    bool is_limited = now_ms < sender->pool_limit_end_ms && sender->pool_limit < wanted;
+    return is_limited ? sender->pool_limit : wanted;
+}
+
+const char *sender_refusal(const struct sender *sender, const struct attempt *attempt) {
+    return answer_to(sender, attempt).refusal;
 }
 
 wei sender_tip_floor(const struct sender *sender, int64_t now_ms) {
@@ -103,19 +120,17 @@ wei sender_tip_floor(const struct sender *sender, int64_t now_ms) {
 }
 
 bool sender_can_meet_floor(const struct sender *sender, const struct round *round) {
-    const struct attempt *awaited = sender_awaited(sender);
-    return awaited && round->sent_count && delivery_of(sender, awaited) == DELIVERY_UNDERPRICED &&
-           awaited->tx.fees.tip < sender_tip_floor(sender, round->now_ms);
+    const struct attempt *first = sender_awaited(sender) ? journal_last(&sender->journal, 0) : NULL;
+    return first && round->sent_count &&
+           answer_to(sender, first).delivery == DELIVERY_UNDERPRICED &&
+           first->tx.fees.tip < sender_tip_floor(sender, round->now_ms);
 }
 
-int64_t sender_open_nonces(const struct sender *sender, int64_t *since_ms) {
-    const struct journal *journal = &sender->journal;
-    *since_ms = 0;
-    if (!sender_awaited(sender) && !sender_has_gap(sender)) return 0;
-    const struct attempt *first = journal->open, *last = &journal->open[journal->open_count - 1];
+int64_t sender_open_since_ms(const struct sender *sender) {
+    if (!sender_awaited(sender)) return 0;
     /* A private nonce passes from job to job, and only the last of them waits. */
-    *since_ms = sends_privately(sender) ? last->at_ms : first->at_ms;
-    return last->tx.nonce - first->tx.nonce + 1;
+    const struct attempt *last = journal_last(&sender->journal, sender_awaited(sender) - 1);
+    return (sends_privately(sender) ? last : sender->journal.open)->at_ms;
 }
 
 bool sender_balance(const struct sender *sender, wei *out) {
@@ -123,18 +138,38 @@ bool sender_balance(const struct sender *sender, wei *out) {
     return sender->tracker.has_balance;
 }
 
-struct remedy sender_remedy(const struct sender *sender, const struct round *round,
+static bool recurs_later(const struct journal *journal, const struct attempt *attempt) {
+    for (const struct attempt *it = attempt + 1; it < journal->open + journal->open_count; it++)
+        if (strcmp(it->job.id, attempt->job.id) == 0) return true;
+    return false;
+}
+
+struct remedy sender_remedy(const struct sender *sender, const struct round *round, size_t place,
                             enum validity validity, const struct quote *quote, wei cap_max) {
     const struct journal *journal = &sender->journal;
-    const struct attempt *last = journal_current(journal), *first = last;
-    while (first > journal->open && strcmp(first[-1].job.id, last->job.id) == 0) first--;
-    return pending_remedy(&(struct pending_facts){
+    const struct attempt *last = journal_last(journal, place), *first = last;
+    bool is_beyond = place >= sender_places(sender, SENDER_PLACES_MAX, round->now_ms);
+    if (sends_privately(sender) ? is_withdrawn(sender, place) : is_beyond)
+        return (struct remedy){.kind = REMEDY_WAIT};
+    /* A private call that a reorg has left at a later nonce could be mined besides its job's next.
+     */
+    if (is_beyond && last->kind == ATTEMPT_CALL)
+        return (struct remedy){REMEDY_CANCEL,
+                               .fees = fees_cancel(last->tx.fees, quote, sender->options.fee_max)};
+    /* Only a cancel may fill a gap, as a new call could repeat one at a later nonce. */
+    if (!last)
+        return (struct remedy){REMEDY_CANCEL,
+                               .fees = fees_clamp(quote->fees, sender->options.fee_max)};
+    while (first > journal->nonces[place].attempts && strcmp(first[-1].job.id, last->job.id) == 0)
+        first--;
+    enum broadcast_state delivery = answer_to(sender, last).delivery;
+    struct remedy remedy = pending_remedy(&(struct pending_facts){
         .last = last,
         .first_block = first->block,
         .block = reader_block(round->reader)->number,
-        .delivery = delivery_of(sender, last),
+        .delivery = delivery,
         .sent_privately = sends_privately(sender),
-        .later_nonces_open = journal->open_count > journal->current_count,
+        .job_recurs = validity == CALL_CHANGED && recurs_later(journal, last),
         .validity = validity,
         .quote = *quote,
         .tip_floor = sender_tip_floor(sender, round->now_ms),
@@ -142,14 +177,16 @@ struct remedy sender_remedy(const struct sender *sender, const struct round *rou
         .fee_max = sender->options.fee_max,
         .bump_after_blocks = sender->options.bump_after_blocks,
     });
+    bool is_pooled = delivery == DELIVERY_TAKEN && sender->tracker.pending > last->tx.nonce;
+    if (remedy.kind == REMEDY_RESEND && place > 0 && is_pooled) remedy.kind = REMEDY_WAIT;
+    return remedy;
 }
 
-bool sender_fees(const struct sender *sender, struct tx_fees *out, const struct quote *quote,
-                 wei cap_max) {
-    const struct attempt *awaited = sender_awaited(sender);
+bool sender_fees(const struct sender *sender, struct tx_fees *out, size_t place,
+                 const struct quote *quote, wei cap_max) {
+    const struct attempt *last = journal_last(&sender->journal, place);
     *out = fees_clamp(quote->fees, cap_max);
-    return !awaited || sends_privately(sender) ||
-           fees_outbid(out, awaited->tx.fees, quote, cap_max);
+    return !last || sends_privately(sender) || fees_outbid(out, last->tx.fees, quote, cap_max);
 }
 
 /* Where a pool names no minimum, twice the tip is tried. */
@@ -174,21 +211,8 @@ static enum broadcast_state delivery_after(enum broadcast_state before, enum rpc
     return status > RPC_KNOWN ? DELIVERY_REFUSED : before;
 }
 
-static void broadcast(struct sender *sender, struct round *round, const struct attempt *attempt,
-                      struct rpc_call *reply) {
-    enum broadcast_state before = delivery_of(sender, attempt);
-    *reply = rpc_broadcast(sender->options.tracking.rpc, round->arena, attempt->raw);
-    sender->sent = attempt->hash;
-    sender->delivery = delivery_after(before, reply->status);
-    /* The next round finds the receipt behind a low nonce. After a restart, a private endpoint
-     * may refuse a cancel that it has had before. */
-    bool is_repeated_withdrawal = attempt->at_ms != round->now_ms && sends_privately(sender) &&
-                                  attempt->kind == ATTEMPT_CANCEL && reply->status > RPC_KNOWN;
-    bool is_fine = is_repeated_withdrawal || reply->status == RPC_OK ||
-                   reply->status == RPC_KNOWN || reply->status == RPC_NONCE_LOW ||
-                   (reply->status == RPC_UNDERPRICED && before == DELIVERY_TAKEN);
-    snprintf(sender->refusal, sizeof sender->refusal, "%s", is_fine ? "" : reply->message);
-    if (is_fine) return;
+static void report_trouble(struct round *round, const struct attempt *attempt,
+                           const struct rpc_call *reply, enum broadcast_state before) {
     const char *hash = hash_text(round->arena, &attempt->hash);
     if (reply->status != RPC_UNDERPRICED)
         error_set(&round->trouble, ERROR_FAULT,
@@ -201,80 +225,128 @@ static void broadcast(struct sender *sender, struct round *round, const struct a
                   hash, reply->message);
 }
 
-static enum sender_status after_send(struct sender *sender, const struct round *round, wei tip,
-                                     const struct rpc_call *reply, struct error *err) {
-    bool ok =
-        journal_refresh(&sender->journal, err) && (sender->delivery != DELIVERY_UNDERPRICED ||
-                                                   learn_tip_floor(sender, round, tip, reply, err));
-    return ok ? SENDER_READY : SENDER_FAILED;
+/* Gives the refusal, or NULL if all is well. */
+static const char *note_answer(struct sender *sender, struct round *round,
+                               const struct order *order, const struct attempt *attempt,
+                               const struct rpc_call *reply) {
+    enum broadcast_state before = answer_to(sender, attempt).delivery;
+    enum rpc_status status = reply->status;
+    /* After a restart, a private endpoint may refuse a cancel that it has had before. */
+    bool is_repeated_withdrawal = order->kind == ORDER_RESEND && sends_privately(sender) &&
+                                  attempt->kind == ATTEMPT_CANCEL && status > RPC_KNOWN;
+    /* The next round finds the receipt behind a low nonce. */
+    bool is_fine = is_repeated_withdrawal || status == RPC_OK || status == RPC_KNOWN ||
+                   status == RPC_NONCE_LOW ||
+                   (status == RPC_UNDERPRICED && before == DELIVERY_TAKEN);
+    /* It goes out again once those before it have made room. */
+    bool waits_its_turn = order->place > 0 && (status == RPC_POOL_FULL || status == RPC_NONCE_HIGH);
+    if (waits_its_turn && status == RPC_POOL_FULL &&
+        order->place < sender_places(sender, SENDER_PLACES_MAX, round->now_ms)) {
+        sender->pool_limit = order->place;
+        sender->pool_limit_end_ms = round->now_ms + POOL_LIMIT_KEPT_MS;
+    }
+    struct answer *answer = &sender->answers[attempt->tx.nonce % SENDER_PLACES_MAX];
+    free(answer->refusal);
+    *answer =
+        (struct answer){attempt->hash, waits_its_turn ? before : delivery_after(before, status),
+                        is_fine ? NULL : strdup(reply->message)};
+    if (!is_fine && !waits_its_turn && !round->trouble.kind)
+        report_trouble(round, attempt, reply, before);
+    return is_fine ? NULL : reply->message;
 }
 
-enum sender_status sender_resend(struct sender *sender, struct round *round, struct error *err) {
-    const struct attempt *last = journal_current(&sender->journal);
-    struct rpc_call reply;
-    broadcast(sender, round, last, &reply);
-    return after_send(sender, round, last->tx.fees.tip, &reply, err);
+/* A transfer costs more on some chains. Without an estimate, the call's own gas is plenty. */
+static int64_t cancel_gas(const struct sender *sender, struct round *round,
+                          const struct attempt *cancelled) {
+    const struct address *wallet = &sender->options.tracking.wallet;
+    const struct rpc_call *call =
+        reader_estimate(round->reader, wallet, &(struct evm_call){.to = *wallet});
+    int64_t estimate;
+    struct error unknown;
+    if (!reader_fetch(round->reader, &unknown) || !read_quantity(&estimate, call, &unknown))
+        return cancelled->tx.gas;
+    if (estimate <= TX_TRANSFER_GAS) return TX_TRANSFER_GAS;
+    return (int64_t)wei_min(estimate + estimate / 4, sender->options.gas_max);
 }
 
-static bool commit(struct journal *journal, const struct attempt *attempt, struct error *err) {
+static bool sign_order(struct sender *sender, struct round *round, struct attempt *out,
+                       const struct order *order, int64_t lowest_nonce, struct error *err) {
+    const struct header *head = reader_block(round->reader);
+    const struct attempt *last = journal_last(&sender->journal, order->place);
+    *out = (struct attempt){
+        .kind = ATTEMPT_CALL,
+        .job = order->job,
+        .ordinal = last ? last->ordinal + 1 : 0,
+        .tx = {!head->has_base_fee, sender->options.chain_id, lowest_nonce + (int64_t)order->place,
+               order->gas, order->fees, order->call},
+        .extra_fee = order->extra_fee,
+        .bounty = order->bounty,
+        .block = head->number,
+        .at_ms = round->now_ms,
+    };
+    if (order->kind == ORDER_CANCEL) {
+        const struct attempt *cancelled =
+            last ? last : sender->journal.open; /* Or it fills a gap. */
+        out->kind = ATTEMPT_CANCEL;
+        out->job = job_ref_copy(round->arena, cancelled->job);
+        out->tx.gas = cancel_gas(sender, round, cancelled);
+        out->tx.call = (struct evm_call){.to = sender->options.tracking.wallet};
+        out->extra_fee = cancelled->extra_fee;
+    } else if (sends_privately(sender)) {
+        /* A private endpoint ignores bytes that it has seen, so each call must differ. */
+        out->tx.gas -= out->ordinal % ATTEMPT_GAS_VARIANTS;
+    }
+    if (!signer_sign(sender->options.signer, round->arena, &out->raw, &out->tx, err)) return false;
+    out->hash = keccak256(out->raw);
+    return true;
+}
+
+static bool commit(struct journal *journal, const struct attempt *attempts, size_t count,
+                   struct error *err) {
     bool ok = journal_begin(journal, COMMIT_DURABLE, err) &&
-              journal_end(journal, journal_add_attempt(journal, attempt, err), err);
+              journal_end(journal, journal_add_attempts(journal, attempts, count, err), err);
     return ok || failure_in(err, "%s", "nothing was sent, as the journal cannot be written");
 }
 
-static enum sender_status sign_commit_send(struct sender *sender, struct round *round,
-                                           struct attempt *attempt, struct error *err) {
-    const struct header *head = reader_block(round->reader);
-    struct tx *tx = &attempt->tx;
-    enum sender_status status = tracker_next_nonce(&sender->tracker, round, &tx->nonce, err);
+static bool broadcast(struct sender *sender, struct round *round, const struct order *orders,
+                      const struct attempt *const *attempts, size_t count, struct error *err) {
+    struct bytes *raws = ARENA_NEW(round->arena, struct bytes, count);
+    for (size_t i = 0; i < count; i++) raws[i] = attempts[i]->raw;
+    const struct rpc_call *replies =
+        rpc_broadcast(sender->options.tracking.rpc, round->arena, raws, count);
+    const struct rpc_call *underpriced = NULL;
+    wei refused_tip = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *refusal = note_answer(sender, round, &orders[i], attempts[i], &replies[i]);
+        if (orders[i].kind != ORDER_RESEND)
+            *ARENA_PUSH(round->arena, round->sent, round->sent_count) =
+                (struct sent){*attempts[i], refusal};
+        if (underpriced || answer_to(sender, attempts[i]).delivery != DELIVERY_UNDERPRICED)
+            continue;
+        underpriced = &replies[i];
+        refused_tip = attempts[i]->tx.fees.tip;
+    }
+    return journal_refresh(&sender->journal, err) &&
+           (!underpriced || learn_tip_floor(sender, round, refused_tip, underpriced, err));
+}
+
+enum sender_status sender_submit(struct sender *sender, struct round *round,
+                                 const struct order *orders, size_t count, struct error *err) {
+    if (count == 0) return SENDER_READY;
+    int64_t lowest_nonce;
+    enum sender_status status = tracker_next_nonce(&sender->tracker, round, &lowest_nonce, err);
     if (status != SENDER_READY) return status;
-    const struct attempt *last = journal_current(&sender->journal);
-    attempt->ordinal = last ? last->ordinal + 1 : 0;
-    attempt->block = head->number;
-    attempt->at_ms = round->now_ms;
-    tx->legacy = !head->has_base_fee;
-    tx->chain_id = sender->options.chain_id;
-    /* A private endpoint ignores bytes that it has seen, so each call must differ. */
-    if (sends_privately(sender) && attempt->kind == ATTEMPT_CALL)
-        tx->gas -= attempt->ordinal % ATTEMPT_GAS_VARIANTS;
-    if (!signer_sign(sender->options.signer, round->arena, &attempt->raw, tx, err))
-        return SENDER_FAILED;
-    attempt->hash = keccak256(attempt->raw);
-
-    struct rpc_call reply;
-    if (!commit(&sender->journal, attempt, err)) return SENDER_FAILED;
-    broadcast(sender, round, attempt, &reply);
-    *ARENA_PUSH(round->arena, round->sent, round->sent_count) =
-        (struct sent){*attempt, *sender->refusal ? reply.message : NULL};
-    return after_send(sender, round, tx->fees.tip, &reply, err);
-}
-
-enum sender_status sender_send(struct sender *sender, struct round *round,
-                               const struct order *order, struct error *err) {
-    struct attempt attempt = {.kind = ATTEMPT_CALL,
-                              .job = order->job,
-                              .tx = {.gas = order->gas, .fees = order->fees, .call = order->call},
-                              .extra_fee = order->extra_fee,
-                              .bounty = order->bounty};
-    return sign_commit_send(sender, round, &attempt, err);
-}
-
-enum sender_status sender_cancel(struct sender *sender, struct round *round, struct tx_fees fees,
-                                 struct error *err) {
-    const struct address *wallet = &sender->options.tracking.wallet;
-    const struct attempt *last = journal_current(&sender->journal);
-    if (!last) last = sender->journal.open; /* It fills a gap. */
-    struct attempt attempt = {.kind = ATTEMPT_CANCEL,
-                              .job = job_ref_copy(round->arena, last->job),
-                              .tx = {.gas = last->tx.gas, .fees = fees, .call = {.to = *wallet}},
-                              .extra_fee = last->extra_fee};
-    /* A transfer costs more on some chains. Without an estimate, the call's own gas is plenty. */
-    const struct rpc_call *call = reader_estimate(round->reader, wallet, &attempt.tx.call);
-    int64_t estimate;
-    struct error unknown;
-    if (reader_fetch(round->reader, &unknown) && read_quantity(&estimate, call, &unknown))
-        attempt.tx.gas = estimate <= TX_TRANSFER_GAS
-                             ? TX_TRANSFER_GAS
-                             : (int64_t)wei_min(estimate + estimate / 4, sender->options.gas_max);
-    return sign_commit_send(sender, round, &attempt, err);
+    const struct attempt **attempts = ARENA_NEW(round->arena, const struct attempt *, count);
+    struct attempt *fresh = ARENA_NEW(round->arena, struct attempt, count);
+    size_t fresh_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        bool is_fresh = orders[i].kind != ORDER_RESEND;
+        attempts[i] =
+            is_fresh ? &fresh[fresh_count] : journal_last(&sender->journal, orders[i].place);
+        if (is_fresh &&
+            !sign_order(sender, round, &fresh[fresh_count++], &orders[i], lowest_nonce, err))
+            return SENDER_FAILED;
+    }
+    if (fresh_count && !commit(&sender->journal, fresh, fresh_count, err)) return SENDER_FAILED;
+    return broadcast(sender, round, orders, attempts, count, err) ? SENDER_READY : SENDER_FAILED;
 }

@@ -73,13 +73,15 @@ struct winner {
     const struct attempt *attempt; /* NULL if there is none yet. */
     struct receipt *receipt;
     struct header block;
+    bool is_paid_unseen;
 };
 
 /* The newest attempt is the likeliest, and its receipt has been asked for ahead. */
 static bool find_winner(struct round *round, struct reader *reader, struct winner *out,
-                        const struct attempt *attempts, size_t count, struct error *err) {
+                        struct open_nonce nonce, struct error *err) {
+    const struct attempt *attempts = nonce.attempts;
     *out = (struct winner){0};
-    for (size_t left = count; left > 0; left--) {
+    for (size_t left = nonce.count; left > 0; left--) {
         const struct attempt *attempt = &attempts[left - 1];
         const struct rpc_call *call = wallet_ask_receipt(reader, round->arena, &attempt->hash);
         for (size_t i = 0; call->status == RPC_PENDING && i < left; i++)
@@ -114,27 +116,36 @@ static bool fetch_balance(struct tracker *tracker, struct round *round, wei *out
     return true;
 }
 
-/* Without an event, the balance shows what arrived. More than the simulation promised is someone's
- * gift, and the promise alone never offsets spending. */
-static bool measure_bounty(struct tracker *tracker, struct round *round,
-                           struct settlement *settlement, const struct header *block,
-                           struct error *err) {
-    const struct journal *journal = tracker->journal;
+/* Without an event, the balance shows what arrived. More than the simulations promised is someone's
+ * gift, and a promise alone never offsets spending. The settlements are those of one block. */
+static bool measure_bounties(struct tracker *tracker, struct round *round,
+                             struct settlement *settlements, const struct winner *winners,
+                             size_t count, bool are_all, struct error *err) {
+    const struct header *block = &winners->block;
     struct header parent = {.number = block->number - 1, .hash = block->parent};
-    wei before, after;
+    wei arrived = 0, before, after;
+    bool is_needed = false;
+    for (size_t i = 0; i < count; i++) {
+        arrived += settlements[i].cost - settlements[i].income;
+        is_needed |= winners[i].is_paid_unseen;
+    }
+    if (!is_needed) return true;
     if (!fetch_balance(tracker, round, &before, &parent, err) ||
         !fetch_balance(tracker, round, &after, block, err))
         return false;
     if (before < 0 || after < 0) return true;
-    settlement->income = wei_min(wei_max(after - before + settlement->cost, 0), settlement->bounty);
-    bool may_share_block = journal->open_count > journal->current_count ||
-                           (journal->newest && journal->newest->block == block->number);
-    if (!may_share_block) settlement->bounty = settlement->income;
+    arrived += after - before;
+    for (size_t i = 0; i < count; i++) {
+        if (!winners[i].is_paid_unseen) continue;
+        settlements[i].income = wei_min(wei_max(arrived, 0), settlements[i].bounty);
+        arrived -= settlements[i].income;
+        if (are_all) settlements[i].bounty = settlements[i].income;
+    }
     return true;
 }
 
-static bool judge(struct tracker *tracker, struct round *round, struct settlement *out,
-                  const struct winner *winner, struct error *err) {
+static void judge(struct tracker *tracker, struct round *round, struct settlement *out,
+                  struct winner *winner) {
     const struct tracker_options *options = &tracker->options;
     const struct attempt *attempt = winner->attempt;
     const struct receipt *receipt = winner->receipt;
@@ -157,35 +168,59 @@ static bool judge(struct tracker *tracker, struct round *round, struct settlemen
         .at_ms = round->now_ms,
     };
     if (attempt->kind == ATTEMPT_CANCEL) out->outcome = OUTCOME_CANCELLED;
-    if (out->outcome != OUTCOME_SUCCESS) return true;
+    if (out->outcome != OUTCOME_SUCCESS) return;
     struct yield yield = options->read_yield(options->context, attempt, receipt);
     if (!yield.had_effect) out->outcome = OUTCOME_NO_EFFECT;
     out->bounty = yield.bounty;
     if (yield.payment == PAID_AS_LOGGED) out->income = out->bounty;
-    return yield.payment != PAID_UNSEEN || measure_bounty(tracker, round, out, &winner->block, err);
+    winner->is_paid_unseen = yield.payment == PAID_UNSEEN;
 }
 
-/* Closes the lowest open nonce if one of these attempts has a receipt on the head's chain. */
-static bool settle(struct tracker *tracker, struct round *round, bool *closed,
-                   const struct attempt *attempts, size_t count, struct error *err) {
+static bool book(struct tracker *tracker, struct round *round, struct winner *winners, size_t count,
+                 struct error *err) {
     struct journal *journal = tracker->journal;
-    struct winner winner;
-    if (!find_winner(round, round->reader, &winner, attempts, count, err)) return false;
-    /* Asked on their own, receipts that one endpoint lacks are sought at the others. */
-    struct reader *alone =
-        reader_create(round->arena, tracker->options.rpc, reader_block(round->reader));
-    if (!winner.attempt && !find_winner(round, alone, &winner, attempts, count, err)) return false;
-    *closed = winner.attempt;
-    if (!*closed) return true;
-
-    struct settlement settlement;
-    /* Relaxed: the chain still has the receipt, and the next attempt's commit takes this along. */
-    if (!judge(tracker, round, &settlement, &winner, err) ||
-        !journal_begin(journal, COMMIT_RELAXED, err) ||
-        !journal_end(journal, journal_settle(journal, &settlement, err), err))
+    struct settlement *settlements = ARENA_NEW(round->arena, struct settlement, count);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        int64_t block = winners[first].block.number;
+        for (; end < count && winners[end].block.number == block; end++)
+            judge(tracker, round, &settlements[end], &winners[end]);
+        bool may_have_more =
+            (journal->newest && journal->newest->block == block) ||
+            (end == count && journal->summary.nonce + (int64_t)end < tracker->confirmed);
+        if (!measure_bounties(tracker, round, settlements + first, winners + first, end - first,
+                              !may_have_more, err))
+            return false;
+    }
+    /* Relaxed: the chain still has the receipts, and the next attempt's commit takes this along. */
+    if (!journal_begin(journal, COMMIT_RELAXED, err) ||
+        !journal_end(journal, journal_settle(journal, settlements, count, err), err))
         return false;
-    *ARENA_PUSH(round->arena, round->settled, round->settled_count) = settlement;
+    for (size_t i = 0; i < count; i++)
+        *ARENA_PUSH(round->arena, round->settled, round->settled_count) = settlements[i];
     return journal_refresh(journal, err);
+}
+
+/* Closes the lowest open nonces, as far as their attempts have receipts on the head's chain. */
+static bool settle(struct tracker *tracker, struct round *round, bool *closed_any,
+                   const struct open_nonce *nonces, size_t count, struct error *err) {
+    struct winner *winners = ARENA_NEW(round->arena, struct winner, count);
+    for (size_t i = 0; i < count && nonces[i].count; i++)
+        wallet_ask_receipt(round->reader, round->arena,
+                           &nonces[i].attempts[nonces[i].count - 1].hash);
+    size_t found = 0;
+    for (; found < count; found++) {
+        if (!find_winner(round, round->reader, &winners[found], nonces[found], err)) return false;
+        /* Asked on their own, receipts that one endpoint lacks are sought at the others. */
+        if (!winners[found].attempt &&
+            !find_winner(
+                round,
+                reader_create(round->arena, tracker->options.rpc, reader_block(round->reader)),
+                &winners[found], nonces[found], err))
+            return false;
+        if (!winners[found].attempt) break;
+    }
+    *closed_any = found > 0;
+    return !found || book(tracker, round, winners, found, err);
 }
 
 static enum sender_status halt(struct tracker *tracker, struct round *round, const char *kind,
@@ -242,7 +277,7 @@ static enum sender_status explain_used_nonce(struct tracker *tracker, struct rou
         struct attempt *ours;
         bool closed = false;
         if (!attempt_by_hash(tracker->journal->state, arena, &ours, nonce, &use.hash, err) ||
-            (ours && !settle(tracker, round, &closed, ours, 1, err)))
+            (ours && !settle(tracker, round, &closed, &(struct open_nonce){ours, 1}, 1, err)))
             return SENDER_FAILED;
         if (closed) return SENDER_READY;
         const char *cause = arena_printf(arena,
@@ -265,8 +300,9 @@ static enum sender_status close_used_nonces(struct tracker *tracker, struct roun
     while (status == SENDER_READY && journal->summary.nonce != NONCE_UNKNOWN &&
            wallet->confirmed > journal->summary.nonce) {
         bool closed;
-        if (!settle(tracker, round, &closed, journal->open, journal->current_count, err))
-            return SENDER_FAILED;
+        size_t used =
+            (size_t)wei_min(wallet->confirmed - journal->summary.nonce, journal->nonce_count);
+        if (!settle(tracker, round, &closed, journal->nonces, used, err)) return SENDER_FAILED;
         if (!closed) status = explain_used_nonce(tracker, round, wallet, err);
     }
     return status;
@@ -278,6 +314,8 @@ enum sender_status tracker_next_nonce(struct tracker *tracker, struct round *rou
     struct wallet_facts wallet;
     if (!wallet_fetch(round->reader, round->arena, &wallet, &tracker->options.wallet, err))
         return SENDER_FAILED;
+    tracker->confirmed = wallet.confirmed;
+    tracker->pending = wallet.pending;
     enum sender_status status = close_used_nonces(tracker, round, &wallet, err);
     if (status == SENDER_FAILED) return status;
     tracker->wallet_checked = tracker->has_balance = true;
@@ -291,7 +329,7 @@ enum sender_status tracker_next_nonce(struct tracker *tracker, struct round *rou
             tracker, round,
             arena_printf(round->arena, "the chain is behind the journal's nonce %" PRId64, *out),
             &wallet, err);
-    if (wallet.pending > *out && journal->current_count == 0)
+    if (wallet.pending > *out && !journal_last(journal, 0))
         return pause_or_halt(tracker, round,
                              "a pending transaction of this wallet is not in the journal", &wallet,
                              err);
@@ -307,8 +345,12 @@ static bool must_watch_wallet(const struct tracker *tracker) {
 void tracker_ask_ahead(struct tracker *tracker, struct round *round) {
     const struct journal *journal = tracker->journal;
     const struct header *head = reader_block(round->reader);
-    const struct attempt *current = journal_current(journal);
-    if (current) wallet_ask_receipt(round->reader, round->arena, &current->hash);
+    for (size_t place = 0; place < journal->nonce_count; place++) {
+        const struct attempt *last = journal_last(journal, place);
+        /* Those that have been passed over once are asked for when the nonce shows them mined. */
+        if (last && (place == 0 || last->block >= tracker->followed_block))
+            wallet_ask_receipt(round->reader, round->arena, &last->hash);
+    }
     if (newest_in_doubt(tracker, head) && journal->newest->block < head->number)
         reader_header(round->reader, journal->newest->block);
     if (must_watch_wallet(tracker))
@@ -328,6 +370,7 @@ enum sender_status tracker_follow(struct tracker *tracker, struct round *round, 
     }
     int64_t nonce;
     if (!follow_reorgs(tracker, round, err)) return SENDER_FAILED;
+    tracker->followed_block = reader_block(round->reader)->number;
     return must_watch_wallet(tracker) ? tracker_next_nonce(tracker, round, &nonce, err)
                                       : SENDER_READY;
 }

@@ -59,7 +59,10 @@ struct tracker {
 
     struct hash verified_head; /* The newest receipt is on this block's chain. */
     int64_t finality_asked_block;
+    int64_t followed_block;
     bool wallet_checked;
+    int64_t confirmed; /* The wallet's nonces, as last seen. */
+    int64_t pending;
     bool has_balance;
     wei balance;
     struct hash balance_block;
@@ -71,7 +74,7 @@ struct tracker {
 void tracker_ask_ahead(struct tracker *tracker, struct round *round);
 /* Follows reorgs and receipts. An idle wallet spares the node its questions. */
 enum sender_status tracker_follow(struct tracker *tracker, struct round *round, struct error *err);
-/* The nonce to sign at, if chain and journal agree on it. */
+/* The lowest open nonce, or the next, if chain and journal agree on it. */
 enum sender_status tracker_next_nonce(struct tracker *tracker, struct round *round, int64_t *out,
                                       struct error *err);
 /* Notes how far receipts are final, so that they are followed no longer. */

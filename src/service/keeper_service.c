@@ -148,7 +148,7 @@ static bool begin(struct service *service, struct error *err) {
         if (journal) halt_describe(journal->halt, err);
         return !service->options.once;
     }
-    const struct attempt *open = journal_current(journal);
+    const struct attempt *open = journal_last(journal, 0);
     struct arena *arena = service->setup->arena;
     if (open)
         service_note_resumption(service,

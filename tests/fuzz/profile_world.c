@@ -108,8 +108,9 @@ static void exercise_action(struct scope *scope, const struct action *action) {
         const char *why_not;
         struct evm_call call;
         job_name(&jobs[i], &err);
-        job_id(&jobs[i]);
-        job_due(&jobs[i], &why_not, &err);
+        bool is_due;
+        if (job_due(&jobs[i], &is_due, &err) == EVAL_DONE && !is_due)
+            job_why_not(&jobs[i], &why_not);
         job_call(&jobs[i], &call, &err);
     }
 }

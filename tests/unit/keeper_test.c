@@ -173,7 +173,7 @@ TEST(a_call_that_is_no_longer_right_is_replaced_or_cancelled) {
     assert_int_equal(remedy_for(facts, 2, CALL_UNACCEPTED).kind, REMEDY_WAIT);
     assert_int_equal(remedy_for(facts, 3, CALL_UNACCEPTED).kind, REMEDY_CANCEL);
     assert_int_equal(remedy_for(facts, 1, CALL_CHANGED).kind, REMEDY_REPLACE);
-    facts.later_nonces_open = true;
+    facts.job_recurs = true;
     assert_int_equal(remedy_for(facts, 1, CALL_CHANGED).kind, REMEDY_CANCEL);
     facts.sent_privately = true;
     assert_int_equal(remedy_for(facts, 1, CALL_STALE).kind, REMEDY_CANCEL);
@@ -195,8 +195,14 @@ TEST(only_a_call_that_is_stuck_yields_its_nonce) {
     assert_false(remedy_for(facts, 0, CALL_VALID).yields);
     assert_true(remedy_for(facts, 1, CALL_VALID).yields);
     assert_false(remedy_for(facts, 1, CALL_UNACCEPTED).yields);
-    facts.later_nonces_open = true;
-    assert_false(remedy_for(facts, 1, CALL_VALID).yields);
+}
+
+TEST(a_stuck_call_is_outbid_at_the_end_and_cancelled_in_the_middle) {
+    struct remedy stuck = {REMEDY_RESEND, .yields = true, .cancel_fees = {9, 1}};
+    struct remedy remedies[] = {stuck, {.kind = REMEDY_RESEND}, stuck, stuck};
+    assert_int_equal(pending_make_way(remedies, COUNT_OF(remedies)), 2);
+    assert_true(remedies[0].kind == REMEDY_CANCEL && remedies[0].fees.cap == 9);
+    assert_int_equal(remedies[2].kind, REMEDY_RESEND);
 }
 
 static struct header *head_at(int64_t block) {
@@ -229,6 +235,7 @@ int main(void) {
         cmocka_unit_test(a_pending_call_is_bumped_only_when_overdue_and_below_the_quote),
         cmocka_unit_test(a_call_that_is_no_longer_right_is_replaced_or_cancelled),
         cmocka_unit_test(only_a_call_that_is_stuck_yields_its_nonce),
+        cmocka_unit_test(a_stuck_call_is_outbid_at_the_end_and_cancelled_in_the_middle),
         cmocka_unit_test(intervals_count_from_the_last_run_and_failures_back_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -48,7 +48,8 @@ static void fail_calls(struct mock_node *node, const char *part, const char *mes
 }
 
 static struct rpc_call broadcast(void) {
-    return rpc_broadcast(mock.rpc, &test_arena, bytes_of_text("signed"));
+    struct bytes raw = bytes_of_text("signed");
+    return *rpc_broadcast(mock.rpc, &test_arena, &raw, 1);
 }
 
 TEST(the_chain_check_rides_on_the_first_request_only) {

@@ -181,11 +181,12 @@ TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
               EVAL_DONE);
     assert_int_equal(count, JOBS_MAX);
     for (size_t i = 0; i < count; i++) {
-        const char *why_not;
-        assert_ok(job_due(&jobs[i], &why_not, &test_error) == EVAL_DONE);
-        assert_int_equal(!why_not, i == 1234);
+        bool is_due;
+        assert_ok(job_due(&jobs[i], &is_due, &test_error) == EVAL_DONE);
+        assert_int_equal(is_due, i == 1234);
         assert_int_equal(scope->evaluator.large_result_count, 1);
     }
+    assert_ok(job_name(&jobs[1234], &test_error) == EVAL_DONE);
     assert_string_equal(jobs[1234].name, "a[1234]");
 }
 

@@ -177,16 +177,13 @@ static bool can_look_at(int job) {
 
 /* A job that is due and undone for its `overdue` makes health fail. */
 static void judge_health(bool was_calm) {
-    /* Open fault: a pause hides the jobs that fall due in it, and fails health only after five
-     * minutes of one process. */
-    bool is_excused = history.status == KEEPER_PAUSED && !world->meets_open_faults;
     const char *overdue = NULL;
     for (int job = 0; job < SIM_JOB_COUNT; job++) {
         struct wait *wait = &history.waits[job];
         /* Where the operator gave a nonce up, the keeper must assume that its call has run. */
         if (!needs_run(chain->head, job) || (history.resolved && sim_interval_s(job))) continue;
         bool can_look = can_look_at(job);
-        if (can_look || is_excused) wait->unseen = (struct span){0};
+        if (can_look) wait->unseen = (struct span){0};
         /* Open fault: while another job has the nonce, a refused one is simulated again only after
          * 16 blocks, so its wait begins late. */
         bool is_noticed =
@@ -271,7 +268,10 @@ static void choose_settings(void) {
     limits->bounty_min = sim_chance(20) ? ETHER / 1000 : 0;
     limits->profit_min = (sim_below(3) - 1) * 300000 * GWEI;
     limits->unpaid_fee_max = 10 * GWEI;
-    limits->daily_spend_max = sim_chance(30) ? ETHER / 250 : ETHER / 10;
+    /* Where no gas limit can be proven, each call reserves MAX_GAS, which must cover the work. */
+    bool is_unproven = world->nodes->overrides != SIM_TAKES_OVERRIDES;
+    bool is_lavish = is_unproven && limits->gas_max > SIM_HEAVY_GAS;
+    limits->daily_spend_max = sim_chance(30) && !is_lavish ? ETHER / 250 : ETHER / 10;
     set_amount("MAX_GAS", limits->gas_max, UNIT_WEI);
     set_amount("MAX_FEE_GWEI", limits->fee_max, UNIT_GWEI);
     set_amount("MIN_BOUNTY_ETH", limits->bounty_min, UNIT_ETHER);
@@ -291,9 +291,7 @@ static void choose_settings(void) {
         int id = job % SIM_JOB_COUNT;
         bool is_later_item = id > SIM_ITEM && id < SIM_DAILY;
         history.serves[id] = is_later_item ? history.serves[SIM_ITEM] : sim_chance(id ? 35 : 60);
-        /* Open fault: without the gas probe, a limit below the heavy part's need may be signed. */
-        if (id == SIM_CATCHING && world->nodes->overrides != SIM_TAKES_OVERRIDES)
-            history.serves[id] &= world->meets_open_faults;
+        if (id == SIM_CATCHING && is_unproven) history.serves[id] &= is_lavish;
         if (history.serves[id] && !is_later_item)
             text_list_add(&world->arena, &actions, sim_action_name(id));
     }
@@ -360,7 +358,7 @@ static void step(struct sim_block *block, bool take_from_pool) {
     *ARENA_PUSH(&world->arena, history.blocks, history.block_count) = block;
     sim_trace("block %" PRId64 " at %s gwei, with nonce %" PRId64, block->number,
               wei_text(&world->arena, block->base_fee, UNIT_GWEI), block->nonce);
-    sim_break(sim_judge_block(chain, world->meets_open_faults));
+    sim_break(sim_judge_block(chain));
     for (size_t i = 0; i < block->receipt_count; i++) {
         const struct sim_receipt *receipt = &block->receipts[i];
         int job = receipt->outcome.worked ? receipt->tx->call.job : SIM_NO_JOB;

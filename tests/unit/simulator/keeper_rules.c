@@ -30,7 +30,7 @@ const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits
                               const struct sim_tx *tx, const struct sim_pass *pass) {
     const struct sim_block *block = pass->block;
     if (tx->nonce > chain->highest_nonce) return "a nonce was skipped";
-    if (tx->nonce != block->nonce) return "the nonce is not the next at the decision's block";
+    if (tx->nonce < block->nonce) return "the nonce was used by the decision's block";
     if (tx->gas > limits->gas_max) return "MAX_GAS was passed";
     if (tx->fees.cap > limits->fee_max || tx->fees.tip > tx->fees.cap)
         return "MAX_FEE_GWEI was passed";
@@ -79,17 +79,12 @@ static bool repeats(const struct sim_chain *chain, const struct sim_tx *tx,
            !both_predate_reorg;
 }
 
-const char *sim_judge_block(const struct sim_chain *chain, bool meets_open_faults) {
+const char *sim_judge_block(const struct sim_chain *chain) {
     for (size_t i = 0; i < chain->head->receipt_count; i++) {
         const struct sim_receipt *receipt = &chain->head->receipts[i];
         if (departs_from_simulation(receipt))
             return arena_printf(chain->arena, "a mined call (%s) did not do what was simulated",
                                 sim_action_name(receipt->tx->call.job));
-        /* Open fault: a private call at a later nonce is not withdrawn after a reorg, so it may be
-         * mined behind a new call of the same job. */
-        if (chain->pool_kind != SIM_POOL_PUBLIC && receipt->tx->reorgs_before < chain->reorgs &&
-            !meets_open_faults)
-            continue;
         for (const struct sim_block *block = chain->head; block; block = block->parent)
             for (size_t j = 0; j < block->receipt_count; j++)
                 if (repeats(chain, receipt->tx, &block->receipts[j])) return "a job was done twice";

@@ -18,7 +18,7 @@ struct sim_pass {
 const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits *limits,
                               const struct sim_tx *tx, const struct sim_pass *pass);
 /* The chain's newest block. */
-const char *sim_judge_block(const struct sim_chain *chain, bool meets_open_faults);
+const char *sim_judge_block(const struct sim_chain *chain);
 
 /* The bounty that the books may show for a call: what arrived, up to what was simulated. */
 wei sim_bookable_bounty(const struct sim_block *block, const struct sim_receipt *receipt);
