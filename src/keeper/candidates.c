@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 
+#include "sender/pending.h"
+#include "sender/wallet.h"
+
 /* A job that is open twice, as after a reorg, is known by its first call. */
 static void index_call(struct map *calls, const char *key, const struct open_call *call) {
     const struct open_call **slot = (const struct open_call **)map_slot(calls, key);
@@ -47,14 +50,43 @@ static void fail_whole(struct candidates *candidates, struct action_jobs *jobs, 
     jobs->stage = ACTION_CHECKED;
 }
 
+/* Another wallet's call is a run if it has a receipt, and may yet become one while it is young. */
+static enum eval add_unsettled(struct candidates *candidates, struct last_run *last,
+                               const char **why_not) {
+    struct reader *reader = candidates->scope->evaluator.reader;
+    const struct rpc_call *call =
+        wallet_ask_receipt(reader, candidates->arena, &last->unsettled_hash);
+    struct receipt *receipt = NULL;
+    struct header block;
+    struct error unknown;
+    if (call->status == RPC_PENDING) return EVAL_PENDING;
+    if (!read_receipt(candidates->arena, &receipt, call, &unknown) || !receipt) {
+        if (candidates->block->number - last->unsettled_block < PENDING_PATIENCE_BLOCKS)
+            *why_not = "another wallet has a call open for it";
+        return EVAL_DONE;
+    }
+    call = reader_header(reader, receipt->block_number);
+    if (call->status == RPC_PENDING) return EVAL_PENDING;
+    if (receipt->succeeded && receipt->block_number > last->block &&
+        read_header(&block, call, &unknown))
+        *last = (struct last_run){true, block.number, .block_time = block.timestamp};
+    return EVAL_DONE;
+}
+
 /* *why_not is NULL if the interval has passed. Without `call`, not all old runs are found yet. */
 static enum eval check_interval(struct candidates *candidates, const char **why_not,
                                 const struct job *job, const struct evm_call *call) {
-    const struct last_run *last = schedule_ask(candidates->schedule, job->id);
-    if (last && !last->has_run)
-        last = schedule_ask_old(candidates->schedule, candidates->arena, job->item_name, call);
-    if (!last) return EVAL_PENDING;
-    *why_not = schedule_interval(candidates->arena, job->action, last, candidates->block);
+    const struct last_run *own = schedule_ask(candidates->schedule, job->id), *stored = own;
+    if (own && !own->has_run)
+        stored = schedule_ask_old(candidates->schedule, candidates->arena, job->item_name, call);
+    if (!stored) return EVAL_PENDING;
+    struct last_run last = *stored;
+    last.unsettled_block = own->unsettled_block;
+    last.unsettled_hash = own->unsettled_hash;
+    if (last.unsettled_block && add_unsettled(candidates, &last, why_not) == EVAL_PENDING)
+        return EVAL_PENDING;
+    if (!*why_not)
+        *why_not = schedule_interval(candidates->arena, job->action, &last, candidates->block);
     return EVAL_DONE;
 }
 

@@ -65,6 +65,7 @@ struct keeper *keeper_create(const struct keeper_options *options) {
     const struct limits *limits = &options->limits;
     *keeper = (struct keeper){
         .options = *options,
+        .schedule.state_id = options->state->id,
         .deployment = {options->profile, options->state->store,
                        .signing_wallet = options->signer ? &keeper->options.wallet : NULL},
         .sender = sender_create(&(struct sender_options){

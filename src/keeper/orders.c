@@ -50,7 +50,7 @@ void orders_tend(struct orders *orders, const struct plan *plan) {
                                         : CALL_STALE;
         remedies[place] = sender_remedy(orders->sender, orders->round, place, validity,
                                         &orders->pricing->quote, cap_max_at(orders, place, job));
-        if (remedies[place].kind == REMEDY_REPLACE) {
+        if (job && remedies[place].kind == REMEDY_REPLACE) {
             place_call(orders, place, job, remedies[place].fees);
         } else if (last && last->kind == ATTEMPT_CALL) {
             orders->steps[place].call = (struct lineup_call){.offer.call = last->tx.call};

@@ -81,14 +81,35 @@ static bool load_entry(struct schedule_entry *entry, struct store *store, struct
     return true;
 }
 
+static bool load_unsettled(struct schedule *schedule, struct store *store, struct arena *arena,
+                           struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(store, arena, &rows,
+                     "SELECT a.job_id, a.block, a.hash FROM state s JOIN keeper k ON k.state_id = "
+                     "s.state_id "
+                     "JOIN attempt a ON a.state_id = s.state_id AND a.nonce >= k.nonce "
+                     "WHERE s.deployment = $1 AND s.state_id <> $2 AND a.kind = 'call' ORDER BY "
+                     "a.block, a.ordinal",
+                     SQL_VALUES(sql_deployment(store), sql_integer(schedule->state_id)), err))
+        return false;
+    for (size_t i = 0; i < rows.count; i++) {
+        struct schedule_entry *entry = map_get(&schedule->known, rows.items[i][0].text);
+        if (entry && hash_parse(&entry->run.unsettled_hash, rows.items[i][2].text))
+            entry->run.unsettled_block = rows.items[i][1].integer;
+    }
+    return true;
+}
+
 static bool load_wanted(struct schedule *schedule, struct store *store, struct error *err) {
     struct arena arena = {0};
     while (schedule->wanted && load_entry(schedule->wanted, store, &arena, err)) {
         schedule->wanted = schedule->wanted->next_wanted;
         arena_reset(&arena);
     }
+    bool ok = !schedule->wanted && load_unsettled(schedule, store, &arena, err);
     arena_free(&arena);
-    return !schedule->wanted;
+    if (!ok) schedule_clear(schedule);
+    return ok;
 }
 
 enum eval schedule_run(struct schedule *schedule, struct store *store, eval_step *step,
@@ -126,7 +147,7 @@ void schedule_forget(struct schedule *schedule, const char *job_id) {
 
 void schedule_clear(struct schedule *schedule) {
     arena_free(&schedule->arena);
-    *schedule = (struct schedule){.others_version = schedule->others_version};
+    *schedule = (struct schedule){schedule->state_id, .others_version = schedule->others_version};
 }
 
 bool schedule_tidy(struct schedule *schedule, const struct state *state, struct error *err) {

@@ -13,10 +13,14 @@ struct last_run {
     int64_t block_time;
     int64_t tried_block; /* Of its last call, or 0. The lowest has the next turn. */
     int64_t failures;    /* In a row, if that call failed. */
+    /* A call that another wallet has sent, and whose receipt it has not seen. */
+    int64_t unsettled_block; /* 0 for none. */
+    struct hash unsettled_hash;
 };
 
 /* A zeroed one is empty. */
 struct schedule {
+    int64_t state_id; /* The asker's own, or 0. */
     struct arena arena;
     struct map known;
     struct schedule_entry *wanted; /* A list; NULL if nothing waits to be loaded. */

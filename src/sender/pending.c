@@ -1,9 +1,5 @@
 #include "sender/pending.h"
 
-/* Private endpoints give up after this, and ignore bytes that they have seen. A public call that
- * has waited as long is stuck for a cause that we cannot see. */
-enum { PATIENCE_BLOCKS = 25 };
-
 static int64_t age_of(const struct pending_facts *facts) {
     return facts->block - facts->last->block;
 }
@@ -43,7 +39,7 @@ static struct remedy choose(const struct pending_facts *facts) {
     struct tx_fees fees;
     switch (facts->validity) {
     case CALL_VALID:
-        if (!facts->sent_privately || age < PATIENCE_BLOCKS)
+        if (!facts->sent_privately || age < PENDING_PATIENCE_BLOCKS)
             return bump_or_resend(facts, REMEDY_REPLACE, facts->cap_max);
         if (!facts->cap_max) return cancel;
         return (struct remedy){REMEDY_REPLACE,
@@ -67,8 +63,8 @@ struct remedy pending_remedy(const struct pending_facts *facts) {
     bool stays = remedy.kind == REMEDY_WAIT || remedy.kind == REMEDY_RESEND;
     bool is_stuck = facts->last->tx.fees.cap < facts->quote.base || needs_higher_fees(facts) ||
                     facts->delivery == DELIVERY_REFUSED;
-    bool has_had_its_turn =
-        remedy.kind != REMEDY_CANCEL && facts->block - facts->first_block >= PATIENCE_BLOCKS;
+    bool has_had_its_turn = remedy.kind != REMEDY_CANCEL &&
+                            facts->block - facts->first_block >= PENDING_PATIENCE_BLOCKS;
     remedy.yields = age_of(facts) > 0 && facts->validity != CALL_UNACCEPTED &&
                     ((stays && is_stuck) || has_had_its_turn);
     if (facts->last->kind == ATTEMPT_CALL)

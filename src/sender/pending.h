@@ -4,6 +4,10 @@
 #include "sender/entries.h"
 #include "sender/fees.h"
 
+/* Private endpoints give up after this, and ignore bytes that they have seen. A public call that
+ * has waited as long is stuck for a cause that we cannot see. */
+enum { PENDING_PATIENCE_BLOCKS = 25 };
+
 /* What a fresh simulation says of the pending call. */
 enum validity {
     CALL_VALID,

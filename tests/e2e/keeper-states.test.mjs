@@ -82,6 +82,13 @@ test("an empty wallet, and a simulation that always reverts, make health fail", 
   await keeper.untilHealth(503, /broken is overdue.*Stale/);
 });
 
+test("a paid job is not excused for its profit while the wallet is empty", async (t) => {
+  const { anvil, app } = await startTasks(t, [paid("work", 1)], [1], SOON);
+  await anvil.rpc("anvil_setBalance", WALLET, "0x0");
+  const keeper = await startMonitored(app, "keeper", { MIN_PROFIT_ETH: "1" });
+  await keeper.untilHealth(503, /work is overdue/);
+});
+
 test("a job behind one that is always due is overdue, and names it", async (t) => {
   const actions = [
     { name: "greedy", call: "job.work(1)" },

@@ -101,6 +101,39 @@ test("a last run outlasts a new name, a new wallet and a dry run", async (t) => 
   assert.equal(await world.job.read("runs", [1]), 2n);
 });
 
+test("a run that one wallet has not seen mined counts for the next", async (t) => {
+  const { anvil, app, job, once } = await startWorld(t, Tasks, one(WEEKLY));
+  await anvil.automine(false);
+  (await app.run("keeper once", { RECEIPT_TIMEOUT_S: "1" })).expect(EXIT.FAULT, /no receipt/);
+  const otherKey = { KEEPER_PRIVATE_KEY: accounts.rival.key };
+  assert.match(reasonOf(await once(otherKey)), /another wallet/);
+  await anvil.mine(40);
+  assert.match(reasonOf(await once(otherKey)), /next run in/);
+  assert.equal(await job.read("runs", [1]), 1n);
+});
+
+test("without a `key`, a pending call stays its job's while its figures change", async (t) => {
+  const claim = { for_each: "job.positions()", call: "job.claim(item.id, item.pending)" };
+  const world = await startWorld(t, Positions, one({ ...claim, when: "job.runs(item.id) == 0" }));
+  world.proxy.hold();
+  const keeper = await startKeeper(world);
+  await keeper.step();
+  await world.proxy.release();
+  await keeper.step(4);
+  await assertMined(world.anvil, ["call", "call", "call"]);
+});
+
+test("a gas limit that cannot be proven is never cut to fit a small wallet", async (t) => {
+  const world = await startWorld(t, Forgiving, FORGIVING);
+  world.proxy.onCall("eth_simulateV1", () => rpcError("method not found", -32601));
+  world.proxy.onCall("eth_call", (call) =>
+    hasOverride(call) ? rpcError("invalid params", -32602) : undefined,
+  );
+  await world.anvil.rpc("anvil_setBalance", WALLET, toQuantity(parseEther("0.001")));
+  (await world.app.run("keeper once")).expect(EXIT.FAULT, /fund it.*`gas`/);
+  assert.deepEqual(world.proxy.sent, []);
+});
+
 test("accept says what runs at once and what a day can cost, and takes a last run", async (t) => {
   const world = await startWorld(t, Tasks, one(WEEKLY), { accept: false });
   const first = await world.app.succeed("accept --json", { MAX_DAILY_SPEND_ETH: "0.25" });

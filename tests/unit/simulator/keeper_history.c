@@ -455,7 +455,9 @@ static void raise_obstacle(struct sim_block *block, enum obstacle obstacle) {
     if (obstacle == REVERTING_VIEW) block->contracts.reverting_view = view;
     for (int i = 0; obstacle == SLOW_VIEW && i < SIM_NODE_COUNT; i++)
         world->nodes[i].slow_view = view;
-    if (obstacle == TOO_MUCH_GAS) block->contracts.jobs[job].gas = 3000000;
+    /* Without overrides, nothing shows that a call does less at MAX_GAS than it could. */
+    bool is_visible = job != SIM_CATCHING || world->nodes->overrides == SIM_TAKES_OVERRIDES;
+    if (obstacle == TOO_MUCH_GAS && is_visible) block->contracts.jobs[job].gas = 3000000;
     if (obstacle == HIGH_TIP_FLOOR) set_tips(chain->tip, 25 * GWEI);
     if (obstacle == SWAPPED_MODULE) block->contracts.revision++;
     world->nodes_are_down = obstacle == NODES_DOWN;
