@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/json.h"
-#include "outbox/destinations/x_length.h"
+#include "outbox/destinations/destination.h"
 
 int main(void) {
     struct arena arena = {0};
@@ -12,7 +12,7 @@ int main(void) {
     for (ssize_t size; (size = getline(&line, &capacity, stdin)) > 0; arena_reset(&arena)) {
         const char *text = cJSON_GetStringValue(json_parse(&arena, line, (size_t)size));
         INVARIANT(text);
-        printf("%zu\n", x_length(&arena, text));
+        printf("%zu\n", x_kind.wording.length(&arena, text));
     }
     free(line);
     arena_free(&arena);

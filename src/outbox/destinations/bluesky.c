@@ -62,9 +62,7 @@ static void put_link_facet(struct buffer *body, const struct wording *wording) {
     buffer_puts(body, "}]}]");
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    (void)destination;
+static void compose(struct buffer *body, const struct draft *draft) {
     int64_t now_ms = clock_wall_ms();
     const char *second = clock_text(body->arena, now_ms);
     json_put_text(body, "collection", COLLECTION);
@@ -142,7 +140,8 @@ static struct reply put_record(struct destination *destination, struct arena *ar
     buffer_printf(&addressed, ",%s", body + 1);
     struct reply reply = call(destination, arena, "repo.putRecord", buffer_text(&addressed));
     if (reply.status == STATUS_UNAUTHORIZED ||
-        (reply.status == STATUS_BAD_REQUEST && reply_mentions(&reply, "ExpiredToken|InvalidToken")))
+        (reply.status == STATUS_BAD_REQUEST &&
+         text_mentions(reply.problem, "ExpiredToken|InvalidToken")))
         destination->sign_ins.is_signed_in = false;
     return reply;
 }
@@ -165,35 +164,29 @@ static struct send_result compare_record(struct destination *destination, struct
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
-    (void)token;
+                                    struct message message) {
     const struct sign_ins *sign_ins = &destination->sign_ins;
     struct reply reply = {0};
-    if (sign_ins->is_signed_in) reply = put_record(destination, arena, body);
+    if (sign_ins->is_signed_in) reply = put_record(destination, arena, message.body);
     if (!sign_ins->is_signed_in) {
         if (sign_ins_next_ms(sign_ins) > clock_wall_ms())
             return (struct send_result){SEND_LIMITED, "its session has ended"};
         struct send_result failure;
         if (!sign_in(destination, arena, &failure)) return failure;
-        reply = put_record(destination, arena, body);
+        reply = put_record(destination, arena, message.body);
     }
-    if (reply.status == STATUS_BAD_REQUEST && reply_mentions(&reply, "InvalidSwap"))
-        return compare_record(destination, arena, body);
+    if (reply.status == STATUS_BAD_REQUEST && text_mentions(reply.problem, "InvalidSwap"))
+        return compare_record(destination, arena, message.body);
     if (reply.status == STATUS_BAD_REQUEST &&
-        reply_mentions(&reply, "InvalidRecord|Record/text|Invalid " COLLECTION))
+        text_mentions(reply.problem, "InvalidRecord|Record/text|Invalid " COLLECTION))
         reply.outcome = SEND_REFUSED;
     return reply_result(arena, &reply, json_text(reply.json, "uri"));
 }
 
-static const struct advice ADVICE[] = {
-    {"sign in: HTTP 401", "BLUESKY_HANDLE and BLUESKY_APP_PASSWORD"},
-    {"HTTP 30|HTTP 404|HTTP 405", "BLUESKY_URL"},
-    {NULL, NULL},
-};
-
 const struct destination_kind bluesky_kind = {
     .name = "bluesky",
-    .advice = ADVICE,
+    .advice = {{"sign in: HTTP 401", "BLUESKY_HANDLE and BLUESKY_APP_PASSWORD"},
+               {"HTTP 30|HTTP 404|HTTP 405", "BLUESKY_URL"}},
     .key_lifetime_ms = KEY_LASTS,
     /* 300 UTF-16 units are within both of its limits: 300 graphemes and 3,000 bytes. */
     .wording = {.length_max = 300, .length = wording_utf16_length, .linked = true},

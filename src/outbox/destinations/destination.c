@@ -108,10 +108,11 @@ bool destination_read_token(struct destination *destination, const char *scheme,
 
 bool destination_compose(const struct destination *destination, struct arena *arena,
                          const char **out, const struct post *post, const char *token) {
-    struct draft draft = {post, token, wording_fit(arena, &destination->kind->wording, post)};
+    struct draft draft = {destination, post, token,
+                          wording_fit(arena, &destination->kind->wording, post)};
     struct buffer body = {.arena = arena};
     json_open(&body, NULL, '{');
-    destination->kind->compose(destination, &body, &draft);
+    destination->kind->compose(&body, &draft);
     json_close(&body, '}');
     *out = buffer_text(&body);
     return draft.wording.fits;
@@ -126,11 +127,13 @@ void destination_pause(struct destination *destination, int64_t elapsed_ms) {
 
 struct send_result destination_send(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body) {
-    struct send_result result = destination->kind->send(destination, arena, token, body);
+    struct send_result result =
+        destination->kind->send(destination, arena, (struct message){token, body});
     destination_pause(destination, 0);
     if (result.outcome != SEND_FAILED && result.outcome != SEND_GONE) return result;
-    for (const struct advice *advice = destination->kind->advice; advice->phrases; advice++) {
-        if (!text_mentions(result.detail, advice->phrases)) continue;
+    for (size_t i = 0; i < COUNT_OF(destination->kind->advice); i++) {
+        const struct advice *advice = &destination->kind->advice[i];
+        if (!advice->phrases || !text_mentions(result.detail, advice->phrases)) continue;
         const char *prefix = isupper(*advice->subject) ? destination->source.prefix : "";
         result.detail =
             arena_printf(arena, "check %s%s: %s", prefix, advice->subject, result.detail);
@@ -141,21 +144,12 @@ struct send_result destination_send(struct destination *destination, struct aren
 
 struct lookup destination_look_up(struct destination *destination, struct arena *arena,
                                   const char *token, int64_t sent_ms, const char *newest_id) {
-    struct search search = {token, wording_marker(arena, token), sent_ms - CLOCK_SKEW_MS_MAX, NULL};
+    struct search search = {token, wording_marker(arena, token), sent_ms - CLOCK_SKEW_MS_MAX,
+                            .newest_id = newest_id};
     for (int pages = 0; pages < LOOKUP_PAGES_MAX; pages++) {
         struct page page = destination->kind->read_page(destination, arena, &search);
-        if (page.outcome == PAGE_FAILED) return (struct lookup){LOOKUP_FAILED, page.problem};
-        if (page.outcome == PAGE_UNREADABLE)
-            return (struct lookup){LOOKUP_UNREADABLE, page.problem};
-        bool is_far_enough = !page.next;
-        for (size_t i = 0; i < page.count; i++) {
-            const struct page_entry *entry = &page.entries[i];
-            bool is_earlier_post = strcmp(entry->id, newest_id) == 0;
-            if (entry->is_sought && !is_earlier_post)
-                return (struct lookup){LOOKUP_FOUND, entry->id};
-            is_far_enough |= is_earlier_post || entry->is_too_old;
-        }
-        if (is_far_enough) return (struct lookup){LOOKUP_MISSING, ""};
+        if (page.lookup.outcome != LOOKUP_MISSING) return page.lookup;
+        if (page.is_far_enough || !page.next) return (struct lookup){LOOKUP_MISSING, ""};
         search.cursor = page.next;
     }
     return (struct lookup){LOOKUP_UNREADABLE, "too many messages have followed it"};

@@ -23,44 +23,47 @@ struct send_result {
 };
 
 struct draft {
+    const struct destination *destination;
     const struct post *post;
     const char *token;
     struct wording wording;
 };
 
-struct page_entry {
-    const char *id;
-    bool is_sought;
-    bool is_too_old; /* From before the search's since_ms. */
-};
-
-/* One page of what the account or channel holds, newest first. */
-struct page {
-    enum { PAGE_READ, PAGE_FAILED, PAGE_UNREADABLE } outcome; /* Only a failure may pass. */
-    const char *problem;
-    struct page_entry *entries;
-    size_t count;
-    const char *next; /* The cursor of the next page; NULL on the last. */
+struct message {
+    const char *token;
+    const char *body;
 };
 
 struct search {
     const char *token;
     const char *marker;
     int64_t since_ms;
-    const char *cursor; /* NULL for the first page. */
+    const char *newest_id; /* Of an earlier post, or "". */
+    const char *cursor;    /* NULL for the first page. */
+};
+
+struct lookup {
+    enum { LOOKUP_MISSING, LOOKUP_FOUND, LOOKUP_FAILED, LOOKUP_UNREADABLE } outcome;
+    const char *detail; /* The service's id, or the problem. Only a failure may pass. */
+};
+
+/* What one page of the account or channel has shown. Pages come newest first. */
+struct page {
+    struct lookup lookup;
+    bool is_far_enough; /* It reaches back to the earlier post, or to before since_ms. */
+    const char *last_id;
+    const char *next; /* The cursor of the next page; NULL on the last. */
 };
 
 enum unclear_policy { UNCLEAR_HOLD, UNCLEAR_RESEND, UNCLEAR_SKIP };
 
 /* What the operator should check when a failure holds any of these phrases. */
 struct advice {
-    const char *phrases; /* Separated by "|"; NULL ends a list. */
+    const char *phrases; /* Separated by "|". */
     const char *subject; /* One that begins with a capital begins with a setting. */
 };
 
 #define KEY_LASTS INT64_MAX
-
-struct destination;
 
 struct destination_source {
     struct settings *settings;
@@ -70,10 +73,10 @@ struct destination_source {
 
 struct destination_kind {
     const char *name;
-    const char *chosen_by;       /* A setting that selects this kind among those of its name. */
-    const char *policy_setting;  /* NULL to hold. */
-    const char *pause_setting;   /* NULL where the service's headers set the pace. */
-    const struct advice *advice; /* The first that fits is given. */
+    const char *chosen_by;      /* A setting that selects this kind among those of its name. */
+    const char *policy_setting; /* NULL to hold. */
+    const char *pause_setting;  /* NULL where the service's headers set the pace. */
+    struct advice advice[3];    /* The first that fits is given. */
     /* For how long a repeat under the same token cannot double a post. */
     int64_t key_lifetime_ms;
     struct wording_rules wording;
@@ -81,10 +84,9 @@ struct destination_kind {
     /* Reads the settings; no I/O. */
     bool (*configure)(struct destination *destination, struct error *err);
     /* Writes the members of the request's JSON body. */
-    void (*compose)(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft);
+    void (*compose)(struct buffer *body, const struct draft *draft);
     struct send_result (*send)(struct destination *destination, struct arena *arena,
-                               const char *token, const char *body);
+                               struct message message);
     /* NULL where posts cannot be looked up. */
     struct page (*read_page)(struct destination *destination, struct arena *arena,
                              const struct search *search);
@@ -147,11 +149,6 @@ struct send_result destination_send(struct destination *destination, struct aren
                                     const char *token, const char *body);
 /* Begins what is left of the pause after a send that ended this long ago. */
 void destination_pause(struct destination *destination, int64_t elapsed_ms);
-
-struct lookup {
-    enum { LOOKUP_FOUND, LOOKUP_MISSING, LOOKUP_FAILED, LOOKUP_UNREADABLE } outcome;
-    const char *detail; /* The service's id, or the problem. */
-};
 
 /* Missing only once everything has been read back to `newest_id` (an earlier post's id, or ""), to
  * well before `sent_ms`, or to the beginning. */

@@ -64,12 +64,11 @@ static void escape(struct buffer *out, const char *text) {
     }
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
+static void compose(struct buffer *body, const struct draft *draft) {
     json_put_text(body, "content", draft->wording.text);
     json_put_raw(body, "allowed_mentions", "{\"parse\":[]}");
     json_put_integer(body, "flags", FLAG_SUPPRESS_EMBEDS);
-    if (destination->kind != &discord_bot_kind) return;
+    if (draft->destination->kind != &discord_bot_kind) return;
     json_put_text(body, "nonce", wording_digest(body->arena, draft->token, NONCE_DIGITS));
     json_put_bool(body, "enforce_nonce", true);
 }
@@ -96,9 +95,8 @@ static bool refuses_content(const struct reply *reply) {
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
-    (void)token;
-    struct reply reply = call(destination, arena, destination->url, body);
+                                    struct message message) {
+    struct reply reply = call(destination, arena, destination->url, message.body);
     if (refuses_content(&reply)) reply.outcome = SEND_REFUSED;
     /* Discord restricts those who keep calling a deleted webhook. */
     if (reply.status == STATUS_NOT_FOUND && destination->kind == &discord_webhook_kind)
@@ -115,9 +113,9 @@ static struct page read_page(struct destination *destination, struct arena *aren
     if (reply.outcome != SEND_POSTED || !cJSON_IsArray(reply.json))
         return page_without_list(&reply);
     if (!search->cursor && !reply.json->child)
-        return (struct page){PAGE_UNREADABLE,
-                             .problem = "the channel looks empty, as it does to a bot without the "
-                                        "Read Message History permission"};
+        return (struct page){.lookup = {LOOKUP_UNREADABLE,
+                                        "the channel looks empty, as it does to a bot without the "
+                                        "Read Message History permission"}};
     struct page page = {0};
     const cJSON *item;
     cJSON_ArrayForEach(item, reply.json) {
@@ -126,26 +124,16 @@ static struct page read_page(struct destination *destination, struct arena *aren
         if (text && !is_from_bot) text = "";
         page_add(arena, &page, search, json_text(item, "id"), text, json_text(item, "timestamp"));
     }
-    if (page.count >= PAGE_SIZE) page.next = page.entries[page.count - 1].id;
+    if (cJSON_GetArraySize(reply.json) >= PAGE_SIZE) page.next = page.last_id;
     return page;
 }
-
-static const struct advice BOT_ADVICE[] = {
-    {"HTTP 401", "DISCORD_BOT_TOKEN"},
-    {"channel|Missing Access|Missing Permissions",
-     "DISCORD_CHANNEL_ID, and that the bot may post there"},
-    {NULL, NULL},
-};
-
-static const struct advice WEBHOOK_ADVICE[] = {
-    {"HTTP 401|HTTP 404|webhook|thread|channel", "DISCORD_WEBHOOK_URL"},
-    {NULL, NULL},
-};
 
 const struct destination_kind discord_bot_kind = {
     .name = "discord",
     .policy_setting = "DISCORD_IF_UNCLEAR",
-    .advice = BOT_ADVICE,
+    .advice = {{"HTTP 401", "DISCORD_BOT_TOKEN"},
+               {"channel|Missing Access|Missing Permissions",
+                "DISCORD_CHANNEL_ID, and that the bot may post there"}},
     .key_lifetime_ms = NONCE_LIFETIME_MS,
     .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true, .marked = true},
     .configure = configure_bot,
@@ -158,7 +146,7 @@ const struct destination_kind discord_webhook_kind = {
     .name = "discord",
     .chosen_by = "DISCORD_WEBHOOK_URL",
     .policy_setting = "DISCORD_IF_UNCLEAR",
-    .advice = WEBHOOK_ADVICE,
+    .advice = {{"HTTP 401|HTTP 404|webhook|thread|channel", "DISCORD_WEBHOOK_URL"}},
     .wording = {CONTENT_LENGTH_MAX, wording_utf16_length, escape, .linked = true},
     .configure = configure_webhook,
     .compose = compose,

@@ -130,10 +130,6 @@ struct reply exchange(struct destination *destination, struct arena *arena,
         arena_printf(arena, "HTTP %d%s%s", response.status, *words ? " " : "", words)};
 }
 
-bool reply_mentions(const struct reply *reply, const char *phrases) {
-    return text_mentions(reply->problem, phrases);
-}
-
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id) {
     if (reply->outcome != SEND_POSTED) return (struct send_result){reply->outcome, reply->problem};
     return id ? (struct send_result){SEND_POSTED, quote(arena, id)}
@@ -143,18 +139,20 @@ struct send_result reply_result(struct arena *arena, const struct reply *reply, 
 void page_add(struct arena *arena, struct page *page, const struct search *search, const char *id,
               const char *text, const char *time) {
     if (!id || !*id || !text) {
-        page->outcome = PAGE_FAILED;
-        page->problem = "a listed message lacks its id or its text";
+        page->lookup = (struct lookup){LOOKUP_FAILED, "a listed message lacks its id or its text"};
         return;
     }
+    page->last_id = quote(arena, id);
+    bool is_earlier_post = strcmp(page->last_id, search->newest_id) == 0;
+    if (page->lookup.outcome == LOOKUP_MISSING && !is_earlier_post && strstr(text, search->marker))
+        page->lookup = (struct lookup){LOOKUP_FOUND, page->last_id};
     int64_t at_ms;
-    bool is_too_old = service_time_parse(&at_ms, time) && at_ms < search->since_ms;
-    *ARENA_PUSH(arena, page->entries, page->count) =
-        (struct page_entry){quote(arena, id), strstr(text, search->marker) != NULL, is_too_old};
+    page->is_far_enough |=
+        is_earlier_post || (service_time_parse(&at_ms, time) && at_ms < search->since_ms);
 }
 
 struct page page_without_list(const struct reply *reply) {
     bool is_denied = reply->status == STATUS_BAD_REQUEST || reply->status == STATUS_FORBIDDEN ||
                      reply->status == STATUS_NOT_FOUND;
-    return (struct page){is_denied ? PAGE_UNREADABLE : PAGE_FAILED, .problem = reply->problem};
+    return (struct page){.lookup = {is_denied ? LOOKUP_UNREADABLE : LOOKUP_FAILED, reply->problem}};
 }

@@ -37,8 +37,6 @@ struct reply exchange(struct destination *destination, struct arena *arena, stru
 /* For a wait that a service states in a body. Anything but a number is ignored. */
 void exchange_wait_seconds(struct destination *destination, const cJSON *seconds);
 
-/* As text_mentions. */
-bool reply_mentions(const struct reply *reply, const char *phrases);
 /* The result of a send that succeeds with an id; a 2xx without one is unclear. */
 struct send_result reply_result(struct arena *arena, const struct reply *reply, const char *id);
 

@@ -19,9 +19,7 @@ static size_t length(struct arena *arena, const char *text) {
     return total;
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    (void)destination;
+static void compose(struct buffer *body, const struct draft *draft) {
     json_put_text(body, "status", draft->wording.text);
 }
 
@@ -31,14 +29,15 @@ static struct request request_for(const struct destination *destination, struct 
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
+                                    struct message message) {
     struct request request = request_for(destination, arena, "statuses");
-    request.body = body;
-    text_list_add(arena, &request.headers, arena_printf(arena, "Idempotency-Key: %s", token));
+    request.body = message.body;
+    text_list_add(arena, &request.headers,
+                  arena_printf(arena, "Idempotency-Key: %s", message.token));
     struct reply reply = exchange(destination, arena, request);
     /* A token that belongs to no user is a 422 too. */
-    if (reply.status == STATUS_UNPROCESSABLE && !reply_mentions(&reply, "authenticated user"))
-        reply.outcome = reply_mentions(&reply, "failed: Text") ? SEND_REFUSED : SEND_DOUBTED;
+    if (reply.status == STATUS_UNPROCESSABLE && !text_mentions(reply.problem, "authenticated user"))
+        reply.outcome = text_mentions(reply.problem, "failed: Text") ? SEND_REFUSED : SEND_DOUBTED;
     return reply_result(arena, &reply, json_text(reply.json, "id"));
 }
 
@@ -64,20 +63,15 @@ static struct page read_page(struct destination *destination, struct arena *aren
                  json_text(item, "created_at"));
     }
     /* Servers differ in their page size, so only an empty page is the last. */
-    if (page.count) page.next = page.entries[page.count - 1].id;
+    page.next = page.last_id;
     return page;
 }
-
-static const struct advice ADVICE[] = {
-    {"HTTP 401|scopes|authenticated user", "MASTODON_TOKEN and its scopes"},
-    {"HTTP 30|HTTP 404|HTTP 405", "MASTODON_URL"},
-    {NULL, NULL},
-};
 
 const struct destination_kind mastodon_kind = {
     .name = "mastodon",
     .policy_setting = "MASTODON_IF_UNCLEAR",
-    .advice = ADVICE,
+    .advice = {{"HTTP 401|scopes|authenticated user", "MASTODON_TOKEN and its scopes"},
+               {"HTTP 30|HTTP 404|HTTP 405", "MASTODON_URL"}},
     .wording = {.length_max = 500, .length = length, .linked = true, .marked = true},
     .configure = configure,
     .compose = compose,

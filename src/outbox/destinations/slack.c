@@ -29,9 +29,8 @@ static void escape(struct buffer *out, const char *text) {
     }
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    json_put_text(body, "channel", destination->target);
+static void compose(struct buffer *body, const struct draft *draft) {
+    json_put_text(body, "channel", draft->destination->target);
     json_put_text(body, "text", draft->wording.text);
     json_put_bool(body, "mrkdwn", false);
     json_put_bool(body, "unfurl_links", false);
@@ -50,11 +49,12 @@ static struct reply call(struct destination *destination, struct arena *arena, c
     const char *url = arena_printf(arena, "%s/%s", destination->url, path);
     struct reply reply = exchange(destination, arena, (struct request){.url = url, .body = body});
     if (reply.outcome != SEND_POSTED || !cJSON_IsFalse(json_member(reply.json, "ok"))) return reply;
-    if (reply_mentions(&reply, "fatal_error|internal_error|service_unavailable|request_timeout"))
+    if (text_mentions(reply.problem,
+                      "fatal_error|internal_error|service_unavailable|request_timeout"))
         reply.outcome = SEND_UNCLEAR;
-    else if (reply_mentions(&reply, "ratelimited|rate_limited"))
+    else if (text_mentions(reply.problem, "ratelimited|rate_limited"))
         reply.outcome = SEND_LIMITED;
-    else if (reply_mentions(&reply, "msg_too_long|no_text"))
+    else if (text_mentions(reply.problem, "msg_too_long|no_text"))
         reply.outcome = SEND_REFUSED;
     else
         reply.outcome = SEND_FAILED;
@@ -62,9 +62,8 @@ static struct reply call(struct destination *destination, struct arena *arena, c
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
-    (void)token;
-    struct reply reply = call(destination, arena, "chat.postMessage", body);
+                                    struct message message) {
+    struct reply reply = call(destination, arena, "chat.postMessage", message.body);
     return reply_result(arena, &reply, json_text(reply.json, "ts"));
 }
 
@@ -78,15 +77,16 @@ static struct page read_page(struct destination *destination, struct arena *aren
         path = arena_printf(arena, "%s&cursor=%s", path, url_escape(arena, search->cursor));
     struct reply reply = call(destination, arena, path, NULL);
     if (reply.outcome == SEND_FAILED &&
-        reply_mentions(&reply, "missing_scope|not_in_channel|channel_not_found|no_permission"))
-        return (struct page){PAGE_UNREADABLE, .problem = reply.problem};
+        text_mentions(reply.problem,
+                      "missing_scope|not_in_channel|channel_not_found|no_permission"))
+        return (struct page){.lookup = {LOOKUP_UNREADABLE, reply.problem}};
     const cJSON *list = json_member(reply.json, "messages"), *item;
     if (reply.outcome != SEND_POSTED || !cJSON_IsArray(list)) return page_without_list(&reply);
     struct page page = {.next =
                             json_text(json_member(reply.json, "response_metadata"), "next_cursor")};
     if (page.next && !*page.next) page.next = NULL;
     if (!page.next && cJSON_IsTrue(json_member(reply.json, "has_more")))
-        return (struct page){PAGE_FAILED, .problem = "the history goes on, but has no cursor"};
+        return (struct page){.lookup = {LOOKUP_FAILED, "the history goes on, but has no cursor"}};
     cJSON_ArrayForEach(item, list) {
         const char *key =
             json_text(json_member(json_member(item, "metadata"), "event_payload"), "key");
@@ -97,20 +97,15 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
-static const struct advice ADVICE[] = {
-    {"channel_not_found|not_in_channel|is_archived|restricted_action",
-     "SLACK_CHANNEL, and that the bot may post there"},
-    {"_auth|token_|account_inactive|missing_scope", "SLACK_BOT_TOKEN and its scopes"},
-    {"unknown_method|HTTP 404", "SLACK_API_URL"},
-    {NULL, NULL},
-};
-
 const struct destination_kind slack_kind = {
     .name = "slack",
     .policy_setting = "SLACK_IF_UNCLEAR",
     /* It may answer `ok` to a faster burst, and yet not keep the messages. */
     .pause_setting = "SLACK_PAUSE_MS",
-    .advice = ADVICE,
+    .advice = {{"channel_not_found|not_in_channel|is_archived|restricted_action",
+                "SLACK_CHANNEL, and that the bot may post there"},
+               {"_auth|token_|account_inactive|missing_scope", "SLACK_BOT_TOKEN and its scopes"},
+               {"unknown_method|HTTP 404", "SLACK_API_URL"}},
     /* A longer text may be split into several messages. */
     .wording = {.length_max = 4000,
                 .length = wording_utf16_length,

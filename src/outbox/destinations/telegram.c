@@ -20,39 +20,33 @@ static bool configure(struct destination *destination, struct error *err) {
 }
 
 /* Without a parse_mode, the text is taken as it is. */
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    json_put_text(body, "chat_id", destination->target);
+static void compose(struct buffer *body, const struct draft *draft) {
+    json_put_text(body, "chat_id", draft->destination->target);
     json_put_text(body, "text", draft->wording.text);
     json_put_raw(body, "link_preview_options", "{\"is_disabled\":true}");
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
-    (void)token;
-    struct reply reply =
-        exchange(destination, arena, (struct request){.url = destination->url, .body = body});
+                                    struct message message) {
+    struct reply reply = exchange(destination, arena,
+                                  (struct request){.url = destination->url, .body = message.body});
     exchange_wait_seconds(destination,
                           json_member(json_member(reply.json, "parameters"), "retry_after"));
     /* A wrong or moved chat is a 400 too. */
     if (reply.status == STATUS_BAD_REQUEST &&
-        reply_mentions(&reply, "too long|text is empty|text must be|UTF-8|entities"))
+        text_mentions(reply.problem, "too long|text is empty|text must be|UTF-8|entities"))
         reply.outcome = SEND_REFUSED;
     const cJSON *id = json_member(json_member(reply.json, "result"), "message_id");
     return reply_result(arena, &reply, cJSON_IsNumber(id) ? json_print(arena, id) : NULL);
 }
 
-static const struct advice ADVICE[] = {
-    {"HTTP 401|HTTP 404", "TELEGRAM_BOT_TOKEN"},
-    {"HTTP 403|chat|rights|TOPIC_", "TELEGRAM_CHAT_ID, and that the bot may post there"},
-    {NULL, NULL},
-};
-
 const struct destination_kind telegram_kind = {
     .name = "telegram",
     .policy_setting = "TELEGRAM_IF_UNCLEAR",
     .pause_setting = "TELEGRAM_PAUSE_MS",
-    .advice = ADVICE,
+    .advice = {{"HTTP 401|HTTP 404", "TELEGRAM_BOT_TOKEN"},
+               {"HTTP 403|chat|rights|TOPIC_",
+                "TELEGRAM_CHAT_ID, and that the bot may post there"}},
     .wording = {.length_max = 4096, .length = wording_utf16_length, .linked = true},
     .configure = configure,
     .compose = compose,

@@ -32,9 +32,7 @@ static bool configure(struct destination *destination, struct error *err) {
     return true;
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    (void)destination;
+static void compose(struct buffer *body, const struct draft *draft) {
     const struct post *post = draft->post;
     json_put_text(body, "key", post->key);
     json_put_text(body, "text", draft->wording.text);
@@ -48,28 +46,29 @@ static void compose(const struct destination *destination, struct buffer *body,
 /* Many receivers answer a wrong secret with 400 or 422 too, which must park no post. */
 static enum send_outcome outcome_of(const struct reply *reply) {
     bool blames_request =
-        reply_mentions(reply, "sign|secret|verif|auth|timestamp|header|content-|<html");
+        text_mentions(reply->problem, "sign|secret|verif|auth|timestamp|header|content-|<html");
     switch (reply->status) {
     case STATUS_GONE: return SEND_GONE;
     case STATUS_TOO_LARGE: return SEND_REFUSED;
     case STATUS_UNPROCESSABLE: return blames_request ? SEND_DOUBTED : SEND_REFUSED;
     case STATUS_BAD_REQUEST:
         if (blames_request) return SEND_FAILED;
-        return reply_mentions(reply, "content|too long|too large") ? SEND_REFUSED : SEND_DOUBTED;
+        return text_mentions(reply->problem, "content|too long|too large") ? SEND_REFUSED
+                                                                           : SEND_DOUBTED;
     default: return reply->outcome;
     }
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
+                                    struct message message) {
     const struct bytes *key = destination->own;
     int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
     struct bytes content =
-        bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", token, now_s, body));
+        bytes_of_text(arena_printf(arena, "%s.%" PRId64 ".%s", message.token, now_s, message.body));
     struct sha256 signature = digest_hmac_sha256(*key, content);
 
-    struct request request = {.url = destination->url, .body = body};
-    text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", token));
+    struct request request = {.url = destination->url, .body = message.body};
+    text_list_add(arena, &request.headers, arena_printf(arena, "webhook-id: %s", message.token));
     text_list_add(arena, &request.headers,
                   arena_printf(arena, "webhook-timestamp: %" PRId64, now_s));
     text_list_add(arena, &request.headers,
@@ -80,15 +79,10 @@ static struct send_result send_post(struct destination *destination, struct aren
     return reply_result(arena, &reply, "");
 }
 
-static const struct advice ADVICE[] = {
-    {"HTTP 30|HTTP 404|HTTP 405|HTTP 410", "WEBHOOK_URL"},
-    {"HTTP 401|signature|secret", "WEBHOOK_SECRET"},
-    {NULL, NULL},
-};
-
 const struct destination_kind webhook_kind = {
     .name = "webhook",
-    .advice = ADVICE,
+    .advice = {{"HTTP 30|HTTP 404|HTTP 405|HTTP 410", "WEBHOOK_URL"},
+               {"HTTP 401|signature|secret", "WEBHOOK_SECRET"}},
     .key_lifetime_ms = KEY_LASTS,
     .configure = configure,
     .compose = compose,

@@ -1,14 +1,18 @@
 /* X, API v2 under OAuth 1.0a. It has no idempotency key, so posts are found on the timeline. */
+#include <ctype.h>
 #include <inttypes.h>
+#include <regex.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
 #include "base/clock.h"
 #include "base/digest.h"
 #include "outbox/destinations/exchange.h"
-#include "outbox/destinations/x_length.h"
 
 enum { NONCE_BYTES = 16, POSTS_PER_DAY_MAX = 1000000 };
+enum { LINK_LENGTH = 23, SHORTEST_LINK_LENGTH = sizeof "a.co" - 1, PLAIN_LINK_BYTES_MAX = 1000 };
 
 #define APP_FAULTS "authenticat|oauth1-permissions|client-not-enrolled"
 
@@ -35,6 +39,57 @@ static bool configure(struct destination *destination, struct error *err) {
     destination->target = arena_copy(&destination->arena, account->access_token,
                                      strspn(account->access_token, "0123456789"));
     return true;
+}
+
+/* The sign for copyright (A9) and for registered (AE) are left out: they can be emoji. */
+static const int32_t LIGHT_RANGES[][2] = {
+    {0, 0xA8}, {0xAA, 0xAD}, {0xAF, 4351}, {8192, 8205}, {8208, 8223}, {8242, 8247},
+};
+
+static size_t weight(int32_t code_point) {
+    for (size_t i = 0; i < COUNT_OF(LIGHT_RANGES); i++)
+        if (code_point >= LIGHT_RANGES[i][0] && code_point <= LIGHT_RANGES[i][1]) return 1;
+    return 2;
+}
+
+/* A word that X certainly takes for one link, from end to end. */
+static bool is_plain_link(const char *word) {
+    if (strncmp(word, "http", strlen("http")) != 0 || strlen(word) > PLAIN_LINK_BYTES_MAX)
+        return false;
+    regex_t pattern;
+    INVARIANT(regcomp(&pattern,
+                      "^https?://([a-z0-9]{1,63}\\.){1,3}(com|org|net|io|xyz|app|finance)"
+                      "(/[A-Za-z0-9/_-]*)?$",
+                      REG_EXTENDED | REG_NOSUB) == 0);
+    bool matches = regexec(&pattern, word, 0, NULL, 0) == 0;
+    regfree(&pattern);
+    return matches;
+}
+
+static size_t word_length(const char *word) {
+    if (is_plain_link(word)) return LINK_LENGTH;
+    size_t length = 0;
+    for (struct bytes rest = bytes_of_text(word); rest.size;) {
+        int32_t code_point = text_next(&rest);
+        length += weight(code_point);
+        bool may_start_domain = rest.size && (isalpha(*rest.data) || !isascii(*rest.data));
+        if (code_point == '.' && may_start_domain) length += LINK_LENGTH - SHORTEST_LINK_LENGTH;
+    }
+    return length;
+}
+
+/* Never below X's count. It is higher for emoji sequences, and for words that may or may not be
+ * links, since only X's list of top-level domains could tell. */
+static size_t weighted_length(struct arena *arena, const char *text) {
+    char *normal = (char *)utf8proc_NFC((const uint8_t *)text);
+    char *rest = arena_strdup(arena, normal ? normal : text); /* Bad UTF-8 has no normal form. */
+    free(normal);
+    size_t length = 0;
+    while (rest) {
+        length += word_length(strsep(&rest, " \n"));
+        if (rest) length++;
+    }
+    return length;
 }
 
 static void add_parameter(struct arena *arena, struct text_list *parameters, const char *name,
@@ -84,25 +139,24 @@ static struct reply call(struct destination *destination, struct arena *arena, c
                     (struct request){url, body, .authorization = buffer_text(&header)});
 }
 
-static void compose(const struct destination *destination, struct buffer *body,
-                    const struct draft *draft) {
-    (void)destination;
+static void compose(struct buffer *body, const struct draft *draft) {
     json_put_text(body, "text", draft->wording.text);
 }
 
 /* A 400 or a 403. "You are not permitted to perform this action" is said both of one post and of
  * an account. */
 static enum send_outcome outcome_of_refusal(const struct reply *reply) {
-    if (reply_mentions(reply, "duplicate content")) return SEND_DUPLICATE;
-    if (reply_mentions(reply, "too long|cashtag|invalid URL|crypto addresses")) return SEND_REFUSED;
-    if (reply_mentions(reply, APP_FAULTS "|suspended|temporarily locked")) return SEND_FAILED;
+    if (text_mentions(reply->problem, "duplicate content")) return SEND_DUPLICATE;
+    if (text_mentions(reply->problem, "too long|cashtag|invalid URL|crypto addresses"))
+        return SEND_REFUSED;
+    if (text_mentions(reply->problem, APP_FAULTS "|suspended|temporarily locked"))
+        return SEND_FAILED;
     return SEND_DOUBTED;
 }
 
 static struct send_result send_post(struct destination *destination, struct arena *arena,
-                                    const char *token, const char *body) {
-    (void)token;
-    struct reply reply = call(destination, arena, "/2/tweets", (struct text_list){0}, body);
+                                    struct message message) {
+    struct reply reply = call(destination, arena, "/2/tweets", (struct text_list){0}, message.body);
     if (reply.status == STATUS_BAD_REQUEST || reply.status == STATUS_FORBIDDEN)
         reply.outcome = outcome_of_refusal(&reply);
     return reply_result(arena, &reply, json_text(json_member(reply.json, "data"), "id"));
@@ -137,20 +191,16 @@ static struct page read_page(struct destination *destination, struct arena *aren
     return page;
 }
 
-static const struct advice ADVICE[] = {
-    {"HTTP 401",
-     "X_API_KEY, X_API_SECRET, X_ACCESS_TOKEN, X_ACCESS_SECRET and this machine's clock"},
-    {"HTTP 402", "the app's credit"},
-    {APP_FAULTS, "that the app may write, and that X_ACCESS_TOKEN was made after that"},
-    {NULL, NULL},
-};
-
 const struct destination_kind x_kind = {
     .name = "x",
     .policy_setting = "X_IF_UNCLEAR",
-    .advice = ADVICE,
+    .advice =
+        {{"HTTP 401",
+          "X_API_KEY, X_API_SECRET, X_ACCESS_TOKEN, X_ACCESS_SECRET and this machine's clock"},
+         {"HTTP 402", "the app's credit"},
+         {APP_FAULTS, "that the app may write, and that X_ACCESS_TOKEN was made after that"}},
     /* A link would make the post cost over ten times as much. */
-    .wording = {.length_max = 280, .length = x_length, .marked = true},
+    .wording = {.length_max = 280, .length = weighted_length, .marked = true},
     .configure = configure,
     .compose = compose,
     .send = send_post,
