@@ -33,7 +33,7 @@ add_library(simulated INTERFACE)
 foreach(name clock_gettime poll stop_catch_signals
     pthread_cond_broadcast pthread_cond_signal pthread_cond_timedwait pthread_cond_wait
     pthread_create pthread_join pthread_mutex_lock pthread_mutex_unlock
-    http_create server_start server_stop server_url store_close store_open)
+    http_create server_start server_stop store_close store_open)
   target_link_options(simulated INTERFACE -Wl,--wrap=${name})
 endforeach()
 target_link_libraries(simulated INTERFACE fixtures)

@@ -226,6 +226,6 @@ void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *re
         if (report->round.settled[i].outcome < COUNT_OF(facts->receipts))
             facts->receipts[report->round.settled[i].outcome]++;
     monitor->draft.latest =
-        monitor->server ? latest_json(&monitor->scratch, facts, setup, report) : NULL;
+        monitor->server.url ? latest_json(&monitor->scratch, facts, setup, report) : NULL;
     monitor_publish(monitor);
 }

@@ -31,7 +31,7 @@ int64_t monitor_now_ms(const struct monitor *monitor) {
 }
 
 void monitor_publish(struct monitor *monitor) {
-    if (!monitor->server) return;
+    if (!monitor->server.url) return;
     pthread_mutex_lock(&monitor->mutex);
     arena_reset(&monitor->copies);
     copy_facts(&monitor->copies, &monitor->published, &monitor->draft);
@@ -211,7 +211,7 @@ bool monitor_options_read(struct monitor_options *out, struct settings *settings
 void monitor_init(struct monitor *monitor, const struct monitor_kind *kind,
                   const struct setup *setup, size_t own_size) {
     *monitor = (struct monitor){
-        kind, setup,
+        kind, setup, .server = {.handler = serve, .context = monitor},
         .draft = {.own = arena_zeroed(setup->arena, 1, own_size), .own_size = own_size}};
 }
 
@@ -225,14 +225,14 @@ bool monitor_start(struct monitor *monitor, const struct state_key *key,
     monitor->draft.service.block_age_max_ms = options->block_age_max_ms;
     pthread_mutex_init(&monitor->mutex, NULL);
     copy_facts(&monitor->copies, &monitor->published, &monitor->draft);
-    if (!server_start(&monitor->server, address, serve, monitor, err))
+    if (!server_start(&monitor->server, monitor->setup->arena, address, err))
         return failure_in(err, "METRICS_ADDR is \"%s\"", address);
-    log_info("status page, /healthz and /metrics at %s", server_url(monitor->server));
+    log_info("status page, /healthz and /metrics at %s", monitor->server.url);
     return true;
 }
 
 void monitor_stop(struct monitor *monitor) {
-    server_stop(monitor->server);
+    server_stop(&monitor->server);
     arena_free(&monitor->copies);
     arena_free(&monitor->scratch);
 }

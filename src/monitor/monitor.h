@@ -44,8 +44,8 @@ struct monitor {
     const struct monitor_kind *kind;
     const struct setup *setup;
     struct monitor_facts draft;
-    struct arena scratch;  /* For draft.latest. */
-    struct server *server; /* NULL if nothing is served. */
+    struct arena scratch; /* For draft.latest. */
+    struct server server; /* Without a URL if nothing is served. */
 
     struct monitor_options options;
     struct state_key key;

@@ -31,7 +31,7 @@ static void examine_queue(struct health *health, const struct queue_status *queu
     metrics_add(metrics, METRIC_DESTINATION_WAIT, labels,
                 seconds_since(queue->waiting_since_ms, health->now_ms));
     metrics_add(metrics, METRIC_DESTINATION_HELD, labels, queue->held_key != NULL);
-    metrics_add(metrics, METRIC_DESTINATION_PARKED, labels, (double)queue->parked);
+    metrics_add(metrics, METRIC_DESTINATION_PARKED, labels, (double)queue->parked_post_count);
     metrics_add(metrics, METRIC_DESTINATION_POSTED, labels, (double)queue->posted);
     const char *name = queue->destination, *problem = queue->problem ? queue->problem : "";
     int64_t waited_ms = queue->waiting_since_ms ? health->now_ms - queue->waiting_since_ms : 0;

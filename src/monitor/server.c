@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 enum {
-    CLIENTS_MAX = 32,
     CLIENT_IDLE_S = 10,
     REQUEST_BYTES_MAX = 32 << 10,
     PORT_MAX = 65535,
@@ -22,16 +21,6 @@ static const char *const HEADERS[][2] = {
     {"Referrer-Policy", "no-referrer"},
     {"Cache-Control", "no-store"},
     {"Allow", "GET, HEAD"},
-};
-
-struct server {
-    struct arena arena;
-    struct MHD_Daemon *daemon;
-    request_handler *handler;
-    void *context;
-    const char *url;
-    int clients[CLIENTS_MAX]; /* Their sockets, oldest first. */
-    size_t client_count;
 };
 
 static void forget_client(struct server *server, int socket) {
@@ -49,7 +38,7 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
     int socket = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     forget_client(server, socket);
     if (event == MHD_CONNECTION_NOTIFY_CLOSED) return;
-    if (server->client_count == CLIENTS_MAX) {
+    if (server->client_count == SERVER_CLIENTS_MAX) {
         shutdown(server->clients[0], SHUT_RDWR);
         forget_client(server, server->clients[0]);
     }
@@ -126,41 +115,25 @@ static const char *url_of(struct arena *arena, int listener) {
     return arena_printf(arena, strchr(host, ':') ? "http://[%s]:%s/" : "http://%s:%s/", host, port);
 }
 
-static bool start(struct server *server, const char *address, struct error *err) {
+bool server_start(struct server *server, struct arena *arena, const char *address,
+                  struct error *err) {
     struct addrinfo *places;
     int listener;
-    if (!resolve(&server->arena, &places, address, err)) return false;
+    if (!resolve(arena, &places, address, err)) return false;
     bool listening = listen_at(&listener, places, err);
     freeaddrinfo(places);
     if (!listening) return false;
-    server->url = url_of(&server->arena, listener);
+    server->url = url_of(arena, listener);
     /* The library's own limit is higher, as a client that was cut off takes a moment to go. */
     server->daemon = MHD_start_daemon(
         MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, server,
         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_NOTIFY_CONNECTION, track_client, server,
-        MHD_OPTION_CONNECTION_LIMIT, 2U * CLIENTS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        MHD_OPTION_CONNECTION_LIMIT, 2U * SERVER_CLIENTS_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)CLIENT_IDLE_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)REQUEST_BYTES_MAX,
         MHD_OPTION_END);
     return server->daemon || failure(err, ERROR_FAULT, "cannot start the HTTP server");
 }
 
-bool server_start(struct server **out, const char *address, request_handler *handler, void *context,
-                  struct error *err) {
-    struct arena arena = {0};
-    struct server *server = ARENA_NEW(&arena, struct server, 1);
-    *server = (struct server){.arena = arena, .handler = handler, .context = context};
-    *out = start(server, address, err) ? server : NULL;
-    if (!*out) server_stop(server);
-    return *out;
-}
-
-const char *server_url(const struct server *server) {
-    return server->url;
-}
-
 void server_stop(struct server *server) {
-    if (!server) return;
     if (server->daemon) MHD_stop_daemon(server->daemon);
-    struct arena arena = server->arena;
-    arena_free(&arena);
 }

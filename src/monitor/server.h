@@ -13,12 +13,20 @@ struct reply {
 /* Runs on the server's thread, one request at a time. False if there is no such path. */
 typedef bool request_handler(void *context, struct reply *out, const char *path);
 
-struct server;
+enum { SERVER_CLIENTS_MAX = 32 };
+
+/* Set the first two, and zero the rest. */
+struct server {
+    request_handler *handler;
+    void *context;
+    const char *url; /* Once started; it has the port that was chosen if the address asked for 0. */
+    struct MHD_Daemon *daemon;
+    int clients[SERVER_CLIENTS_MAX]; /* Their sockets, oldest first. */
+    size_t client_count;
+};
 
 /* `address` is host:port, [IPv6]:port, :port for every interface, or a bare port for loopback. */
-MUST_USE bool server_start(struct server **out, const char *address, request_handler *handler,
-                           void *context, struct error *err);
-/* Such as http://127.0.0.1:9464/, with the port that was chosen if the address asked for 0. */
-const char *server_url(const struct server *server);
-/* Once it returns, the handler is not called again. NULL is fine. */
+MUST_USE bool server_start(struct server *server, struct arena *arena, const char *address,
+                           struct error *err);
+/* Once it returns, the handler is not called again. It need not have started. */
 void server_stop(struct server *server);

@@ -229,7 +229,7 @@ static void print_queue(struct printer *out, const struct queue_status *queue) {
     }
     const char *since = queue->waiting_since_ms ? clock_text(arena, queue->waiting_since_ms) : NULL;
     const char *parked_count =
-        queue->parked ? arena_printf(arena, ", %" PRId64 " parked", queue->parked) : "";
+        parked.count ? arena_printf(arena, ", %zu parked", parked.count) : "";
     print_result(
         out, "queue", arena_printf(arena, "  %s", queue->destination),
         "{posted} posted, {waiting} waiting{since}{waiting_since}{parked_count}",

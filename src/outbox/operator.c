@@ -35,7 +35,6 @@ static bool describe_queue(const struct state *state, struct arena *arena, struc
         if (pending->status == PENDING_PARKED) {
             *ARENA_PUSH(arena, out->parked_posts, out->parked_post_count) =
                 (struct parked_post){pending->key, pending->reason};
-            out->parked++;
             continue;
         }
         out->waiting++;

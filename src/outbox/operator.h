@@ -20,7 +20,6 @@ struct queue_status {
     int64_t waiting;
     int64_t waiting_since_ms; /* 0 if nothing waits. */
     int64_t posted;
-    int64_t parked;
     const char *held_key; /* NULL unless it waits for the operator. */
     const char *held_body;
     const char *problem; /* Why it is held or failing, or NULL. */

@@ -39,10 +39,7 @@ static void update_health(struct relay *relay) {
     health->broken_link = broken_link->kind == ERROR_NONE ? NULL : broken_link->message;
     if (!relay->scan.cursor.exists || !relay->scan.loaded) return;
     health->cursor_block = relay->scan.cursor.block;
-    health->post_count = summary->post_count;
-    health->withdrawn_count = summary->withdrawn_count;
     health->undecodable_count = summary->undecodable_count;
-    health->child_count = (int64_t)relay->scan.children.count;
     if (health->head >= 0) return;
     health->head = summary->head;
     health->head_moved_ms = summary->head_moved_ms;

@@ -13,10 +13,7 @@ struct relay_health {
     int64_t head;         /* The newest block that counts as final. */
     int64_t head_moved_ms;
     int64_t progress_ms; /* When the cursor last moved, or a new block gave it nothing to do. */
-    int64_t post_count;
-    int64_t withdrawn_count;
     int64_t undecodable_count;
-    int64_t child_count;
     int64_t halt_id; /* 0 unless halted. */
     bool accepted;
     const char *broken_link; /* One that it goes on with, or NULL; lasts until the next pass. */

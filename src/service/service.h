@@ -7,7 +7,6 @@
 #include "base/backoff.h"
 #include "chain/heads.h"
 #include "monitor/monitor.h"
-#include "service/handover.h"
 
 enum wake_cause {
     WOKEN_BY_HEAD,
@@ -64,7 +63,9 @@ struct service {
 
     struct state *state; /* NULL unless it leads. */
     struct backoff retry;
-    struct handover handover;
+    int64_t
+        probe_at_ms; /* When a handover may next ask its nodes; 0 while a leader has no fault. */
+    bool asks_standbys;
     int64_t lead_since_ms;
     const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
     bool start_recorded;

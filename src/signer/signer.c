@@ -49,15 +49,6 @@ void signer_close(struct signer *signer) {
     arena_free(&arena);
 }
 
-/* Ends an attempt to open a signer, however it went. */
-static bool finish(struct signer **signer, bool ok) {
-    sodium_stackzero(USED_STACK_BYTES_MAX);
-    if (ok) return true;
-    signer_close(*signer);
-    *signer = NULL;
-    return false;
-}
-
 static uint8_t *make_key_room(struct signer *signer) {
     signer->key = sodium_malloc(WORD_BYTES);
     INVARIANT(signer->key && "out of memory");
@@ -84,12 +75,6 @@ static bool adopt_key(struct signer *signer, struct error *err) {
     signer->address = address_of(signer, &public_key);
     sodium_mprotect_readonly(signer->key);
     return true;
-}
-
-bool signer_from_key(struct signer **out, const uint8_t key[WORD_BYTES], struct error *err) {
-    *out = create();
-    memcpy(make_key_room(*out), key, WORD_BYTES);
-    return finish(out, adopt_key(*out, err));
 }
 
 static bool open_raw_key(struct signer *signer, const char *text, struct error *err) {
@@ -164,7 +149,11 @@ bool signer_open(struct signer **out, struct settings *settings, struct error *e
     *out = NULL;
     bool ok = open_from_settings(out, settings, err);
     settings_wipe_keys(settings);
-    return finish(out, ok);
+    sodium_stackzero(USED_STACK_BYTES_MAX);
+    if (ok) return true;
+    signer_close(*out);
+    *out = NULL;
+    return false;
 }
 
 const struct address *signer_address(const struct signer *signer) {

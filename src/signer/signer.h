@@ -10,8 +10,6 @@ struct signer;
  * if none is set. More than one, or a KEEPER_ADDRESS that is not the key's, is a usage error.
  * It wipes the key and the password from the settings, so it works once. */
 MUST_USE bool signer_open(struct signer **out, struct settings *settings, struct error *err);
-MUST_USE bool signer_from_key(struct signer **out, const uint8_t key[WORD_BYTES],
-                              struct error *err);
 void signer_close(struct signer *signer);
 
 const struct address *signer_address(const struct signer *signer);

@@ -15,7 +15,6 @@
 SIM_REPLACES(http_create);
 SIM_REPLACES(server_start);
 SIM_REPLACES(server_stop);
-SIM_REPLACES(server_url);
 SIM_REPLACES(store_close);
 SIM_REPLACES(store_open);
 
@@ -148,18 +147,13 @@ void __wrap_store_close(struct store *store) {
     (void)store;
 }
 
-bool __wrap_server_start(struct server **out, const char *address, request_handler *handler,
-                         void *context, struct error *err) {
-    (void)address, (void)err;
-    *out = (struct server *)&process;
-    process.handler = handler;
-    process.handler_context = context;
+bool __wrap_server_start(struct server *server, struct arena *arena, const char *address,
+                         struct error *err) {
+    (void)arena, (void)address, (void)err;
+    server->url = "http://127.0.0.1:4/";
+    process.handler = server->handler;
+    process.handler_context = server->context;
     return true;
-}
-
-const char *__wrap_server_url(const struct server *server) {
-    (void)server;
-    return "http://127.0.0.1:4/";
 }
 
 void __wrap_server_stop(struct server *server) {
@@ -196,7 +190,8 @@ static void *run_process(void *unused) {
     int mishaps = world->mishaps;
     struct setup setup = {0};
     struct printer printer = {.form = FORM_LOG};
-    struct invocation invocation = {&arena, load_settings(&arena), &setup, &printer, .from_block = 1};
+    struct invocation invocation = {&arena, load_settings(&arena), &setup, &printer,
+                                    .from_block = 1};
     bool ok = setup_load(&setup, &arena, invocation.settings, &process.clock, &err) &&
               process.command(&invocation, &err);
     printer_close(&printer);
