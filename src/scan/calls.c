@@ -2,14 +2,6 @@
 
 #include <inttypes.h>
 
-enum { ADDRESSES_INITIAL_MAX = 500 };
-
-void provider_init(struct provider *provider) {
-    *provider = (struct provider){.addresses_max = ADDRESSES_INITIAL_MAX};
-    pthread_mutex_init(&provider->lock, NULL);
-    pthread_mutex_init(&provider->receipts_turn, NULL);
-}
-
 struct part part_for(struct arena *arena, struct log_query query) {
     struct buffer params = {.arena = arena};
     buffer_printf(&params, "[{\"fromBlock\":\"0x%" PRIx64 "\",\"toBlock\":\"0x%" PRIx64 "\"",

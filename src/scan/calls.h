@@ -18,8 +18,6 @@ struct provider {
     pthread_mutex_t receipts_turn; /* A block's receipts are large: one thread at a time. */
 };
 
-void provider_init(struct provider *provider);
-
 /* One attempt at one range. */
 struct fetch {
     struct rpc *rpc;

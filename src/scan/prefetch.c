@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100, SILENCE_DIVISOR = 16 };
+enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100, SILENCE_DIVISOR = 16, ADDRESSES_INITIAL_MAX = 500 };
 
 enum slot_state { SLOT_WAITING, SLOT_RUNNING, SLOT_READY, SLOT_FAILED };
 
@@ -210,11 +210,15 @@ static void dispatch(struct prefetch *prefetch) {
 struct prefetch *prefetch_create(struct rpc *rpc) {
     struct prefetch *prefetch = malloc(sizeof *prefetch);
     INVARIANT(prefetch && "out of memory");
-    *prefetch =
-        (struct prefetch){.caller = {.prefetch = prefetch, .rpc = rpc}, .pace = pace_initial()};
-    provider_init(&prefetch->provider);
-    pthread_mutex_init(&prefetch->lock, NULL);
-    pthread_cond_init(&prefetch->finished, NULL);
+    *prefetch = (struct prefetch){
+        .provider = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                     .addresses_max = ADDRESSES_INITIAL_MAX,
+                     .receipts_turn = PTHREAD_MUTEX_INITIALIZER},
+        .caller = {.prefetch = prefetch, .rpc = rpc},
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .finished = PTHREAD_COND_INITIALIZER,
+        .pace = pace_initial(),
+    };
     return prefetch;
 }
 
@@ -263,7 +267,7 @@ static void free_taken(struct prefetch *prefetch) {
     arena_reset(&prefetch->taken_arena);
 }
 
-enum take_result prefetch_take(struct prefetch *prefetch, struct range ***out, size_t *count,
+enum scan_result prefetch_take(struct prefetch *prefetch, struct range ***out, size_t *count,
                                struct error *err) {
     free_taken(prefetch);
     *out = NULL;
@@ -271,9 +275,9 @@ enum take_result prefetch_take(struct prefetch *prefetch, struct range ***out, s
     pthread_mutex_lock(&prefetch->lock);
     if (prefetch->round && prefetch->slots) await_front(prefetch);
     struct slot *slot = prefetch->round ? prefetch->slots : NULL;
-    enum take_result result = TAKE_DONE;
+    enum scan_result result = SCAN_UNFINISHED;
     if (slot && slot->state == SLOT_FAILED) {
-        result = slot->state_is_pruned ? TAKE_STATE_PRUNED : TAKE_FAILED;
+        result = slot->state_is_pruned ? SCAN_STATE_PRUNED : SCAN_FAILED;
         *err = slot->err;
     }
     for (; prefetch->round && slot && slot->state == SLOT_READY; slot = prefetch->slots) {

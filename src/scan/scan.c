@@ -192,11 +192,11 @@ static enum scan_result take_ranges(struct scan *scan, struct step *step, struct
     for (;;) {
         struct range **ranges;
         size_t taken;
-        enum take_result take = prefetch_take(scan->prefetch, &ranges, &taken, err);
-        if (take != TAKE_DONE) return take == TAKE_STATE_PRUNED ? SCAN_STATE_PRUNED : SCAN_FAILED;
+        enum scan_result result = prefetch_take(scan->prefetch, &ranges, &taken, err);
+        if (result != SCAN_UNFINISHED) return result;
         size_t count = step->round.only_children ? taken : admit(scan, ranges, taken);
         if (count == 0) return SCAN_UNFINISHED;
-        enum scan_result result = store_ranges(scan, step, ranges, count, err);
+        result = store_ranges(scan, step, ranges, count, err);
         if (result != SCAN_UNFINISHED || count < taken || now_ms(scan) >= step->deadline_ms ||
             rpc_is_stopping(scan->options.rpc))
             return result;

@@ -57,13 +57,4 @@ struct scan_goal {
     int64_t duration_ms;
 };
 
-enum scan_result {
-    SCAN_CAUGHT_UP,
-    SCAN_UNFINISHED, /* Its time ran out, or a stop was requested. */
-    /* With these three, err says what happened. */
-    SCAN_CHAIN_CHANGED, /* Begin again with a new head. */
-    SCAN_STATE_PRUNED,  /* The node has dropped the state of the viewed block. */
-    SCAN_FAILED,
-};
-
 enum scan_result scan_step(struct scan *scan, const struct scan_goal *goal, struct error *err);
