@@ -3,7 +3,6 @@
 #include <signal.h>
 #include <stddef.h>
 #include <sys/eventfd.h>
-#include <unistd.h>
 
 static struct stop *_Atomic signalled; /* A signal handler takes no argument of ours. */
 
@@ -11,15 +10,9 @@ void stop_open(struct stop *stop) {
     *stop = (struct stop){.event = eventfd(0, EFD_CLOEXEC)};
 }
 
-void stop_close(struct stop *stop) {
-    if (signalled == stop) signalled = NULL;
-    close(stop->event);
-}
-
 static void on_signal(int number) {
     (void)number;
-    struct stop *stop = signalled;
-    if (stop) stop_request(stop);
+    stop_request(signalled);
 }
 
 void stop_catch_signals(struct stop *stop) {

@@ -11,8 +11,7 @@ struct stop {
 };
 
 void stop_open(struct stop *stop);
-void stop_close(struct stop *stop);
-/* Until stop_close, SIGTERM and SIGINT request this stop; a second signal ends the process. */
+/* From now on, SIGTERM and SIGINT request this stop; a second signal ends the process. */
 void stop_catch_signals(struct stop *stop);
 
 void stop_request(struct stop *stop);

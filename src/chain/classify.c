@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#include "base/clock.h"
 #include "base/secret.h"
 #include "base/text.h"
 
-enum { MESSAGE_BYTES_MAX = 400, SCRUBBED_BYTES_MAX = 8 << 10, BACKOFF_S_MAX = 86400 };
+enum { MESSAGE_BYTES_MAX = 400, SCRUBBED_BYTES_MAX = 8 << 10 };
 
 enum method_kind {
     FOR_SEND = 1,
@@ -135,10 +134,9 @@ static enum rpc_status status_of(enum method_kind kind, const char *message, int
 static bool parse_revert(struct arena *arena, struct bytes *out, const char *text) {
     static const char *const PREFIXES[] = {"", "Reverted ", "err: "};
     for (size_t i = 0; text && i < COUNT_OF(PREFIXES); i++) {
-        size_t size = strlen(PREFIXES[i]);
-        if (strncmp(text, PREFIXES[i], size) != 0) continue;
-        const char *hex = arena_copy(arena, text + size, strcspn(text + size, " "));
-        if (hex_parse(arena, out, hex)) return true;
+        if (!text_starts_with(text, PREFIXES[i])) continue;
+        const char *hex = text + strlen(PREFIXES[i]);
+        if (hex_parse(arena, out, arena_copy(arena, hex, strcspn(hex, " ")))) return true;
     }
     *out = (struct bytes){0};
     return false;
@@ -194,10 +192,6 @@ bool classify_is_pruned_state(const struct rpc_call *call) {
     return strcmp(call->message, "Internal error") == 0; /* Besu says no more. */
 }
 
-bool classify_is_batch_refusal(const char *message) {
-    return strcasestr(message, "batch");
-}
-
 bool classify_is_tip_floor(wei *stated, const struct rpc_call *send) {
     static const char *const BEFORE_AMOUNT[] = {"minimum needed ", "required priority fee "};
     if (send->status != RPC_UNDERPRICED) return false;
@@ -213,11 +207,4 @@ bool classify_is_tip_floor(wei *stated, const struct rpc_call *send) {
     arena_free(&arena);
     return !text_mentions(send->message,
                           "replac|ownnonce|base fee|basefee|maxfeepergas|higher priority");
-}
-
-int64_t classify_backoff_ms(const cJSON *error) {
-    const cJSON *data = json_member(error, "data"), *rate = json_member(data, "rate");
-    double seconds = cJSON_GetNumberValue(json_member(rate ? rate : data, "backoff_seconds"));
-    if (seconds > BACKOFF_S_MAX) seconds = BACKOFF_S_MAX;
-    return seconds > 0 ? (int64_t)(seconds * MS_PER_SECOND) : 0;
 }

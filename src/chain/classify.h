@@ -5,12 +5,8 @@
 
 /* Sets the call's status, message and revert bytes from a JSON-RPC error, or from a bare string. */
 void classify_error(struct arena *arena, struct rpc_call *call, const cJSON *error);
-/* Whether the message refuses a batch as such. */
-bool classify_is_batch_refusal(const char *message);
 /* Whether it is an eth_call that failed because the node no longer keeps that block's state. */
 bool classify_is_pruned_state(const struct rpc_call *call);
 /* Whether a send was refused for a tip under the pool's own minimum, and not because it must outbid
  * another or the base fee. *stated is that minimum, or 0 if the message names none. */
 bool classify_is_tip_floor(wei *stated, const struct rpc_call *send);
-/* The wait that an error asks for; 0 without one. */
-int64_t classify_backoff_ms(const cJSON *error);

@@ -27,7 +27,6 @@ static void read_base_fees(struct arena *arena, struct fee_history *out,
     out->base_low = fees[0];
     out->base_median = fees[count / 2];
     out->base_high = fees[count - 1];
-    out->block_count = count;
 }
 
 bool fee_history_fetch(struct rpc *rpc, struct arena *arena, struct fee_history *out,
@@ -51,8 +50,7 @@ bool fee_history_fetch(struct rpc *rpc, struct arena *arena, struct fee_history 
     *out = (struct fee_history){.base_low = base,
                                 .base_median = base,
                                 .base_high = base,
-                                .tip = gives_tip ? suggested : wei_max(suggested - base, 0),
-                                .block_count = 1};
+                                .tip = gives_tip ? suggested : wei_max(suggested - base, 0)};
     if (head.has_base_fee) read_base_fees(arena, out, &history);
     return true;
 }

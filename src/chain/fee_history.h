@@ -9,8 +9,7 @@ struct fee_history {
     wei base_low;
     wei base_median;
     wei base_high;
-    wei tip;            /* What the node suggests now. */
-    size_t block_count; /* 1 where the node gives no history. */
+    wei tip; /* What the node suggests now. */
 };
 
 /* One request. Without eth_feeHistory, the head's base fee is all that is known. */

@@ -66,11 +66,8 @@ bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_
 static struct rpc *create_handle(struct pool *pool, bool is_clone) {
     struct rpc *rpc = malloc(sizeof *rpc);
     INVARIANT(rpc);
-    *rpc = (struct rpc){pool,
-                        pool->options.http
-                            ? pool->options.http
-                            : http_create(pool->options.clock->stop, pool->options.ca_file),
-                        .is_clone = is_clone};
+    *rpc = (struct rpc){pool, pool->options.http, .is_clone = is_clone};
+    if (!rpc->http) rpc->http = http_create(pool->options.clock->stop, pool->options.ca_file);
     return rpc;
 }
 

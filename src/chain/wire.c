@@ -2,10 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "base/clock.h"
 #include "chain/classify.h"
 
-enum { REPLY_BYTES_MAX = 32 << 20 };
+enum { REPLY_BYTES_MAX = 32 << 20, BACKOFF_S_MAX = 86400 };
 
 struct http_request wire_request(struct arena *arena, const char *url, int64_t timeout_ms,
                                  const struct rpc_call *calls, size_t count) {
@@ -51,8 +53,10 @@ static struct rpc_call *call_of(struct rpc_call *calls, size_t count, const cJSO
 }
 
 static void note_backoff(struct wire_verdict *verdict, const cJSON *error) {
-    int64_t backoff_ms = classify_backoff_ms(error);
-    if (backoff_ms > verdict->retry_after_ms) verdict->retry_after_ms = backoff_ms;
+    const cJSON *data = json_member(error, "data"), *rate = json_member(data, "rate");
+    double seconds = cJSON_GetNumberValue(json_member(rate ? rate : data, "backoff_seconds"));
+    int64_t backoff_ms = seconds > 0 ? (int64_t)(MIN(seconds, BACKOFF_S_MAX) * MS_PER_SECOND) : 0;
+    verdict->retry_after_ms = MAX(verdict->retry_after_ms, backoff_ms);
 }
 
 static void refuse_batch(struct wire_verdict *verdict, const char *message) {
@@ -118,7 +122,7 @@ static void read_refusal(struct arena *arena, struct wire_verdict *verdict, stru
     note_backoff(verdict, error);
 
     int code = response->status;
-    bool is_batch_refusal = classify_is_batch_refusal(whole.message);
+    bool is_batch_refusal = strcasestr(whole.message, "batch");
     if (code == 402) whole.status = RPC_QUOTA;
     if (code == 429 && whole.status != RPC_QUOTA) whole.status = RPC_THROTTLED;
     bool is_understood = is_rate_limit(whole.status) || whole.status == RPC_LAGGING ||
@@ -142,8 +146,7 @@ static void read_refusal(struct arena *arena, struct wire_verdict *verdict, stru
 static void notice_refusal(struct wire_verdict *verdict, struct rpc_call *calls, size_t count) {
     for (size_t i = 0; i < count && count > 1; i++) {
         const struct rpc_call *call = &calls[i];
-        if (!call->message || call->status == RPC_REVERT ||
-            !classify_is_batch_refusal(call->message))
+        if (!call->message || call->status == RPC_REVERT || !strcasestr(call->message, "batch"))
             continue;
         refuse_batch(verdict, call->message);
         wire_mark(calls, count, RPC_NO_ANSWER, call->message);

@@ -81,8 +81,7 @@ struct driver {
     /* Fills in `running` and `standbys`. */
     bool (*observe)(struct arena *arena, struct state_summary *summary, struct error *err);
     /* In a transaction: where the store is now. */
-    bool (*find_origin)(const struct state *state, struct origin *out, bool *was_replica,
-                        struct error *err);
+    bool (*find_origin)(const struct state *state, struct origin *out, struct error *err);
 
     const char *insert_verb;
     const char *without_rowid;

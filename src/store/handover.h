@@ -1,5 +1,5 @@
 /* A leader's request that a standby take over, under PostgreSQL. Each new lead ends it. These
- * functions are transactions of their own. */
+ * functions, which postgres_lease.c defines, are transactions of their own. */
 #pragma once
 
 #include "store/state.h"

@@ -11,7 +11,15 @@
 /* A mark that starts at the clock's time passes every older one, as sends are slower than this. */
 enum { MARKS_PER_MS = 1000 };
 
-const char *lineage_judge(const struct lineage_facts *facts) {
+struct lineage_facts {
+    int64_t mark;      /* In the store. */
+    int64_t seen_mark; /* The highest that this process or its mark file knows. */
+    bool has_origin;   /* False before the relay's first start. */
+    struct origin recorded, found;
+    bool led_last; /* This process led, and has seen no other lead since. */
+};
+
+static const char *judge(const struct lineage_facts *facts) {
     if (facts->mark < facts->seen_mark)
         return "the store has gone back in time, and does not know of the last posts that were "
                "sent";
@@ -20,7 +28,7 @@ const char *lineage_judge(const struct lineage_facts *facts) {
         return "this store is a backup or a copy, which does not know what was posted after it "
                "was taken";
     bool promoted = facts->recorded.timeline && facts->found.timeline > facts->recorded.timeline;
-    if (!promoted || facts->led_last || (facts->recorded.synchronous && facts->was_replica))
+    if (!promoted || facts->led_last || (facts->recorded.synchronous && facts->found.was_replica))
         return NULL;
     return "the database is a recovered backup or a promoted replica that commits did not wait "
            "for, so it may not know of the last posts that were sent";
@@ -38,7 +46,7 @@ static bool read_stored(const struct state *state, struct lineage_facts *out, st
     const struct sql_value *row = rows.items[0];
     out->mark = row[0].integer;
     out->has_origin = row[1].type != SQL_NULL;
-    out->recorded = (struct origin){row[1].text, row[2].integer, row[3].integer};
+    out->recorded = (struct origin){row[1].text, row[2].integer, .synchronous = row[3].integer};
     return true;
 }
 
@@ -49,24 +57,23 @@ bool lineage_examine(const struct state *state, const char **doubt, struct error
     struct mark_file file = mark_file_find(&store->scratch, &store->place);
     facts.seen_mark = MAX(store->lineage.seen_mark, file.mark);
     facts.led_last = store->lineage.led_last;
-    if (!store->driver->find_origin(state, &facts.found, &facts.was_replica, err)) return false;
-    *doubt = lineage_judge(&facts);
+    if (!store->driver->find_origin(state, &facts.found, err)) return false;
+    *doubt = judge(&facts);
     return true;
 }
 
 static bool record_origin(const struct state *state, struct error *err) {
+    struct store *store = state->store;
+    const char *stamp_sql = store->driver->stamp_origin_sql;
     struct origin origin;
-    bool was_replica;
-    return state->store->driver->find_origin(state, &origin, &was_replica, err) &&
-           store_exec(state->store,
+    return store->driver->find_origin(state, &origin, err) &&
+           store_exec(store,
                       "INSERT INTO origin VALUES ($1, $2, $3, $4) ON CONFLICT (state_id) "
                       "DO UPDATE SET stamp = $2, timeline = $3, synchronous = $4",
                       SQL_VALUES(sql_integer(state->id), sql_text(origin.stamp),
                                  sql_integer(origin.timeline), sql_integer(origin.synchronous)),
                       err) &&
-           (!state->store->driver->stamp_origin_sql ||
-            store_exec(state->store, state->store->driver->stamp_origin_sql,
-                       SQL_VALUES(sql_integer(state->id)), err));
+           (!stamp_sql || store_exec(store, stamp_sql, SQL_VALUES(sql_integer(state->id)), err));
 }
 
 static void warn_of_mark_file(struct store *store, const struct error *err) {

@@ -1,7 +1,7 @@
 /* Whether a publishing relay's store still knows of every post that was sent. The evidence is a
  * mark that grows with each send and is also kept in memory and in a mark file, and the store's
- * origin, which a copy or a promoted replica does not share. All but lineage_judge and
- * lineage_follow run inside the caller's transaction. */
+ * origin, which a copy or a promoted replica does not share. All but lineage_follow run
+ * inside the caller's transaction. */
 #pragma once
 
 #include "store/state.h"
@@ -10,21 +10,10 @@ struct origin {
     const char *stamp;
     int64_t timeline; /* 0 if unknown. */
     bool synchronous; /* Commits wait for a replica. */
+    bool was_replica; /* Since its start, the server has streamed from another. Not recorded. */
 };
 
-struct lineage_facts {
-    int64_t mark;      /* In the store. */
-    int64_t seen_mark; /* The highest that this process or its mark file knows. */
-    bool has_origin;   /* False before the relay's first start. */
-    struct origin recorded, found;
-    bool was_replica; /* Since its start, the server has streamed from another. */
-    bool led_last;    /* This process led, and has seen no other lead since. */
-};
-
-/* Why the store may have gone back in time, or NULL. */
-const char *lineage_judge(const struct lineage_facts *facts);
-
-/* The same, from the store and its surroundings. */
+/* *doubt says why the store may have gone back in time, or is NULL. */
 MUST_USE bool lineage_examine(const struct state *state, const char **doubt, struct error *err);
 /* Makes the store as it is now the one that counts. After a doubt, `anew` puts its mark beyond
  * that of any mark file, on this machine or another. */

@@ -1,13 +1,11 @@
-/* A whole table as `export` shows it, read a page at a time. The table's owner defines its listing.
- */
+/* A whole table as `export` shows it, a page at a time. The table's owner defines its listing. */
 #pragma once
 
 #include "store/store.h"
 
 struct listing {
-    const char
-        *columns;    /* Separated by spaces. One whose name ends in "time" is in milliseconds. */
-    const char *sql; /* Gives the key, then the columns. It calls its table `t`. */
+    const char *columns; /* Separated by spaces. A name that ends in "time" means milliseconds. */
+    const char *sql;     /* Gives the key, then the columns. It calls its table `t`. */
 };
 
 /* The next page of a table: $1 owns the rows, and $2 is the last key that was read. All rows with
@@ -21,6 +19,10 @@ struct listing {
 
 /* The rows of a state, or with `state_id` 0 of the deployment, after that key; start at -1. An
  * empty page is the end. */
-MUST_USE bool listing_read(const struct listing *listing, struct store *store, struct arena *arena,
-                           struct sql_rows *out, int64_t state_id, int64_t last_key,
-                           struct error *err);
+MUST_USE static inline bool listing_read(const struct listing *listing, struct store *store,
+                                         struct arena *arena, struct sql_rows *out,
+                                         int64_t state_id, int64_t last_key, struct error *err) {
+    struct sql_value owner = state_id ? sql_integer(state_id) : sql_deployment(store);
+    return store_query(store, arena, out, listing->sql, SQL_VALUES(owner, sql_integer(last_key)),
+                       err);
+}

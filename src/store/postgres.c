@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "store/lineage.h"
@@ -202,8 +203,7 @@ static bool connect_if_needed(struct store *store, struct error *err) {
     if (PQsetnonblocking(server, true) != 0 || !PQenterPipelineMode(server))
         return connection_failure(store, err);
 
-    int64_t idle_ms = store->place.lease_s * MS_PER_SECOND;
-    if (idle_ms < IDLE_TRANSACTION_MS_MIN) idle_ms = IDLE_TRANSACTION_MS_MIN;
+    int64_t idle_ms = MAX(store->place.lease_s * MS_PER_SECOND, IDLE_TRANSACTION_MS_MIN);
     struct sql_rows rows;
     if (store_query(store, &store->scratch, &rows, SESSION_SQL,
                     SQL_VALUES(sql_text(process_name(&store->scratch)),
@@ -303,8 +303,7 @@ static const char ORIGIN_SQL[] = "SELECT (SELECT xmin::text FROM origin WHERE st
                                  "current_setting('keepwatch.was_replica', true) = 'true'";
 
 /* What tells a database from a dump of it, or from a replica that has been promoted. */
-static bool find_origin(const struct state *state, struct origin *out, bool *was_replica,
-                        struct error *err) {
+static bool find_origin(const struct state *state, struct origin *out, struct error *err) {
     struct store *store = state->store;
     struct sql_rows rows;
     if (!store_exec(store, READ_LOG_SCRIPT, SQL_NO_VALUES, err) ||
@@ -312,8 +311,7 @@ static bool find_origin(const struct state *state, struct origin *out, bool *was
                      err))
         return false;
     const struct sql_value *row = rows.items[0];
-    *out = (struct origin){row[0].text, row[1].integer, row[2].integer};
-    *was_replica = row[3].integer;
+    *out = (struct origin){row[0].text, row[1].integer, row[2].integer, row[3].integer};
     return true;
 }
 

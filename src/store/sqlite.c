@@ -203,12 +203,10 @@ static void roll_back(struct store *store) {
     sqlite3_exec(store->sqlite->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
-static bool find_origin(const struct state *state, struct origin *out, bool *was_replica,
-                        struct error *err) {
+static bool find_origin(const struct state *state, struct origin *out, struct error *err) {
     (void)err;
-    *out = (struct origin){.stamp =
-                               mark_file_find(&state->store->scratch, &state->store->place).birth};
-    *was_replica = false;
+    struct store *store = state->store;
+    *out = (struct origin){.stamp = mark_file_find(&store->scratch, &store->place).birth};
     return true;
 }
 

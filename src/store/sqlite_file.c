@@ -31,15 +31,9 @@ const char *sqlite_path(struct arena *arena, const struct store_place *place) {
 }
 
 static const char *system_advice(int number) {
-    switch (number) {
-    case ENOSPC:
-    case EDQUOT:
-    case EFBIG: return FULL_ADVICE;
-    case EACCES:
-    case EPERM:
-    case EROFS: return READ_ONLY_ADVICE;
-    default: return "check the path and its disk";
-    }
+    if (number == ENOSPC || number == EDQUOT || number == EFBIG) return FULL_ADVICE;
+    if (number == EACCES || number == EPERM || number == EROFS) return READ_ONLY_ADVICE;
+    return "check the path and its disk";
 }
 
 static bool explain(const char *path, const char *cause, const char *advice, struct error *err) {

@@ -4,12 +4,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/embedded.h"
 #include "store/driver.h"
 #include "store/postgres_server.h"
-#include "store/schema.h"
 #include "store/sqlite_file.h"
 
 enum { LEASE_S_MAX = 3600 };
+
+static const char MIGRATIONS_FOLDER[] = "src/store/schema/";
+static const char WITHOUT_ROWID[] = "{without_rowid}";
+static const char FIRST_SCRIPT[] = "CREATE TABLE schema_version (version BIGINT NOT NULL);"
+                                   "INSERT INTO schema_version VALUES (0)";
 
 static const char *default_folder(struct arena *arena, const struct settings *settings) {
     const char *state_home = settings_environment(settings, "XDG_STATE_HOME");
@@ -71,6 +76,76 @@ void store_close(struct store *store) {
     free(store);
 }
 
+/* The embedded files of src/store/schema/, in order. A store's format is how many it has had. */
+struct migrations {
+    const struct embedded_file *files;
+    int64_t count;
+};
+
+static struct migrations find_migrations(void) {
+    struct migrations found = {0};
+    for (const struct embedded_file *file = embedded_files; file->path; file++)
+        if (text_starts_with(file->path, MIGRATIONS_FOLDER) && found.count++ == 0)
+            found.files = file;
+    return found;
+}
+
+static bool read_version(struct store *store, int64_t *out, struct error *err) {
+    struct sql_rows rows;
+    *out = 0;
+    if (!store_query(store, &store->scratch, &rows, store->driver->find_schema_sql, SQL_NO_VALUES,
+                     err))
+        return false;
+    if (rows.count == 0) return true;
+    if (!store_query(store, &store->scratch, &rows, "SELECT MAX(version) FROM schema_version",
+                     SQL_NO_VALUES, err))
+        return false;
+    *out = rows.items[0][0].integer;
+    int64_t known = find_migrations().count;
+    if (*out >= 0 && *out <= known) return true;
+    return failure(err, ERROR_USAGE,
+                   "%s was written by a newer keepwatch (format %" PRId64 "; this one knows up to "
+                   "%" PRId64 "); upgrade keepwatch",
+                   store->name, *out, known);
+}
+
+static const char *in_dialect(struct store *store, const char *text) {
+    struct buffer sql = {.arena = &store->scratch};
+    for (const char *mark; (mark = strstr(text, WITHOUT_ROWID));) {
+        buffer_append(&sql, text, (size_t)(mark - text));
+        buffer_puts(&sql, store->driver->without_rowid);
+        text = mark + strlen(WITHOUT_ROWID);
+    }
+    buffer_puts(&sql, text);
+    return buffer_text(&sql);
+}
+
+static bool apply_missing(struct store *store, struct migrations migrations, struct error *err) {
+    const struct driver *driver = store->driver;
+    const char *lock = driver->lock_schema_script;
+    int64_t version; /* Read again under the lock: another process may have got here first. */
+    if ((lock && !driver->run_script(store, lock, err)) || !read_version(store, &version, err) ||
+        (version == 0 && !driver->run_script(store, FIRST_SCRIPT, err)))
+        return false;
+    for (; version < migrations.count; version++)
+        if (!driver->run_script(store, in_dialect(store, migrations.files[version].text), err))
+            return failure_in(err, "cannot bring the store to format %" PRId64, version + 1);
+    return store_exec(store, "UPDATE schema_version SET version = $1",
+                      SQL_VALUES(sql_integer(version)), err);
+}
+
+/* *present is false if the store has had no migration, and `opening` creates nothing. */
+static bool migrate(struct store *store, bool *present, enum store_opening opening,
+                    struct error *err) {
+    struct migrations migrations = find_migrations();
+    int64_t version;
+    if (!read_version(store, &version, err)) return false;
+    *present = version > 0 || opening == STORE_CREATE;
+    if (!*present || version == migrations.count) return true;
+    return store_begin_as(store, NULL, COMMIT_RELAXED, err) &&
+           store_end(store, apply_missing(store, migrations, err), err);
+}
+
 static void keep_if(struct store **store, bool keep) {
     if (keep) return;
     store_close(*store);
@@ -83,7 +158,7 @@ bool store_connect(struct store **out, const struct store_place *place, enum sto
     bool present = false;
     store_enter(store);
     bool ok = store->driver->open(store, opening, err) &&
-              (!store->connection || schema_migrate(store, &present, opening, err));
+              (!store->connection || migrate(store, &present, opening, err));
     store_leave(store);
     keep_if(out, ok && present);
     return ok;
@@ -109,7 +184,8 @@ static bool check_deployment(struct store *store, bool *present, struct error *e
 
 bool store_check_usable(struct store *store, struct error *err) {
     bool present;
-    return schema_check(store, err) && check_deployment(store, &present, err);
+    int64_t version;
+    return read_version(store, &version, err) && check_deployment(store, &present, err);
 }
 
 bool store_begin(struct store *store, struct error *err) {
@@ -142,14 +218,10 @@ static bool check_nothing_left_behind(struct store *store, struct error *err) {
 }
 
 static bool add_deployment(struct store *store, struct error *err) {
+    const char *sql = "INSERT INTO deployment (deployment) VALUES ($1) ON CONFLICT DO NOTHING";
     return check_nothing_left_behind(store, err) &&
            store_begin_as(store, NULL, COMMIT_RELAXED, err) &&
-           store_end(store,
-                     store_exec(store,
-                                "INSERT INTO deployment (deployment) VALUES ($1) "
-                                "ON CONFLICT DO NOTHING",
-                                SQL_VALUES(sql_deployment(store)), err),
-                     err);
+           store_end(store, store_exec(store, sql, SQL_VALUES(sql_deployment(store)), err), err);
 }
 
 bool store_open(struct store **out, const struct store_place *place, enum store_opening opening,

@@ -1,5 +1,5 @@
-/* One deployment's store, in SQLite or PostgreSQL: finding it, opening it and checking that it is
- * still the one to use. query.h runs statements in it. */
+/* One deployment's store, in SQLite or PostgreSQL: finding it, opening and migrating it, and
+ * checking that it is still the one to use. query.h runs statements in it. */
 #pragma once
 
 #include "base/settings.h"

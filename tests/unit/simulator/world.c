@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "deployment/setup.h"
@@ -215,7 +216,7 @@ void sim_kill(void) {
     process.has_exited = false;
     world->store->lineage = (struct lineage_memory){0};
     world->steps_to_live = -1;
-    stop_close(&process.stop);
+    close(process.stop.event);
 }
 
 bool sim_supervise(command_function *command) {
