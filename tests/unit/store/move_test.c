@@ -5,7 +5,6 @@
 #include "places.h"
 #include "store/backup.h"
 #include "store/driver.h"
-#include "store/tables.h"
 
 enum { ROWS_PER_TABLE = 3, HISTORY_ROWS = 5000 };
 
@@ -20,36 +19,52 @@ static bool move(struct store_place place) {
     return store_move(&test_arena, &report, &place, &test_error);
 }
 
-static void fill_table(struct state *state, const struct table *table, int row_count) {
+static struct text_list names(struct store *store, const char *sql, struct sql_values values) {
+    struct sql_rows rows;
+    struct text_list list = {0};
+    assert_ok(store_query(store, &test_arena, &rows, sql, values, &test_error));
+    for (size_t i = 0; i < rows.count; i++)
+        text_list_add(&test_arena, &list, rows.items[i][0].text);
+    return list;
+}
+
+static void fill_table(struct state *state, const char *table, int row_count) {
     struct store *store = state->store;
-    const char *into = arena_printf(&test_arena, "%s (%s)", table->name,
-                                    text_join(&test_arena, table->columns, ", "));
+    struct sql_values name = SQL_VALUES(sql_text(table));
+    struct text_list columns = names(store, "SELECT name FROM pragma_table_info($1)", name);
+    struct text_list key = names(store, "SELECT name FROM pragma_table_info($1) WHERE pk", name);
+    const char *into =
+        arena_printf(&test_arena, "%s (%s)", table, text_join(&test_arena, columns, ", "));
     for (int row = 1; row <= row_count; row++) {
-        struct sql_value *values = ARENA_NEW(&test_arena, struct sql_value, table->columns.count);
-        for (size_t i = 0; i < table->columns.count; i++) {
-            const char *column = table->columns.items[i];
+        struct sql_value *values = ARENA_NEW(&test_arena, struct sql_value, columns.count);
+        for (size_t i = 0; i < columns.count; i++) {
+            const char *column = columns.items[i];
             values[i] = strcmp(column, "state_id") == 0     ? sql_integer(state->id)
                         : strcmp(column, "deployment") == 0 ? sql_text(store->place.deployment)
                                                             : sql_integer(row * 100 + (int)i);
         }
-        assert_ok(store_insert(store, into, table->columns.count,
-                               (struct sql_values){values, table->columns.count}, &test_error));
-        if (table->key_count == 1) return; /* Perhaps one row a state. */
+        assert_ok(store_insert(store, into, columns.count,
+                               (struct sql_values){values, columns.count}, &test_error));
+        if (key.count == 1) return; /* Perhaps one row a state. */
     }
 }
 
 /* Rows in every table of today's schema, and more than a page of them in one. */
-static struct tables fill(struct store_place place) {
+static struct text_list fill(struct store_place place) {
     struct store *store = test_open(local_of(place));
     struct state state;
-    struct tables tables;
     assert_ok(state_lead(&state, store, &TEST_RELAY, &test_error));
-    assert_ok(tables_find(store, &test_arena, &tables, &test_error));
+    struct text_list tables = names(store,
+                                    "SELECT name FROM sqlite_schema WHERE type = 'table' "
+                                    "AND name NOT LIKE 'sqlite%' AND name <> 'schema_version'",
+                                    SQL_NO_VALUES);
     assert_ok(state_begin(&state, COMMIT_RELAXED, &test_error));
-    for (const struct table *table = tables.items; table < tables.items + tables.count; table++)
-        if (strcmp(table->name, "state") != 0 && strcmp(table->name, "deployment") != 0)
+    for (size_t i = 0; i < tables.count; i++) {
+        const char *table = tables.items[i];
+        if (strcmp(table, "state") != 0 && strcmp(table, "deployment") != 0)
             fill_table(&state, table,
-                       strcmp(table->name, "history") == 0 ? HISTORY_ROWS : ROWS_PER_TABLE);
+                       strcmp(table, "history") == 0 ? HISTORY_ROWS : ROWS_PER_TABLE);
+    }
     test_exec(store, "UPDATE history SET detail = NULL, kind = 'é''\xFF' WHERE id = 101");
     assert_ok(store_end(store, true, &test_error));
     state_resign(&state);
@@ -81,7 +96,7 @@ static void assert_cannot_open(struct store_place place, const char *why) {
 
 TEST(every_table_moves_and_the_original_cannot_run) {
     struct store_place place = test_postgres_place();
-    struct tables tables = fill(place);
+    struct text_list tables = fill(place);
     assert_cannot_open(place, "run `keepwatch move`");
     struct store *opened_before = test_open(local_of(place));
     assert_ok(move(place));
@@ -89,8 +104,8 @@ TEST(every_table_moves_and_the_original_cannot_run) {
     struct store *copy = test_open(place);
     int64_t total = 0;
     for (size_t i = 0; i < tables.count; i++) {
-        int64_t count = row_count(opened_before, tables.items[i].name);
-        assert_int_equal(row_count(copy, tables.items[i].name), count);
+        int64_t count = row_count(opened_before, tables.items[i]);
+        assert_int_equal(row_count(copy, tables.items[i]), count);
         total += count;
     }
     assert_true(total > HISTORY_ROWS);
