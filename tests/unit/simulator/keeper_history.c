@@ -463,10 +463,18 @@ static void raise_obstacle(struct sim_block *block, enum obstacle obstacle) {
     world->nodes_are_down = obstacle == NODES_DOWN;
 }
 
+/* Rivals do all the work, while the keeper's call waits in the pool. */
+static void lose_races(void) {
+    for (int i = 0; i <= 2 * CALM_BLOCKS_TO_NOTICE; i++) {
+        struct sim_block *block = sim_next_block(chain);
+        for (int job = 0; job < SIM_JOB_COUNT; job++) block->contracts.jobs[job].due = false;
+        step(block, false);
+    }
+}
+
 static void obstruct(void) {
     enum obstacle obstacle = sim_below(OBSTACLE_COUNT);
     int kill_percent = sim_chance(50) ? 25 : 0;
-    world->fault_percent = 0;
     for (int i = 0; i < OBSTRUCTED_BLOCKS; i++) {
         disturb_clock();
         plan_kill(kill_percent);
@@ -546,6 +554,8 @@ void sim_keeper_history(void) {
     start();
     world->fault_percent = sim_below(25);
     for (int i = 0; i < FAULTY_BLOCKS && !world->broken_rule; i++) faulty_step();
-    if (!world->broken_rule) obstruct();
+    world->fault_percent = 0;
+    if (chain->pool_kind != SIM_POOL_PUBLIC) lose_races();
+    obstruct();
     heal();
 }
