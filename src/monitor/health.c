@@ -45,7 +45,8 @@ static void add_note(struct health *health, enum problem_kind kind, const char *
 }
 
 static void examine_progress(struct health *health, const struct service_facts *facts) {
-    int64_t age_ms = health->now_ms - facts->block_ms;
+    /* A clock that was set back must not hide a stall. */
+    int64_t age_ms = imaxabs(health->now_ms - facts->block_ms);
     if (facts->role == ROLE_NONE)
         add_note(health, PROBLEM_NO_STORE,
                  "neither leading nor standing by: no answer from the store");
