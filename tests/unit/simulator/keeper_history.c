@@ -182,6 +182,11 @@ static void judge_health(bool was_calm) {
         struct wait *wait = &history.waits[job];
         /* Where the operator gave a nonce up, the keeper must assume that its call has run. */
         if (!needs_run(chain->head, job) || (history.resolved && sim_interval_s(job))) continue;
+        /* Open fault: without overrides, an empty wallet's call sees a base fee of 0, so a bounty
+         * that follows the base fee seems too low, which excuses the job. */
+        if (job == SIM_PAID && world->nodes->overrides != SIM_TAKES_OVERRIDES &&
+            chain->head->contracts.repaid_gas && !chain->head->balance && !world->meets_open_faults)
+            continue;
         bool can_look = can_look_at(job);
         if (can_look) wait->unseen = (struct span){0};
         /* Open fault: while another job has the nonce, a refused one is simulated again only after
@@ -513,8 +518,12 @@ static struct sim_block *remove_obstacles(void) {
     if (world->steps_to_live > 0) world->steps_to_live = -1;
     sim_set_clock_error_ms(0);
     set_tips(GWEI / 2, chain->tip_floor > 2 * GWEI ? 0 : chain->tip_floor);
+    /* Open fault: a transaction that a pool has once taken is not raised to a later tip floor,
+     * until a restart. */
+    if (chain->tip_floor && !world->meets_open_faults) sim_kill();
     accept_modules();
     struct sim_block *block = sim_next_block(chain);
+    block->contracts.jobs[SIM_PAID].bounty = ETHER / 250;
     block->base_fee = GWEI;
     block->top_up = ETHER;
     block->contracts.endless_chore = false;

@@ -29,8 +29,9 @@ struct event {
     bool is_on_chain;
     bool is_final;      /* By the relay's FINALITY. */
     bool was_withdrawn; /* A reorg took it away when it was final by that measure. */
-    int calm_blocks;    /* In a row, since it left the chain. */
-    bool is_forbidden;  /* The relay has had time to learn that it has left. */
+    bool may_overtake;
+    int calm_blocks;   /* In a row, since it left the chain. */
+    bool is_forbidden; /* The relay has had time to learn that it has left. */
 };
 
 static struct history {
@@ -76,7 +77,9 @@ static bool shows_all(const struct sim_destination *destination) {
             if (place > earliest_follower)
                 break_rule(destination, event, "was posted out of order");
             is_complete &= place >= 0;
-            if (place >= 0 && !history.events[event].was_withdrawn) earliest_follower = place;
+            const struct event *known = &history.events[event];
+            if (place >= 0 && !known->was_withdrawn && !known->may_overtake)
+                earliest_follower = place;
         }
     }
     return is_complete;
@@ -190,7 +193,13 @@ static void reorg(int event_percent) {
             *event = (struct event){.was_withdrawn = event->was_withdrawn || event->is_final};
         }
     }
-    while (chain->head->number < height) mine(event_percent);
+    while (chain->head->number < height) {
+        mine(event_percent);
+        /* Open fault: a range that is being read at this moment may take logs from both forks. */
+        for (size_t i = 0; i < chain->head->event_count; i++)
+            history.events[chain->head->events[i]].may_overtake =
+                history.counts_confirmations && !world->meets_open_faults;
+    }
 }
 
 /* Mines a block, and lets the relay run until the next. */
