@@ -44,6 +44,9 @@ target_link_libraries(relay_simulator_test simulated)
 function(add_broken name service source right wrong rule)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${source})
   file(READ ${PROJECT_SOURCE_DIR}/${source} text)
+  if(NOT text MATCHES "${right}")
+    message(WARNING "${name} will fail: ${source} no longer has the line that it changes")
+  endif()
   string(REGEX REPLACE "${right}" "${wrong}" text "${text}")
   file(GENERATE OUTPUT ${name}.c CONTENT "${text}")
   add_executable(${name} unit/simulator/${service}_simulator_test.c
@@ -54,7 +57,8 @@ function(add_broken name service source right wrong rule)
 endfunction()
 
 add_broken(broken_keeper_test keeper src/sender/sender.c
-  "(    if \\(!commit\\([^\n]*\n)(    broadcast\\([^\n]*\n)" "\\2\\1" "not journaled")
+  "if \\([^\n]*!commit\\("
+  "if (broadcast(sender, round, orders, attempts, count, err)) \\0" "not journaled")
 add_broken(broken_gas_test keeper src/evm/gas_probe.c
   "\\(int64_t\\)(used|needed|limit)" "(int64_t)wei_min(\\1, 60000)" "what was simulated")
 add_broken(broken_overdue_test keeper src/keeper/job_rows.c
