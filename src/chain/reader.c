@@ -7,6 +7,7 @@ struct reader {
     struct arena *arena;
     struct rpc *rpc;
     struct header block;
+    struct next_block next;
     const char *by_hash;
     const char *by_number;
     wei price;
@@ -24,6 +25,7 @@ struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct 
         .arena = arena,
         .rpc = rpc,
         .block = *block,
+        .next = {block->number, block->timestamp, .base_fee = block->base_fee},
         .by_hash = arena_printf(arena, "{\"blockHash\":\"%s\",\"requireCanonical\":true}",
                                 hash_text(arena, &block->hash)),
         .by_number = arena_printf(arena, "\"%s\"", wei_quantity(arena, block->number)),
@@ -35,6 +37,18 @@ struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct 
 
 const struct header *reader_block(const struct reader *reader) {
     return &reader->block;
+}
+
+void reader_look_ahead(struct reader *reader, const struct next_block *next) {
+    (void)reader, (void)next; /* No endpoint is proven to honour block overrides. */
+}
+
+const struct next_block *reader_next(const struct reader *reader) {
+    return &reader->next;
+}
+
+bool reader_looks_ahead(const struct reader *reader) {
+    return reader->next.number != reader->block.number;
 }
 
 /* The call with this method and these two parts of its params. A new one has no params yet. */
@@ -82,26 +96,47 @@ const struct rpc_call *reader_header(struct reader *reader, int64_t number) {
     return reader_ask(reader, call.method, call.params);
 }
 
+void execution_put_transaction(struct buffer *out, const char *key,
+                               const struct execution *execution) {
+    struct arena *arena = out->arena;
+    json_open(out, key, '{');
+    if (execution->from) json_put_hex(out, "from", BYTES_OF(execution->from->bytes));
+    json_put_hex(out, "to", BYTES_OF(execution->call.to.bytes));
+    json_put_hex(out, "data", execution->call.data);
+    if (execution->gas) json_put_text(out, "gas", wei_quantity(arena, execution->gas));
+    if (execution->price) json_put_text(out, "gasPrice", wei_quantity(arena, execution->price));
+    json_close(out, '}');
+}
+
+void execution_put_funding(struct buffer *out, const char *key, const struct execution *execution) {
+    json_open(out, key, '{');
+    json_open(out, hex_text(out->arena, BYTES_OF(execution->from->bytes)), '{');
+    json_put_text(out, "balance", wei_quantity(out->arena, WEI_MAX));
+    if (execution->code.size) json_put_hex(out, "code", execution->code);
+    json_close(out, '}');
+    json_close(out, '}');
+}
+
+/* Left alone, a simulated block has a base fee of 0, and lies a whole slot ahead. */
+void reader_put_simulated_block(const struct reader *reader, struct buffer *out, const char *key,
+                                wei price) {
+    int64_t time = (int64_t)wei_max(reader->next.timestamp, reader->block.timestamp + 1);
+    wei base_fee = wei_min(reader->next.base_fee, price);
+    json_open(out, key, '{');
+    json_put_text(out, "baseFeePerGas", wei_quantity(out->arena, base_fee));
+    json_put_text(out, "time", wei_quantity(out->arena, time));
+    json_close(out, '}');
+}
+
 static const char *transaction_json(struct arena *arena, const struct execution *execution) {
     struct buffer out = {.arena = arena};
-    json_open(&out, NULL, '{');
-    if (execution->from) json_put_hex(&out, "from", BYTES_OF(execution->from->bytes));
-    json_put_hex(&out, "to", BYTES_OF(execution->call.to.bytes));
-    json_put_hex(&out, "data", execution->call.data);
-    if (execution->gas) json_put_text(&out, "gas", wei_quantity(arena, execution->gas));
-    if (execution->price) json_put_text(&out, "gasPrice", wei_quantity(arena, execution->price));
-    json_close(&out, '}');
+    execution_put_transaction(&out, NULL, execution);
     return buffer_text(&out);
 }
 
 static const char *override_json(struct arena *arena, const struct execution *execution) {
     struct buffer out = {.arena = arena};
-    json_open(&out, NULL, '{');
-    json_open(&out, hex_text(arena, BYTES_OF(execution->from->bytes)), '{');
-    json_put_text(&out, "balance", wei_quantity(arena, WEI_MAX));
-    if (execution->code.size) json_put_hex(&out, "code", execution->code);
-    json_close(&out, '}');
-    json_close(&out, '}');
+    execution_put_funding(&out, NULL, execution);
     return buffer_text(&out);
 }
 
@@ -132,16 +167,14 @@ const struct rpc_call *reader_execute(struct reader *reader, const struct execut
 }
 
 const struct rpc_call *reader_simulate(struct reader *reader, const struct execution *execution) {
-    struct arena *arena = reader->arena;
-    /* Its block would have a base fee of 0, and lie a whole slot ahead. */
-    const char *request =
-        arena_printf(arena,
-                     "{\"blockStateCalls\":[{\"blockOverrides\":{\"baseFeePerGas\":\"%s\","
-                     "\"time\":\"%s\"},\"stateOverrides\":%s,\"calls\":[%s]}]}",
-                     wei_quantity(arena, wei_min(reader->block.base_fee, execution->price)),
-                     wei_quantity(arena, reader->block.timestamp + 1),
-                     override_json(arena, execution), transaction_json(arena, execution));
-    return reader_ask_at_block(reader, "eth_simulateV1", request, "");
+    struct buffer out = {.arena = reader->arena};
+    buffer_puts(&out, "{\"blockStateCalls\":[{");
+    reader_put_simulated_block(reader, &out, "blockOverrides", execution->price);
+    execution_put_funding(&out, "stateOverrides", execution);
+    json_open(&out, "calls", '[');
+    execution_put_transaction(&out, NULL, execution);
+    buffer_puts(&out, "]}]}");
+    return reader_ask_at_block(reader, "eth_simulateV1", buffer_text(&out), "");
 }
 
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,

@@ -11,6 +11,23 @@ struct reader;
 struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct header *block);
 const struct header *reader_block(const struct reader *reader);
 
+/* The block in which a call that is sent now would land. */
+struct next_block {
+    int64_t number;
+    int64_t timestamp;
+    wei base_fee; /* 0 for the head's. */
+    /* The chain makes blocks on demand. Where its node takes no block overrides, calls run at the
+     * "pending" tag, and see the time that the node would give its next block. */
+    bool may_use_pending;
+};
+
+/* From now on views, executions, estimates and simulations run in that block, if the endpoint is
+ * proven to honour that. Call it before asking for any. It may make a request, for the proof. */
+void reader_look_ahead(struct reader *reader, const struct next_block *next);
+/* The block that calls really see: the head, unless the reader looks ahead. With its base fee. */
+const struct next_block *reader_next(const struct reader *reader);
+bool reader_looks_ahead(const struct reader *reader);
+
 /* `params` is a whole JSON array. */
 const struct rpc_call *reader_ask(struct reader *reader, const char *method, const char *params);
 /* `before` and `after` are the JSON around the block parameter; `after` brings its own comma. The
@@ -33,6 +50,8 @@ struct execution {
     wei price;         /* For each unit of gas; 0 for none. */
     bool pays_itself;  /* The sender can afford gas and price, so nothing is lent. */
     struct bytes code; /* Put at the sender's address. The call may then fail as RPC_INVALID. */
+    /* Only its result or revert is wanted, so it may travel in a bulk call that undoes it. */
+    bool may_share;
 };
 
 /* eth_call. */
@@ -44,6 +63,15 @@ const struct rpc_call *reader_call(struct reader *reader, const struct address *
                                    const struct evm_call *call, int64_t gas);
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call);
+
+/* The parts of a request, for an eth_simulateV1 that goes to reader_ask_at_block. */
+void execution_put_transaction(struct buffer *out, const char *key,
+                               const struct execution *execution);
+/* The state override that lends its sender the money, and puts its code there. */
+void execution_put_funding(struct buffer *out, const char *key, const struct execution *execution);
+/* The block overrides for calls that pay at least `price`. */
+void reader_put_simulated_block(const struct reader *reader, struct buffer *out, const char *key,
+                                wei price);
 
 /* The price that later views see. A new reader has none. */
 void reader_set_price(struct reader *reader, wei price);
