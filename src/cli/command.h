@@ -1,8 +1,10 @@
-/* The commands. Each returns false with the error whose kind is the exit status. */
+/* The commands, and the results that several of them print. Each command returns false with the
+ * error whose kind is the exit status. */
 #pragma once
 
 #include "deployment/setup.h"
-#include "monitor/result.h"
+#include "monitor/status.h"
+#include "relay/rows.h"
 
 enum option_id {
     OPTION_JSON,
@@ -25,15 +27,14 @@ struct invocation {
     struct text_list arguments;             /* The words after the command's own. */
     const char *options[OPTION_COUNT];      /* NULL if not given; "" for a flag that is. */
     struct text_list repeats[OPTION_COUNT]; /* Every value that each was given. */
+    bool is_service;                        /* `run` rather than `once`. */
     int64_t from_block;                     /* -1 if not given. */
 };
 
 typedef bool command_function(const struct invocation *invocation, struct error *err);
 
-command_function command_keeper_once;
-command_function command_keeper_run;
-command_function command_relay_once;
-command_function command_relay_run;
+command_function command_keeper;
+command_function command_relay;
 command_function command_accept;
 command_function command_status;
 command_function command_export;
@@ -42,3 +43,15 @@ command_function command_resolve_post;
 command_function command_move;
 command_function command_backup;
 command_function command_init;
+
+/* Network, deployment, profile, resolved addresses, revision, acceptance and store. A service's log
+ * gets one line. */
+void print_identity(struct printer *out, const struct setup *setup, const struct identity *identity,
+                    int64_t block, bool accepted);
+void print_store(struct printer *out, const struct setup *setup);
+void print_rewound(struct printer *out, const struct rewound *rewound);
+/* Its key, block and event, and then `more`. */
+struct fields post_fields(struct printer *out, const struct post *post, struct fields more);
+
+/* A reader of stdout that has gone away stops no service, and is reported here. */
+MUST_USE bool output_check(struct error *err);

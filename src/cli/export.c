@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "keeper/job_rows.h"
 #include "outbox/rows.h"
 #include "sender/entries.h"

@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "monitor/keeper_results.h"
 #include "service/keeper_service.h"
 
@@ -107,7 +106,7 @@ static void print_pass(void *context, const struct keeper_report *report) {
     if (missed) log_warning("%s", missed);
 }
 
-static bool run_keeper(const struct invocation *invocation, bool once, struct error *err) {
+bool command_keeper(const struct invocation *invocation, struct error *err) {
     struct setup *setup = invocation->setup;
     struct keeper_command command = {
         .out = invocation->out,
@@ -115,17 +114,9 @@ static bool run_keeper(const struct invocation *invocation, bool once, struct er
         .options = {.on_pass = print_pass, .context = &command},
         .shown_states = ARENA_NEW(setup->arena, enum job_state, setup->profile->action_count),
     };
-    bool ok = keeper_service_read(&command.options, setup, once, err);
+    bool ok = keeper_service_read(&command.options, setup, !invocation->is_service, err);
     stop_catch_signals(setup->clock->stop);
     ok = ok && keeper_service_run(setup, &command.options, err);
     if (command.options.keeper.signer) signer_close(command.options.keeper.signer);
     return ok;
-}
-
-bool command_keeper_once(const struct invocation *invocation, struct error *err) {
-    return run_keeper(invocation, true, err);
-}
-
-bool command_keeper_run(const struct invocation *invocation, struct error *err) {
-    return run_keeper(invocation, false, err);
 }

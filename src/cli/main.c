@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/output.h"
 
 #define TAKES(option) (1U << (option))
 
@@ -53,13 +52,13 @@ static const struct command {
     command_function *run;
     const char *summary;
 } COMMANDS[] = {
-    {"keeper once", "", 0, LOADS_PROFILE | OPENS_KEY, command_keeper_once,
+    {"keeper once", "", 0, LOADS_PROFILE | OPENS_KEY, command_keeper,
      "Resume an open transaction, or act once and await the receipt"},
-    {"keeper run", "", 0, LOADS_PROFILE | OPENS_KEY | IS_SERVICE, command_keeper_run,
+    {"keeper run", "", 0, LOADS_PROFILE | OPENS_KEY | IS_SERVICE, command_keeper,
      "The same on every new block, until SIGTERM or SIGINT"},
-    {"relay once", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_relay_once,
+    {"relay once", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_relay,
      "Scan up to the finalized block and deliver what is waiting"},
-    {"relay run", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE | IS_SERVICE, command_relay_run,
+    {"relay run", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE | IS_SERVICE, command_relay,
      "The same, continuously"},
     {"accept", "", TAKES(OPTION_LAST_RUN), LOADS_PROFILE | OPENS_KEY, command_accept,
      "Test the profile against the deployment, and record what passed"},
@@ -209,6 +208,7 @@ static bool run(struct command_line *line, struct clock *clock, struct error *er
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
     bool is_service = command->traits & IS_SERVICE;
+    invocation->is_service = is_service;
     log_set_style(log_format ? LOG_JSON : is_service ? LOG_STAMPED : LOG_PLAIN);
     invocation->out->form = invocation->options[OPTION_JSON] ? FORM_JSON
                             : is_service                     ? FORM_LOG

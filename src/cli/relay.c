@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "cli/command.h"
-#include "cli/output.h"
 #include "service/relay_service.h"
 
 enum {
@@ -166,7 +165,7 @@ static void on_caught_up(void *context, const struct relay_health *relay) {
     printer_flush(command->out);
 }
 
-static bool run_relay(const struct invocation *invocation, bool once, struct error *err) {
+bool command_relay(const struct invocation *invocation, struct error *err) {
     struct setup *setup = invocation->setup;
     struct relay_command command = {.out = invocation->out, .setup = setup};
     command.options = (struct relay_service_options){
@@ -175,17 +174,9 @@ static bool run_relay(const struct invocation *invocation, bool once, struct err
         .on_delivery = on_delivery,
         .on_caught_up = on_caught_up,
     };
-    bool ok = relay_service_read(&command.options, setup, once, err);
+    bool ok = relay_service_read(&command.options, setup, !invocation->is_service, err);
     stop_catch_signals(setup->clock->stop);
     ok = ok && relay_service_run(setup, &command.options, err);
     outbox_destroy(command.options.outbox);
     return ok;
-}
-
-bool command_relay_once(const struct invocation *invocation, struct error *err) {
-    return run_relay(invocation, true, err);
-}
-
-bool command_relay_run(const struct invocation *invocation, struct error *err) {
-    return run_relay(invocation, false, err);
 }

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "cli/output.h"
 #include "service/operator.h"
 
 bool command_resolve_halt(const struct invocation *invocation, struct error *err) {
@@ -30,21 +29,15 @@ static const struct {
     [ANSWER_SKIP] = {"skip", "will not be sent"},
 };
 
-static bool parse_answer(enum post_answer *out, const char *word, struct error *err) {
-    for (size_t i = 0; i < COUNT_OF(ANSWERS); i++) {
-        *out = (enum post_answer)i;
-        if (strcasecmp(word, ANSWERS[i].word) == 0) return true;
-    }
-    return failure(err, ERROR_USAGE, "the answer is \"%s\"; expected posted, retry or skip", word);
-}
-
 bool command_resolve_post(const struct invocation *invocation, struct error *err) {
     const char *const *arguments = invocation->arguments.items;
-    const char *destination = arguments[0], *key = arguments[1];
-    enum post_answer answer;
-    if (!parse_answer(&answer, arguments[2], err) ||
-        !setup_store(invocation->setup, STORE_EXISTING, err))
-        return false;
+    const char *destination = arguments[0], *key = arguments[1], *word = arguments[2];
+    enum post_answer answer = 0;
+    while (answer < COUNT_OF(ANSWERS) && strcasecmp(word, ANSWERS[answer].word) != 0) answer++;
+    if (answer == COUNT_OF(ANSWERS))
+        return failure(err, ERROR_USAGE, "the answer is \"%s\"; expected posted, retry or skip",
+                       word);
+    if (!setup_store(invocation->setup, STORE_EXISTING, err)) return false;
     print_store(invocation->out, invocation->setup);
     if (!operator_resolve_post(invocation->setup, destination, key, answer, err)) return false;
     print_result(invocation->out, "resolved", "Resolved", "post {key} of {destination} {effect}",

@@ -1,6 +1,5 @@
 /* `status`: what the store holds, for each service that has run on it. */
 #include "cli/command.h"
-#include "cli/output.h"
 #include "deployment/halt.h"
 
 enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */

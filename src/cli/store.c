@@ -1,6 +1,5 @@
 /* `move` and `backup`. */
 #include "cli/command.h"
-#include "cli/output.h"
 #include "store/backup.h"
 #include "store/move.h"
 

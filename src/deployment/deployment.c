@@ -15,7 +15,7 @@ static bool has_contract(const struct identity *identity, const struct address *
 static bool announces_only(struct arena *arena, const struct profile *profile,
                            const struct identity *identity, const struct identity *known,
                            const struct identity *also_known) {
-    struct log_filter filter = announce_filter(arena, profile, identity);
+    struct log_filter filter = announce_filter(arena, profile, identity, LOGS_ALL);
     for (size_t i = 0; i < filter.address_count; i++)
         if (!has_contract(known, &filter.addresses[i]) &&
             !has_contract(also_known, &filter.addresses[i]))
@@ -85,7 +85,8 @@ static bool tolerate_broken_link(struct deployment *deployment, struct arena *ar
     const struct identity *former = &deployment->former;
     if (err->kind != ERROR_USAGE || former->module_count == 0) return false;
     struct error mismatch = *err;
-    if (!identity_resolve_unchecked(arena, out, deployment->profile, reader, err)) return false;
+    if (!identity_resolve(arena, out, deployment->profile, reader, LINKS_IGNORED, err))
+        return false;
     *err = mismatch;
     if (strcmp((*out)->revision, former->revision) == 0 ||
         !announces_only(arena, deployment->profile, *out, former, NULL))
@@ -102,7 +103,7 @@ bool deployment_resolve(struct deployment *deployment, struct reader *reader, st
     const struct address *wallet = deployment->signing_wallet;
     struct arena arena = {0};
     const struct identity *identity;
-    bool links_hold = identity_resolve(&arena, &identity, profile, reader, err);
+    bool links_hold = identity_resolve(&arena, &identity, profile, reader, LINKS_CHECKED, err);
     if (links_hold) deployment->broken_link.kind = ERROR_NONE;
     bool ok = (links_hold || tolerate_broken_link(deployment, &arena, &identity, reader, err)) &&
               (!wallet || identity_check_wallet(profile, identity, reader, wallet, err));
@@ -121,28 +122,11 @@ bool deployment_resolve(struct deployment *deployment, struct reader *reader, st
     return true;
 }
 
-struct comparison {
-    struct scope *scope;
-    const struct identity *identity;
-    bool matches;
-};
-
-static enum eval compare_step(void *context, struct error *err) {
-    struct comparison *comparison = context;
-    return scope_matches(comparison->scope, &comparison->matches, comparison->identity, err);
-}
-
-void deployment_ask_ahead(const struct deployment *deployment, struct scope *scope) {
-    struct error ignored;
-    compare_step(&(struct comparison){scope, .identity = deployment->identity}, &ignored);
-}
-
 bool deployment_follow(struct deployment *deployment, struct reader *reader, struct scope *scope,
                        struct error *err) {
-    struct comparison comparison = {scope, .identity = deployment->identity};
-    enum eval outcome = reader_settle(reader, compare_step, &comparison, err);
+    enum eval outcome = reader_settle(reader, identity_confirm, scope, err);
     if (outcome == EVAL_UNANSWERED) return false;
-    bool is_current = outcome == EVAL_DONE && comparison.matches && !deployment->drifted;
+    bool is_current = outcome == EVAL_DONE && !deployment->drifted;
     return is_current || deployment_resolve(deployment, reader, err);
 }
 

@@ -41,8 +41,6 @@ struct deployment {
  * one, and every scope made with it. */
 MUST_USE bool deployment_resolve(struct deployment *deployment, struct reader *reader,
                                  struct error *err);
-/* Asks for what deployment_check needs. */
-void deployment_ask_ahead(const struct deployment *deployment, struct scope *scope);
 /* Compares the identity with the scope's block, and resolves again if it has moved. */
 MUST_USE bool deployment_follow(struct deployment *deployment, struct reader *reader,
                                 struct scope *scope, struct error *err);

@@ -12,6 +12,17 @@ struct resolving {
     size_t check_count;
 };
 
+static enum eval eval_revision(struct scope *scope, const char **out, struct error *err) {
+    const struct expr *revision = scope->profile->rules->revision;
+    *out = "";
+    if (!revision) return EVAL_DONE;
+    struct value value;
+    struct frame frame = scope_frame(scope);
+    enum eval outcome = expr_eval(&frame, &value, revision, err);
+    if (outcome == EVAL_DONE) *out = value_text(frame.arena, &value, PRINT_EXACT);
+    return outcome;
+}
+
 static enum eval eval_check(struct frame *frame, const struct expr *check, struct error *err) {
     bool holds;
     enum eval outcome = expr_holds(frame, &holds, check, err);
@@ -37,18 +48,18 @@ static enum eval resolve_step(void *context, struct error *err) {
     for (size_t i = 0; i < resolving->check_count && !eval_has_failed(outcome); i++)
         outcome = eval_join(outcome, eval_check(&frame, rules->checks.items[i], err));
     if (eval_has_failed(outcome)) return outcome;
-    return eval_join(outcome,
-                     scope_revision(resolving->scope, &resolving->identity->revision, err));
+    return eval_join(outcome, eval_revision(resolving->scope, &resolving->identity->revision, err));
 }
 
-static bool resolve(struct arena *arena, const struct identity **out, const struct profile *profile,
-                    struct reader *reader, size_t check_count, struct error *err) {
+bool identity_resolve(struct arena *arena, const struct identity **out,
+                      const struct profile *profile, struct reader *reader, enum links links,
+                      struct error *err) {
     struct arena scratch = {0};
     struct resolving resolving = {
         scope_create(&scratch, profile, NULL, reader, NULL),
         ARENA_NEW(arena, struct identity, 1),
         ARENA_NEW(arena, struct module, profile->rules->contract_count),
-        check_count,
+        links == LINKS_CHECKED ? profile->rules->checks.count : 0,
     };
     enum eval outcome = reader_settle(reader, resolve_step, &resolving, err);
     if (outcome == EVAL_DONE) {
@@ -67,15 +78,23 @@ static bool resolve(struct arena *arena, const struct identity **out, const stru
                    head, deployed);
 }
 
-bool identity_resolve(struct arena *arena, const struct identity **out,
-                      const struct profile *profile, struct reader *reader, struct error *err) {
-    return resolve(arena, out, profile, reader, profile->rules->checks.count, err);
-}
-
-bool identity_resolve_unchecked(struct arena *arena, const struct identity **out,
-                                const struct profile *profile, struct reader *reader,
-                                struct error *err) {
-    return resolve(arena, out, profile, reader, 0, err);
+enum eval identity_confirm(void *context, struct error *err) {
+    struct scope *scope = context;
+    const struct profile_rules *rules = scope->profile->rules;
+    struct frame frame = scope_frame(scope);
+    const char *revision;
+    enum eval outcome = eval_revision(scope, &revision, err);
+    bool is_same = strcmp(revision, scope->identity->revision) == 0;
+    for (size_t i = 0; !rules->revision && i < rules->contract_count && !eval_has_failed(outcome);
+         i++) {
+        const struct expr *slot = rules->contracts[i].address;
+        if (!slot || !slot->needs_node) continue;
+        struct value now = {0};
+        outcome = eval_join(outcome, expr_eval(&frame, &now, slot->operands[0], err));
+        is_same &= address_equal(&now.address, &scope->identity->modules[slot->index].address);
+    }
+    if (outcome != EVAL_DONE || is_same) return outcome;
+    return eval_failure(err, "the contracts have moved");
 }
 
 char *identity_modules_text(struct arena *arena, const struct identity *identity) {
@@ -123,8 +142,8 @@ static enum eval wallet_step(void *context, struct error *err) {
         struct value role;
         enum eval found = expr_eval(&frame, &role, roles->items[i], err);
         outcome = eval_join(outcome, found);
-        struct value_list holders =
-            found == EVAL_DONE ? value_items(&role) : (struct value_list){0};
+        if (found != EVAL_DONE) continue;
+        struct value holders = value_as_list(&role);
         for (size_t j = 0; j < holders.count; j++) {
             if (!address_equal(&holders.items[j].address, wallet)) continue;
             error_set(err, ERROR_USAGE,

@@ -3,16 +3,17 @@
 
 #include "profile/scope.h"
 
+enum links { LINKS_CHECKED, LINKS_IGNORED }; /* The profile's `checks`. */
+
 /* Resolves every contract and the revision at the reader's block, in as few round trips as the
  * profile allows. The result lives in the arena and outlives the reader. Wrong links, or contracts
  * that do not answer as the profile says, are usage errors that name the mismatch. */
 MUST_USE bool identity_resolve(struct arena *arena, const struct identity **out,
                                const struct profile *profile, struct reader *reader,
-                               struct error *err);
-/* The same, whether or not the profile's links hold. */
-MUST_USE bool identity_resolve_unchecked(struct arena *arena, const struct identity **out,
-                                         const struct profile *profile, struct reader *reader,
-                                         struct error *err);
+                               enum links links, struct error *err);
+/* A step whose context is a scope. It fails unless the contracts at the scope's block are still
+ * those of its identity. Without a `revision`, each address is read. */
+eval_step identity_confirm;
 /* Such as "hook=0x... lens=0x...", for the store and for people. */
 char *identity_modules_text(struct arena *arena, const struct identity *identity);
 /* The reverse. It keeps `revision`. */

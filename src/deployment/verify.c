@@ -14,15 +14,20 @@ struct verifier {
     const struct profile *profile;
     struct reader *reader;
     struct scope *scope;
+    bool is_ready; /* What the profile's `ready` came out as. */
     struct error *err;
 };
 
 /* Adds a finding, and gives true. */
-static bool note(struct verifier *verifier, bool exercised, const char *subject,
-                 const char *detail) {
+PRINTF_LIKE(4)
+static bool note(struct verifier *verifier, bool exercised, const char *subject, const char *format,
+                 ...) {
     struct verification *out = verifier->out;
+    va_list arguments;
+    va_start(arguments, format);
     *ARENA_PUSH(verifier->arena, out->findings, out->finding_count) =
-        (struct finding){subject, arena_strdup(verifier->arena, detail), exercised};
+        (struct finding){subject, arena_vprintf(verifier->arena, format, arguments), exercised};
+    va_end(arguments);
     return true;
 }
 
@@ -75,20 +80,15 @@ static bool verify_code(struct verifier *verifier) {
         document_items(document_find(verifier->profile->manifest->document, "runtimeCodeHashes"));
     for (size_t i = 0; i < hashes.count; i++)
         if (!verify_code_hash(verifier, &hashes.items[i])) return false;
-    return note(verifier, hashes.count, "code hashes",
-                hashes.count ? arena_printf(verifier->arena, "%zu match", hashes.count)
-                             : "the manifest has no runtimeCodeHashes");
+    return hashes.count
+               ? note(verifier, true, "code hashes", "%zu match", hashes.count)
+               : note(verifier, false, "code hashes", "the manifest has no runtimeCodeHashes");
 }
 
-struct readiness {
-    struct scope *scope;
-    bool ready;
-};
-
 static enum eval reads_step(void *context, struct error *err) {
-    struct readiness *readiness = context;
-    enum eval outcome = scope_ready(readiness->scope, &readiness->ready, err);
-    return readiness->ready ? scope_reads(readiness->scope, READS_ALL, err) : outcome;
+    struct verifier *verifier = context;
+    enum eval outcome = scope_ready(verifier->scope, &verifier->is_ready, err);
+    return verifier->is_ready ? scope_reads(verifier->scope, READS_ALL, err) : outcome;
 }
 
 struct trial {
@@ -130,9 +130,7 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
                           enum eval outcome) {
     struct error *err = verifier->err;
     if (outcome == EVAL_UNANSWERED) return false;
-    if (!trial->action->enabled)
-        return note(verifier, false, subject,
-                    arena_printf(verifier->arena, "off, and %s", err->message));
+    if (!trial->action->enabled) return note(verifier, false, subject, "off, and %s", err->message);
     const struct expr *call = trial->action->rules->call;
     const struct rpc_call *answer = trial->execution.call.data.size
                                         ? reader_execute(verifier->reader, &trial->execution)
@@ -150,12 +148,10 @@ static bool verify_job(struct verifier *verifier, struct trial *trial) {
     const char *subject = arena_printf(arena, "action %s", trial->job->name);
     if (outcome != EVAL_DONE) return action_failed(verifier, trial, subject, outcome);
     if (trial->skipped)
-        return note(
-            verifier, false, subject,
-            arena_printf(arena, "its call is known only when it is due (%s)", trial->why_not));
+        return note(verifier, false, subject, "its call is known only when it is due (%s)",
+                    trial->why_not);
     if (trial->simulation.refusal)
-        return note(verifier, true, subject,
-                    arena_printf(arena, "refused as expected: %s", trial->simulation.refusal));
+        return note(verifier, true, subject, "refused as expected: %s", trial->simulation.refusal);
     return note(verifier, true, subject,
                 trial->why_not ? "simulates, though it is not due" : "is due and simulates");
 }
@@ -168,9 +164,8 @@ static bool verify_action(struct verifier *verifier, const struct action *action
     if (trial.count == 0) return note(verifier, false, subject, "its list is empty");
     for (size_t i = 0; i < trial.count; i++) {
         if (i == SIMULATED_JOBS_MAX)
-            return note(verifier, false, subject,
-                        arena_printf(verifier->arena, "the other %zu elements of its list",
-                                     trial.count - i));
+            return note(verifier, false, subject, "the other %zu elements of its list",
+                        trial.count - i);
         trial.job = &trial.jobs[i];
         trial.execution = (struct execution){verifier->scope->evaluator.wallet, .gas = action->gas,
                                              .price = reader_price(verifier->reader)};
@@ -181,14 +176,12 @@ static bool verify_action(struct verifier *verifier, const struct action *action
 
 static bool verify_calls(struct verifier *verifier) {
     const struct profile *profile = verifier->profile;
-    struct readiness readiness = {.scope = verifier->scope};
-    enum eval outcome = reader_settle(verifier->reader, reads_step, &readiness, verifier->err);
+    enum eval outcome = reader_settle(verifier->reader, reads_step, verifier, verifier->err);
     if (outcome != EVAL_DONE)
         return outcome == EVAL_FAILED && profile_mismatch(profile, verifier->err);
-    if (!readiness.ready)
-        return note(
-            verifier, false, "reads, actions",
-            arena_printf(verifier->arena, "%s is still false", profile->rules->ready->text));
+    if (!verifier->is_ready)
+        return note(verifier, false, "reads, actions", "%s is still false",
+                    profile->rules->ready->text);
     for (size_t i = 0; i < profile->rules->read_count; i++)
         note(verifier, true,
              arena_printf(verifier->arena, "read %s", profile->rules->reads[i].name), "decodes");
@@ -224,14 +217,13 @@ static struct event_sources used_events(struct arena *arena, const struct profil
 static const struct rpc_call *fetch_recent(struct verifier *verifier, int64_t *blocks,
                                            struct event_source source) {
     struct arena *arena = verifier->arena;
-    const struct module *module =
-        &verifier->out->identity->modules[source.contract->address->index];
+    const struct address *address = scope_address(verifier->scope, source.contract);
     int64_t head = verifier->out->block;
     for (;; *blocks = (*blocks + NARROWING - 1) / NARROWING) {
         const char *params = arena_printf(
             arena,
             "[{\"address\":\"%s\",\"topics\":[\"%s\"],\"fromBlock\":\"%s\",\"toBlock\":\"%s\"}]",
-            hex_text(arena, BYTES_OF(module->address.bytes)), hash_text(arena, &source.event->hash),
+            hex_text(arena, BYTES_OF(address->bytes)), hash_text(arena, &source.event->hash),
             wei_quantity(arena, head + 1 - *blocks), wei_quantity(arena, head));
         const struct rpc_call *call = reader_ask(verifier->reader, "eth_getLogs", params);
         if (!reader_fetch(verifier->reader, verifier->err) && call->status != RPC_TOO_MUCH)
@@ -250,7 +242,7 @@ static bool verify_event(struct verifier *verifier, int64_t *blocks, struct even
         return note(verifier, false, subject, "its contracts are found only while running");
     const struct rpc_call *call = fetch_recent(verifier, blocks, source);
     if (!call) return false;
-    if (!rpc_succeeded(call, err)) return note(verifier, false, subject, err->message);
+    if (!rpc_succeeded(call, err)) return note(verifier, false, subject, "%s", err->message);
     struct evm_log *logs;
     size_t count, decoded = 0;
     if (!read_logs(arena, &logs, &count, call->result, err)) return false;
@@ -266,8 +258,7 @@ static bool verify_event(struct verifier *verifier, int64_t *blocks, struct even
     }
     const char *found =
         count ? arena_printf(arena, "%zu of %zu logs decode", decoded, count) : "no log";
-    return note(verifier, count, subject,
-                arena_printf(arena, "%s in the last %" PRId64 " blocks", found, *blocks));
+    return note(verifier, count, subject, "%s in the last %" PRId64 " blocks", found, *blocks);
 }
 
 static bool verify_events(struct verifier *verifier) {
@@ -286,13 +277,13 @@ bool profile_verify(struct arena *arena, struct verification *out, const struct 
     struct bytes code;
     if (!header_fetch(rpc, &head, "latest", err)) return false;
     out->block = head.number;
-    struct verifier verifier = {arena, out, profile, reader_create(arena, rpc, &head), NULL, err};
-    note(&verifier, true, "chain", arena_printf(arena, "is %" PRId64, profile->manifest->chain_id));
+    struct verifier verifier = {arena, out, profile, reader_create(arena, rpc, &head), .err = err};
+    note(&verifier, true, "chain", "is %" PRId64, profile->manifest->chain_id);
     if (!fetch_code(&verifier, &code, "the core contract", &profile->core) ||
-        !identity_resolve(arena, &out->identity, profile, verifier.reader, err))
+        !identity_resolve(arena, &out->identity, profile, verifier.reader, LINKS_CHECKED, err))
         return false;
     size_t checks = profile->rules->checks.count;
-    note(&verifier, checks, "links",
+    note(&verifier, checks, "links", "%s",
          checks ? arena_printf(arena, "%zu hold", checks) : "the profile has no checks");
     wei tip; /* Only the price that views see depends on it. */
     if (!market_fetch_tip(verifier.reader, &tip, err)) tip = 0;

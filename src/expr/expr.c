@@ -86,13 +86,6 @@ const struct expr *expr_input(struct context *context, enum input input, const s
         NULL, 0);
 }
 
-const struct expr *expr_named(struct context *context, enum expr_kind kind, size_t slot,
-                              const struct expr *expr) {
-    if (!expr || expr->kind == EXPR_CONSTANT) return expr;
-    struct expr shape = {kind, expr->type, .index = slot, .alias = expr->alias, .text = expr->text};
-    return expr_make(context, shape, &expr, 1);
-}
-
 /* Whether the type leaves a part open, as "any list" does. */
 static bool is_open(const struct type *type) {
     for (size_t i = 0; i < type->count; i++)
@@ -293,11 +286,11 @@ static size_t conversions(const struct expr *call, const struct expr *arguments)
 
 const struct expr *expr_call(struct context *context, const struct contract *contract,
                              const struct expr *address, const char *function,
-                             const struct expr *const *arguments, size_t count) {
+                             struct expr_list arguments) {
     struct arena *arena = context->arena;
     /* Not made by expr_list: a constant's flaw may pass once it is read as the parameter's type. */
-    struct expr list = {EXPR_LIST, type_of_kind(VALUE_LIST),
-                        arena_copy(arena, arguments, count * sizeof *arguments), .count = count};
+    struct expr list = {EXPR_LIST, type_of_kind(VALUE_LIST), arguments.items,
+                        .count = arguments.count};
     struct text_list names = {0}, overloads = {0};
     const struct expr *best = NULL;
     size_t tried = 0, ties = 0;
@@ -307,7 +300,7 @@ const struct expr *expr_call(struct context *context, const struct contract *con
         text_list_add(arena, &names, item->name);
         if (strcmp(item->name, function) != 0) continue;
         text_list_add(arena, &overloads, item->canonical);
-        if (item->inputs->size != count) continue;
+        if (item->inputs->size != arguments.count) continue;
         tried++;
         const struct expr *call = call_function(context, contract, address, item, &list);
         if (!call || (best && conversions(call, &list) > conversions(best, &list))) continue;
@@ -322,6 +315,6 @@ const struct expr *expr_call(struct context *context, const struct contract *con
         return expr_error(context, "these arguments fit more than one of %s; keep one in the abi",
                           text_join(arena, overloads, ", "));
     if (best || tried == 1) return best;
-    return expr_error(context, "these %zu arguments do not fit %s", count,
+    return expr_error(context, "these %zu arguments do not fit %s", arguments.count,
                       text_join(arena, overloads, " or "));
 }

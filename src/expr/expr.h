@@ -67,6 +67,11 @@ struct expr {
     bool needs_wallet;
 };
 
+struct expr_list {
+    const struct expr **items;
+    size_t count;
+};
+
 struct contract {
     const char *name;
     struct abi abi;
@@ -109,9 +114,6 @@ struct expr *expr_of_document(struct context *context, const struct document *no
 /* An entry of the manifest as a constant, which has a flaw if it is absent. */
 const struct expr *expr_entry(struct context *context, const struct document *map, const char *key);
 const struct expr *expr_input(struct context *context, enum input input, const struct type *type);
-/* Gives it a slot, unless it is a constant. */
-const struct expr *expr_named(struct context *context, enum expr_kind kind, size_t slot,
-                              const struct expr *expr);
 const struct expr *expr_convert(struct context *context, const struct expr *expr,
                                 const struct type *wanted);
 const struct expr *expr_list(struct context *context, const struct expr *const *items,
@@ -130,4 +132,4 @@ const struct expr *expr_default(struct context *context, const struct expr *expr
 /* Picks among overloads by the arguments. */
 const struct expr *expr_call(struct context *context, const struct contract *contract,
                              const struct expr *address, const char *function,
-                             const struct expr *const *arguments, size_t count);
+                             struct expr_list arguments);

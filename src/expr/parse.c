@@ -24,19 +24,17 @@ static bool is_unit(const char *written, const char *name) {
     return strncasecmp(written, name, size) == 0 && (!name[size] || strcmp(name + size, "s") == 0);
 }
 
-bool unit_apply(struct arena *arena, struct number *number, const char *unit) {
-    struct error err;
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++)
+bool unit_apply(struct arena *arena, struct number *number, const char *unit,
+                const struct document *place, struct error *err) {
+    struct text_list names = {0};
+    for (size_t i = 0; i < COUNT_OF(UNITS); i++) {
         if (is_unit(unit, UNITS[i].name))
             return number_calculate(arena, number, *number, '*',
-                                    number_of_integer(arena, UNITS[i].factor), &err);
-    return false;
-}
-
-struct text_list unit_names(struct arena *arena) {
-    struct text_list names = {0};
-    for (size_t i = 0; i < COUNT_OF(UNITS); i++) text_list_add(arena, &names, UNITS[i].name);
-    return names;
+                                    number_of_integer(arena, UNITS[i].factor), err);
+        text_list_add(arena, &names, UNITS[i].name);
+    }
+    return document_failure(place, err, "unknown unit %s%s", unit,
+                            text_suggest(arena, unit, names));
 }
 
 struct parser {
@@ -44,11 +42,6 @@ struct parser {
     struct arena *arena;
     const char *at; /* Never at white space. */
     size_t depth;
-};
-
-struct operands {
-    const struct expr **items;
-    size_t count;
 };
 
 static const struct expr *parse_or(struct parser *parser);
@@ -119,7 +112,7 @@ static const struct expr *parse_closed(struct parser *parser, const char *closer
 }
 
 /* Adds to `out` all up to the closing bracket. */
-static bool parse_operands(struct parser *parser, struct operands *out, const char *closer) {
+static bool parse_operands(struct parser *parser, struct expr_list *out, const char *closer) {
     if (take(parser, closer)) return true;
     do {
         const struct expr *operand = parse_or(parser);
@@ -168,9 +161,8 @@ static const struct expr *parse_number(struct parser *parser) {
     struct parser ahead = *parser;
     const char *unit = take_word(&ahead);
     if (*unit && strcmp(unit, "and") != 0 && strcmp(unit, "or") != 0) {
-        if (!unit_apply(parser->arena, &number, unit))
-            return expr_error(parser->context, "unknown unit %s%s", unit,
-                              text_suggest(parser->arena, unit, unit_names(parser->arena)));
+        if (!unit_apply(parser->arena, &number, unit, parser->context->place, parser->context->err))
+            return NULL;
         *parser = ahead;
     }
     return expr_constant(parser->context, value_of_number(number));
@@ -203,14 +195,13 @@ static const struct expr *parse_call(struct parser *parser, const struct contrac
     take(parser, ".");
     const char *function = take_word(parser);
     take(parser, "(");
-    struct operands arguments = {0};
+    struct expr_list arguments = {0};
     if (!parse_operands(parser, &arguments, ")")) return NULL;
-    return expr_call(parser->context, contract, address, function, arguments.items,
-                     arguments.count);
+    return expr_call(parser->context, contract, address, function, arguments);
 }
 
 static const struct expr *parse_function(struct parser *parser, const char *name) {
-    struct operands operands = {0};
+    struct expr_list operands = {0};
     bool is_if = strcmp(name, "if") == 0;
     if (!parse_operands(parser, &operands, ")")) return NULL;
     if (operands.count != (is_if ? 3 : 1))
@@ -218,12 +209,6 @@ static const struct expr *parse_function(struct parser *parser, const char *name
                           is_if ? "condition, a, b" : "number");
     if (is_if) return expr_if(parser->context, operands.items);
     return expr_apply(parser->context, function_find(name), operands.items, 1);
-}
-
-static const struct expr *parse_manifest(struct parser *parser) {
-    if (take(parser, "."))
-        return expr_entry(parser->context, parser->context->manifest, take_word(parser));
-    return expr_of_document(parser->context, parser->context->manifest);
 }
 
 static const struct expr *unknown_callee(struct parser *parser, const char *name) {
@@ -280,7 +265,9 @@ static const struct expr *parse_name(struct parser *parser) {
         return expr_error(context, "%s is a contract, so a call follows: %s.f(), with its brackets",
                           name, name);
     if (contract) return contract_address(parser, contract);
-    if (strcmp(name, "manifest") == 0) return parse_manifest(parser);
+    if (strcmp(name, "manifest") == 0)
+        return take(parser, ".") ? expr_entry(context, context->manifest, take_word(parser))
+                                 : expr_of_document(context, context->manifest);
     if (!strcasecmp(name, "true") || !strcasecmp(name, "false"))
         return expr_constant(context, value_of_bool(!strcasecmp(name, "true")));
     return unknown_name(parser, name);
@@ -292,7 +279,7 @@ static const struct expr *parse_primary(struct parser *parser) {
     if (word_size(parser->at)) return parse_name(parser);
     if (take(parser, "(")) return parse_closed(parser, ")");
     if (!take(parser, "[")) return unexpected(parser, "a value");
-    struct operands items = {0};
+    struct expr_list items = {0};
     if (!parse_operands(parser, &items, "]")) return NULL;
     return expr_list(parser->context, items.items, items.count);
 }
@@ -369,7 +356,7 @@ static const struct expr *parse_filter(struct parser *parser, const struct expr 
         return expr_error(parser->context, "unknown filter %s%s", name,
                           text_suggest(parser->arena, name, names));
     }
-    struct operands operands = {0};
+    struct expr_list operands = {0};
     *ARENA_PUSH(parser->arena, operands.items, operands.count) = input;
     if (take(parser, "(") && !parse_operands(parser, &operands, ")")) return NULL;
     if (*parser->at && strchr("+-*/", *parser->at))
@@ -438,9 +425,8 @@ const struct expr *expr_parse(struct context *context, const struct document *no
 }
 
 const struct expr *expr_compile(struct context *context, const struct document *node,
-                                const struct type *wanted) {
-    return expr_convert(context, expr_parse(context, node),
-                        wanted ? wanted : type_of_kind(VALUE_ANY));
+                                enum value_kind kind) {
+    return expr_convert(context, expr_parse(context, node), type_of_kind(kind));
 }
 
 /* The text up to the next expression; {{ and }} stand for a brace. */
@@ -457,7 +443,7 @@ static const struct expr *parse_plain(struct parser *parser) {
 
 const struct expr *template_compile(struct context *context, const struct document *node) {
     struct parser parser;
-    struct operands parts = {0};
+    struct expr_list parts = {0};
     if (!parser_start(&parser, context, node)) return NULL;
     while (*parser.at) {
         const struct expr *part = parse_plain(&parser);

@@ -5,13 +5,12 @@
 
 #include "expr/expr.h"
 
-/* `wanted` may be NULL. */
 const struct expr *expr_compile(struct context *context, const struct document *node,
-                                const struct type *wanted);
+                                enum value_kind kind);
 /* Leaves the result as it is, even if that is an absent key of the manifest. */
 const struct expr *expr_parse(struct context *context, const struct document *node);
 const struct expr *template_compile(struct context *context, const struct document *node);
 
-/* The factor that a unit such as ether or days stands for. */
-MUST_USE bool unit_apply(struct arena *arena, struct number *number, const char *unit);
-struct text_list unit_names(struct arena *arena);
+/* Multiplies by what a unit such as ether or days stands for. */
+MUST_USE bool unit_apply(struct arena *arena, struct number *number, const char *unit,
+                         const struct document *place, struct error *err);

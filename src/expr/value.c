@@ -140,9 +140,9 @@ struct value value_of_abi(struct arena *arena, const struct abi_value *abi) {
     return (struct value){KIND_OF_ABI[abi->type->kind], .items = items, .count = abi->count};
 }
 
-struct value_list value_items(const struct value *value) {
-    if (value->kind == VALUE_LIST) return (struct value_list){value->items, value->count};
-    return (struct value_list){value, 1};
+struct value value_as_list(const struct value *value) {
+    return value->kind == VALUE_LIST ? *value
+                                     : (struct value){VALUE_LIST, .items = value, .count = 1};
 }
 
 bool value_equal(const struct value *a, const struct value *b) {

@@ -64,13 +64,8 @@ struct value value_of_text(struct bytes text, bool foreign);
 struct value value_of_abi(struct arena *arena, const struct abi_value *abi);
 bool value_equal(const struct value *a, const struct value *b);
 
-struct value_list {
-    const struct value *items;
-    size_t count;
-};
-
-/* A list's items; anything else is a list of one. */
-struct value_list value_items(const struct value *value);
+/* A list as it is; anything else as a list of one. */
+struct value value_as_list(const struct value *value);
 
 /* Reads the node as that type. */
 MUST_USE bool value_read(struct arena *arena, struct value *out, const struct document *node,

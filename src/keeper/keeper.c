@@ -382,7 +382,7 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     struct round *round = &keeper->report.round;
     bool live = keeper->options.signer;
     if (!open_plan(keeper, err)) return SENDER_FAILED;
-    deployment_ask_ahead(&keeper->deployment, keeper->scope);
+    identity_confirm(keeper->scope, &(struct error){0}); /* For deployment_check. */
     if (schedule_run(&keeper->schedule, keeper->options.state->store, plan_ask_ahead, keeper->plan,
                      err) == EVAL_UNANSWERED)
         return SENDER_FAILED;

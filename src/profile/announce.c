@@ -36,24 +36,16 @@ static void add_source(struct filter_builder *filter, struct event_source source
     *ARENA_PUSH(filter->arena, filter->addresses, filter->address_count) = *address;
 }
 
-static struct log_filter with_origins(struct filter_builder filter,
-                                      const struct profile_rules *rules) {
+struct log_filter announce_filter(struct arena *arena, const struct profile *profile,
+                                  const struct identity *identity, enum wanted_logs wanted) {
+    const struct profile_rules *rules = profile->rules;
+    struct filter_builder filter = {arena, .identity = identity};
+    if (wanted == LOGS_ALL && !rules->entry_count) return (struct log_filter){0};
+    for (size_t i = 0; wanted == LOGS_ALL && i < rules->entry_count; i++)
+        add_source(&filter, rules->entries[i].source);
     for (size_t i = 0; i < rules->origin_count; i++) add_source(&filter, rules->origins[i].source);
     return (struct log_filter){filter.addresses, filter.address_count, filter.topics,
                                filter.topic_count};
-}
-
-struct log_filter announce_filter(struct arena *arena, const struct profile *profile,
-                                  const struct identity *identity) {
-    const struct profile_rules *rules = profile->rules;
-    struct filter_builder filter = {arena, .identity = identity};
-    for (size_t i = 0; i < rules->entry_count; i++) add_source(&filter, rules->entries[i].source);
-    return rules->entry_count ? with_origins(filter, rules) : (struct log_filter){0};
-}
-
-struct log_filter announce_origin_filter(struct arena *arena, const struct profile *profile,
-                                         const struct identity *identity) {
-    return with_origins((struct filter_builder){arena, .identity = identity}, profile->rules);
 }
 
 bool announce_is_factory(const struct profile *profile, const struct child *child) {
@@ -200,11 +192,6 @@ enum eval announce_word(struct scope *scope, struct arena *arena, struct announc
     return EVAL_DONE;
 }
 
-struct children {
-    struct child *items;
-    size_t count;
-};
-
 /* A fact that fails is left out: the child is still followed, and only texts that need it fail. */
 static enum eval learn_facts(struct evaluator *evaluator, struct arena *arena, struct child *child,
                              const struct child_kind *kind, struct error *err) {
@@ -225,7 +212,7 @@ static enum eval learn_facts(struct evaluator *evaluator, struct arena *arena, s
     return outcome;
 }
 
-static enum eval follow_origin(struct frame *frame, struct children *out,
+static enum eval follow_origin(struct frame *frame, struct child_list *out,
                                const struct child_origin *origin, struct error *err) {
     bool holds;
     struct value found;
@@ -233,7 +220,7 @@ static enum eval follow_origin(struct frame *frame, struct children *out,
     if (!holds) return outcome;
     outcome = expr_eval(frame, &found, origin->address, err);
     if (outcome != EVAL_DONE) return outcome;
-    struct value_list addresses = value_items(&found);
+    struct value addresses = value_as_list(&found);
     for (size_t i = 0; i < addresses.count && !eval_has_failed(outcome); i++) {
         if (address_is_zero(&addresses.items[i].address)) continue;
         struct child *child = ARENA_PUSH(frame->arena, out->items, out->count);
@@ -244,36 +231,31 @@ static enum eval follow_origin(struct frame *frame, struct children *out,
     return outcome;
 }
 
-enum eval announce_find_children(struct scope *scope, struct arena *arena, struct child **out,
-                                 size_t *count, const struct evm_log *log,
-                                 const struct child *emitter, struct error *err) {
+enum eval announce_find_children(struct scope *scope, struct arena *arena, struct child_list *out,
+                                 const struct evm_log *log, const struct child *emitter,
+                                 struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
-    struct children children = {0};
     enum eval outcome = EVAL_DONE;
+    *out = (struct child_list){0};
     for (size_t i = 0; i < rules->origin_count && !eval_has_failed(outcome); i++) {
+        const struct child_origin *origin = &rules->origins[i];
         struct matched_log seen;
-        enum match match =
-            match_log(scope, arena, &seen, rules->origins[i].source, log, emitter, err);
-        if (match == MATCH_BROKEN) outcome = EVAL_FAILED;
+        enum match match = match_log(scope, arena, &seen, origin->source, log, emitter, err);
+        if (match == MATCH_BROKEN) return EVAL_FAILED;
         if (match == MATCH_FOUND)
-            outcome =
-                eval_join(outcome, follow_origin(&seen.frame, &children, &rules->origins[i], err));
+            outcome = eval_join(outcome, follow_origin(&seen.frame, out, origin, err));
     }
-    *out = children.items;
-    *count = outcome == EVAL_DONE ? children.count : 0;
     return outcome;
 }
 
-enum eval announce_initial_children(struct scope *scope, struct arena *arena, struct child **out,
-                                    size_t *count, struct error *err) {
+enum eval announce_initial_children(struct scope *scope, struct child_list *out,
+                                    struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
-    struct frame frame = {&scope->evaluator, .arena = arena};
-    struct children children = {0};
+    struct frame frame = scope_frame(scope);
     enum eval outcome = EVAL_DONE;
+    *out = (struct child_list){0};
     for (size_t i = 0; i < rules->origin_count && !eval_has_failed(outcome); i++)
         if (!rules->origins[i].source.event)
-            outcome = eval_join(outcome, follow_origin(&frame, &children, &rules->origins[i], err));
-    *out = children.items;
-    *count = outcome == EVAL_DONE ? children.count : 0;
+            outcome = eval_join(outcome, follow_origin(&frame, out, &rules->origins[i], err));
     return outcome;
 }

@@ -10,11 +10,20 @@ struct child {
     const char *facts; /* What its texts need to know of it, as JSON to store beside it. */
 };
 
+struct child_list {
+    struct child *items;
+    size_t count;
+};
+
+enum wanted_logs { LOGS_ALL, LOGS_OF_ORIGINS /* Only those that tell of new children. */ };
+
 /* The profile's own contracts that announce or create children, and the topics of these and of
  * all kinds of children. Empty if the profile announces nothing. */
 struct log_filter announce_filter(struct arena *arena, const struct profile *profile,
-                                  const struct identity *identity);
+                                  const struct identity *identity, enum wanted_logs wanted);
 bool announce_has_children(const struct profile *profile);
+/* Whether this child's logs may tell of further children. */
+bool announce_is_factory(const struct profile *profile, const struct child *child);
 
 enum announce_kind {
     ANNOUNCE_NOTHING, /* Not an announced event, or no entry's `when` holds. */
@@ -42,14 +51,8 @@ enum eval announce_word(struct scope *scope, struct arena *arena, struct announc
                         const struct evm_log *log, const struct child *emitter, struct error *err);
 /* The children that this log creates; `emitter` as above, since a child may be a factory too.
  * EVAL_FAILED means that the log names a child that cannot be followed. */
-enum eval announce_find_children(struct scope *scope, struct arena *arena, struct child **out,
-                                 size_t *count, const struct evm_log *log,
-                                 const struct child *emitter, struct error *err);
+enum eval announce_find_children(struct scope *scope, struct arena *arena, struct child_list *out,
+                                 const struct evm_log *log, const struct child *emitter,
+                                 struct error *err);
 /* Children that no log announces, such as a factory that the registry was created with. */
-enum eval announce_initial_children(struct scope *scope, struct arena *arena, struct child **out,
-                                    size_t *count, struct error *err);
-
-/* The part of announce_filter that tells of new children, and whether a child may do so too. */
-struct log_filter announce_origin_filter(struct arena *arena, const struct profile *profile,
-                                         const struct identity *identity);
-bool announce_is_factory(const struct profile *profile, const struct child *child);
+enum eval announce_initial_children(struct scope *scope, struct child_list *out, struct error *err);

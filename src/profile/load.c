@@ -44,13 +44,10 @@ static bool override_amount(struct loader *loader, struct amount *amount, const 
 
 static struct expr *load_amount(struct loader *loader, const struct document *entry,
                                 struct amount amount, const char *setting) {
-    struct arena *arena = loader->arena;
     if (setting && !override_amount(loader, &amount, entry->key, setting)) return NULL;
-    if (!*amount.unit || unit_apply(arena, &amount.number, amount.unit))
-        return expr_constant(&loader->context, value_of_number(amount.number));
-    document_error(entry, loader->err, "unknown unit %s%s", amount.unit,
-                   text_suggest(arena, amount.unit, unit_names(arena)));
-    return NULL;
+    if (*amount.unit && !unit_apply(loader->arena, &amount.number, amount.unit, entry, loader->err))
+        return NULL;
+    return expr_constant(&loader->context, value_of_number(amount.number));
 }
 
 static struct expr *load_param(struct loader *loader, const struct document *entry) {
@@ -64,7 +61,8 @@ static struct expr *load_param(struct loader *loader, const struct document *ent
     struct number probe = {0};
     bool is_hex = type->kind == VALUE_ADDRESS || type->kind == VALUE_BYTES;
     if (!is_hex && parse_amount(arena, &amount, entry->text) &&
-        (!entry->quoted || !*amount.unit || unit_apply(arena, &probe, amount.unit)))
+        (!entry->quoted || !*amount.unit ||
+         unit_apply(arena, &probe, amount.unit, entry, loader->err)))
         return load_amount(loader, entry, amount, setting);
     struct expr *param = expr_of_document(&loader->context, entry);
     if (!setting) return param;
@@ -229,7 +227,7 @@ static bool load_contracts(struct loader *loader) {
 static bool load_core(struct loader *loader) {
     struct value core;
     const struct document *node = document_get(loader->root, "core");
-    if (!load_value(loader, &core, node, type_of_kind(VALUE_ADDRESS))) return false;
+    if (!load_value(loader, &core, node, VALUE_ADDRESS)) return false;
     loader->profile->core = core.address;
     return !address_is_zero(&core.address) ||
            document_failure(node, loader->err,
@@ -237,22 +235,16 @@ static bool load_core(struct loader *loader) {
                             loader->profile->manifest->name);
 }
 
-static const struct expr *bind_global(struct loader *loader, const struct document *entry,
-                                      const char *more_keys) {
+static bool load_global(struct loader *loader, const struct document *entry, bool is_read) {
     struct context *context = &loader->context;
-    if (!load_check_name(context, entry)) return NULL;
-    const struct expr *expr = expr_named(context, EXPR_GLOBAL, loader->rules->global_count++,
-                                         load_read(context, entry, more_keys));
-    if (expr) context_bind(context, entry->key, expr);
-    return expr;
-}
-
-static bool load_read_entry(struct loader *loader, const struct document *entry) {
-    struct read *read = ARENA_PUSH(loader->arena, loader->rules->reads, loader->rules->read_count);
+    struct profile_rules *rules = loader->rules;
+    const struct expr *value =
+        load_named(context, entry, EXPR_GLOBAL, rules->global_count++, is_read ? "check" : "");
+    if (!is_read) return value;
+    struct read *read = ARENA_PUSH(loader->arena, rules->reads, rules->read_count);
     read->name = entry->key;
-    read->value = expr_convert(&loader->context, bind_global(loader, entry, "check"),
-                               type_of_kind(VALUE_ANY));
-    return read->value && load_expr(&loader->context, &read->check, entry, "check", VALUE_BOOL);
+    read->value = expr_convert(context, value, type_of_kind(VALUE_ANY));
+    return read->value && load_expr(context, &read->check, entry, "check", VALUE_BOOL);
 }
 
 /* `let` and `reads` in the file's order, since each name sees those above it. */
@@ -264,9 +256,7 @@ static bool load_globals(struct loader *loader) {
         if (!are_reads && strcmp(key, "let") != 0) continue;
         if (!load_names(&loader->context, &entries, loader->root, key)) return false;
         for (size_t j = 0; j < entries.count; j++)
-            if (are_reads ? !load_read_entry(loader, &entries.items[j])
-                          : !bind_global(loader, &entries.items[j], ""))
-                return false;
+            if (!load_global(loader, &entries.items[j], are_reads)) return false;
     }
     return true;
 }

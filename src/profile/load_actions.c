@@ -35,7 +35,7 @@ static bool load_overdue(struct loader *loader, struct action *action,
 
 static bool load_gas(struct loader *loader, struct action *action, const struct document *node) {
     struct value gas;
-    return load_value(loader, &gas, node, type_of_kind(VALUE_NUMBER)) &&
+    return load_value(loader, &gas, node, VALUE_NUMBER) &&
            (number_to_integer(&action->gas, gas.number, TX_TRANSFER_GAS, TX_GAS_MAX) ||
             document_failure(node, loader->err, "gas: expected a whole number of at least %d",
                              TX_TRANSFER_GAS));
@@ -45,7 +45,7 @@ static bool load_fee_max(struct loader *loader, struct action *action,
                          const struct document *node) {
     struct value fee;
     struct number bare;
-    if (!load_value(loader, &fee, node, type_of_kind(VALUE_NUMBER))) return false;
+    if (!load_value(loader, &fee, node, VALUE_NUMBER)) return false;
     action->fee_max = number_to_wei(fee.number);
     return (action->fee_max > 0 && !number_parse(loader->arena, &bare, node->text)) ||
            document_failure(node, loader->err,
@@ -161,15 +161,14 @@ static bool load_bounty_event(struct loader *loader, struct action_rules *rules,
 
 static bool load_bounty_token(struct loader *loader, struct action_rules *rules,
                               const struct document *node) {
-    const struct type *number = type_of_kind(VALUE_NUMBER);
     const struct document *price, *decimals;
     struct value wei_per_token, places;
     int64_t count;
     if (!document_expect_keys(loader->arena, node, BOUNTY_TOKEN_KEYS, loader->err) ||
         !document_require(node, &price, "price", loader->err) ||
         !document_require(node, &decimals, "decimals", loader->err) ||
-        !load_value(loader, &wei_per_token, price, number) ||
-        !load_value(loader, &places, decimals, number))
+        !load_value(loader, &wei_per_token, price, VALUE_NUMBER) ||
+        !load_value(loader, &places, decimals, VALUE_NUMBER))
         return false;
     if (!number_to_integer(&count, places.number, 0, DECIMALS_MAX))
         return document_failure(decimals, loader->err, "decimals: expected 0 to %d", DECIMALS_MAX);

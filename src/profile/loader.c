@@ -59,7 +59,7 @@ bool load_expr(struct context *context, const struct expr **out, const struct do
                const char *key, enum value_kind kind) {
     const struct document *node;
     if (!load_entry(context, &node, owner, key)) return false;
-    if (node) *out = expr_compile(context, node, type_of_kind(kind));
+    if (node) *out = expr_compile(context, node, kind);
     return !node || *out;
 }
 
@@ -72,8 +72,8 @@ bool load_template(struct context *context, const struct expr **out, const struc
 }
 
 bool load_value(struct loader *loader, struct value *out, const struct document *node,
-                const struct type *type) {
-    const struct expr *expr = expr_compile(&loader->context, node, type);
+                enum value_kind kind) {
+    const struct expr *expr = expr_compile(&loader->context, node, kind);
     if (!expr) return false;
     if (expr->needs_node)
         return document_failure(node, loader->err,
@@ -90,14 +90,15 @@ bool load_enabled(struct loader *loader, bool *out, const struct document *owner
     const struct document *node;
     struct value value = value_of_bool(true);
     if (!load_entry(&loader->context, &node, owner, "enabled") ||
-        (node && !load_value(loader, &value, node, type_of_kind(VALUE_BOOL))))
+        (node && !load_value(loader, &value, node, VALUE_BOOL)))
         return false;
     *out = value.truth;
     return true;
 }
 
-const struct expr *load_read(struct context *context, const struct document *node,
-                             const char *more_keys) {
+/* An expression, or {call, from} with any of `more_keys`. */
+static const struct expr *load_read(struct context *context, const struct document *node,
+                                    const char *more_keys) {
     if (node->kind != DOCUMENT_MAP) return expr_parse(context, node);
     const char *keys = arena_printf(context->arena, "call, from, %s", more_keys);
     const struct document *written;
@@ -106,13 +107,26 @@ const struct expr *load_read(struct context *context, const struct document *nod
         !document_require(node, &written, "call", context->err) ||
         !load_expr(context, &from, node, "from", VALUE_ADDRESS))
         return NULL;
-    const struct expr *call = expr_compile(context, written, NULL);
+    const struct expr *call = expr_compile(context, written, VALUE_ANY);
     if (!call || !from) return call;
     if (call->kind != EXPR_CALL)
         return expr_error(context, "from needs a plain call, such as job.check()");
     const struct expr *operands[] = {call->operands[CALL_ADDRESS], call->operands[CALL_ARGUMENTS],
                                      from};
     return expr_make(context, *call, operands, COUNT_OF(operands));
+}
+
+const struct expr *load_named(struct context *context, const struct document *entry,
+                              enum expr_kind kind, size_t slot, const char *more_keys) {
+    if (!load_check_name(context, entry)) return NULL;
+    const struct expr *expr = load_read(context, entry, more_keys);
+    if (expr && expr->kind != EXPR_CONSTANT) { /* A constant needs no slot. */
+        struct expr shape = {kind, expr->type, .index = slot, .alias = expr->alias,
+                             .text = expr->text};
+        expr = expr_make(context, shape, &expr, 1);
+    }
+    if (expr) context_bind(context, entry->key, expr);
+    return expr;
 }
 
 bool load_locals(struct context *context, const struct document *owner, const char *key) {
@@ -123,11 +137,7 @@ bool load_locals(struct context *context, const struct document *owner, const ch
         if (context->local_count == LOCALS_MAX)
             return document_failure(entry, context->err, "more than %d names in one entry",
                                     LOCALS_MAX);
-        if (!load_check_name(context, entry)) return false;
-        const struct expr *expr =
-            expr_named(context, EXPR_LOCAL, context->local_count++, load_read(context, entry, ""));
-        if (!expr) return false;
-        context_bind(context, entry->key, expr);
+        if (!load_named(context, entry, EXPR_LOCAL, context->local_count++, "")) return false;
     }
     return true;
 }

@@ -43,12 +43,13 @@ MUST_USE bool load_template(struct context *context, const struct expr **out,
                             const struct document *owner, const char *key);
 /* An expression that needs no node, evaluated. */
 MUST_USE bool load_value(struct loader *loader, struct value *out, const struct document *node,
-                         const struct type *type);
+                         enum value_kind kind);
 MUST_USE bool load_enabled(struct loader *loader, bool *out, const struct document *owner);
 
-/* An expression, or {call, from} with any of `more_keys`. */
-const struct expr *load_read(struct context *context, const struct document *node,
-                             const char *more_keys);
+/* Binds the entry's key to an expression, or to {call, from} with any of `more_keys`. `kind` is
+ * EXPR_GLOBAL or EXPR_LOCAL. */
+const struct expr *load_named(struct context *context, const struct document *entry,
+                              enum expr_kind kind, size_t slot, const char *more_keys);
 /* Binds the names under `key` for one job or log. */
 MUST_USE bool load_locals(struct context *context, const struct document *owner, const char *key);
 

@@ -2,10 +2,18 @@
 #pragma once
 
 #include "evm/abi.h"
-#include "profile/interval.h"
 #include "profile/manifest.h"
 
 #define OVERDUE_NEVER INT64_C(-1)
+
+/* A span of time or of blocks. At most one of the two is not 0. */
+struct interval {
+    int64_t seconds;
+    int64_t blocks;
+};
+
+/* As people write it: 30s, 15m, 1h, 7d, 2w or 100 blocks. */
+MUST_USE bool interval_parse(struct interval *out, const char *text);
 
 struct action {
     const char *name;

@@ -3,11 +3,6 @@
 
 #include "expr/expr.h"
 
-struct expr_list {
-    const struct expr **items;
-    size_t count;
-};
-
 /* An event, as logged by one contract or kind of child. */
 struct event_source {
     const struct contract *contract;

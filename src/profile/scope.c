@@ -1,7 +1,5 @@
 #include "profile/scope.h"
 
-#include <string.h>
-
 #include "profile/rules.h"
 
 struct scope *scope_create(struct arena *arena, const struct profile *profile,
@@ -10,6 +8,7 @@ struct scope *scope_create(struct arena *arena, const struct profile *profile,
     const struct profile_rules *rules = profile->rules;
     struct scope *scope = ARENA_NEW(arena, struct scope, 1);
     scope->profile = profile;
+    scope->identity = identity;
     scope->evaluator = (struct evaluator){
         .arena = arena,
         .reader = reader,
@@ -32,35 +31,6 @@ struct frame scope_frame(struct scope *scope) {
 
 const struct address *scope_address(const struct scope *scope, const struct contract *contract) {
     return &scope->evaluator.globals[contract->address->index]->address;
-}
-
-enum eval scope_revision(struct scope *scope, const char **out, struct error *err) {
-    const struct expr *revision = scope->profile->rules->revision;
-    *out = "";
-    if (!revision) return EVAL_DONE;
-    struct value value;
-    struct frame frame = scope_frame(scope);
-    enum eval outcome = expr_eval(&frame, &value, revision, err);
-    if (outcome == EVAL_DONE) *out = value_text(frame.arena, &value, PRINT_EXACT);
-    return outcome;
-}
-
-enum eval scope_matches(struct scope *scope, bool *out, const struct identity *identity,
-                        struct error *err) {
-    const struct profile_rules *rules = scope->profile->rules;
-    const char *revision;
-    enum eval outcome = scope_revision(scope, &revision, err);
-    *out = outcome == EVAL_DONE && strcmp(revision, identity->revision) == 0;
-    if (rules->revision) return outcome;
-    struct frame frame = scope_frame(scope);
-    for (size_t i = 0; i < rules->contract_count && !eval_has_failed(outcome); i++) {
-        const struct expr *slot = rules->contracts[i].address;
-        if (!slot || !slot->needs_node) continue;
-        struct value now = {0};
-        outcome = eval_join(outcome, expr_eval(&frame, &now, slot->operands[0], err));
-        *out &= address_equal(&now.address, &identity->modules[slot->index].address);
-    }
-    return outcome;
 }
 
 static enum eval eval_read(struct frame *frame, const struct read *read, struct error *err) {

@@ -7,6 +7,7 @@
 
 struct scope {
     const struct profile *profile;
+    const struct identity *identity; /* NULL while that is being resolved. */
     struct evaluator evaluator;
 };
 
@@ -18,12 +19,6 @@ struct scope *scope_create(struct arena *arena, const struct profile *profile,
 struct frame scope_frame(struct scope *scope);
 /* Of a contract that has an address, in a scope that has an identity. */
 const struct address *scope_address(const struct scope *scope, const struct contract *contract);
-
-/* The revision at this block, to compare with the identity's. */
-enum eval scope_revision(struct scope *scope, const char **out, struct error *err);
-/* Whether the contracts are still the identity's. Without a `revision`, each address is read. */
-enum eval scope_matches(struct scope *scope, bool *out, const struct identity *identity,
-                        struct error *err);
 
 enum reads { READS_ALL, READS_CHECKED };
 /* Evaluates the `reads`, or those with a `check`, which guard every action. Fails as the first does

@@ -31,8 +31,7 @@ static struct identity with_former_addresses(struct arena *arena,
 
 static struct log_filter filter_of(struct arena *arena, const struct profile *profile,
                                    const struct identity *identity, bool only_children) {
-    return only_children ? announce_origin_filter(arena, profile, identity)
-                         : announce_filter(arena, profile, identity);
+    return announce_filter(arena, profile, identity, only_children ? LOGS_OF_ORIGINS : LOGS_ALL);
 }
 
 struct log_filter decode_filter(void *decoder, struct arena *arena, bool only_children) {
@@ -97,13 +96,12 @@ static void add_undecodable(struct work *work, const struct evm_log *log, const 
 static enum eval find_children(void *context, const struct evm_log *log,
                                const struct child *emitter, struct error *err) {
     struct work *work = context;
-    struct child *found;
-    size_t count;
+    struct child_list found;
     arena_reset(&work->scratch);
     enum eval eval = announce_find_children(scope_of(work, log, emitter), &work->scratch, &found,
-                                            &count, log, emitter, err);
-    for (size_t i = 0; eval == EVAL_DONE && i < count; i++)
-        range_add_child(work->decoding, &found[i], log);
+                                            log, emitter, err);
+    for (size_t i = 0; eval == EVAL_DONE && i < found.count; i++)
+        range_add_child(work->decoding, &found.items[i], log);
     if (eval != EVAL_FAILED) return eval;
     add_undecodable(work, log, err->message);
     return EVAL_DONE;
@@ -187,25 +185,23 @@ bool decode_posts(const void *decoder, struct decoding *decoding, struct error *
 
 struct initial_children {
     struct scope *scope;
-    struct arena *arena;
-    struct child *items;
-    size_t count;
+    struct child_list list;
 };
 
 static enum eval find_initial_children(void *context, struct error *err) {
     struct initial_children *found = context;
-    return announce_initial_children(found->scope, found->arena, &found->items, &found->count, err);
+    return announce_initial_children(found->scope, &found->list, err);
 }
 
 bool decode_initial_children(const struct post_decoder *decoder, struct arena *arena,
                              struct children *out, struct reader *reader, struct error *err) {
     const struct deployment *deployment = decoder->deployment;
     struct initial_children found = {
-        scope_create(arena, deployment->profile, deployment->identity, reader, NULL),
-        .arena = arena};
+        .scope = scope_create(arena, deployment->profile, deployment->identity, reader, NULL)};
     *out = (struct children){0};
     if (reader_settle(reader, find_initial_children, &found, err) != EVAL_DONE) return false;
-    for (size_t i = 0; i < found.count; i++) children_add(arena, out, &found.items[i], -1, 0);
+    for (size_t i = 0; i < found.list.count; i++)
+        children_add(arena, out, &found.list.items[i], -1, 0);
     children_sort(out);
     return true;
 }

@@ -225,7 +225,7 @@ static bool follow_deployment(struct relay *relay, struct reader *reader, struct
         if (deployment->changes == changes) return true;
     }
     relay->resolve_at_ms = 0; /* Until what the identity brings is known too. */
-    if (announce_filter(&relay->scratch, profile, deployment->identity).topic_count == 0)
+    if (announce_filter(&relay->scratch, profile, deployment->identity, LOGS_ALL).topic_count == 0)
         return failure(err, ERROR_USAGE,
                        "the profile %s gives a relay nothing to do: it has no `announce` entry",
                        profile->name);

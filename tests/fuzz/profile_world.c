@@ -128,7 +128,7 @@ bool exercise_profile(struct arena *arena, const char *yaml) {
     const struct identity *identity;
     if (!document_parse(arena, &root, "profile", yaml, &err) ||
         !profile_compile(arena, &profile, root, &manifest, settings, &err) ||
-        !identity_resolve(arena, &identity, profile, NULL, &err))
+        !identity_resolve(arena, &identity, profile, NULL, LINKS_CHECKED, &err))
         return false;
     struct scope *scope = scope_create(arena, profile, identity, NULL, NULL);
     scope_reads(scope, READS_ALL, &err);

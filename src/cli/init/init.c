@@ -151,12 +151,10 @@ static bool draft_from_built_in(struct init *init, const char *name, struct erro
     init->is_deployed = address;
 
     struct text_list paths = init->invocation->arguments;
+    struct init_choice choice = {init->invocation->options[OPTION_CONTRACT], NULL};
     struct init_source *sources = ARENA_NEW(arena, struct init_source, paths.count);
     for (size_t i = 0; i < paths.count; i++)
-        if (!init_source_read(
-                arena, &sources[i], paths.items[i],
-                (struct init_choice){init->invocation->options[OPTION_CONTRACT], NULL}, err))
-            return false;
+        if (!init_source_read(arena, &sources[i], paths.items[i], choice, err)) return false;
     if (paths.count && !init_bind(arena, &init->binding, text, root, sources, paths.count, err))
         return false;
     init->texts[FILE_PROFILE] = paths.count ? init->binding.text : text;
@@ -279,22 +277,21 @@ static bool write_drafts(const struct init *init, struct error *err) {
     return true;
 }
 
-static void report_item(struct printer *out, const char *type, const char *label,
-                        const char *text) {
-    print_result(out, type, label, "{text}", FIELDS(TEXT_FIELD("text", text)));
+static void report_each(struct printer *out, const char *type, const char *label,
+                        struct text_list texts) {
+    for (size_t i = 0; i < texts.count; i++)
+        print_result(out, type, label, "{text}", FIELDS(TEXT_FIELD("text", texts.items[i])));
 }
 
 static void report(const struct init *init) {
     struct printer *out = init->invocation->out;
-    const struct init_binding *binding = &init->binding;
-    for (size_t i = 0; i < binding->bound.count; i++)
-        report_item(out, "abi", "ABI", binding->bound.items[i]);
-    for (size_t i = 0; i < binding->differences.count; i++)
-        report_item(out, "difference", "Differs", binding->differences.items[i]);
+    struct text_list paths = {0};
     for (enum file_id file = 0; file < FILE_COUNT && init->texts[file]; file++)
-        report_item(out, "file", "Wrote", path_of(init, file));
-    for (size_t i = 0; i < init->limits.settings.count; i++)
-        report_item(out, "limit", "Raised", init->limits.settings.items[i]);
+        text_list_add(init->arena, &paths, path_of(init, file));
+    report_each(out, "abi", "ABI", init->binding.bound);
+    report_each(out, "difference", "Differs", init->binding.differences);
+    report_each(out, "file", "Wrote", paths);
+    report_each(out, "limit", "Raised", init->limits.settings);
     printer_flush(out);
     if (init->limits.settings.count)
         log_info("gas on this chain is too dear for the default limits, so %s raises them; check "

@@ -11,13 +11,9 @@
 
 enum { FILE_BYTES_MAX = 64 << 20 }; /* An artifact can hold its syntax tree. */
 
-static bool read_text(struct arena *arena, char **out, const char *path, struct error *err) {
-    return file_read_text(arena, out, path, FILE_BYTES_MAX, err);
-}
-
 static bool read_json(struct arena *arena, const cJSON **out, const char *path, struct error *err) {
     char *text;
-    if (!read_text(arena, &text, path, err)) return false;
+    if (!file_read_text(arena, &text, path, FILE_BYTES_MAX, err)) return false;
     *out = json_parse(arena, text, strlen(text));
     if (*out) return true;
     if (!text[strspn(text, " \t\r\n")]) return failure(err, ERROR_USAGE, "%s is empty", path);
@@ -135,7 +131,7 @@ static const char *without_0x(const char *hex) {
 static const char *read_bytecode(struct arena *arena, const char *path) {
     char *text;
     struct bytes member;
-    if (!read_text(arena, &text, path, &(struct error){0}) ||
+    if (!file_read_text(arena, &text, path, FILE_BYTES_MAX, &(struct error){0}) ||
         !json_find_member(&member, bytes_of_text(text), "bytecode"))
         return "";
     const char *hex =
@@ -275,7 +271,7 @@ static bool read_chain_file(struct arena *arena, struct init_source *out, struct
     const char *path = arena_printf(arena, "%s.chainId", folder_of(arena, out->path));
     char *text;
     if (access(path, F_OK) != 0) return true;
-    if (!read_text(arena, &text, path, err)) return false;
+    if (!file_read_text(arena, &text, path, FILE_BYTES_MAX, err)) return false;
     out->chain_id = number_or(json_parse(arena, text, strlen(text)), 0);
     return true;
 }

@@ -21,7 +21,8 @@ struct scope *fixture_scope(const struct profile *profile) {
     struct reader *reader = reader_create(&test_arena, mock.rpc,
                                           &(struct header){.number = 100, .timestamp = 1800000000});
     const struct identity *identity;
-    assert_ok(identity_resolve(&test_arena, &identity, profile, reader, &test_error));
+    assert_ok(
+        identity_resolve(&test_arena, &identity, profile, reader, LINKS_CHECKED, &test_error));
     return scope_create(&test_arena, profile, identity, reader, NULL);
 }
 

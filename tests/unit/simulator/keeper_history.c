@@ -373,7 +373,7 @@ static void step(struct sim_block *block, bool take_from_pool) {
     }
     end_waits(block);
 
-    sim_count("kills", sim_supervise(command_keeper_run));
+    sim_count("kills", sim_supervise(command_keeper));
     int mishaps = world->mishaps;
     sim_move_nodes();
     sim_sleep_ms(BLOCK_MS);

@@ -205,7 +205,7 @@ static void reorg(int event_percent) {
 /* Mines a block, and lets the relay run until the next. */
 static void step(int event_percent) {
     mine(event_percent);
-    sim_count("kills", sim_supervise(command_relay_run));
+    sim_count("kills", sim_supervise(command_relay));
     int mishaps = world->mishaps;
     sim_move_nodes();
     for (struct sim_node *node = world->nodes; node < world->nodes + SIM_NODE_COUNT; node++) {

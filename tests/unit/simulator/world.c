@@ -192,7 +192,7 @@ static void *run_process(void *unused) {
     struct setup setup = {0};
     struct printer printer = {.form = FORM_LOG};
     struct invocation invocation = {&arena, load_settings(&arena), &setup, &printer,
-                                    .from_block = 1};
+                                    .is_service = true, .from_block = 1};
     bool ok = setup_load(&setup, &arena, invocation.settings, &process.clock, &err) &&
               process.command(&invocation, &err);
     printer_close(&printer);

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "cli/command.h"
 
 #include <stdio.h>
 
