@@ -32,6 +32,7 @@ const struct setting setting_table[] = {
     {"MIN_PROFIT_ETH", SETTING_PLAIN, "0"},
     {"MAX_UNPAID_FEE_GWEI", SETTING_PLAIN, "10"},
     {"MAX_DAILY_SPEND_ETH", SETTING_PLAIN, "0.05"},
+    {"MAX_VALUE_ETH", SETTING_PLAIN, "0"},
     {"BUMP_AFTER_BLOCKS", SETTING_PLAIN, "3"},
     {"RECEIPT_TIMEOUT_S", SETTING_PLAIN, "180"},
     {"RELAY_PUBLISH", SETTING_PLAIN, "false"},

@@ -103,6 +103,8 @@ void execution_put_transaction(struct buffer *out, const char *key,
     if (execution->from) json_put_hex(out, "from", BYTES_OF(execution->from->bytes));
     json_put_hex(out, "to", BYTES_OF(execution->call.to.bytes));
     json_put_hex(out, "data", execution->call.data);
+    if (execution->call.value)
+        json_put_text(out, "value", wei_quantity(arena, execution->call.value));
     if (execution->gas) json_put_text(out, "gas", wei_quantity(arena, execution->gas));
     if (execution->price) json_put_text(out, "gasPrice", wei_quantity(arena, execution->price));
     json_close(out, '}');
@@ -150,7 +152,8 @@ static const struct rpc_call *ask_call(struct reader *reader, const struct execu
 
 const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution) {
     if (execution->code.size) return ask_call(reader, execution, true);
-    if (!execution->price || execution->pays_itself) return ask_call(reader, execution, false);
+    bool is_free = !execution->price && !execution->call.value;
+    if (is_free || execution->pays_itself) return ask_call(reader, execution, false);
 
     static const struct address NOBODY;
     struct execution funded = *execution, unpriced = *execution;

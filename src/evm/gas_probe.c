@@ -8,9 +8,11 @@
 
 /* Each limit that is tried is the last one plus a quarter, plus this. */
 enum { STEP_GAS = 5000 };
+/* Unlike a transaction, a CALL pays for carrying value, and hands a part of that to its target. */
+enum { VALUE_GAS = 9000, STIPEND_GAS = 2300 };
 
 /* Calldata. The search calls its own address once for each run, with IN_GAS filled in. */
-enum { IN_GAS = 0x00, IN_GAS_MAX = 0x20, IN_TARGET = 0x40, IN_DATA = 0x60 };
+enum { IN_GAS = 0x00, IN_GAS_MAX = 0x20, IN_VALUE = 0x40, IN_TARGET = 0x60, IN_DATA = 0x80 };
 /* Memory: the outcome of a run, then the search's output, which overlaps a copy of the calldata. */
 enum { OK = 0x00, USED = 0x20, RESULT_HASH = 0x40, OUTCOME_BYTES = 0x60 };
 enum { OUT_USED = 0x60, OUT_LIMIT = 0x80, OUT_BYTES = 0x40, COPY = 0x80 };
@@ -34,7 +36,8 @@ static const uint8_t CODE[] = {
     LABEL(RUN),
     PUSH(IN_TARGET), OP_CALLDATALOAD, OP_EXTCODESIZE, OP_POP,
     OP_GAS,
-    PUSH(0), PUSH(0), PUSH(IN_DATA), OP_CALLDATASIZE, OP_SUB, PUSH(COPY + IN_DATA), PUSH(0),
+    PUSH(0), PUSH(0), PUSH(IN_DATA), OP_CALLDATASIZE, OP_SUB, PUSH_WIDE(COPY + IN_DATA),
+    PUSH(IN_VALUE), OP_CALLDATALOAD,
     PUSH(IN_TARGET), OP_CALLDATALOAD, PUSH(IN_GAS), OP_CALLDATALOAD, OP_CALL,
     OP_GAS, OP_SWAP1, PUSH(OK), OP_MSTORE,                        /* gas before, gas after */
     OP_SWAP1, OP_SUB, PUSH(USED), OP_MSTORE,
@@ -75,8 +78,9 @@ struct bytes gas_probe_code(void) {
 struct bytes gas_probe_input(struct arena *arena, const struct evm_call *call, int64_t gas_max) {
     uint8_t head[IN_DATA] = {0};
     /* Never 0, which would start another search. */
-    wei left = wei_max(gas_max - tx_intrinsic_gas(call->data), 1);
+    wei left = wei_max(gas_max - tx_intrinsic_gas(call->data) - (call->value ? STIPEND_GAS : 0), 1);
     wei_to_big_endian(head + IN_GAS_MAX, WORD_BYTES, left);
+    wei_to_big_endian(head + IN_VALUE, WORD_BYTES, call->value);
     memcpy(head + IN_DATA - ADDRESS_BYTES, call->to.bytes, ADDRESS_BYTES);
     struct buffer input = {.arena = arena};
     buffer_append(&input, head, sizeof head);
@@ -91,6 +95,10 @@ bool gas_probe_read(struct gas_finding *out, const struct evm_call *call, struct
     if (used == 0 || used > TX_GAS_MAX || limit > TX_GAS_MAX) return false;
     /* Where the first limit served, its quarter is margin. Each nested call holds back a 64th. */
     bool is_ordinary = limit <= used + used / 4 + STEP_GAS;
+    if (call->value) {
+        used = wei_max(used - (VALUE_GAS - STIPEND_GAS), 1);
+        limit += limit ? STIPEND_GAS : 0;
+    }
     wei needed = is_ordinary && limit ? wei_min(used + used / 32, limit) : wei_max(used, limit);
     int64_t intrinsic = tx_intrinsic_gas(call->data);
     *out = (struct gas_finding){.used = intrinsic + (int64_t)used,

@@ -50,7 +50,7 @@ static void put_fields(struct buffer *out, const struct tx *tx) {
     rlp_put_number(out, tx->fees.cap);
     rlp_put_number(out, tx->gas);
     rlp_put(out, RLP_STRING, BYTES_OF(tx->call.to.bytes));
-    rlp_put_number(out, 0); /* The value. */
+    rlp_put_number(out, tx->call.value);
     rlp_put(out, RLP_STRING, tx->call.data);
     if (!tx->legacy) rlp_put(out, RLP_LIST, (struct bytes){0}); /* The access list. */
 }

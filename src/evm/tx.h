@@ -1,4 +1,4 @@
-/* Transactions: EIP-1559, and legacy with EIP-155. They carry no value and no access list. */
+/* Transactions: EIP-1559, and legacy with EIP-155. They carry no access list. */
 #pragma once
 
 #include "base/wei.h"

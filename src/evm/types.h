@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/wei.h"
 
 enum { WORD_BYTES = 32, ADDRESS_BYTES = 20, SELECTOR_BYTES = 4, LOG_TOPICS_MAX = 4 };
 
@@ -17,6 +18,7 @@ struct address {
 struct evm_call {
     struct address to;
     struct bytes data;
+    wei value;
 };
 
 struct evm_log {

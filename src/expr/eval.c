@@ -33,7 +33,7 @@ static enum eval encode_call(struct frame *frame, struct evm_call *out, struct v
                       err))
         return eval_failure(err, "%s: %s", call->text, err->message);
     *out = (struct evm_call){operands[CALL_ADDRESS].address,
-                             abi_encode_call(frame->arena, call->function, &arguments)};
+                             .data = abi_encode_call(frame->arena, call->function, &arguments)};
     return EVAL_DONE;
 }
 

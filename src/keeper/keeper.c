@@ -460,11 +460,14 @@ static void finish_report(struct keeper *keeper) {
     if (journal) {
         report->open_nonces = (int64_t)sender_awaited(keeper->sender);
         report->open_since_ms = sender_open_since_ms(keeper->sender);
-        if (!keeper->action_cost && journal->newest) keeper->action_cost = journal->newest->cost;
+        if (!keeper->action_cost && journal->newest)
+            keeper->action_cost = journal->newest->cost + journal->newest->value;
         report->is_worth_repeating |= sender_can_meet_floor(keeper->sender, &report->round);
     }
     for (size_t i = 0; report->verdicts && i < keeper->options.profile->action_count; i++)
-        if (report->verdicts[i].offer) keeper->action_cost = report->verdicts[i].offer->terms.cost;
+        if (report->verdicts[i].offer)
+            keeper->action_cost =
+                report->verdicts[i].offer->terms.cost + report->verdicts[i].offer->call.value;
     report->is_worth_repeating |= report->problem.kind != ERROR_NONE;
     report->identity = keeper->deployment.identity;
     report->accepted = keeper->deployment.accepted;

@@ -16,6 +16,7 @@ bool limits_read(struct limits *out, struct settings *settings, const struct cha
                            err) &&
            settings_amount(settings, &out->daily_spend_max, "MAX_DAILY_SPEND_ETH", UNIT_ETHER, 0,
                            err) &&
+           settings_amount(settings, &out->value_max, "MAX_VALUE_ETH", UNIT_ETHER, 0, err) &&
            settings_integer(settings, &out->bump_after_blocks, "BUMP_AFTER_BLOCKS", 1,
                             BUMP_AFTER_BLOCKS_MAX, err) &&
            settings_integer(settings, &out->overdue_s, "OVERDUE_S", 1, OVERDUE_S_MAX, err);
@@ -28,7 +29,8 @@ wei limits_ceiling(const struct limits *limits, wei action_fee_max, bool pays_no
 
 /* The highest price at which `gas` costs no more than `funds`; -1 if there is none. */
 static wei price_within(wei funds, int64_t gas, const struct prospect *prospect) {
-    return funds < prospect->extra_fee ? -1 : (funds - prospect->extra_fee) / gas;
+    funds -= prospect->extra_fee + prospect->value;
+    return funds < 0 ? -1 : funds / gas;
 }
 
 static const char *ether(struct arena *arena, wei amount) {
@@ -42,6 +44,10 @@ static const char *gwei(struct arena *arena, wei amount) {
 /* The limits that no lower price could meet. */
 static const char *object_to_call(const struct limits *limits, struct arena *arena,
                                   const struct prospect *prospect, wei ceiling) {
+    if (prospect->value > limits->value_max)
+        return arena_printf(arena, "it would carry %s, over MAX_VALUE_ETH (%s)",
+                            chain_amount(arena, limits->chain, prospect->value),
+                            ether(arena, limits->value_max));
     if (prospect->gas.does_less)
         return arena_printf(arena,
                             "within MAX_GAS (%" PRId64 ") it succeeds without doing all its work, "
@@ -88,7 +94,7 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
                             (price > by_profit || prospect->bounty < limits->bounty_min);
     if (terms.objection) return terms;
 
-    wei needed = wei_times(price, terms.gas_limit) + prospect->extra_fee;
+    wei needed = wei_times(price, terms.gas_limit) + prospect->extra_fee + prospect->value;
     const char *or_else = prospect->gas.is_unproven
                               ? ". This node cannot prove a lower gas limit than MAX_GAS, but the "
                                 "action's `gas` can give one"
@@ -98,9 +104,10 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
             arena, "the fee of %s gwei, with room for a cancel, is over MAX_FEE_GWEI (%s)",
             gwei(arena, price), gwei(arena, limits->fee_max));
     } else if (price > by_profit) {
-        terms.objection = arena_printf(arena, "the profit of %s is under MIN_PROFIT_ETH (%s)",
-                                       chain_amount(arena, chain, prospect->bounty - terms.cost),
-                                       ether(arena, limits->profit_min));
+        terms.objection = arena_printf(
+            arena, "the profit of %s is under MIN_PROFIT_ETH (%s)",
+            chain_amount(arena, chain, prospect->bounty - terms.cost - prospect->value),
+            ether(arena, limits->profit_min));
     } else if (price > by_budget) {
         terms.objection = arena_printf(arena, "it may cost %s, and MAX_DAILY_SPEND_ETH leaves %s%s",
                                        chain_amount(arena, chain, needed),

@@ -13,6 +13,7 @@ struct limits {
     wei profit_min;
     wei unpaid_fee_max;
     wei daily_spend_max;
+    wei value_max;
     int64_t bump_after_blocks;
     int64_t overdue_s;
 };
@@ -34,6 +35,7 @@ struct prospect {
     wei fee_max; /* The action's own; 0 for none. */
     struct gas_need gas;
     wei extra_fee; /* Charged on top of gas. */
+    wei value;
     struct quote quote;
     wei spent; /* Of the daily ceiling, with what other open nonces reserve. */
     wei balance;

@@ -19,7 +19,8 @@ static enum eval ask_probe(const struct pricing *pricing, struct gas_finding *ou
     if (!reader_takes_overrides(pricing->reader)) return EVAL_DONE;
     struct execution probe = {
         pricing->wallet,
-        {*pricing->wallet, gas_probe_input(pricing->arena, &offer->call, pricing->limits->gas_max)},
+        {*pricing->wallet,
+         .data = gas_probe_input(pricing->arena, &offer->call, pricing->limits->gas_max)},
         .price = offer->price,
         .code = gas_probe_code(),
     };
@@ -121,7 +122,8 @@ static enum eval ask_figures(const struct pricing *pricing, struct figures *out,
 static void pay_from_wallet(struct execution *execution, const struct figures *figures,
                             int64_t gas_max) {
     int64_t gas = execution->gas ? execution->gas : gas_max;
-    gas = (int64_t)wei_min(gas, figures->balance / wei_max(execution->price, 1));
+    wei funds = wei_max(figures->balance - execution->call.value, 0);
+    gas = (int64_t)wei_min(gas, funds / wei_max(execution->price, 1));
     int64_t limit = (int64_t)wei_min(figures->estimate * 5 / 4, gas_max);
     if (gas < larger(execution->gas, larger(limit, TX_TRANSFER_GAS))) return;
     execution->gas = gas;
@@ -141,6 +143,7 @@ static void add_prospect(const struct pricing *pricing, struct offer *offer,
         .gas = gas,
         .extra_fee = figures->surcharge.fixed +
                      (wei_times(figures->surcharge.for_gas_limit, most) + gas_max - 1) / gas_max,
+        .value = offer->call.value,
         .quote = pricing->quote,
         .spent = pricing->spent,
         .balance = figures->balance,

@@ -31,7 +31,8 @@ static void place_call(struct orders *orders, size_t place, struct candidate *jo
     step->call = *job->call;
     step->call.reserved = orders->reserved - before;
     step->has_call = true;
-    wei worst = wei_times(fees.cap, offer->terms.gas_limit) + offer->prospect.extra_fee;
+    wei worst =
+        wei_times(fees.cap, offer->terms.gas_limit) + offer->prospect.extra_fee + offer->call.value;
     orders->reserved += wei_max(worst - before, 0);
 }
 
@@ -154,7 +155,7 @@ const struct verdict *orders_list(const struct orders *orders, struct order **ou
         *order = (struct order){ORDER_CALL,
                                 place,
                                 order->fees,
-                                {job->action->name, job->name, job->id},
+                                {job->action->name, job->name, .id = job->id},
                                 offer->call,
                                 offer->terms.gas_limit,
                                 offer->prospect.extra_fee,

@@ -72,7 +72,7 @@ enum eval plan_ask_ahead(void *context, struct error *err) {
 }
 
 static bool is_same_call(const struct evm_call *a, const struct evm_call *b) {
-    return address_equal(&a->to, &b->to) && bytes_equal(a->data, b->data);
+    return address_equal(&a->to, &b->to) && bytes_equal(a->data, b->data) && a->value == b->value;
 }
 
 /* Where several items share a key, the one that gives the pending call is its job. */
@@ -113,7 +113,8 @@ static bool has_stopped_paying(const struct limits *limits, const struct attempt
                                const struct offer *offer) {
     const struct prospect *prospect = &offer->prospect;
     wei bounty = prospect->bounty, price = wei_min(prospect->quote.price, attempt->tx.fees.cap);
-    wei profit = bounty - wei_times(price, offer->terms.gas_billed) - prospect->extra_fee;
+    wei profit =
+        bounty - wei_times(price, offer->terms.gas_billed) - prospect->extra_fee - prospect->value;
     return bounty < attempt->bounty && (bounty < limits->bounty_min || profit < limits->profit_min);
 }
 

@@ -175,6 +175,15 @@ bool preview_make(struct arena *arena, struct preview *out, const struct preview
     struct survey survey;
     if (!survey_jobs(arena, &survey, options, err)) return false;
     find_first_runs(arena, out, &survey.candidates);
+    for (size_t i = 0; i < options->profile->action_count; i++) {
+        const struct action *action = &options->profile->actions[i];
+        if (action->enabled && action->carries_value && !options->limits.value_max)
+            text_list_add(arena, &out->warnings,
+                          arena_printf(arena,
+                                       "%s has a value, and MAX_VALUE_ETH is 0, so its calls "
+                                       "would be held back; set it",
+                                       action->name));
+    }
     struct fee_history fees;
     if (fee_history_fetch(options->rpc, arena, &fees, err))
         check_fees(arena, out, options, &fees);

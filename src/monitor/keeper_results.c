@@ -28,14 +28,16 @@ static struct fields verdict_fields(struct arena *arena, const struct chain *cha
     const struct offer *offer = verdict->offer;
     return fields_keep(
         arena,
-        FIELDS(TEXT_FIELD("name", verdict->action->name),
-               FIELD_IF(verdict->action->over_list, TEXT_FIELD("job", verdict->job)),
-               BOOL_FIELD("eligible", is_eligible(report, verdict)),
-               FIELD_IF(report->verdicts, TEXT_FIELD("state", job_state_name(verdict->state))),
-               TEXT_FIELD("reason", reason_of(report, verdict)),
-               FIELD_IF(offer, INTEGER_FIELD("gas", offer->prospect.gas.expected)),
-               FIELD_IF(offer, AMOUNT_FIELD("cost", chain, offer->terms.cost)),
-               FIELD_IF(offer, AMOUNT_FIELD("bounty", chain, offer->prospect.bounty))));
+        FIELDS(
+            TEXT_FIELD("name", verdict->action->name),
+            FIELD_IF(verdict->action->over_list, TEXT_FIELD("job", verdict->job)),
+            BOOL_FIELD("eligible", is_eligible(report, verdict)),
+            FIELD_IF(report->verdicts, TEXT_FIELD("state", job_state_name(verdict->state))),
+            TEXT_FIELD("reason", reason_of(report, verdict)),
+            FIELD_IF(offer, INTEGER_FIELD("gas", offer->prospect.gas.expected)),
+            FIELD_IF(offer, AMOUNT_FIELD("cost", chain, offer->terms.cost)),
+            FIELD_IF(offer, AMOUNT_FIELD("bounty", chain, offer->prospect.bounty)),
+            FIELD_IF(offer && offer->call.value, AMOUNT_FIELD("value", chain, offer->call.value))));
 }
 
 const char *verdict_text(struct arena *arena, const struct chain *chain,
@@ -45,7 +47,8 @@ const char *verdict_text(struct arena *arena, const struct chain *chain,
                           : verdict->state == JOB_FAILING ? "fault: {reason}"
                                                           : "not eligible: {reason}";
     const char *offer = verdict->offer ? "; gas {gas}, cost {cost}, bounty {bounty}" : "";
-    return fields_word(arena, arena_printf(arena, "%s%s%s", job, outcome, offer),
+    const char *value = verdict->offer && verdict->offer->call.value ? ", value {value}" : "";
+    return fields_word(arena, arena_printf(arena, "%s%s%s%s", job, outcome, offer, value),
                        verdict_fields(arena, chain, report, verdict));
 }
 
@@ -79,21 +82,25 @@ struct fields attempt_fields(struct arena *arena, const struct attempt *attempt)
                INTEGER_FIELD("block", attempt->block), INTEGER_FIELD("gas", attempt->tx.gas),
                TEXT_FIELD("maxFee", wei_text(arena, attempt->tx.fees.cap, UNIT_WEI)),
                TEXT_FIELD("tip", wei_text(arena, attempt->tx.fees.tip, UNIT_WEI)),
+               FIELD_IF(attempt->tx.call.value,
+                        TEXT_FIELD("value", wei_text(arena, attempt->tx.call.value, UNIT_WEI))),
                WORDS_FIELD("gwei", wei_text(arena, attempt->tx.fees.cap, UNIT_GWEI)),
                WORDS_FIELD("cancel", attempt->kind == ATTEMPT_CANCEL ? "a cancel of " : "")));
 }
 
 struct fields settlement_fields(struct arena *arena, const struct chain *chain,
                                 const struct settlement *settlement) {
-    return fields_keep(arena, FIELDS(TEXT_FIELD("hash", hash_text(arena, &settlement->hash)),
-                                     INTEGER_FIELD("nonce", settlement->nonce),
-                                     TEXT_FIELD("outcome", outcome_name(settlement->outcome)),
-                                     TEXT_FIELD("action", settlement->job.action),
-                                     TEXT_FIELD("job", settlement->job.name),
-                                     INTEGER_FIELD("block", settlement->block),
-                                     INTEGER_FIELD("gasUsed", settlement->gas_used),
-                                     AMOUNT_FIELD("cost", chain, settlement->cost),
-                                     AMOUNT_FIELD("bounty", chain, settlement->bounty)));
+    return fields_keep(
+        arena,
+        FIELDS(TEXT_FIELD("hash", hash_text(arena, &settlement->hash)),
+               INTEGER_FIELD("nonce", settlement->nonce),
+               TEXT_FIELD("outcome", outcome_name(settlement->outcome)),
+               TEXT_FIELD("action", settlement->job.action),
+               TEXT_FIELD("job", settlement->job.name), INTEGER_FIELD("block", settlement->block),
+               INTEGER_FIELD("gasUsed", settlement->gas_used),
+               AMOUNT_FIELD("cost", chain, settlement->cost),
+               FIELD_IF(settlement->value, AMOUNT_FIELD("value", chain, settlement->value)),
+               AMOUNT_FIELD("bounty", chain, settlement->bounty)));
 }
 
 struct fields job_fields(struct arena *arena, const struct job_status *status) {

@@ -179,7 +179,7 @@ function keeperCards(page) {
       tile(
         "Bounties earned",
         coins(page, totals.bounties),
-        `${coins(page, totals.bounties - totals.gasPaid)} net`,
+        `${coins(page, totals.bounties - totals.gasPaid - totals.valuePaid)} net`,
       ),
   ];
   return [

@@ -92,11 +92,16 @@ static void print_totals(const struct keeper_view *view) {
         view,
         FIELDS(INTEGER_FIELD("transactions", summary->receipts),
                AMOUNT_FIELD("gasPaid", view->chain, summary->gas_paid),
+               AMOUNT_FIELD("valuePaid", view->chain, summary->value_paid),
                AMOUNT_FIELD("bounties", view->chain, summary->bounties),
                AMOUNT_FIELD("spentInDay", view->chain, journal_spent(&view->journal, view->now_ms)),
                WORDS_FIELD("s", summary->receipts == 1 ? "" : "s")));
-    print_result(view->out, "totals", "  Totals",
-                 "{transactions} transaction{s}, gas {gasPaid}, bounties {bounties}", fields);
+    print_result(
+        view->out, "totals", "  Totals",
+        summary->value_paid
+            ? "{transactions} transaction{s}, gas {gasPaid}, value {valuePaid}, bounties {bounties}"
+            : "{transactions} transaction{s}, gas {gasPaid}, bounties {bounties}",
+        fields);
     print_result(view->out, NULL, "  Last 24 h", "{spentInDay} counts against MAX_DAILY_SPEND_ETH",
                  fields);
 }

@@ -81,6 +81,10 @@ static void put_action(struct buffer *out, const struct action_rules *action) {
     put_call(out, action);
     put_text(out, hex_text(out->arena, action->selectors));
     if (action->states_key) put_expr(out, action->key, PARAMS_BY_NAME);
+    if (action->value) {
+        put_text(out, "value");
+        put_expr(out, action->value, PARAMS_BY_VALUE);
+    }
 }
 
 static const char *finish(struct buffer *out) {

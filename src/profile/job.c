@@ -4,7 +4,7 @@
 
 #include "profile/rules.h"
 
-enum { KEY_ITEM_BYTES_MAX = 100 };
+enum { KEY_ITEM_BYTES_MAX = 100, VALUE_BITS_MAX = 104 /* Well within what simulations lend. */ };
 
 static struct frame frame_of(const struct job *job) {
     return (struct frame){&job->scope->evaluator, job->scope->evaluator.arena,
@@ -87,7 +87,8 @@ static bool is_listed(struct bytes selectors, struct bytes data) {
     return false;
 }
 
-enum eval job_call(const struct job *job, struct evm_call *out, struct error *err) {
+static enum eval call_without_value(const struct job *job, struct evm_call *out,
+                                    struct error *err) {
     const struct action_rules *rules = job->action->rules;
     struct frame frame = frame_of(job);
     if (rules->call) return expr_encode_call(&frame, out, rules->call, err);
@@ -104,7 +105,24 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
             "signed; add it only if you mean the keeper to make that call",
             rules->data->text, hex_text(frame.arena, data.bytes));
     }
-    *out = (struct evm_call){to.address, data.bytes};
+    *out = (struct evm_call){to.address, .data = data.bytes};
+    return EVAL_DONE;
+}
+
+enum eval job_call(const struct job *job, struct evm_call *out, struct error *err) {
+    const struct expr *stated = job->action->rules->value;
+    struct frame frame = frame_of(job);
+    struct value value = {0};
+    enum eval outcome = call_without_value(job, out, err);
+    if (!stated || eval_has_failed(outcome)) return outcome;
+    outcome = eval_join(outcome, expr_eval(&frame, &value, stated, err));
+    if (outcome != EVAL_DONE) return outcome;
+    uint8_t word[WORD_BYTES];
+    if (!number_to_word(word, value.number, VALUE_BITS_MAX, false))
+        return eval_failure(
+            err, "the value %s is %s, which is no whole amount of wei that a wallet could have",
+            stated->text, value_text(frame.arena, &value, PRINT_FULL));
+    out->value = number_to_wei(value.number);
     return EVAL_DONE;
 }
 
@@ -250,7 +268,8 @@ enum eval job_simulate(const struct job *job, struct simulation *out,
     const struct rpc_call *logs = rules->bounty_events && !rules->bounty
                                       ? reader_simulate(scope->evaluator.reader, execution)
                                       : NULL;
-    enum eval outcome = check_code(scope, &call->to, err);
+    bool is_payment = call->value && !call->data.size && !address_is_zero(&call->to);
+    enum eval outcome = is_payment ? EVAL_DONE : check_code(scope, &call->to, err);
     if (!eval_has_failed(outcome)) outcome = eval_join(outcome, eval_answer(answer, err));
     if (outcome == EVAL_PENDING) ask_for_bounty(job);
     if (outcome != EVAL_DONE) return outcome;

@@ -6,7 +6,7 @@
 
 static const char ACTION_KEYS[] =
     "name, enabled, every, for_each, key, let, when, reason, call, to, data, selectors, gas, "
-    "max_fee, overdue, bounty, bounty_event, bounty_token, expected, effect, hint";
+    "value, max_fee, overdue, bounty, bounty_event, bounty_token, expected, effect, hint";
 static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
 static const char BOUNTY_TOKEN_KEYS[] = "price, decimals";
 
@@ -123,6 +123,14 @@ static bool load_call(struct loader *loader, struct context *context, struct act
     return !rules->data || !rules->data->needs_node ||
            expr_error(context,
                       "data comes from a contract, so list the selectors that may be signed");
+}
+
+static bool load_call_value(struct context *context, struct action_rules *rules,
+                            const struct document *node) {
+    if (!load_expr(context, &rules->value, node, "value", VALUE_NUMBER)) return false;
+    return !rules->value || !rules->call || rules->call->function->mutability == ABI_PAYABLE ||
+           expr_error(context, "%s takes no value, since the abi does not say that it is payable",
+                      rules->call->function->canonical);
 }
 
 static bool check_emitter(struct context *context, const struct action_rules *rules,
@@ -270,8 +278,8 @@ static bool load_action(struct loader *loader, struct action *action, const stru
     if (!load_locals(&context, node, "let") ||
         !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
         !load_template(&context, &rules->reason, node, "reason") ||
-        !load_call(loader, &context, rules, node) || !load_key(&context, action, rules, node) ||
-        !load_bounty(loader, context, rules, node) ||
+        !load_call(loader, &context, rules, node) || !load_call_value(&context, rules, node) ||
+        !load_key(&context, action, rules, node) || !load_bounty(loader, context, rules, node) ||
         !load_expected(loader, &rules->expected, document_get(node, "expected")) ||
         !load_effects(&context, rules, document_get(node, "effect")) ||
         !load_text(&context, &rules->hint, node, "hint"))
@@ -280,6 +288,7 @@ static bool load_action(struct loader *loader, struct action *action, const stru
     action->over_list = rules->for_each;
     action->has_condition = rules->when;
     action->paid = rules->bounty || rules->bounty_events;
+    action->carries_value = rules->value;
     action->paid_in_token = document_get(node, "bounty_token");
     return true;
 }

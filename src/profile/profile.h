@@ -20,6 +20,7 @@ struct action {
     bool enabled; /* After ACTIONS. */
     bool paid;
     bool paid_in_token;
+    bool carries_value;
     bool over_list;          /* It has for_each. */
     bool has_condition;      /* It has `when`. */
     bool keys_may_change;    /* The same work may come back under another key. */

@@ -30,6 +30,7 @@ struct action_rules {
     const struct expr *to;
     const struct expr *data;
     struct bytes selectors; /* One after the other. */
+    const struct expr *value;
     const struct expr *bounty;
     struct bounty_event *bounty_events;
     size_t bounty_event_count;

@@ -4,10 +4,10 @@
 
 #define ATTEMPT_COLUMNS                                                                            \
     "nonce, kind, action, job, target, calldata, gas, fee_cap, tip, extra_fee, bounty, block, "    \
-    "at_ms, hash, raw, job_id, ordinal"
+    "at_ms, hash, raw, job_id, ordinal, value, inputs"
 #define RECEIPT_COLUMNS                                                                            \
     "nonce, hash, action, job, outcome, failures, block, block_hash, block_time, gas_used, cost, " \
-    "bounty, income, at_ms, peak_before, job_id"
+    "bounty, income, at_ms, peak_before, job_id, value"
 
 static const char *const KIND_NAMES[] = {[ATTEMPT_CALL] = "call", [ATTEMPT_CANCEL] = "cancel"};
 static const char *const OUTCOME_NAMES[] = {
@@ -18,7 +18,8 @@ static const char *const OUTCOME_NAMES[] = {
 
 struct job_ref job_ref_copy(struct arena *arena, struct job_ref job) {
     return (struct job_ref){arena_strdup(arena, job.action), arena_strdup(arena, job.name),
-                            arena_strdup(arena, job.id)};
+                            arena_strdup(arena, job.id),
+                            job.inputs ? arena_strdup(arena, job.inputs) : NULL};
 }
 
 struct attempt attempt_copy(struct arena *arena, const struct attempt *attempt) {
@@ -42,7 +43,8 @@ const char *outcome_name(enum outcome outcome) {
 }
 
 wei attempt_worst_cost(const struct attempt *attempt) {
-    return wei_times(attempt->tx.fees.cap, attempt->tx.gas) + attempt->extra_fee;
+    return wei_times(attempt->tx.fees.cap, attempt->tx.gas) + attempt->extra_fee +
+           attempt->tx.call.value;
 }
 
 static bool damaged(struct error *err) {
@@ -70,7 +72,8 @@ bool attempt_insert(const struct state *state, struct arena *arena, const struct
         sql_wei(arena, attempt->extra_fee), sql_wei(arena, attempt->bounty),
         sql_integer(attempt->block), sql_integer(attempt->at_ms),
         sql_text(hash_text(arena, &attempt->hash)), sql_text(hex_text(arena, attempt->raw)),
-        sql_text(attempt->job.id), sql_integer(attempt->ordinal));
+        sql_text(attempt->job.id), sql_integer(attempt->ordinal), sql_wei(arena, tx->call.value),
+        sql_text(attempt->job.inputs ? attempt->job.inputs : ""));
     return store_insert(state->store, "attempt (state_id, " ATTEMPT_COLUMNS ")", values.count,
                         values, err);
 }
@@ -80,7 +83,7 @@ static bool read_attempt(struct arena *arena, struct attempt *out, const struct 
     bool cancels = strcmp(row[1].text, KIND_NAMES[ATTEMPT_CANCEL]) == 0;
     *out = (struct attempt){
         .kind = cancels ? ATTEMPT_CANCEL : ATTEMPT_CALL,
-        .job = {row[2].text, row[3].text, row[15].text},
+        .job = {row[2].text, row[3].text, row[15].text, *row[18].text ? row[18].text : NULL},
         .ordinal = row[16].integer,
         .tx = {.nonce = row[0].integer, .gas = row[6].integer},
         .block = row[11].integer,
@@ -94,7 +97,8 @@ static bool read_attempt(struct arena *arena, struct attempt *out, const struct 
     struct hash computed = keccak256(out->raw);
     return (hash_equal(&computed, &out->hash) || damaged(err)) &&
            sql_read_wei(&tx->fees.cap, row[7], err) && sql_read_wei(&tx->fees.tip, row[8], err) &&
-           sql_read_wei(&out->extra_fee, row[9], err) && sql_read_wei(&out->bounty, row[10], err);
+           sql_read_wei(&out->extra_fee, row[9], err) && sql_read_wei(&out->bounty, row[10], err) &&
+           sql_read_wei(&tx->call.value, row[17], err);
 }
 
 #define SELECT_ATTEMPTS "SELECT " ATTEMPT_COLUMNS " FROM attempt WHERE state_id = $1 AND "
@@ -130,16 +134,16 @@ bool attempt_by_hash(const struct state *state, struct arena *arena, struct atte
 
 bool settlement_insert(const struct state *state, struct arena *arena,
                        const struct settlement *settlement, struct error *err) {
-    struct sql_values values =
-        SQL_VALUES(sql_integer(state->id), sql_integer(settlement->nonce),
-                   sql_text(hash_text(arena, &settlement->hash)), sql_text(settlement->job.action),
-                   sql_text(settlement->job.name), sql_text(OUTCOME_NAMES[settlement->outcome]),
-                   sql_integer(settlement->failures), sql_integer(settlement->block),
-                   sql_text(hash_text(arena, &settlement->block_hash)),
-                   sql_integer(settlement->block_time), sql_integer(settlement->gas_used),
-                   sql_wei(arena, settlement->cost), sql_wei(arena, settlement->bounty),
-                   sql_wei(arena, settlement->income), sql_integer(settlement->at_ms),
-                   sql_wei(arena, settlement->peak_before), sql_text(settlement->job.id));
+    struct sql_values values = SQL_VALUES(
+        sql_integer(state->id), sql_integer(settlement->nonce),
+        sql_text(hash_text(arena, &settlement->hash)), sql_text(settlement->job.action),
+        sql_text(settlement->job.name), sql_text(OUTCOME_NAMES[settlement->outcome]),
+        sql_integer(settlement->failures), sql_integer(settlement->block),
+        sql_text(hash_text(arena, &settlement->block_hash)), sql_integer(settlement->block_time),
+        sql_integer(settlement->gas_used), sql_wei(arena, settlement->cost),
+        sql_wei(arena, settlement->bounty), sql_wei(arena, settlement->income),
+        sql_integer(settlement->at_ms), sql_wei(arena, settlement->peak_before),
+        sql_text(settlement->job.id), sql_wei(arena, settlement->value));
     return store_insert(state->store, "receipt (state_id, " RECEIPT_COLUMNS ")", values.count,
                         values, err);
 }
@@ -151,7 +155,7 @@ static bool read_settlement(struct settlement *out, const struct sql_value *row,
         outcome++;
     *out = (struct settlement){
         .nonce = row[0].integer,
-        .job = {row[2].text, row[3].text, row[15].text},
+        .job = {row[2].text, row[3].text, .id = row[15].text},
         .outcome = (enum outcome)outcome,
         .failures = row[5].integer,
         .block = row[6].integer,
@@ -164,7 +168,7 @@ static bool read_settlement(struct settlement *out, const struct sql_value *row,
         return damaged(err);
     return sql_read_wei(&out->cost, row[10], err) && sql_read_wei(&out->bounty, row[11], err) &&
            sql_read_wei(&out->income, row[12], err) &&
-           sql_read_wei(&out->peak_before, row[14], err);
+           sql_read_wei(&out->peak_before, row[14], err) && sql_read_wei(&out->value, row[16], err);
 }
 
 bool settlements_newest(const struct state *state, struct arena *arena, struct settlement **out,
@@ -198,12 +202,13 @@ bool settlement_failures(const struct state *state, struct arena *arena, int64_t
 /* clang-format off */
 const struct listing TRANSACTION_LISTING = {
     "wallet nonce hash kind action job to signed_time max_fee_wei tip_wei outcome block block_time "
-    "gas_used cost_wei bounty_wei",
+    "gas_used cost_wei bounty_wei value_wei inputs",
     "SELECT t.nonce, s.wallet, t.nonce, t.hash, t.kind, t.action, t.job, t.target, t.at_ms, "
     "t.fee_cap, t.tip, "
     "CASE WHEN r.hash IS NULL THEN 'open' WHEN r.hash = t.hash THEN r.outcome ELSE 'replaced' END, "
     IF_MINED("block") ", " IF_MINED("block_time * 1000") ", " IF_MINED("gas_used") ", "
-    IF_MINED("cost") ", " IF_MINED("bounty") " FROM attempt t" LISTING_WITH_STATE
+    IF_MINED("cost") ", " IF_MINED("bounty") ", t.value, NULLIF(t.inputs, '')"
+    " FROM attempt t" LISTING_WITH_STATE
     " LEFT JOIN receipt r ON r.state_id = t.state_id AND r.nonce = t.nonce"
     LISTING_PAGE("attempt", "state_id", "nonce") ", t.ordinal",
 };

@@ -10,6 +10,7 @@ struct job_ref {
     const char *action;
     const char *name;
     const char *id;
+    const char *inputs; /* What went into the call from outside the chain, or NULL. In attempts. */
 };
 
 struct job_ref job_ref_copy(struct arena *arena, struct job_ref job);
@@ -53,6 +54,7 @@ struct settlement {
     int64_t block_time;
     int64_t gas_used;
     wei cost;
+    wei value; /* What the call took along, unless it reverted. */
     wei bounty;
     wei income; /* The part of the bounty seen to arrive in the chain's own coin. */
     int64_t at_ms;
@@ -64,6 +66,7 @@ const char *attempt_kind_name(enum attempt_kind kind);
 bool outcome_is_failure(enum outcome outcome);
 const char *outcome_name(enum outcome outcome);
 struct attempt attempt_copy(struct arena *arena, const struct attempt *attempt);
+/* With its value. */
 wei attempt_worst_cost(const struct attempt *attempt);
 
 struct sql_value sql_wei(struct arena *arena, wei amount);

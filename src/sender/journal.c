@@ -8,7 +8,7 @@ static bool load_summary(struct journal *journal, struct error *err) {
     struct sql_rows rows;
     if (!store_query(journal->state->store, &journal->arena, &rows,
                      "SELECT nonce, final_block, paused_ms, receipts, gas_paid, bounties, "
-                     "tip_floor, tip_floor_end_ms FROM keeper WHERE state_id = $1",
+                     "tip_floor, tip_floor_end_ms, value_paid FROM keeper WHERE state_id = $1",
                      SQL_VALUES(sql_integer(journal->state->id)), err))
         return false;
     struct journal_summary *summary = &journal->summary;
@@ -22,6 +22,7 @@ static bool load_summary(struct journal *journal, struct error *err) {
     summary->tip_floor_end_ms = row[7].integer;
     return sql_read_wei(&summary->tip_floor, row[6], err) &&
            sql_read_wei(&summary->gas_paid, row[4], err) &&
+           sql_read_wei(&summary->value_paid, row[8], err) &&
            sql_read_wei(&summary->bounties, row[5], err);
 }
 
@@ -117,15 +118,18 @@ bool journal_save_summary(struct journal *journal, const struct journal_summary 
     return store_exec(
         journal->state->store,
         "INSERT INTO keeper (state_id, nonce, final_block, paused_ms, receipts, gas_paid, "
-        "bounties, tip_floor, tip_floor_end_ms) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
+        "bounties, tip_floor, tip_floor_end_ms, value_paid) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) "
         "ON CONFLICT (state_id) DO UPDATE SET nonce = $2, final_block = $3, paused_ms = $4, "
-        "receipts = $5, gas_paid = $6, bounties = $7, tip_floor = $8, tip_floor_end_ms = $9",
+        "receipts = $5, gas_paid = $6, bounties = $7, tip_floor = $8, tip_floor_end_ms = $9, "
+        "value_paid = $10",
         SQL_VALUES(sql_integer(journal->state->id), sql_integer(summary->nonce),
                    sql_integer(summary->final_block), sql_integer(summary->paused_ms),
                    sql_integer(summary->receipts), sql_wei(&journal->arena, summary->gas_paid),
                    sql_wei(&journal->arena, summary->bounties),
                    sql_wei(&journal->arena, summary->tip_floor),
-                   sql_integer(summary->tip_floor_end_ms)),
+                   sql_integer(summary->tip_floor_end_ms),
+                   sql_wei(&journal->arena, summary->value_paid)),
         err);
 }
 
@@ -202,9 +206,10 @@ bool journal_settle(struct journal *journal, struct settlement *settlements, siz
         summary.nonce++;
         summary.receipts++;
         summary.gas_paid += it->cost;
+        summary.value_paid += it->value;
         summary.bounties += it->bounty;
         it->peak_before = spend.peak;
-        spend = budget_add(spend, it->cost - it->income);
+        spend = budget_add(spend, it->cost + it->value - it->income);
         if (it->outcome != OUTCOME_SUCCESS &&
             !settlement_failures(journal->state, &journal->arena, &it->failures, it->job.id, err))
             return false;
@@ -222,9 +227,10 @@ bool journal_reopen(struct journal *journal, struct error *err) {
     summary.nonce = undone->nonce;
     summary.receipts--;
     summary.gas_paid -= undone->cost;
+    summary.value_paid -= undone->value;
     summary.bounties -= undone->bounty;
     struct spend spend =
-        budget_add(spend_at(journal, undone->at_ms), undone->income - undone->cost);
+        budget_add(spend_at(journal, undone->at_ms), undone->income - undone->cost - undone->value);
     spend.peak = undone->peak_before;
     return store_exec(
                journal->state->store, "DELETE FROM receipt WHERE state_id = $1 AND nonce = $2",

@@ -16,6 +16,7 @@ struct journal_summary {
     int64_t paused_ms;   /* Since when the chain has disagreed with the journal, or 0. */
     int64_t receipts;
     wei gas_paid;
+    wei value_paid;
     wei bounties;
     wei tip_floor; /* The least tip that a pool has asked for, and when that is forgotten. */
     int64_t tip_floor_end_ms;

@@ -70,7 +70,9 @@ static bool abandon_current(struct resolution *resolution, bool foreign, int64_t
         .block = head->number,
         .block_hash = head->hash,
         .block_time = head->timestamp,
-        .cost = foreign ? 0 : attempt_worst_cost(last), /* It may have been ours after all. */
+        /* It may have been ours after all. */
+        .cost = foreign ? 0 : attempt_worst_cost(last) - last->tx.call.value,
+        .value = foreign ? 0 : last->tx.call.value,
         .at_ms = now_ms,
     };
     return journal_settle(&resolution->journal, &settlement, 1, err);

@@ -126,7 +126,7 @@ static bool measure_bounties(struct tracker *tracker, struct round *round,
     wei arrived = 0, before, after;
     bool is_needed = false;
     for (size_t i = 0; i < count; i++) {
-        arrived += settlements[i].cost - settlements[i].income;
+        arrived += settlements[i].cost + settlements[i].value - settlements[i].income;
         is_needed |= winners[i].is_paid_unseen;
     }
     if (!is_needed) return true;
@@ -165,6 +165,7 @@ static void judge(struct tracker *tracker, struct round *round, struct settlemen
         .block_time = winner->block.timestamp,
         .gas_used = receipt->gas_used,
         .cost = wei_times(price, billed) + receipt->extra_fee,
+        .value = receipt->succeeded ? attempt->tx.call.value : 0,
         .at_ms = round->now_ms,
     };
     if (attempt->kind == ATTEMPT_CANCEL) out->outcome = OUTCOME_CANCELLED;

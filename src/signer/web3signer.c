@@ -67,7 +67,7 @@ static const char *request_text(struct arena *arena, const struct address *from,
     json_put_hex(&out, "from", BYTES_OF(from->bytes));
     json_put_hex(&out, "to", BYTES_OF(tx->call.to.bytes));
     json_put_hex(&out, "data", tx->call.data);
-    json_put_text(&out, "value", "0x0");
+    json_put_text(&out, "value", wei_quantity(arena, tx->call.value));
     json_put_text(&out, "chainId", wei_quantity(arena, tx->chain_id));
     json_put_text(&out, "nonce", wei_quantity(arena, tx->nonce));
     json_put_text(&out, "gas", wei_quantity(arena, tx->gas));

@@ -43,13 +43,14 @@ static bool put_failure(const struct sim_request *request, const struct sim_outc
     return outcome->status != SIM_SUCCEEDED;
 }
 
-/* The gas probe, by what goes in and comes out. Its input is a zero, the highest limit and the
- * target, each in a word, and then the calldata. Its figures leave out the intrinsic gas. */
+/* The gas probe, by what goes in and comes out. Its input is a zero, the highest limit, the
+ * value and the target, each in a word, and then the calldata. Its figures leave out the intrinsic
+ * gas. */
 static struct bytes run_gas_probe(struct arena *arena, const struct execution *execution) {
     const uint8_t *input = execution->call.data.data;
     struct evm_call inner = {
-        .data = {input + 3 * WORD_BYTES, execution->call.data.size - 3 * WORD_BYTES}};
-    memcpy(inner.to.bytes, input + 3 * WORD_BYTES - ADDRESS_BYTES, ADDRESS_BYTES);
+        .data = {input + 4 * WORD_BYTES, execution->call.data.size - 4 * WORD_BYTES}};
+    memcpy(inner.to.bytes, input + 4 * WORD_BYTES - ADDRESS_BYTES, ADDRESS_BYTES);
     wei most = wei_from_big_endian((struct bytes){input + WORD_BYTES, WORD_BYTES});
     int64_t intrinsic = tx_intrinsic_gas(inner.data);
     struct sim_call call = sim_decode(&inner);

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: UNLICENSED
+pragma solidity ^0.8.20;
+
+/// Work that must be paid for.
+contract Toll {
+    uint256 public fee = 0.01 ether;
+    uint256 public runs;
+    uint256 public price;
+    bool public closed;
+
+    error WrongFee();
+    error Closed();
+
+    constructor() payable {}
+
+    function setFee(uint256 value) external {
+        fee = value;
+    }
+
+    function setClosed(bool value) external {
+        closed = value;
+    }
+
+    function pass() public payable {
+        if (closed) revert Closed();
+        if (msg.value != fee) revert WrongFee();
+        runs++;
+    }
+
+    /// Pays back twice the fee, and logs nothing.
+    function earn() external payable returns (uint256 paid) {
+        pass();
+        paid = 2 * fee;
+        payable(msg.sender).transfer(paid);
+    }
+
+    function setPrice(uint256 value) external {
+        if (closed) revert Closed();
+        price = value;
+        runs++;
+    }
+}
