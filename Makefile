@@ -142,8 +142,19 @@ test-hosts: all test-tools
 	@scripts/install-packages hosts
 	tests/hosts/run $(T)
 
+# The benchmarks' peer in Rust. Debian's Rust is too old for alloy, so it must be on PATH already.
+export CARGO_TARGET_DIR ?= $(CURDIR)/build/cargo
+ALLOY = --manifest-path bench/peers/alloy/Cargo.toml
+.PHONY: alloy lint-rust
+alloy:
+	cargo build $(ALLOY) --locked --release
+
+lint-rust:
+	cargo fmt $(ALLOY) --check
+	cargo clippy $(ALLOY) --locked --quiet -- -D warnings
+
 # `make bench T="--quick reaction"` runs one part, with small inputs.
-bench: all test-tools $(SQLITE_ADDON)
+bench: all test-tools $(SQLITE_ADDON) geth alloy
 	node bench/run.mjs $(T)
 
 demo: all node_modules/.package-lock.json

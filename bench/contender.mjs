@@ -1,49 +1,24 @@
-// One keeper on a chain of its own, watched through a delaying proxy.
-import { setTimeout as sleep } from "node:timers/promises";
+// One keeper of one job.
 import { accounts } from "../tests/support/accounts.mjs";
 import { startJob } from "../tests/support/job.mjs";
 import { BINARY } from "../tests/support/keepwatch.mjs";
 import { projectPath } from "../tests/support/paths.mjs";
-import { spawnChild } from "../tests/support/process.mjs";
 import { until } from "../tests/support/until.mjs";
-import { startDelayProxy } from "./delay-proxy.mjs";
+import { ALLOY, startWatched } from "./watched.mjs";
 
 const COMMANDS = {
   keepwatch: [BINARY, "keeper", "run"],
   viem: [process.execPath, projectPath("bench/peers/keeper-viem.mjs")],
   tuned: [process.execPath, projectPath("bench/peers/keeper-tuned.mjs")],
+  alloy: [ALLOY, "job"],
 };
 
 /** Gives startJob's parts, the keeper's `pid`, its `proxy`, and `quiet()` to await its silence. */
 export async function startContender(t, name, roundTripMs, settings = {}) {
   const { anvil, job, app } = await startJob(t, { env: { POLL_MS: undefined, ...settings } });
-  await anvil.automine(false);
-  const proxy = await startDelayProxy(t, anvil.url, roundTripMs);
-  let [lastRequest, subscribed] = [0, false];
-  proxy.on("request", () => (lastRequest = performance.now()));
-  proxy.on("reply", (bytes) => (subscribed ||= bytes.includes("eth_subscription")));
-
-  const [program, ...args] = COMMANDS[name];
-  const env = {
-    ...app.env,
-    RPC_URL: proxy.url,
-    WS_URL: proxy.wsUrl,
-    JOB: job.address,
-  };
-  const { child } = spawnChild(t, program, args, { cwd: app.dir, env, stdio: "pipe" });
-  let log = "";
-  child.stdout.resume();
-  child.stderr.on("data", (text) => (log += text));
-  child.on("exit", (status) => status && console.error(`${name} failed:\n${log}`));
-
-  async function quiet() {
-    const silenceMs = 1.5 * roundTripMs + 20;
-    do await sleep(silenceMs);
-    while (performance.now() - lastRequest < silenceMs);
-  }
-  await until(async () => subscribed || !(await anvil.mine()), { everyMs: 200 });
-  await quiet();
-  return { name, anvil, job, proxy, quiet, pid: child.pid };
+  const [command, env] = [COMMANDS[name], { JOB: job.address }];
+  const watched = await startWatched(t, { command, node: anvil, app, env, roundTripMs });
+  return { name, anvil, job, ...watched };
 }
 
 /** Makes the job due in one block and mines the keeper's answer in the next. Gives milliseconds. */

@@ -4,10 +4,13 @@ import { EventEmitter, once } from "node:events";
 import { connect, createServer } from "node:net";
 import { defer } from "../tests/support/cleanup.mjs";
 
-/** Emits "request" as bytes reach the server and "reply" as bytes leave it. Has `url` and `wsUrl`. */
+/**
+ * Emits "request" as bytes reach the server, with their connection, and "reply" as bytes leave it.
+ * Has `url`, `wsUrl`, and the connections whose HTTP reply is `awaited`.
+ */
 export async function startDelayProxy(t, serverUrl, roundTripMs) {
   const proxy = new EventEmitter();
-  const sockets = new Set();
+  const [sockets, awaited] = [new Set(), new Set()];
   const { hostname: host, port } = new URL(serverUrl);
   const later = (action) => (roundTripMs > 0 ? setTimeout(action, roundTripMs / 2) : action());
 
@@ -15,14 +18,17 @@ export async function startDelayProxy(t, serverUrl, roundTripMs) {
     const upstream = connect({ host, port, noDelay: true });
     client.on("data", (bytes) =>
       later(() => {
-        proxy.emit("request", bytes);
+        if (bytes.toString("latin1", 0, 4) === "POST") awaited.add(client);
+        proxy.emit("request", bytes, client);
         upstream.write(bytes);
       }),
     );
     upstream.on("data", (bytes) => {
+      awaited.delete(client);
       proxy.emit("reply", bytes);
       later(() => client.write(bytes));
     });
+    upstream.on("close", () => awaited.delete(client));
     for (const [one, other] of [
       [client, upstream],
       [upstream, client],
@@ -37,5 +43,5 @@ export async function startDelayProxy(t, serverUrl, roundTripMs) {
   defer(t, () => server.close() && sockets.forEach((socket) => socket.destroy()));
 
   const address = `127.0.0.1:${server.address().port}`;
-  return Object.assign(proxy, { url: `http://${address}`, wsUrl: `ws://${address}` });
+  return Object.assign(proxy, { awaited, url: `http://${address}`, wsUrl: `ws://${address}` });
 }

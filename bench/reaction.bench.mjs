@@ -9,7 +9,7 @@ import { race, startContender } from "./contender.mjs";
 import { median, memoryOf, quantile } from "./measure.mjs";
 import { mib, ms, printTable, ratio } from "./report.mjs";
 
-const NAMES = ["keepwatch", "viem", "tuned"];
+const NAMES = ["keepwatch", "viem", "tuned", "alloy"];
 const WALLET = accounts.keeper.address;
 
 async function measure(t, roundTripMs, { warmUps, samples }) {
@@ -31,12 +31,13 @@ async function measure(t, roundTripMs, { warmUps, samples }) {
 }
 
 function row(label, values, format, goals = {}) {
-  const [ours, viem, tuned] = values;
+  const [ours, viem, tuned, alloy] = values;
   return [
     label,
     ...values.map(format),
     ratio(viem, ours, goals.viem),
     ratio(tuned, ours, goals.tuned),
+    ratio(alloy, ours),
   ];
 }
 
@@ -68,7 +69,7 @@ export default async function reaction(_, { quick }) {
     ),
   );
   printTable(`Keeper: head to transaction, ${size.samples} samples each`, [
-    ["", ...NAMES, "Against viem", "Against tuned"],
+    ["", ...NAMES, "Against viem", "Against tuned", "Against alloy"],
     ...rows,
   ]);
 }

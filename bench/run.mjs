@@ -1,5 +1,6 @@
-// node bench/run.mjs [--quick] [part...]
-// Each bench/<part>.bench.mjs exports a function that takes a clean-up scope and `{ quick }`.
+// node bench/run.mjs [--quick] [--only REGEX] [part...]
+// Each bench/<part>.bench.mjs exports a function that takes a clean-up scope and `{ quick, only }`.
+// A part that names its runs leaves out those that `only` does not match.
 import { readdirSync } from "node:fs";
 import { cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
@@ -8,7 +9,7 @@ import { withScope } from "../tests/support/cleanup.mjs";
 const SUFFIX = ".bench.mjs";
 
 const { values, positionals } = parseArgs({
-  options: { quick: { type: "boolean", default: false } },
+  options: { quick: { type: "boolean", default: false }, only: { type: "string", default: "" } },
   allowPositionals: true,
 });
 const parts = readdirSync(import.meta.dirname)
