@@ -169,17 +169,6 @@ const struct rpc_call *reader_execute(struct reader *reader, const struct execut
     return call;
 }
 
-const struct rpc_call *reader_simulate(struct reader *reader, const struct execution *execution) {
-    struct buffer out = {.arena = reader->arena};
-    buffer_puts(&out, "{\"blockStateCalls\":[{");
-    reader_put_simulated_block(reader, &out, "blockOverrides", execution->price);
-    execution_put_funding(&out, "stateOverrides", execution);
-    json_open(&out, "calls", '[');
-    execution_put_transaction(&out, NULL, execution);
-    buffer_puts(&out, "]}]}");
-    return reader_ask_at_block(reader, "eth_simulateV1", buffer_text(&out), "");
-}
-
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas) {
     return reader_execute(reader, &(struct execution){from, *call, gas, .price = reader->price});

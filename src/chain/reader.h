@@ -56,8 +56,6 @@ struct execution {
 
 /* eth_call. */
 const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution);
-/* The same by eth_simulateV1, for the logs. */
-const struct rpc_call *reader_simulate(struct reader *reader, const struct execution *execution);
 /* eth_call at the reader's price. */
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas);

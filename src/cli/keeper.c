@@ -41,7 +41,10 @@ static void report_verdicts(struct keeper_command *command, const struct keeper_
             verdict_text(&out->arena, &profile->manifest->chain, report, &report->verdicts[i]));
     print_line(out, NULL, "%s", "");
     if (report->status != KEEPER_IDLE && report->status != KEEPER_WOULD_SEND) return;
-    if (report->chosen)
+    if (report->chosen_count > 1)
+        print_line(out, "Decision", "would send %s and %zu more", report->chosen->job,
+                   report->chosen_count - 1);
+    else if (report->chosen)
         print_line(out, "Decision", "would send %s", report->chosen->job);
     else
         print_line(out, "Decision", "idle: nothing to send");

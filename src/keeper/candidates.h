@@ -31,7 +31,8 @@ struct candidate {
     const struct open_call *open;
     /* The plan's own: */
     struct lineup_call *call;
-    bool is_asked; /* It is being simulated alone, or is to be. */
+    bool is_screened; /* Its sketch shows nothing against it. */
+    bool is_asked;    /* It is being simulated alone, or is to be. */
 };
 
 struct action_jobs {

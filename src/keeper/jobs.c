@@ -71,14 +71,23 @@ static struct job_status status_of(const struct verdict *verdict, const struct j
         .was_due = findings->live && verdict->is_due,
         .simulated_block = verdict->is_simulated ? findings->block : 0,
     };
-    bool is_excused = verdict->state == JOB_HELD_BACK && verdict->offer->terms.is_unprofitable;
+    const struct offer *offer = verdict->offer;
+    if (offer && !offer->is_sketch) {
+        status.gas = offer->prospect.gas;
+        status.gas_block = findings->block;
+    } else if (old) {
+        status.gas = old->gas;
+        status.gas_block = old->gas_block;
+    }
+    bool is_held_back = verdict->state == JOB_HELD_BACK;
+    bool is_excused = is_held_back && offer && offer->terms.is_unprofitable;
     /* Not every job that seems due is simulated in every block. */
-    bool seems_due = verdict->state == JOB_DUE || verdict->state == JOB_RESTING;
+    bool seems_due = verdict->state == JOB_DUE || verdict->state == JOB_RESTING || is_held_back;
     if (seems_due && !verdict->is_simulated && old && old->simulated_block) {
         status.simulated_block = old->simulated_block;
         if (old->state != JOB_DUE && old->state != JOB_RESTING && old->state != JOB_OPEN) {
             status.state = old->state;
-            status.reason = old->reason;
+            if (!is_held_back || old->state != JOB_HELD_BACK) status.reason = old->reason;
             status.was_due = old->was_due;
             is_excused = !old->undone_ms;
         }
@@ -110,7 +119,8 @@ static void note(struct job_table *table, struct job_change change) {
 
 static bool is_missed(const struct job_status *old, const struct job_status *status) {
     /* It only seemed due, and its first simulation says that it is not. */
-    bool was_mistaken = old->state == JOB_DUE && !old->simulated_block && status->simulated_block;
+    bool was_mistaken = (old->state == JOB_DUE || old->state == JOB_HELD_BACK) &&
+                        !old->simulated_block && status->simulated_block;
     return old->was_due && status->state == JOB_WAITING && !was_mistaken;
 }
 

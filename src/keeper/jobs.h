@@ -41,6 +41,8 @@ struct job_status {
     int64_t overdue_after_ms; /* Negative for never. */
     bool was_due;             /* For certain, since its last run. */
     int64_t simulated_block;  /* Where a simulation last gave this state, or 0. Not stored. */
+    struct gas_need gas;      /* As last found, and at which block, or 0. Not stored either. */
+    int64_t gas_block;
 };
 
 /* When it is overdue, by the wall clock; INT64_MAX for never. */

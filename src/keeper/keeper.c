@@ -22,6 +22,7 @@ struct keeper {
     struct sender *sender;
     struct schedule schedule;
     struct market market;
+    struct lineup_memory lineups;
     int64_t checked_ms; /* Deployment and market; 0 before the first time. */
     wei action_cost;
 
@@ -65,6 +66,8 @@ struct keeper *keeper_create(const struct keeper_options *options) {
     const struct limits *limits = &options->limits;
     *keeper = (struct keeper){
         .options = *options,
+        .lineups = {options->profile->actions,
+                    .gas_limits = calloc(options->profile->action_count + 1, sizeof(int64_t))},
         .schedule.state_id = options->state->id,
         .deployment = {options->profile, options->state->store,
                        .signing_wallet = options->signer ? &keeper->options.wallet : NULL},
@@ -77,6 +80,7 @@ struct keeper *keeper_create(const struct keeper_options *options) {
             limits->fee_max,
             limits->bump_after_blocks}),
     };
+    INVARIANT(keeper->lineups.gas_limits);
     return keeper;
 }
 
@@ -86,6 +90,7 @@ void keeper_destroy(struct keeper *keeper) {
     deployment_close(&keeper->deployment);
     for (size_t i = 0; i < COUNT_OF(keeper->tables); i++) arena_free(&keeper->tables[i].arena);
     arena_free(&keeper->arena);
+    free(keeper->lineups.gas_limits);
     free(keeper);
 }
 
@@ -119,6 +124,8 @@ static bool check_surroundings(struct keeper *keeper, int64_t now_ms, struct err
         reader_settle(reader, market_step, keeper, err) != EVAL_DONE)
         return false;
     keeper->market.forgoes_overrides = false;
+    keeper->lineups =
+        (struct lineup_memory){keeper->lineups.actions, .gas_limits = keeper->lineups.gas_limits};
     keeper->checked_ms = now_ms;
     return true;
 }
@@ -168,6 +175,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
         .live = options->signer,
         .quote = market_quote(options->limits.chain, &keeper->report.head, tip),
         .spent = journal_spent(journal, round->now_ms),
+        .memory = &keeper->lineups,
     };
     reader_set_price(round->reader, keeper->pricing.quote.price);
     round->revision = arena_strdup(&keeper->arena, keeper->deployment.identity->revision);
@@ -265,6 +273,8 @@ static enum keeper_status act(struct keeper *keeper, bool accepted, bool may_sta
         if (status != SENDER_READY) return status_after(status, KEEPER_FAILED);
     }
     report->chosen = chosen;
+    for (size_t i = 0; chosen && i < keeper->plan->chosen_count; i++)
+        report->chosen_count += keeper->plan->chosen[i]->verdict.is_chosen;
     if (chosen) return keeper->options.signer ? KEEPER_SENT : KEEPER_WOULD_SEND;
     if (sender_awaited(keeper->sender)) return KEEPER_PENDING;
     if (!accepted) return KEEPER_STOPPED;
@@ -465,7 +475,7 @@ static void finish_report(struct keeper *keeper) {
         report->is_worth_repeating |= sender_can_meet_floor(keeper->sender, &report->round);
     }
     for (size_t i = 0; report->verdicts && i < keeper->options.profile->action_count; i++)
-        if (report->verdicts[i].offer)
+        if (report->verdicts[i].offer && !report->verdicts[i].offer->is_sketch)
             keeper->action_cost =
                 report->verdicts[i].offer->terms.cost + report->verdicts[i].offer->call.value;
     report->is_worth_repeating |= report->problem.kind != ERROR_NONE;

@@ -41,7 +41,8 @@ struct keeper_report {
     struct round round;             /* What became of transactions. */
     const struct verdict *verdicts; /* One for each action, or NULL if the pass made no plan. */
     bool has_chosen;                /* It was free to start a job, and looked for one. */
-    const struct verdict *chosen;
+    const struct verdict *chosen;   /* The first of the jobs whose calls it has started. */
+    size_t chosen_count;
     int64_t failing_jobs;
     struct error job_fault; /* Of the first of those, or of a read. It stops no other job. */
     const struct verdict *unfunded; /* The first job that the wallet cannot pay for, or NULL. */

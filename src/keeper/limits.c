@@ -90,7 +90,7 @@ struct terms limits_apply(const struct limits *limits, struct arena *arena,
                                    : WEI_MAX;
     wei by_budget = price_within(budget, terms.gas_limit, prospect);
     wei by_balance = price_within(prospect->balance, terms.gas_limit, prospect);
-    terms.is_unprofitable = prospect->paid && price <= by_balance &&
+    terms.is_unprofitable = prospect->paid && price <= by_balance && !prospect->ran_unpriced &&
                             (price > by_profit || prospect->bounty < limits->bounty_min);
     if (terms.objection) return terms;
 

@@ -39,6 +39,7 @@ struct prospect {
     struct quote quote;
     wei spent; /* Of the daily ceiling, with what other open nonces reserve. */
     wei balance;
+    bool ran_unpriced; /* For lack of funds, so its bounty may be higher than it seems. */
 };
 
 struct terms {

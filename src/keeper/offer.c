@@ -3,9 +3,8 @@
 #include "evm/gas_probe.h"
 #include "sender/wallet.h"
 
-/* One way to a figure, which is 0 where that way gives none. */
-static enum eval ask_estimate(const struct pricing *pricing, int64_t *out,
-                              const struct evm_call *call) {
+enum eval offer_ask_estimate(const struct pricing *pricing, int64_t *out,
+                             const struct evm_call *call) {
     const struct rpc_call *answer = reader_estimate(pricing->reader, pricing->wallet, call);
     struct error unknown;
     if (answer->status == RPC_PENDING) return EVAL_PENDING;
@@ -95,59 +94,44 @@ static enum eval ask_surcharge(const struct pricing *pricing, struct surcharge *
     return market_surcharge(pricing->reader, pricing->arena, out, pricing->l1_fee, &longest, err);
 }
 
-/* What the node says of an offer, besides its simulation. */
-struct figures {
-    int64_t estimate;
-    struct gas_finding found;
+enum eval offer_price(const struct pricing *pricing, struct offer *offer,
+                      const struct action *action, struct gas_need gas, wei bounty,
+                      struct error *err) {
+    wei tip, balance; /* The keeper compares the tip with the quote's. */
     struct surcharge surcharge;
-    wei balance;
-};
-
-/* Asks for everything before it looks at anything, so that one round trip serves. */
-static enum eval ask_figures(const struct pricing *pricing, struct figures *out,
-                             const struct offer *offer, struct error *err) {
-    wei tip; /* The keeper compares it with the quote's. */
-    enum eval parts[5];
-    parts[0] = ask_probe(pricing, &out->found, offer);
-    parts[1] = ask_estimate(pricing, &out->estimate, &offer->call);
-    parts[2] = market_tip(pricing->reader, &tip, err);
-    parts[3] = ask_balance(pricing, &out->balance, err);
-    parts[4] = ask_surcharge(pricing, &out->surcharge, &offer->call, err);
+    /* All is asked before anything is looked at, so that one round trip serves. */
+    enum eval parts[3];
+    parts[0] = market_tip(pricing->reader, &tip, err);
+    parts[1] = ask_balance(pricing, &balance, err);
+    parts[2] = ask_surcharge(pricing, &surcharge, &offer->call, err);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         if (parts[i] != EVAL_DONE) return parts[i];
-    return EVAL_DONE;
-}
-
-/* Where nothing can be lent, a call sees its price only if the wallet can pay for its gas. */
-static void pay_from_wallet(struct execution *execution, const struct figures *figures,
-                            int64_t gas_max) {
-    int64_t gas = execution->gas ? execution->gas : gas_max;
-    wei funds = wei_max(figures->balance - execution->call.value, 0);
-    gas = (int64_t)wei_min(gas, funds / wei_max(execution->price, 1));
-    int64_t limit = (int64_t)wei_min(figures->estimate * 5 / 4, gas_max);
-    if (gas < larger(execution->gas, larger(limit, TX_TRANSFER_GAS))) return;
-    execution->gas = gas;
-    execution->pays_itself = true;
-}
-
-static void add_prospect(const struct pricing *pricing, struct offer *offer,
-                         const struct action *action, const struct figures *figures, wei bounty) {
-    int64_t gas_max = pricing->limits->gas_max;
-    struct gas_need gas =
-        gas_need_of(action->gas, figures->estimate, figures->found, &offer->call, gas_max);
-    int64_t most = gas.is_unproven ? gas_max : gas.limit;
+    int64_t gas_max = pricing->limits->gas_max, most = gas.is_unproven ? gas_max : gas.limit;
     offer->prospect = (struct prospect){
         .paid = action->paid,
         .bounty = bounty,
         .fee_max = action->fee_max,
         .gas = gas,
-        .extra_fee = figures->surcharge.fixed +
-                     (wei_times(figures->surcharge.for_gas_limit, most) + gas_max - 1) / gas_max,
+        .extra_fee =
+            surcharge.fixed + (wei_times(surcharge.for_gas_limit, most) + gas_max - 1) / gas_max,
         .value = offer->call.value,
         .quote = pricing->quote,
         .spent = pricing->spent,
-        .balance = figures->balance,
+        .balance = balance,
     };
+    return EVAL_DONE;
+}
+
+/* Where nothing can be lent, a call sees its price only if the wallet can pay for its gas. */
+static void pay_from_wallet(struct execution *execution, wei balance, int64_t estimate,
+                            int64_t gas_max) {
+    int64_t gas = execution->gas ? execution->gas : gas_max;
+    gas = (int64_t)wei_min(gas, wei_max(balance - execution->call.value, 0) /
+                                    wei_max(execution->price, 1));
+    int64_t limit = (int64_t)wei_min(estimate * 5 / 4, gas_max);
+    if (gas < larger(execution->gas, larger(limit, TX_TRANSFER_GAS))) return;
+    execution->gas = gas;
+    execution->pays_itself = true;
 }
 
 struct terms offer_terms(const struct pricing *pricing, const struct offer *offer, wei reserved) {
@@ -157,24 +141,65 @@ struct terms offer_terms(const struct pricing *pricing, const struct offer *offe
     return limits_apply(pricing->limits, pricing->arena, &prospect);
 }
 
+static struct gas_need least_gas(struct bytes data) {
+    int64_t gas = tx_floor_gas(data);
+    return (struct gas_need){gas, gas, .limit = gas};
+}
+
+const char *offer_bar(const struct pricing *pricing, const struct action *action, wei reserved) {
+    struct offer best = {.prospect = {action->paid, action->paid ? WEI_MAX : 0, action->fee_max,
+                                      least_gas((struct bytes){0}), .quote = pricing->quote,
+                                      .spent = pricing->spent, .balance = WEI_MAX}};
+    best.prospect.quote.price = pricing->quote.least; /* The tip may be out of date. */
+    return offer_terms(pricing, &best, reserved).objection;
+}
+
+enum eval offer_begin(const struct pricing *pricing, struct offer *out, const struct job *job,
+                      wei price, struct error *err) {
+    wei ceiling = limits_ceiling(pricing->limits, job->action->fee_max, !job->action->paid);
+    if (!price) price = wei_min(pricing->quote.price, ceiling);
+    *out = (struct offer){.price = wei_max(price, pricing->quote.least)};
+    return job_call(job, &out->call, err);
+}
+
+enum eval offer_sketch(const struct pricing *pricing, struct offer *out, const struct job *job,
+                       const struct gas_need *gas, struct error *err) {
+    if (pricing->live && !reader_takes_overrides(pricing->reader)) /* It would not see its price. */
+        return offer_make(pricing, out, job, 0, err);
+    enum eval outcome = offer_begin(pricing, out, job, 0, err);
+    if (outcome != EVAL_DONE) return outcome;
+    struct simulation simulation;
+    struct execution execution = {pricing->wallet, out->call, job->action->gas, out->price,
+                                  .may_share = true};
+    outcome = job_simulate(job, &simulation, &execution, err);
+    out->refusal = simulation.refusal;
+    out->is_sketch = true;
+    if (eval_has_failed(outcome) || out->refusal) return outcome;
+    return eval_join(outcome,
+                     offer_price(pricing, out, job->action, gas ? *gas : least_gas(out->call.data),
+                                 simulation.bounty, err));
+}
+
 enum eval offer_make(const struct pricing *pricing, struct offer *out, const struct job *job,
                      wei price, struct error *err) {
     const struct action *action = job->action;
-    wei ceiling = limits_ceiling(pricing->limits, action->fee_max, !action->paid);
-    if (!price) price = wei_min(pricing->quote.price, ceiling);
-    *out = (struct offer){.price = wei_max(price, pricing->quote.least)};
-    enum eval outcome = job_call(job, &out->call, err);
+    int64_t gas_max = pricing->limits->gas_max, estimate;
+    enum eval outcome = offer_begin(pricing, out, job, price, err);
     if (outcome != EVAL_DONE) return outcome;
 
-    struct figures figures;
+    struct gas_finding found;
     struct error lacking;
-    enum eval priced = ask_figures(pricing, &figures, out, &lacking);
+    bool waits = ask_probe(pricing, &found, out) == EVAL_PENDING;
+    waits |= offer_ask_estimate(pricing, &estimate, &out->call) == EVAL_PENDING;
+    enum eval priced = offer_price(pricing, out, action, (struct gas_need){0}, 0, &lacking);
+    if (waits) priced = EVAL_PENDING;
     struct execution execution = {pricing->wallet, out->call, action->gas, .price = out->price};
-    if (pricing->live && !reader_takes_overrides(pricing->reader)) {
-        if (priced == EVAL_PENDING) return priced;
-        if (priced == EVAL_DONE) pay_from_wallet(&execution, &figures, pricing->limits->gas_max);
-    }
     bool took_overrides = reader_takes_overrides(pricing->reader);
+    if (pricing->live && !took_overrides) {
+        if (priced == EVAL_PENDING) return priced;
+        if (priced == EVAL_DONE)
+            pay_from_wallet(&execution, out->prospect.balance, estimate, gas_max);
+    }
     struct simulation simulation;
     outcome = job_simulate(job, &simulation, &execution, err);
     if (took_overrides && !reader_takes_overrides(pricing->reader))
@@ -183,8 +208,11 @@ enum eval offer_make(const struct pricing *pricing, struct offer *out, const str
     out->refusal = simulation.refusal;
     if (out->refusal) return EVAL_DONE;
     if (eval_has_failed(priced)) *err = lacking;
-    if (priced == EVAL_DONE && !figures.estimate && !figures.found.used && !action->gas)
-        priced = climb_ladder(pricing, &figures.estimate, execution, err);
-    if (priced == EVAL_DONE) add_prospect(pricing, out, action, &figures, simulation.bounty);
-    return priced;
+    if (priced == EVAL_DONE && !estimate && !found.used && !action->gas)
+        priced = climb_ladder(pricing, &estimate, execution, err);
+    if (priced != EVAL_DONE) return priced;
+    struct gas_need gas = gas_need_of(action->gas, estimate, found, &out->call, gas_max);
+    outcome = offer_price(pricing, out, action, gas, simulation.bounty, err);
+    out->prospect.ran_unpriced = pricing->live && !took_overrides && !execution.pays_itself;
+    return outcome;
 }

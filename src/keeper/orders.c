@@ -1,5 +1,7 @@
 #include "keeper/orders.h"
 
+_Static_assert((int)PER_BLOCK_MAX <= (int)SENDER_PLACES_MAX, "the sender follows every call");
+
 /* What happens at one place. */
 struct step {
     struct remedy remedy;
@@ -29,6 +31,8 @@ static void place_call(struct orders *orders, size_t place, struct candidate *jo
     step->remedy = (struct remedy){REMEDY_REPLACE, .fees = fees};
     step->candidate = job;
     step->call = *job->call;
+    step->call.is_signed = true;
+    step->call.gas = offer->terms.gas_limit;
     step->call.reserved = orders->reserved - before;
     step->has_call = true;
     wei worst =
@@ -54,7 +58,8 @@ void orders_tend(struct orders *orders, const struct plan *plan) {
         if (job && remedies[place].kind == REMEDY_REPLACE) {
             place_call(orders, place, job, remedies[place].fees);
         } else if (last && last->kind == ATTEMPT_CALL) {
-            orders->steps[place].call = (struct lineup_call){.offer.call = last->tx.call};
+            orders->steps[place].call =
+                (struct lineup_call){.gas = last->tx.gas, .offer.call = last->tx.call};
             orders->steps[place].has_call = true;
         }
     }
@@ -73,7 +78,9 @@ struct room orders_room(const struct orders *orders, size_t places) {
     room.reserved = orders->reserved - reserved_at(orders, orders->free_from, room.places);
     for (const struct step *step = orders->steps; step < orders->steps + orders->free_from;
          step++) {
-        struct lineup_call stays = {.offer.call = step->call.offer.call};
+        struct lineup_call stays = {.gas = step->call.job ? step->call.offer.terms.gas_limit
+                                                          : step->call.gas,
+                                    .offer.call = step->call.offer.call};
         if (step->has_call)
             *ARENA_PUSH(arena, room.ahead, room.ahead_count) =
                 arena_copy(arena, &stays, sizeof stays);

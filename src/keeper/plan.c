@@ -4,8 +4,13 @@
 
 enum {
     RACING_ACTIONS_MAX = 8,
+    /* Up to so many due jobs are simply simulated. Of more, the doubtful are screened first. */
+    UNSCREENED_JOBS_MAX = 8,
+    GAS_KEPT_BLOCKS = 256,
+    SPOILED_ROUNDS_MAX = 3,
     /* Jobs that wait behind others are simulated only to keep their states true. */
     SURVEYED_JOBS_MAX = 20,
+    SURVEYED_SKETCHES_MAX = 200,
     SURVEY_EVERY_BLOCKS = 16,
 };
 
@@ -50,6 +55,21 @@ static bool conclude(struct plan *plan, struct candidate *candidate) {
     }
     verdict->is_due |= verdict->offer != NULL;
     return verdict->state == JOB_DUE;
+}
+
+static const struct job_status *known_status(const struct plan *plan, const struct candidate *job) {
+    return map_get(&plan->inputs.known->by_name, job->job.name);
+}
+
+static bool is_older(const struct plan *plan, int64_t block, int64_t age) {
+    return !block || llabs(plan->candidates.block->number - block) >= age;
+}
+
+static enum eval sketch(struct plan *plan, struct candidate *job, wei reserved) {
+    const struct job_status *known = known_status(plan, job);
+    bool knows_gas = known && !is_older(plan, known->gas_block, GAS_KEPT_BLOCKS);
+    return lineup_sketch(&plan->inputs.pricing, call_of(plan, job, reserved),
+                         knows_gas ? &known->gas : NULL);
 }
 
 enum eval plan_ask_ahead(void *context, struct error *err) {
@@ -98,11 +118,14 @@ enum eval plan_review(void *context, struct error *err) {
     size_t count = 0, awaited = plan->inputs.awaited;
     for (size_t place = 0; place < awaited; place++) {
         struct candidate *job = plan->reviewed[place];
-        if (job && job->stage == CANDIDATE_SEEMS_DUE)
-            *ARENA_PUSH(plan->candidates.arena, calls, count) =
-                call_of(plan, job, plan->inputs.reserved_besides[place]);
+        if (!job || job->stage != CANDIDATE_SEEMS_DUE) continue;
+        struct lineup_call *call = call_of(plan, job, plan->inputs.reserved_besides[place]);
+        if (!call->is_signed) call->gas = job->open->attempt.tx.gas;
+        call->is_signed = true;
+        *ARENA_PUSH(plan->candidates.arena, calls, count) = call;
     }
-    if (lineup_try(&plan->inputs.pricing, calls, count) == EVAL_PENDING) return EVAL_PENDING;
+    if (count && lineup_try(&plan->inputs.pricing, calls, count) == EVAL_PENDING)
+        return EVAL_PENDING;
     for (struct candidate **job = plan->reviewed; job < plan->reviewed + awaited; job++)
         if (*job && (*job)->stage == CANDIDATE_SEEMS_DUE) conclude(plan, *job);
     return EVAL_DONE;
@@ -145,48 +168,111 @@ struct picks {
     bool is_final; /* Else a job that comes before some of them may yet join. */
 };
 
+/* A limit that does not depend on the job holds them all back, without a simulation. */
+static void apply_bar(struct plan *plan, const struct action_jobs *jobs, wei reserved) {
+    if (!jobs->due_count || plan->candidates.due_count <= UNSCREENED_JOBS_MAX) return;
+    const char *bar = offer_bar(&plan->inputs.pricing, jobs->action, reserved);
+    for (size_t i = 0; bar && i < jobs->due_count; i++) {
+        struct candidate *job = jobs->due[i];
+        if (job->stage != CANDIDATE_SEEMS_DUE || job->verdict.state != JOB_DUE || job->open)
+            continue;
+        job->verdict.state = JOB_HELD_BACK;
+        job->verdict.reason = bar;
+    }
+}
+
+/* Whether its call is likely to be refused or held back. */
+static bool is_doubtful(const struct plan *plan, const struct candidate *job) {
+    if (job->stage != CANDIDATE_SEEMS_DUE || job->is_screened || job->is_asked ||
+        plan->candidates.due_count <= UNSCREENED_JOBS_MAX)
+        return false;
+    const struct job_status *known = known_status(plan, job);
+    return plan->rejected_count || !job->verdict.is_due ||
+           (known && known->simulated_block && known->state != JOB_DUE && known->state != JOB_OPEN);
+}
+
+/* EVAL_DONE if the job is worth a full simulation. */
+static enum eval screen(struct plan *plan, struct candidate *job, wei reserved) {
+    if (!is_doubtful(plan, job)) return EVAL_DONE;
+    if (sketch(plan, job, reserved) == EVAL_PENDING) return EVAL_PENDING;
+    const struct lineup_call *call = job->call;
+    job->is_screened =
+        call->outcome == EVAL_DONE && !call->offer.refusal && !call->offer.terms.objection;
+    return job->is_screened || conclude(plan, job) ? EVAL_DONE : EVAL_FAILED;
+}
+
 static struct picks pick(struct plan *plan, const struct action_jobs *first,
-                         const struct action_jobs *end, size_t wanted) {
+                         const struct action_jobs *end, const struct room *room) {
     struct arena *arena = plan->candidates.arena;
     struct picks picks = {.is_final = plan->candidates.gate != EVAL_PENDING};
     struct map ids = {.arena = arena};
+    size_t wanted = room->places + plan->rejected_count;
     for (const struct action_jobs *jobs = first; jobs < end && picks.count < wanted; jobs++) {
-        if (jobs->stage != ACTION_CHECKED) picks.is_final = false;
+        picks.is_final &= jobs->stage == ACTION_CHECKED;
         if (jobs->stage != ACTION_CHECKED) break;
+        apply_bar(plan, jobs, room->reserved);
         for (size_t i = 0; i < jobs->due_count && picks.count < wanted; i++) {
             struct candidate *job = jobs->due[i];
-            if (job->verdict.state != JOB_DUE || job->open) continue;
-            void **twin = map_slot(&ids, job->job.id);
-            if (!*twin) *twin = *ARENA_PUSH(arena, picks.items, picks.count) = job;
+            if (job->verdict.state != JOB_DUE || job->open || map_get(&ids, job->job.id)) continue;
+            enum eval screened = screen(plan, job, room->reserved);
+            picks.is_final &= screened != EVAL_PENDING;
+            if (screened == EVAL_DONE)
+                *map_slot(&ids, job->job.id) = *ARENA_PUSH(arena, picks.items, picks.count) = job;
         }
     }
     return picks;
 }
 
 static enum eval try_picks(struct plan *plan, struct picks picks, const struct room *room) {
+    const struct pricing *pricing = &plan->inputs.pricing;
     size_t count = room->ahead_count;
     struct lineup_call **calls =
         ARENA_NEW(plan->candidates.arena, struct lineup_call *, count + picks.count);
     for (size_t i = 0; i < count; i++) calls[i] = room->ahead[i];
     for (size_t i = 0; i < picks.count; i++)
         calls[count++] = call_of(plan, picks.items[i], room->reserved);
-    return picks.count ? lineup_try(&plan->inputs.pricing, calls, count) : EVAL_DONE;
+    if (picks.count && (room->places > 1 || room->ahead_count))
+        return picks.is_final ? lineup_try(pricing, calls, count) : EVAL_PENDING;
+    /* Only one of them will go, so none sees another. */
+    bool waits = false;
+    for (size_t i = room->ahead_count; i < count; i++)
+        waits |= lineup_try_alone(pricing, calls[i]) == EVAL_PENDING;
+    return waits ? EVAL_PENDING : EVAL_DONE;
+}
+
+/* Keeps the picks that can go. A call that succeeded but is held back spoils those after it, which
+ * were simulated with its effects. True if that has cost any. */
+static bool keep_eligible(struct plan *plan, struct picks *picks, size_t places) {
+    size_t count = picks->count;
+    bool is_spoiled = false, has_lost = false;
+    picks->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct candidate *job = picks->items[i];
+        const struct lineup_call *call = job->call;
+        bool is_held_back =
+            !call->is_deferred && call->outcome == EVAL_DONE && call->offer.terms.objection;
+        has_lost |= is_spoiled && !is_held_back && picks->count < places;
+        if (call->is_deferred || (is_spoiled && !is_held_back)) continue;
+        if (!conclude(plan, job)) {
+            plan->rejected_count++;
+            is_spoiled |= call->was_seen;
+        } else if (picks->count < places) {
+            picks->items[picks->count++] = job;
+        }
+    }
+    return has_lost;
 }
 
 /* Each round tries as many more jobs as have been rejected so far. */
 static enum eval fill_room(struct plan *plan, struct picks *out, const struct action_jobs *first,
                            const struct action_jobs *end, const struct room *room) {
     for (;;) {
-        struct picks picks = pick(plan, first, end, room->places + plan->rejected_count);
-        if (try_picks(plan, picks, room) == EVAL_PENDING || !picks.is_final) return EVAL_PENDING;
-        *out = (struct picks){.items = picks.items};
-        for (size_t i = 0; i < picks.count; i++) {
-            if (!conclude(plan, picks.items[i]))
-                plan->rejected_count++;
-            else if (out->count < room->places)
-                out->items[out->count++] = picks.items[i];
-        }
-        if (out->count || !picks.count) return EVAL_DONE;
+        size_t rejected = plan->rejected_count;
+        *out = pick(plan, first, end, room);
+        if (try_picks(plan, *out, room) == EVAL_PENDING || !out->is_final) return EVAL_PENDING;
+        if (keep_eligible(plan, out, room->places) && plan->spoiled_rounds++ < SPOILED_ROUNDS_MAX)
+            continue;
+        if (out->count || plan->rejected_count == rejected) return EVAL_DONE;
     }
 }
 
@@ -202,40 +288,51 @@ enum eval plan_choose(void *context, struct error *err) {
     return outcome;
 }
 
-/* Those that have never been simulated come first. */
+/* Those that have never been simulated come first, and those that were refused lately last. */
+static int survey_rank(const struct plan *plan, const struct candidate *job) {
+    const struct job_status *known = known_status(plan, job);
+    if (!known || !known->simulated_block) return 0;
+    if (is_older(plan, known->simulated_block, SURVEY_EVERY_BLOCKS)) return 1;
+    return known->state == JOB_WAITING ? 2 : -1;
+}
+
 static void pick_for_survey(struct plan *plan) {
     const struct candidates *all = &plan->candidates;
-    size_t left = plan->inputs.pricing.live ? SURVEYED_JOBS_MAX : 0;
-    for (int sweep = 0; sweep < 2; sweep++) {
+    const struct pricing *pricing = &plan->inputs.pricing;
+    size_t left =
+        reader_takes_overrides(pricing->reader) ? SURVEYED_SKETCHES_MAX : SURVEYED_JOBS_MAX;
+    for (int rank = 0; rank <= 2 && pricing->live; rank++) {
         for (const struct action_jobs *jobs = all->actions; jobs < all->actions_end; jobs++) {
+            if (rank == 0) apply_bar(plan, jobs, plan->inputs.room->reserved);
             for (size_t i = 0; i < jobs->due_count && left > 0; i++) {
                 struct candidate *job = jobs->due[i];
-                if (job->stage != CANDIDATE_SEEMS_DUE || job->is_asked || job->open) continue;
-                const struct job_status *known =
-                    map_get(&plan->inputs.known->by_name, job->job.name);
-                int64_t block = known ? known->simulated_block : 0;
-                if (block &&
-                    (sweep == 0 || llabs(all->block->number - block) < SURVEY_EVERY_BLOCKS))
+                if (job->stage != CANDIDATE_SEEMS_DUE || job->is_asked || job->open ||
+                    survey_rank(plan, job) != rank)
                     continue;
-                job->is_asked = true;
+                *ARENA_PUSH(all->arena, plan->surveyed, plan->surveyed_count) = job;
                 left--;
             }
         }
     }
 }
 
+static bool survey_job(struct plan *plan, struct candidate *job) {
+    if (job->stage != CANDIDATE_SEEMS_DUE) return true;
+    wei reserved = plan->inputs.room->reserved;
+    bool is_thorough = job->is_asked || plan->candidates.due_count <= UNSCREENED_JOBS_MAX;
+    enum eval outcome = is_thorough
+                            ? lineup_try_alone(&plan->inputs.pricing, call_of(plan, job, reserved))
+                            : sketch(plan, job, reserved);
+    if (outcome != EVAL_PENDING) conclude(plan, job);
+    return outcome != EVAL_PENDING;
+}
+
 static enum eval survey_action(struct plan *plan, const struct action_jobs *jobs) {
-    const struct room *room = plan->inputs.room;
     bool waits = false, has_eligible = false;
     for (size_t i = 0; i < jobs->due_count; i++) {
         struct candidate *job = jobs->due[i];
+        if (job->is_asked) waits |= !survey_job(plan, job);
         has_eligible |= job->stage == CANDIDATE_JUDGED && job->verdict.state == JOB_DUE;
-        if (job->stage != CANDIDATE_SEEMS_DUE || !job->is_asked) continue;
-        if (lineup_try_alone(&plan->inputs.pricing, call_of(plan, job, room->reserved)) ==
-            EVAL_PENDING)
-            waits = true;
-        else
-            has_eligible |= conclude(plan, job);
     }
     struct picks eligible;
     if (waits) return EVAL_PENDING;
@@ -250,6 +347,7 @@ enum eval plan_survey(void *context, struct error *err) {
     if (!candidates_check(all)) return EVAL_PENDING;
     if (!plan->is_surveying) pick_for_survey(plan);
     plan->is_surveying = true;
+    for (size_t i = 0; i < plan->surveyed_count; i++) waits |= !survey_job(plan, plan->surveyed[i]);
     for (const struct action_jobs *jobs = all->actions; jobs < all->actions_end; jobs++)
         waits |= survey_action(plan, jobs) == EVAL_PENDING;
 

@@ -33,6 +33,9 @@ struct plan {
     struct candidate **chosen;
     size_t chosen_count;
     size_t rejected_count;
+    int spoiled_rounds;
+    struct candidate **surveyed;
+    size_t surveyed_count;
     bool has_priced; /* Some call has been simulated. */
     bool is_surveying;
     const char *read_fault; /* Why one of the `reads` fails, or NULL. */

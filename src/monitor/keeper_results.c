@@ -22,10 +22,15 @@ static bool is_eligible(const struct keeper_report *report, const struct verdict
     return verdict->state == JOB_DUE && !is_passed_over(report, verdict);
 }
 
+/* A sketch's gas is only a guess. */
+static const struct offer *priced_offer(const struct verdict *verdict) {
+    return verdict->offer && !verdict->offer->is_sketch ? verdict->offer : NULL;
+}
+
 static struct fields verdict_fields(struct arena *arena, const struct chain *chain,
                                     const struct keeper_report *report,
                                     const struct verdict *verdict) {
-    const struct offer *offer = verdict->offer;
+    const struct offer *offer = priced_offer(verdict);
     return fields_keep(
         arena,
         FIELDS(
@@ -46,8 +51,8 @@ const char *verdict_text(struct arena *arena, const struct chain *chain,
     const char *outcome = is_eligible(report, verdict)    ? "eligible"
                           : verdict->state == JOB_FAILING ? "fault: {reason}"
                                                           : "not eligible: {reason}";
-    const char *offer = verdict->offer ? "; gas {gas}, cost {cost}, bounty {bounty}" : "";
-    const char *value = verdict->offer && verdict->offer->call.value ? ", value {value}" : "";
+    const char *offer = priced_offer(verdict) ? "; gas {gas}, cost {cost}, bounty {bounty}" : "";
+    const char *value = *offer && verdict->offer->call.value ? ", value {value}" : "";
     return fields_word(arena, arena_printf(arena, "%s%s%s%s", job, outcome, offer, value),
                        verdict_fields(arena, chain, report, verdict));
 }
@@ -66,6 +71,7 @@ struct fields decision_fields(struct arena *arena, const struct profile *profile
         arena,
         FIELDS(INTEGER_FIELD("block", report->head.number),
                TEXT_FIELD("action", report->chosen ? report->chosen->action->name : NULL),
+               INTEGER_FIELD("calls", (int64_t)report->chosen_count),
                TEXT_FIELD("outcome", STATUS_NAMES[report->chosen ? report->status : KEEPER_IDLE]),
                TEXT_FIELD("status", STATUS_NAMES[report->status]),
                FIELD_IF(problem->kind, TEXT_FIELD("problem", problem->message)),

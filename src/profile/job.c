@@ -213,28 +213,12 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
     return bounty_in_wei(frame.arena, out, rules, amount.number, err) ? EVAL_DONE : EVAL_FAILED;
 }
 
-static enum eval bounty_of_logs(const struct job *job, wei *out, const struct evm_call *call,
-                                const struct rpc_call *answer, struct error *err) {
-    if (answer->status == RPC_PENDING) return EVAL_PENDING;
-    if (answer->status == RPC_UNSUPPORTED)
-        return eval_failure(
-            err, "the node lacks eth_simulateV1, which finds a bounty_event before sending; use "
-                 "another node, or state the expected amount as the action's bounty");
-    if (!rpc_succeeded(answer, err)) return EVAL_UNANSWERED;
-    const cJSON *calls = json_member(cJSON_GetArrayItem(answer->result, 0), "calls");
-    if (!cJSON_IsObject(cJSON_GetArrayItem(calls, 0))) {
-        error_set(err, ERROR_FAULT, "the node's answer to eth_simulateV1 is malformed");
-        return EVAL_UNANSWERED;
-    }
-    struct receipt receipt = {0};
-    read_call_logs(job->scope->evaluator.arena, &receipt, calls->child);
-    *out = job_read_receipt(job->scope, job->action, &call->to, &receipt).bounty;
-    return EVAL_DONE;
-}
-
 /* A call to an address without code succeeds. Acceptance rules that out only for the modules. */
-static enum eval check_code(struct scope *scope, const struct address *to, struct error *err) {
+static enum eval check_code(struct scope *scope, const struct evm_call *call, struct error *err) {
     const struct profile_rules *rules = scope->profile->rules;
+    const struct address *to = &call->to;
+    bool is_payment = call->value && !call->data.size && !address_is_zero(to);
+    if (is_payment) return EVAL_DONE;
     for (size_t i = 0; i < rules->contract_count; i++) {
         const struct contract *contract = &rules->contracts[i];
         if (contract->address && !address_is_zero(to) &&
@@ -250,33 +234,59 @@ static enum eval check_code(struct scope *scope, const struct address *to, struc
                         address_text(scope->evaluator.arena, to));
 }
 
-/* So that a bounty that comes from a read travels with the simulation. */
-static void ask_for_bounty(const struct job *job) {
+void job_ask_ahead(const struct job *job, const struct evm_call *call) {
     struct frame frame = frame_of(job);
     struct value amount;
     struct error err;
+    check_code(job->scope, call, &err);
     if (job->action->rules->bounty) expr_eval(&frame, &amount, job->action->rules->bounty, &err);
+}
+
+static bool is_paid_by_logs(const struct job *job) {
+    return job->action->rules->bounty_events && !job->action->rules->bounty;
+}
+
+enum eval job_judge(const struct job *job, struct simulation *out, const struct evm_call *call,
+                    const struct simulated *run, struct error *err) {
+    *out = (struct simulation){0};
+    enum eval outcome = check_code(job->scope, call, err);
+    if (outcome != EVAL_DONE) return outcome;
+    if (run->answer.status != RPC_OK) return judge_revert(job, out, &run->answer, err);
+    if (is_paid_by_logs(job))
+        out->bounty = job_read_receipt(job->scope, job->action, &call->to, &run->logs).bounty;
+    return bounty_of_result(job, &out->bounty, run->output, err);
+}
+
+static enum eval read_logs_of(struct arena *arena, struct simulated *out,
+                              const struct rpc_call *answer, struct error *err) {
+    struct simulated *run;
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (answer->status == RPC_UNSUPPORTED)
+        return eval_failure(
+            err, "the node lacks eth_simulateV1, which finds a bounty_event before sending; use "
+                 "another node, or state the expected amount as the action's bounty");
+    if (!sequence_read(arena, &run, 1, answer, err)) return EVAL_UNANSWERED;
+    out->logs = run->logs;
+    return EVAL_DONE;
 }
 
 enum eval job_simulate(const struct job *job, struct simulation *out,
                        const struct execution *execution, struct error *err) {
-    const struct action_rules *rules = job->action->rules;
-    const struct evm_call *call = &execution->call;
-    struct scope *scope = job->scope;
-    *out = (struct simulation){0};
-    const struct rpc_call *answer = reader_execute(scope->evaluator.reader, execution);
-    const struct rpc_call *logs = rules->bounty_events && !rules->bounty
-                                      ? reader_simulate(scope->evaluator.reader, execution)
+    struct reader *reader = job->scope->evaluator.reader;
+    struct arena *arena = job->scope->evaluator.arena;
+    const struct rpc_call *answer = reader_execute(reader, execution);
+    const struct rpc_call *logs = is_paid_by_logs(job) && !execution->may_share
+                                      ? sequence_ask(reader, arena, execution, 1)
                                       : NULL;
-    bool is_payment = call->value && !call->data.size && !address_is_zero(&call->to);
-    enum eval outcome = is_payment ? EVAL_DONE : check_code(scope, &call->to, err);
-    if (!eval_has_failed(outcome)) outcome = eval_join(outcome, eval_answer(answer, err));
-    if (outcome == EVAL_PENDING) ask_for_bounty(job);
-    if (outcome != EVAL_DONE) return outcome;
-    if (answer->status != RPC_OK) return judge_revert(job, out, answer, err);
-    struct bytes data;
-    if (!read_bytes(scope->evaluator.arena, &data, answer, err)) return EVAL_UNANSWERED;
-    outcome = bounty_of_result(job, &out->bounty, data, err);
-    return outcome == EVAL_DONE && logs ? bounty_of_logs(job, &out->bounty, call, logs, err)
-                                        : outcome;
+    struct simulated run = {.answer = *answer};
+    *out = (struct simulation){0};
+    enum eval outcome = eval_answer(answer, err);
+    if (outcome == EVAL_PENDING) job_ask_ahead(job, &execution->call);
+    if (outcome == EVAL_DONE && answer->status == RPC_OK) {
+        if (!read_bytes(arena, &run.output, answer, err)) return EVAL_UNANSWERED;
+        if (logs) outcome = read_logs_of(arena, &run, logs, err);
+    }
+    if (outcome == EVAL_DONE) outcome = job_judge(job, out, &execution->call, &run, err);
+    if (is_paid_by_logs(job) && !logs) out->bounty = WEI_MAX;
+    return outcome;
 }

@@ -1,6 +1,7 @@
 /* A job is an action, or an action for one element of its list, at one block. */
 #pragma once
 
+#include "chain/sequence.h"
 #include "profile/scope.h"
 
 struct job {
@@ -29,13 +30,19 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
 
 struct simulation {
     const char *refusal; /* An expected refusal, such as "CooldownActive(3)"; NULL on success. */
-    wei bounty;          /* Expected; a token's is valued at its stated price. */
+    wei bounty;          /* Expected; a token's is valued at its stated price. WEI_MAX if only
+                          * logs can show it, and the call was one that may share. */
 };
 
 /* Runs the job's call. EVAL_FAILED is an unexpected revert or result, with a
  * message that says what to do. */
 enum eval job_simulate(const struct job *job, struct simulation *out,
                        const struct execution *execution, struct error *err);
+
+/* The same for a call that has run in a sequence. Ask ahead for what that may need besides. */
+enum eval job_judge(const struct job *job, struct simulation *out, const struct evm_call *call,
+                    const struct simulated *run, struct error *err);
+void job_ask_ahead(const struct job *job, const struct evm_call *call);
 
 struct job_receipt {
     bool had_effect;   /* True for an action that names no effect. */

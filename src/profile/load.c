@@ -7,7 +7,7 @@
 #include "profile/loader.h"
 
 static const char PROFILE_KEYS[] =
-    "name, core, hint, params, contracts, children, revision, ready, "
+    "name, core, hint, per_block, params, contracts, children, revision, ready, "
     "checks, privileged, let, reads, actions, announce";
 static const char CONTRACT_KEYS[] = "address, abi";
 static const char CHILD_KEYS[] = "abi, enabled, found, facts";
@@ -277,6 +277,20 @@ static bool load_list(struct loader *loader, struct expr_list *out, const char *
     return true;
 }
 
+static bool load_per_block(struct loader *loader) {
+    const struct document *node;
+    struct value value;
+    int64_t count = 1;
+    if (!load_entry(&loader->context, &node, loader->root, "per_block") ||
+        (node && !load_value(loader, &value, node, VALUE_NUMBER)))
+        return false;
+    if (node && !number_to_integer(&count, value.number, 1, PER_BLOCK_MAX))
+        return document_failure(node, loader->err,
+                                "per_block: expected a whole number from 1 to %d", PER_BLOCK_MAX);
+    loader->profile->per_block = (size_t)count;
+    return true;
+}
+
 static bool load_rules(struct loader *loader) {
     struct context *context = &loader->context;
     struct profile_rules *rules = loader->rules;
@@ -297,7 +311,7 @@ static bool load_rules(struct loader *loader) {
     bind_wallet(context);
     if (!load_globals(loader) || !load_expr(context, &rules->ready, root, "ready", VALUE_BOOL) ||
         !load_list(loader, &rules->privileged, "privileged", VALUE_ADDRESS) ||
-        !load_actions(loader))
+        !load_per_block(loader) || !load_actions(loader))
         return false;
     context->has_wallet = false; /* The relay evaluates the rest too. */
     return load_list(loader, &rules->checks, "checks", VALUE_BOOL) && load_children(loader) &&

@@ -322,7 +322,6 @@ bool load_actions(struct loader *loader) {
     struct action *actions = ARENA_NEW(loader->arena, struct action, items.count);
     loader->profile->actions = actions;
     loader->profile->action_count = items.count;
-    loader->profile->per_block = 1;
     for (size_t i = 0; i < items.count; i++)
         if (!load_action(loader, &actions[i], &items.items[i])) return false;
     return choose_actions(loader, actions, items.count);

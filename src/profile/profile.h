@@ -34,6 +34,8 @@ struct action {
 
 bool action_has_interval(const struct action *action);
 
+enum { PER_BLOCK_MAX = 1000 };
+
 struct profile {
     const char *name;
     const struct manifest *manifest;

@@ -204,7 +204,12 @@ static bool learn_tip_floor(struct sender *sender, const struct round *round, we
     return journal_commit_summary(&sender->journal, &summary, err);
 }
 
-static enum broadcast_state delivery_after(enum broadcast_state before, enum rpc_status status) {
+static enum broadcast_state delivery_after(enum broadcast_state before,
+                                           const struct rpc_call *reply, wei tip) {
+    enum rpc_status status = reply->status;
+    wei floor = 0;
+    /* A pool that once took it may have lost it since, and raised its least tip. */
+    if (classify_is_tip_floor(&floor, reply) && floor > tip) return DELIVERY_UNDERPRICED;
     if (before == DELIVERY_TAKEN || status == RPC_OK || status == RPC_KNOWN) return DELIVERY_TAKEN;
     if (status == RPC_UNDERPRICED) return DELIVERY_UNDERPRICED;
     /* The statuses from RPC_KNOWN on are a pool's own answers. */
@@ -247,9 +252,10 @@ static const char *note_answer(struct sender *sender, struct round *round,
     }
     struct answer *answer = &sender->answers[attempt->tx.nonce % SENDER_PLACES_MAX];
     free(answer->refusal);
-    *answer =
-        (struct answer){attempt->hash, waits_its_turn ? before : delivery_after(before, status),
-                        is_fine ? NULL : strdup(reply->message)};
+    *answer = (struct answer){attempt->hash,
+                              waits_its_turn ? before
+                                             : delivery_after(before, reply, attempt->tx.fees.tip),
+                              is_fine ? NULL : strdup(reply->message)};
     if (!is_fine && !waits_its_turn && !round->trouble.kind)
         report_trouble(round, attempt, reply, before);
     return is_fine ? NULL : reply->message;
