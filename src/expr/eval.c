@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { LARGE_RESULT_BYTES = 1024, LARGE_RESULTS_MAX = 64 };
+enum { LARGE_RESULT_BYTES = 1024, LARGE_RESULTS_MAX = 64, ENCODED_BYTES_MAX = 128 << 10 };
 
 enum eval eval_answer(const struct rpc_call *call, struct error *err) {
     if (call->status == RPC_PENDING) return EVAL_PENDING;
@@ -112,6 +112,35 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
                         address_text(frame->arena, &call.to), err->message);
 }
 
+static enum eval eval_balance(struct frame *frame, struct value *out, const struct expr *expr,
+                              struct error *err) {
+    enum eval outcome = expr_eval(frame, out, expr->operands[0], err);
+    if (outcome != EVAL_DONE) return outcome;
+    const struct rpc_call *answer =
+        reader_account(frame->evaluator->reader, "eth_getBalance", &out->address);
+    wei balance;
+    if (answer->status == RPC_PENDING) return EVAL_PENDING;
+    if (!read_wei(&balance, answer, err)) return EVAL_UNANSWERED;
+    uint8_t word[WORD_BYTES];
+    wei_to_big_endian(word, sizeof word, balance);
+    *out = value_of_number(number_of_word(frame->arena, word, false));
+    return EVAL_DONE;
+}
+
+static enum eval eval_encode(struct frame *frame, struct value *out, const struct expr *expr,
+                             struct error *err) {
+    struct abi_value arguments;
+    enum eval outcome = expr_eval(frame, out, expr->operands[0], err);
+    if (outcome != EVAL_DONE) return outcome;
+    if (!value_to_abi(frame->arena, &arguments, out, expr->function->inputs, err))
+        return eval_failure(err, "%s: %s", expr->text, err->message);
+    struct bytes data = abi_encode_call(frame->arena, expr->function, &arguments);
+    if (data.size > ENCODED_BYTES_MAX)
+        return eval_failure(err, "%s gives more than %d bytes", expr->text, ENCODED_BYTES_MAX);
+    *out = value_of_bytes((struct bytes){data.data + expr->index, data.size - expr->index});
+    return EVAL_DONE;
+}
+
 static enum eval header_of_log(struct frame *frame, struct header *out, struct error *err) {
     const struct rpc_call *answer =
         reader_header(frame->evaluator->reader, frame->log->block_number);
@@ -214,6 +243,8 @@ enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *e
     case EXPR_GLOBAL:
     case EXPR_LOCAL: return eval_named(frame, out, expr, err);
     case EXPR_CALL: return eval_call(frame, out, expr, err);
+    case EXPR_BALANCE: return eval_balance(frame, out, expr, err);
+    case EXPR_ENCODE: return eval_encode(frame, out, expr, err);
     case EXPR_APPLY: return eval_apply(frame, out, expr, err);
     case EXPR_AND:
     case EXPR_OR: return eval_logic(frame, out, expr, err);

@@ -235,6 +235,7 @@ const struct expr *expr_apply(struct context *context, const struct operation *o
     const struct type *type = type_of_kind(operation->result);
     if (operation->result == VALUE_LIST)
         type = type_list_of(context->arena, type_of_kind(VALUE_NUMBER));
+    if (operation == function_find("keccak256")) type = &TYPE_OF_BYTES32;
     if (operation->result == VALUE_ANY && taken[0] && taken[0]->type->element)
         type = taken[0]->type->element;
     return expr_make(context, (struct expr){EXPR_APPLY, type, .operation = operation}, taken,
@@ -259,6 +260,13 @@ const struct expr *expr_default(struct context *context, const struct expr *expr
                                 const struct expr *fallback) {
     if (expr->kind == EXPR_CONSTANT) return expr->flaw && !expr->source ? fallback : expr;
     return make_choice(context, EXPR_DEFAULT, (const struct expr *[]){expr, fallback}, 2);
+}
+
+const struct expr *expr_balance(struct context *context, const struct expr *address) {
+    address = expr_convert(context, address, type_of_kind(VALUE_ADDRESS));
+    return expr_make(context,
+                     (struct expr){EXPR_BALANCE, type_of_kind(VALUE_NUMBER), .needs_node = true},
+                     &address, 1);
 }
 
 static const struct expr *call_function(struct context *context, const struct contract *contract,

@@ -19,6 +19,8 @@ enum expr_kind {
     EXPR_LIST,   /* Or a record. */
     EXPR_FIELD,
     EXPR_CALL, /* Its operands are those of enum call_operand. */
+    EXPR_BALANCE,
+    EXPR_ENCODE, /* The calldata of its function, less `index` bytes at the start. */
     EXPR_APPLY,
     EXPR_AND,
     EXPR_OR,
@@ -129,6 +131,7 @@ const struct expr *expr_logic(struct context *context, enum expr_kind kind, cons
 const struct expr *expr_if(struct context *context, const struct expr *const operands[3]);
 const struct expr *expr_default(struct context *context, const struct expr *expr,
                                 const struct expr *fallback);
+const struct expr *expr_balance(struct context *context, const struct expr *address);
 /* Picks among overloads by the arguments. */
 const struct expr *expr_call(struct context *context, const struct contract *contract,
                              const struct expr *address, const char *function,

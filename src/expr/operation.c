@@ -106,6 +106,13 @@ static bool to_address(const struct application *call, struct value *out) {
     return true;
 }
 
+static bool hash(const struct application *call, struct value *out) {
+    struct hash result = keccak256(call->operands->bytes);
+    *out = value_of_bytes(
+        (struct bytes){arena_copy(call->arena, result.bytes, WORD_BYTES), WORD_BYTES});
+    return true;
+}
+
 static bool units(const struct application *call, struct value *out) {
     int64_t places = call->operation->variant;
     return integer_at(call, &places, 1, 0, PLACES_MAX) &&
@@ -229,6 +236,7 @@ static const struct operation OPERATORS[] = {
 static const struct operation FUNCTIONS[] = {
     {"range", range, 0, VALUE_LIST, 1, {NUMBER}},
     {"address", to_address, 0, VALUE_ADDRESS, 1, {NUMBER}},
+    {"keccak256", hash, 0, VALUE_BYTES, 1, {BYTES | TEXT}},
 };
 
 static const struct operation FILTERS[] = {

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "expr/cast.h"
+
 static const struct unit {
     const char *name;
     int64_t factor;
@@ -204,10 +206,14 @@ static const struct expr *parse_function(struct parser *parser, const char *name
     struct expr_list operands = {0};
     bool is_if = strcmp(name, "if") == 0;
     if (!parse_operands(parser, &operands, ")")) return NULL;
+    if (strcmp(name, "encode") == 0)
+        return expr_encode(parser->context, operands.items, operands.count);
     if (operands.count != (is_if ? 3 : 1))
         return expr_error(parser->context, "expected %s(%s)", name,
-                          is_if ? "condition, a, b" : "number");
+                          is_if ? "condition, a, b" : "x");
     if (is_if) return expr_if(parser->context, operands.items);
+    if (strcmp(name, "balance") == 0) return expr_balance(parser->context, operands.items[0]);
+    if (cast_exists(name)) return expr_cast(parser->context, name, operands.items[0]);
     return expr_apply(parser->context, function_find(name), operands.items, 1);
 }
 
@@ -246,7 +252,8 @@ static const struct expr *parse_name(struct parser *parser) {
     struct context *context = parser->context;
     const char *name = take_word(parser);
     const struct contract *contract = context_contract(context, name);
-    bool is_function = strcmp(name, "if") == 0 || function_find(name);
+    bool is_function = !strcmp(name, "if") || !strcmp(name, "encode") || !strcmp(name, "balance") ||
+                       function_find(name) || cast_exists(name);
     if (*parser->at == '(' || call_follows(*parser)) {
         if (contract) return parse_call(parser, contract);
         return is_function && take(parser, "(") ? parse_function(parser, name)

@@ -15,6 +15,9 @@ static const struct type TYPES[] = {
     {.kind = VALUE_RECORD},
 };
 
+const struct type TYPE_OF_BYTES = {VALUE_BYTES, .canonical = "bytes"};
+const struct type TYPE_OF_BYTES32 = {VALUE_BYTES, .canonical = "bytes32"};
+
 static const enum value_kind KIND_OF_ABI[] = {
     [ABI_UINT] = VALUE_NUMBER,  [ABI_INT] = VALUE_NUMBER,  [ABI_ADDRESS] = VALUE_ADDRESS,
     [ABI_BOOL] = VALUE_BOOL,    [ABI_BYTES] = VALUE_BYTES, [ABI_FIXED_BYTES] = VALUE_BYTES,
@@ -38,14 +41,18 @@ const struct type *type_record_of(struct arena *arena, const struct type_field *
 
 const struct type *type_of_abi(struct arena *arena, const struct abi_type *abi) {
     enum value_kind kind = KIND_OF_ABI[abi->kind];
-    if (kind == VALUE_LIST) return type_list_of(arena, type_of_abi(arena, abi->element));
-    if (kind != VALUE_RECORD) return &TYPES[kind];
+    struct type type = {kind, .canonical = abi->kind == ABI_INT ? "int256" : NULL};
+    if (kind == VALUE_BYTES || abi->kind == ABI_FIXED_ARRAY) type.canonical = abi->canonical;
+    if (kind == VALUE_LIST) type.element = type_of_abi(arena, abi->element);
+    if (kind != VALUE_RECORD)
+        return type.canonical || type.element ? arena_copy(arena, &type, sizeof type)
+                                              : &TYPES[kind];
     struct type_field *fields = ARENA_NEW(arena, struct type_field, abi->size);
     for (size_t i = 0; i < abi->size; i++) {
         const struct abi_field *field = &abi->fields[i];
         bool is_hash = field->indexed && KIND_OF_ABI[field->type->kind] >= VALUE_TEXT;
         fields[i].name = field->name;
-        fields[i].type = is_hash ? &TYPES[VALUE_BYTES] : type_of_abi(arena, field->type);
+        fields[i].type = is_hash ? &TYPE_OF_BYTES32 : type_of_abi(arena, field->type);
     }
     return type_record_of(arena, fields, abi->size);
 }

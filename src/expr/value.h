@@ -26,7 +26,11 @@ struct type {
     const struct type *element;
     const struct type_field *fields;
     size_t count;
+    const char
+        *canonical; /* Its type in the ABI, where that is known and the kind does not tell. */
 };
+
+extern const struct type TYPE_OF_BYTES, TYPE_OF_BYTES32;
 
 struct value {
     enum value_kind kind;

@@ -13,6 +13,8 @@ static const char *const KIND_NAMES[] = {
     [EXPR_LIST] = "list",
     [EXPR_FIELD] = "field",
     [EXPR_CALL] = "call",
+    [EXPR_BALANCE] = "balance",
+    [EXPR_ENCODE] = "encode",
     [EXPR_APPLY] = "apply",
     [EXPR_AND] = "and",
     [EXPR_OR] = "or",
@@ -54,7 +56,7 @@ static void put_expr(struct buffer *out, const struct expr *expr, enum params_as
     /* Where a call goes is an address, even if a param gives it. */
     for (size_t i = 0; expr && i < expr->count; i++)
         put_expr(out, expr->operands[i],
-                 expr->function && i == CALL_ADDRESS ? PARAMS_BY_VALUE : params);
+                 expr->kind == EXPR_CALL && i == CALL_ADDRESS ? PARAMS_BY_VALUE : params);
     buffer_char(out, ')');
 }
 

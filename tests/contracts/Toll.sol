@@ -7,6 +7,7 @@ contract Toll {
     uint256 public runs;
     uint256 public price;
     bool public closed;
+    bytes public kept;
 
     error WrongFee();
     error Closed();
@@ -32,6 +33,14 @@ contract Toll {
         pass();
         paid = 2 * fee;
         payable(msg.sender).transfer(paid);
+    }
+
+    function keep(bytes calldata data) external {
+        kept = data;
+    }
+
+    function sample() external pure returns (bytes32 id, int24[2] memory ticks, bytes memory data) {
+        return (bytes32(uint256(7)), [int24(-1), 2], hex"abcd");
     }
 
     function setPrice(uint256 value) external {

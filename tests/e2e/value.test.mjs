@@ -1,7 +1,7 @@
-// Calls that carry the chain's coin.
+// Calls that carry the chain's coin, and the functions `balance` and `encode`.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { parseEther } from "viem";
+import { encodeAbiParameters, encodeFunctionData, parseAbiParameters, parseEther } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { toQuantity } from "../support/anvil.mjs";
 import { assertMined, GWEI, startKeeper, verdict } from "../support/keeper.mjs";
@@ -88,4 +88,33 @@ test("value is refused for a function that is not payable, and as a fraction", a
     writeProfile(one({ value }));
     (await app.run("accept")).expect(EXIT.FAULT, /no whole amount of wei/);
   }
+});
+
+test("a payment tops up an account, as long as the wallet's true balance allows", async (t) => {
+  const poor = `0x${"12".repeat(20)}`;
+  const when = `balance(${poor}) < 1 ether and balance(wallet) > 0.99 ether`;
+  const topUp = one({ call: undefined, to: poor, data: "0x", value: "0.01 ether", when });
+  const { anvil, once } = await startWorld(t, Toll, topUp, { env });
+  await anvil.rpc("anvil_setBalance", WALLET, toQuantity(parseEther("1")));
+  await anvil.mine();
+  await once();
+  assert.match(workOf(await once()).reason, /balance\(wallet\) > 0.99 ether is false \(989/);
+  assert.equal(await anvil.balance(poor), FEE);
+});
+
+test("encode gives the bytes that viem gives", async (t) => {
+  const call = "job.keep(encode(job.sample(), 'é', [job], int8(-3), encode(job.setFee(5))))";
+  const { job, once } = await startWorld(t, Toll, one({ call, value: undefined }));
+  await once();
+  const expected = encodeAbiParameters(
+    parseAbiParameters("(bytes32,int24[2],bytes),string,address[],int8,bytes"),
+    [
+      await job.read("sample"),
+      "é",
+      [job.address],
+      -3,
+      encodeFunctionData({ abi: Toll.abi, functionName: "setFee", args: [5n] }),
+    ],
+  );
+  assert.equal(await job.read("kept"), expected);
 });

@@ -54,6 +54,12 @@ const struct rpc_call *reader_call(struct reader *reader, const struct address *
     return reader_ask(reader, NULL, NULL);
 }
 
+const struct rpc_call *reader_account(struct reader *reader, const char *method,
+                                      const struct address *address) {
+    (void)address;
+    return reader_ask(reader, method, NULL);
+}
+
 const struct rpc_call *reader_header(struct reader *reader, int64_t number) {
     (void)number;
     return reader_ask(reader, NULL, NULL);

@@ -68,6 +68,13 @@ TEST(templates_give_these_texts) {
          "100 2027-01-15T08:00:00Z 9"},
         {"{1\u00A0+\u00A02}", "3"},
         {"{address(0xdead)}", "0x000000000000000000000000000000000000dEaD"},
+        {"{bytes2(258)} {bytes4('ab')} {bytes1(0xabcd)} {bytes('a')}",
+         "0x0102 0x61620000 0xab 0x61"},
+        {"{uint256(0xff)} {int8(0xff)} {int256(0xff)} {int24(bytes32(5))}", "255 -1 255 5"},
+        {"{address(bytes32(job))} {address(uint160(job)) == job}", JOB_ADDRESS " true"},
+        {"{bytes4(keccak256('transfer(address,uint256)'))} {encode(job.one())}",
+         "0xa9059cbb 0x901717d1"},
+        {"{encode(bytes32(0)) | length} {encode(bytes(0x01), 1) | length}", "32 128"},
         {"{146380 | tick_price | ether}", "0.000000439658235746"},
         {"{-350010 + 10 | tick_price(36, true) | units(24) | sig(12)}", "0.000631615963799"},
     };
@@ -105,6 +112,13 @@ TEST(mistakes_are_found_at_load) {
         {"{manifest.unused}", "manifest.json:1: unused: "},
         {"{manifest.job.one()}", "name its contract"},
         {"{if(false, [[], [1]], [['a'], []])[0][0] + 1}", "neither choice"},
+        {"{bytes1(256)}", "256 does not fit bytes1"},
+        {"{uint8(-1)}", "-1 does not fit uint8"},
+        {"{bytes32(0x01)}", "write bytes32(uint256(x))"},
+        {"{bytes33(0)}", "bytes33 is no contract"},
+        {"{encode(1, 0x01)}", "cast it, as in bytes32(x) or bytes(x)"},
+        {"{encode([])}", "cannot tell the type"},
+        {"{balance(1)}", "expected an address"},
         {"{job.two()[2]}", "has the fields [0] to [1]"},
     };
     for (size_t i = 0; i < COUNT_OF(ROWS); i++) assert_fails(with_template(ROWS[i][0]), ROWS[i][1]);
