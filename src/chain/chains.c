@@ -14,7 +14,8 @@ enum {
     SLOT_MS_MAX = 3600 * 1000,
 };
 
-const char CHAIN_FACTS[] = "name, coin, explorer, slotMs, billing, l1Fee, minTipGwei, blockNumber";
+const char CHAIN_FACTS[] =
+    "name, coin, explorer, slotMs, blockTime, billing, l1Fee, minTipGwei, blockNumber";
 
 static bool refuse(const char *expected, const char *text, struct error *err) {
     return failure(err, ERROR_USAGE, "expected %s, found \"%.80s\"", expected, text);
@@ -77,6 +78,10 @@ bool chain_set(struct arena *arena, struct chain *chain, const char *fact, const
     if (!strcmp(fact, "billing")) {
         if (!read_choice(arena, &choice, "gasUsed, gasLimit", text, err)) return false;
         chain->billing = (enum billing)choice;
+    } else if (!strcmp(fact, "blockTime")) {
+        if (!read_choice(arena, &choice, "detect, slots, steps, clock, uneven", text, err))
+            return false;
+        chain->block_time = (enum block_time)choice;
     } else if (!strcmp(fact, "l1Fee")) {
         if (!read_choice(arena, &choice, "detect, none, op, scroll, mantle", text, err))
             return false;

@@ -21,11 +21,21 @@ enum block_number {
     BLOCK_NUMBER_OWN,
 };
 
+/* How a block gets its time. */
+enum block_time {
+    BLOCK_TIME_DETECT, /* As far as its blocks and its node's pending block show. */
+    BLOCK_TIME_SLOTS,  /* Its slot's, and slots can be missed. */
+    BLOCK_TIME_STEPS,  /* One slot after its parent's, so it catches up after an outage. */
+    BLOCK_TIME_CLOCK,  /* Its maker's clock, which may repeat the parent's. */
+    BLOCK_TIME_UNEVEN, /* Nothing is certain but that it is not before its parent's. */
+};
+
 struct chain {
     const char *name;
     const char *coin;     /* The symbol that follows an amount. */
     const char *explorer; /* Without a final slash; NULL if there is none. */
     int64_t slot_ms;      /* The usual time between blocks; 0 if there is none. */
+    enum block_time block_time;
     enum billing billing;
     enum l1_fee l1_fee;
     wei tip_min; /* Also the least gas price, where there is no base fee. */

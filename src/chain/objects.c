@@ -65,11 +65,24 @@ static int64_t l1_number_of(const cJSON *block) {
 bool header_parse(struct header *out, const cJSON *block) {
     *out = (struct header){.has_base_fee = !is_absent(json_member(block, "baseFeePerGas")),
                            .l1_number = l1_number_of(block)};
+    if (parse_number(&out->gas_used, json_member(block, "gasUsed")) &&
+        parse_number(&out->gas_limit, json_member(block, "gasLimit")))
+        out->is_empty = out->gas_used == 0;
+    else
+        out->gas_used = out->gas_limit = 0;
     return parse_number(&out->number, json_member(block, "number")) &&
            parse_number(&out->timestamp, json_member(block, "timestamp")) &&
            hash_parse(&out->hash, json_text(block, "hash")) &&
            hash_parse(&out->parent, json_text(block, "parentHash")) &&
            parse_optional_wei(&out->base_fee, block, "baseFeePerGas");
+}
+
+int64_t header_pending_time(const struct rpc_call *call, const struct header *head) {
+    struct hash parent;
+    int64_t time;
+    bool follows = hash_parse(&parent, json_text(call->result, "parentHash")) &&
+                   hash_equal(&parent, &head->hash);
+    return follows && parse_number(&time, json_member(call->result, "timestamp")) ? time : 0;
 }
 
 bool read_header(struct header *out, const struct rpc_call *call, struct error *err) {

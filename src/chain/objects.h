@@ -12,6 +12,9 @@ struct header {
     struct hash parent; /* Zero for the blocks that Hardhat mines in bulk. */
     wei base_fee;
     bool has_base_fee;
+    int64_t gas_used; /* These two are 0 if the node gave none. */
+    int64_t gas_limit;
+    bool is_empty;
     int64_t l1_number; /* What contracts read as block.number on Arbitrum's chains; else 0. */
 };
 
@@ -33,6 +36,8 @@ MUST_USE bool read_bytes(struct arena *arena, struct bytes *out, const struct rp
                          struct error *err);
 /* A block or a head as JSON; false if it is malformed. */
 MUST_USE bool header_parse(struct header *out, const cJSON *block);
+/* The time of the node's pending block; 0 unless that follows the head. Many give their head. */
+int64_t header_pending_time(const struct rpc_call *call, const struct header *head);
 /* A null result fails too: the node lacks the block. */
 MUST_USE bool read_header(struct header *out, const struct rpc_call *call, struct error *err);
 /* *out is NULL where the node has none, or none in a block yet. */

@@ -54,6 +54,8 @@ struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, 
                                   struct rpc_call *calls, size_t count,
                                   const struct http_response *response) {
     struct wire_verdict verdict = wire_read(arena, calls, count, response);
+    if (response->outcome != HTTP_NOT_SENT) pool->call_count += (int64_t)count;
+    pool->server_ms = http_date_ms(response);
     if (verdict.refused_batch) {
         bool is_stated = verdict.stated_limit > 0 && verdict.stated_limit < count;
         endpoint->batch_limit = is_stated ? verdict.stated_limit : count / 2;

@@ -42,6 +42,8 @@ struct pool {
     atomic_bool was_checked;
     _Atomic int64_t checked_ms; /* The last check, or the start. */
     _Atomic int64_t known_head; /* From the last check or poll. */
+    _Atomic int64_t server_ms;  /* The Date of the last reply; 0 if it had none. */
+    _Atomic int64_t call_count;
     _Atomic int64_t error_counts[RPC_UNKNOWN + 1];
 };
 

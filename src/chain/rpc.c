@@ -119,6 +119,14 @@ size_t rpc_received_bytes(const struct rpc *rpc) {
     return rpc->received_bytes;
 }
 
+int64_t rpc_server_ms(const struct rpc *rpc) {
+    return rpc->pool->server_ms;
+}
+
+int64_t rpc_call_count(const struct rpc *rpc) {
+    return rpc->pool->call_count;
+}
+
 int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status) {
     return rpc->pool->error_counts[status];
 }

@@ -48,6 +48,10 @@ MUST_USE bool rpc_check_endpoints(struct rpc *rpc, struct error *err);
 struct clock *rpc_clock(const struct rpc *rpc);
 bool rpc_is_stopping(const struct rpc *rpc);
 
+/* What the wall clock of the node's HTTP server said at its last reply; 0 if it did not say. */
+int64_t rpc_server_ms(const struct rpc *rpc);
+/* The calls that have been sent so far, to any endpoint and over all clones. */
+int64_t rpc_call_count(const struct rpc *rpc);
 /* Failed calls so far, over all clones; from any thread. */
 int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status);
 /* The origin of the endpoint in use. */

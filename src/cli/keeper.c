@@ -56,7 +56,7 @@ static void log_verdicts(struct keeper_command *command, const struct keeper_rep
     const struct profile *profile = command->setup->profile;
     for (size_t i = 0; i < profile->action_count; i++) {
         const struct verdict *verdict = &report->verdicts[i];
-        if (verdict->state == command->shown_states[i]) continue;
+        if (verdict->is_skipped || verdict->state == command->shown_states[i]) continue;
         command->shown_states[i] = verdict->state;
         if (verdict->state == JOB_HELD_BACK || verdict->state == JOB_RESTING ||
             (verdict->state == JOB_DUE && !command->options.keeper.signer))

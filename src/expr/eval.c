@@ -149,8 +149,8 @@ static enum eval header_of_log(struct frame *frame, struct header *out, struct e
 }
 
 static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error *err) {
-    *out = frame->log ? frame->log->block_timestamp
-                      : reader_block(frame->evaluator->reader)->timestamp;
+    *out =
+        frame->log ? frame->log->block_timestamp : reader_next(frame->evaluator->reader)->timestamp;
     if (*out || !frame->log) return EVAL_DONE;
     struct header header = {0};
     enum eval outcome = header_of_log(frame, &header, err);
@@ -159,7 +159,7 @@ static enum eval block_timestamp(struct frame *frame, int64_t *out, struct error
 }
 
 static int64_t block_height(const struct frame *frame) {
-    return frame->log ? frame->log->block_number : reader_block(frame->evaluator->reader)->number;
+    return frame->log ? frame->log->block_number : reader_next(frame->evaluator->reader)->number;
 }
 
 static enum eval block_number(struct frame *frame, int64_t *out, struct error *err) {

@@ -13,6 +13,8 @@ static void index_call(struct map *calls, const char *key, const struct open_cal
 
 void candidates_begin(struct candidates *candidates, const struct open_call *open, size_t count) {
     const struct profile *profile = candidates->profile;
+    const struct next_block *next = reader_next(candidates->scope->evaluator.reader);
+    candidates->next = (struct header){.number = next->number, .timestamp = next->timestamp};
     candidates->gate = EVAL_PENDING;
     candidates->actions = ARENA_NEW(candidates->arena, struct action_jobs, profile->action_count);
     candidates->actions_end = candidates->actions + profile->action_count;
@@ -29,6 +31,13 @@ void candidates_begin(struct candidates *candidates, const struct open_call *ope
         index_call(&candidates->open_calls, open[i].attempt.job.name, &open[i]);
         index_call(&candidates->open_calls, open[i].attempt.job.id, &open[i]);
     }
+}
+
+void candidates_skip(struct candidates *candidates, size_t action) {
+    struct action_jobs *jobs = &candidates->actions[action];
+    jobs->stage = ACTION_CHECKED;
+    jobs->whole.reason = "not looked at in this pass, for check_every or MAX_CALLS_PER_DAY";
+    jobs->whole.is_skipped = true;
 }
 
 static void set_failing(struct verdict *verdict, enum eval outcome, const char *reason) {
@@ -86,7 +95,7 @@ static enum eval check_interval(struct candidates *candidates, const char **why_
     if (last.unsettled_block && add_unsettled(candidates, &last, why_not) == EVAL_PENDING)
         return EVAL_PENDING;
     if (!*why_not)
-        *why_not = schedule_interval(candidates->arena, job->action, &last, candidates->block);
+        *why_not = schedule_interval(candidates->arena, job->action, &last, &candidates->next);
     return EVAL_DONE;
 }
 

@@ -51,6 +51,7 @@ struct candidates {
     struct scope *scope;
     struct schedule *schedule;
     const struct header *block;
+    struct header next;    /* Number and time of the block in which a call would land. */
     struct map open_calls; /* By their jobs' names and ids. */
     enum eval gate;        /* `ready`, and the reads that have a check. */
     struct action_jobs *actions;
@@ -62,6 +63,8 @@ struct candidates {
 
 /* Fill in all up to `block` first. */
 void candidates_begin(struct candidates *candidates, const struct open_call *open, size_t count);
+/* Leaves the action out of this pass. */
+void candidates_skip(struct candidates *candidates, size_t action);
 /* Goes as far as it can with every action, so that all share their round trips. True once all are
  * ACTION_CHECKED. */
 bool candidates_check(struct candidates *candidates);

@@ -183,6 +183,8 @@ void job_table_advance(struct job_table *next, const struct job_table *last,
     const struct profile *profile = findings->profile;
     job_table_reset(next, findings->verdict_count + last->count);
     bool *hidden = ARENA_NEW(&next->arena, bool, profile->action_count);
+    if (findings->skipped)
+        memcpy(hidden, findings->skipped, profile->action_count * sizeof *hidden);
     for (size_t i = 0; i < findings->verdict_count; i++) {
         const struct verdict *verdict = &findings->verdicts[i];
         struct job_status status =

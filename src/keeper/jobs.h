@@ -28,6 +28,7 @@ struct verdict {
     bool is_simulated;         /* Else a job that seems due may yet be refused or held back. */
     bool is_unanswered;        /* It fails because the node does. */
     bool hides_jobs;           /* It stands for an action whose jobs could not be listed. */
+    bool is_skipped;           /* It stands for an action that this pass did not look at. */
     const struct offer *offer; /* NULL unless its call was priced. */
 };
 
@@ -89,8 +90,9 @@ struct pass_findings {
     const char *hindrance;  /* Why jobs that are due were not sent. */
     int64_t block;
     int64_t now_ms;
-    int64_t overdue_s; /* For actions without their own. */
-    bool live;         /* A dry run does no work, so nothing is overdue or missed in it. */
+    int64_t overdue_s;   /* For actions without their own. */
+    bool live;           /* A dry run does no work, so nothing is overdue or missed in it. */
+    const bool *skipped; /* For each action, whether its jobs stay as they were; or NULL. */
 };
 
 void job_table_advance(struct job_table *next, const struct job_table *last,

@@ -21,6 +21,7 @@ struct keeper {
     struct deployment deployment;
     struct sender *sender;
     struct schedule schedule;
+    const struct aim *aim; /* Or NULL. */
     struct market market;
     struct lineup_memory lineups;
     int64_t checked_ms; /* Deployment and market; 0 before the first time. */
@@ -158,6 +159,17 @@ static void list_open_calls(struct keeper *keeper, struct plan_inputs *out,
     out->awaited = awaited;
 }
 
+static void skip_actions(struct keeper *keeper, const struct plan_inputs *inputs) {
+    const struct profile *profile = inputs->profile;
+    bool *skipped = keeper->aim->skipped;
+    for (size_t i = 0; i < inputs->open_count; i++) {
+        const struct action *action = profile_action(profile, inputs->open[i].attempt.job.action);
+        if (action) skipped[action - profile->actions] = false;
+    }
+    for (size_t i = 0; i < profile->action_count; i++)
+        if (skipped[i]) candidates_skip(&keeper->plan->candidates, i);
+}
+
 /* Starts the pass's plan anew, at the last known tip. */
 static bool open_plan(struct keeper *keeper, struct error *err) {
     const struct keeper_options *options = &keeper->options;
@@ -185,6 +197,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
                                  &keeper->schedule, keeper->jobs,  .room = &keeper->room};
     list_open_calls(keeper, &inputs, journal);
     keeper->plan = plan_create(&inputs);
+    if (keeper->aim) skip_actions(keeper, &inputs);
     return true;
 }
 
@@ -378,7 +391,8 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
         next, keeper->jobs,
         &(struct pass_findings){profile, verdicts, count, &done, find_hindrance(keeper, open),
                                 report->head.number, report->round.now_ms,
-                                keeper->options.limits.overdue_s, keeper->options.signer});
+                                keeper->options.limits.overdue_s, keeper->options.signer,
+                                .skipped = keeper->aim ? keeper->aim->skipped : NULL});
     keeper->jobs = next;
     report->jobs_are_new = keeper->has_noted_receipts = true;
     keeper->jobs_are_unsaved =
@@ -490,6 +504,10 @@ static void finish_report(struct keeper *keeper) {
         report->has_balance = sender_balance(keeper->sender, &report->balance);
 }
 
+void keeper_take_aim(struct keeper *keeper, const struct aim *aim) {
+    keeper->aim = aim;
+}
+
 const struct keeper_report *keeper_pass(struct keeper *keeper, const struct header *head,
                                         int64_t now_ms, bool may_start) {
     struct keeper_report *report = &keeper->report;
@@ -500,6 +518,7 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
         .round = {&keeper->arena, reader_create(&keeper->arena, keeper->options.rpc, head), now_ms,
                   .digest = keeper->options.profile->digest},
     };
+    if (keeper->aim) reader_look_ahead(report->round.reader, &keeper->aim->next);
     report->status = run_pass(keeper, may_start);
     keeper->market.forgoes_overrides = !reader_takes_overrides(report->round.reader);
     finish_report(keeper);

@@ -66,6 +66,14 @@ struct keeper;
 struct keeper *keeper_create(const struct keeper_options *options);
 void keeper_destroy(struct keeper *keeper);
 
+/* What passes are to judge. Without one, they judge every action in the head itself. */
+struct aim {
+    struct next_block next;
+    bool *skipped; /* For each action. A pass clears it for those that have a call open. */
+};
+
+/* Each pass reads the aim anew, so it must last as long as the keeper. */
+void keeper_take_aim(struct keeper *keeper, const struct aim *aim);
 /* Unless `may_start`, it only tends an open transaction. The same head may be passed again. The
  * report holds until the next pass. */
 const struct keeper_report *keeper_pass(struct keeper *keeper, const struct header *head,

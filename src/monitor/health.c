@@ -13,6 +13,8 @@ static const struct problem KINDS[] = {
     [PROBLEM_DRIFTED] = {"drifted", .command = "keepwatch status"},
     [PROBLEM_PAUSED] = {"paused", .command = "keepwatch status"},
     [PROBLEM_STALLED] = {"stalled", .command = "keepwatch status"},
+    [PROBLEM_NODE_BEHIND] = {"node_behind", .command = "keepwatch status"},
+    [PROBLEM_ACTION_UNSEEN] = {"action_unseen", .command = "keepwatch keeper once"},
     [PROBLEM_NO_STORE] = {"no_store", .command = "keepwatch status"},
     [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch export jobs"},
     [PROBLEM_FINALITY_STALLED] = {"finality_stalled", .command = "keepwatch status"},
@@ -52,10 +54,15 @@ static void examine_progress(struct health *health, const struct service_facts *
                  "neither leading nor standing by: no answer from the store");
     else if (facts->block_ms == 0)
         add_note(health, PROBLEM_STALLED, "no block has been processed yet");
-    else if (age_ms > facts->block_age_max_ms)
+    else if (age_ms > facts->block_age_max_ms + facts->rest_ms)
         health_add(health, PROBLEM_STALLED, NULL,
                    "stalled: no new block has been processed for %s, since block %" PRId64,
                    clock_duration_text(health->arena, age_ms), facts->block);
+    else if (facts->node_lag_ms > facts->block_age_max_ms + CLOCK_SLACK_MS)
+        health_add(health, PROBLEM_NODE_BEHIND, NULL,
+                   "the node is behind: its new blocks are %s old, so it may be syncing; or else "
+                   "this machine's clock is wrong",
+                   clock_duration_text(health->arena, facts->node_lag_ms));
 }
 
 static void examine_work(struct health *health, const struct service_facts *facts) {
@@ -73,7 +80,7 @@ static void examine_work(struct health *health, const struct service_facts *fact
     if (facts->block_ms) metrics_add(metrics, METRIC_LAST_BLOCK, NULL, (double)facts->block);
     metrics_add(metrics, METRIC_LAST_BLOCK_AGE, NULL, seconds_since(since_ms, health->now_ms));
     metrics_add(metrics, METRIC_LAST_BLOCK_AGE_LIMIT, NULL,
-                (double)facts->block_age_max_ms / MS_PER_SECOND);
+                (double)(facts->block_age_max_ms + facts->rest_ms) / MS_PER_SECOND);
 }
 
 void health_examine(struct health *health, const struct service_facts *facts) {

@@ -12,6 +12,7 @@ enum {
     /* The alert rules have the same two numbers. */
     LOW_GAS_ACTIONS = 20,
     LONG_PAUSE_MS = 300000,
+    CLOCK_SLACK_MS = 60000, /* Between a block's time and ours. */
 };
 
 enum role {
@@ -25,8 +26,10 @@ struct service_facts {
     enum role role;
     int64_t role_since_ms;
     int64_t block;
-    int64_t block_ms; /* When it was processed. */
+    int64_t block_ms; /* When it was processed, or last found to be a quiet chain's newest. */
     int64_t block_age_max_ms;
+    int64_t rest_ms;     /* For which it has chosen not to look, on top of that. */
+    int64_t node_lag_ms; /* How old the node's newest block was when it came, at least. */
     int64_t pause_since_ms;
     int64_t faults;
     char revision[NOTE_BYTES_MAX];
@@ -49,6 +52,8 @@ enum problem_kind {
     PROBLEM_DRIFTED,
     PROBLEM_PAUSED,
     PROBLEM_STALLED,
+    PROBLEM_NODE_BEHIND,
+    PROBLEM_ACTION_UNSEEN,
     PROBLEM_NO_STORE,
     PROBLEM_JOB_OVERDUE,
     PROBLEM_FINALITY_STALLED,

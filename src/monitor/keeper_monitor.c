@@ -21,6 +21,10 @@ struct keeper_facts {
     int64_t actions_left;
     const struct chain *chain;
 
+    char unseen_action[NOTE_BYTES_MAX];
+    int64_t unseen_since_ms;
+    int64_t unseen_deadline_ms;
+
     int64_t jobs[JOB_STATE_COUNT];
     int64_t missed_runs;
     int64_t overdue; /* At the last pass. */
@@ -92,6 +96,12 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
         metrics_add(metrics, METRIC_RECEIPTS, LABELS(outcome_name(outcome)),
                     (double)facts->receipts[outcome]);
     examine_jobs(health, facts, profile);
+    if (*facts->unseen_action && snapshot->facts.service.role == ROLE_LEADER &&
+        now_ms >= facts->unseen_deadline_ms)
+        health_add(health, PROBLEM_ACTION_UNSEEN, facts->unseen_action,
+                   "%s has not been looked at since %s, so it may be overdue: raise "
+                   "MAX_CALLS_PER_DAY, or give other actions a check_every",
+                   facts->unseen_action, clock_text(health->arena, facts->unseen_since_ms));
     if (!facts->has_balance) return true;
     metrics_add(metrics, METRIC_WALLET_BALANCE, NULL, (double)facts->balance / WEI_PER_ETHER);
     metrics_add(metrics, METRIC_WALLET_ACTIONS_LEFT, NULL, (double)facts->actions_left);
@@ -227,5 +237,16 @@ void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *re
             facts->receipts[report->round.settled[i].outcome]++;
     monitor->draft.latest =
         monitor->server.url ? latest_json(&monitor->scratch, facts, setup, report) : NULL;
+    monitor_publish(monitor);
+}
+
+void keeper_monitor_wait(struct monitor *monitor, const struct keeper_wait *wait) {
+    struct service_facts *service = &monitor->draft.service;
+    struct keeper_facts *facts = monitor->draft.own;
+    if (wait->quiet_ms && service->block_ms) service->block_ms = wait->quiet_ms;
+    service->rest_ms = wait->rest_ms;
+    note_set(facts->unseen_action, wait->unseen ? wait->unseen->name : NULL);
+    facts->unseen_since_ms = wait->unseen_since_ms;
+    facts->unseen_deadline_ms = wait->unseen_deadline_ms;
     monitor_publish(monitor);
 }

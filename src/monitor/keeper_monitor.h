@@ -7,3 +7,14 @@
 void keeper_monitor_init(struct monitor *monitor, const struct setup *setup);
 /* Also logs a job that becomes overdue, and a wallet that runs low. */
 void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *report);
+
+/* Why no pass is made for now. Stamps are by the wall clock. */
+struct keeper_wait {
+    int64_t quiet_ms;            /* When the chain was found to be merely quiet; 0 unless it is. */
+    int64_t rest_ms;             /* For how long MAX_CALLS_PER_DAY allows no call. */
+    const struct action *unseen; /* The first that it will keep unseen for too long, or NULL. */
+    int64_t unseen_since_ms;
+    int64_t unseen_deadline_ms;
+};
+
+void keeper_monitor_wait(struct monitor *monitor, const struct keeper_wait *wait);

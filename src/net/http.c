@@ -284,6 +284,12 @@ const char *http_header(const struct http_response *response, const char *name) 
     return NULL;
 }
 
+int64_t http_date_ms(const struct http_response *response) {
+    const char *date = http_header(response, "Date");
+    int64_t seconds = date ? curl_getdate(date, NULL) : 0;
+    return seconds > 0 ? seconds * MS_PER_SECOND : 0;
+}
+
 int64_t http_retry_after_ms(const struct http_response *response) {
     const char *value = http_header(response, "Retry-After");
     if (!value) return 0;

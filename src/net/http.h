@@ -50,6 +50,8 @@ const char *http_ca_file(const struct settings *settings);
 
 /* The value, or NULL; the name's letter case does not matter. */
 const char *http_header(const struct http_response *response, const char *name);
+/* The server's wall clock, by its Date header; 0 without one. */
+int64_t http_date_ms(const struct http_response *response);
 /* Retry-After as seconds or as a date; 0 without one. */
 int64_t http_retry_after_ms(const struct http_response *response);
 

@@ -6,7 +6,8 @@
 
 static const char ACTION_KEYS[] =
     "name, enabled, every, for_each, key, let, when, reason, call, to, data, selectors, gas, "
-    "value, max_fee, overdue, bounty, bounty_event, bounty_token, expected, effect, hint";
+    "value, max_fee, overdue, check_every, bounty, bounty_event, bounty_token, expected, effect, "
+    "hint";
 static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
 static const char BOUNTY_TOKEN_KEYS[] = "price, decimals";
 
@@ -30,6 +31,18 @@ static bool load_overdue(struct loader *loader, struct action *action,
                                 "overdue: expected such as 30s, 15m, 1h or never, found \"%s\"",
                                 node->text);
     action->overdue_s = interval.seconds;
+    return true;
+}
+
+static bool load_check_every(struct loader *loader, struct action *action,
+                             const struct document *node) {
+    struct interval interval;
+    if (!document_expect(node, DOCUMENT_SCALAR, loader->err)) return false;
+    if (!interval_parse(&interval, node->text) || interval.blocks)
+        return document_failure(node, loader->err,
+                                "check_every: expected such as 30s, 15m or 1h, found \"%s\"",
+                                node->text);
+    action->check_every_s = interval.seconds;
     return true;
 }
 
@@ -59,6 +72,7 @@ static bool load_terms(struct loader *loader, struct action *action, const struc
         bool (*load)(struct loader *loader, struct action *action, const struct document *node);
     } TERMS[] = {{"every", load_every},
                  {"overdue", load_overdue},
+                 {"check_every", load_check_every},
                  {"gas", load_gas},
                  {"max_fee", load_fee_max}};
     for (size_t i = 0; i < COUNT_OF(TERMS); i++) {

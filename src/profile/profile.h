@@ -25,6 +25,7 @@ struct action {
     bool has_condition;      /* It has `when`. */
     bool keys_may_change;    /* The same work may come back under another key. */
     struct interval every;   /* Zeroed for none. */
+    int64_t check_every_s;   /* 0 to look at it in every block. */
     int64_t overdue_s;       /* 0 if it leaves that to OVERDUE_S. */
     int64_t gas;             /* 0 if the keeper is to find the limit. */
     wei fee_max;             /* 0 for none. */

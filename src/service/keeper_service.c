@@ -1,5 +1,6 @@
 #include "service/keeper_service.h"
 
+#include "base/log.h"
 #include "deployment/halt.h"
 #include "monitor/keeper_monitor.h"
 #include "monitor/keeper_results.h"
@@ -16,6 +17,8 @@ struct keeper_service {
     struct keeper *keeper;              /* While it leads. */
     const struct keeper_report *report; /* Of the last pass; NULL before the first. */
     struct wake wake;                   /* For the next pass. */
+    struct timing timing;
+    struct error fault; /* Of the last pass or poll, for the turns without a pass. */
 
     /* Under `once`: */
     struct error undone; /* A job that the first pass could not do. */
@@ -42,6 +45,7 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
     const struct keeper_report *report =
         keeper_pass(self->keeper, head, service_wall_ms(service), may_start);
     self->report = report;
+    timing_note_pass(&self->timing, report);
     keeper_monitor_pass(&service->monitor, report);
     self->options.on_pass(self->options.context, report);
     plan_next_pass(self, report->is_worth_repeating, report->open_nonces);
@@ -54,13 +58,18 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
 static struct wake step_run(struct service *service, const struct turn *turn, struct error *err) {
     struct keeper_service *self = (struct keeper_service *)service;
     if (turn->cause == WOKEN_BY_NODE_FAULT) {
-        *err = turn->node_fault;
-        return self->wake;
+        *err = self->fault = turn->node_fault;
+        return timing_wake(&self->timing, self->wake);
     }
-    struct wake wake = pass(self, &turn->head, true);
+    if (!timing_aim(&self->timing, turn, turn->now_ms >= self->wake.at_ms)) {
+        *err = self->fault;
+        return timing_wake(&self->timing, self->wake);
+    }
+    struct wake wake = pass(self, &turn->head, timing_may_start(&self->timing, turn->now_ms));
     const struct error *problem = keeper_problem(self->report);
     if (keeper_tidy(self->keeper, service_wall_ms(service), err) || problem->kind) *err = *problem;
-    return wake;
+    self->fault = *err;
+    return timing_wake(&self->timing, wake);
 }
 
 static bool is_awaited(const struct keeper_report *report) {
@@ -111,6 +120,13 @@ static struct wake first_pass(struct keeper_service *self, const struct header *
     if (!self->undone.kind && report->unfunded)
         error_set(&self->undone, ERROR_FAULT, "%s: %s", report->unfunded->job,
                   report->unfunded->reason);
+    struct error behind;
+    if (!timing_check_head_age(&self->timing, &behind)) {
+        if (!self->options.keeper.signer)
+            log_warning("%s", behind.message);
+        else if (!self->undone.kind)
+            self->undone = behind;
+    }
     self->deadline_ms = service_now_ms(&self->service) + self->options.receipt_timeout_ms;
     return wake;
 }
@@ -129,6 +145,7 @@ static struct wake step_once(struct service *service, const struct turn *turn, s
         wake = self->wake;
     } else if (turn->cause == WOKEN_BY_HEAD ||
                (turn->cause == WOKEN_BY_TIME && turn->now_ms >= wake.at_ms)) {
+        timing_aim(&self->timing, turn, true);
         wake = self->report ? pass(self, &turn->head, false) : first_pass(self, &turn->head);
         self->cause = self->report->problem;
     }
@@ -140,6 +157,9 @@ static bool begin(struct service *service, struct error *err) {
     struct keeper_service *self = (struct keeper_service *)service;
     self->options.keeper.state = service->state;
     self->keeper = keeper_create(&self->options.keeper);
+    timing_begin(&self->timing, service, &self->options.timing);
+    keeper_take_aim(self->keeper, &self->timing.aim);
+    self->fault.kind = ERROR_NONE;
     self->wake = service->kind->first_wake;
     service_log_start(service);
     const struct journal *journal = keeper_journal(self->keeper, err);
@@ -157,7 +177,9 @@ static bool begin(struct service *service, struct error *err) {
 }
 
 static void end(struct service *service) {
-    keeper_destroy(((struct keeper_service *)service)->keeper);
+    struct keeper_service *self = (struct keeper_service *)service;
+    keeper_destroy(self->keeper);
+    timing_end(&self->timing);
 }
 
 bool keeper_service_run(struct setup *setup, const struct keeper_service_options *options,
@@ -213,7 +235,7 @@ bool keeper_service_read(struct keeper_service_options *out, struct setup *setup
         !finality_read(&keeper->finality, settings, err) ||
         !settings_integer(settings, &receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1, DAY_SECONDS, err) ||
         !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
-        !open_wallet(keeper, settings, err))
+        !timing_options_read(&out->timing, settings, err) || !open_wallet(keeper, settings, err))
         return false;
     keeper->profile = setup->profile;
     keeper->rpc = setup->rpc;

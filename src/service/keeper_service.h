@@ -4,11 +4,12 @@
 #pragma once
 
 #include "keeper/keeper.h"
-#include "service/service.h"
+#include "service/keeper_timing.h"
 
 struct keeper_service_options {
     struct service_options service;
     struct keeper_options keeper; /* Each lead fills in the state. */
+    struct timing_options timing;
     int64_t receipt_timeout_ms;
     void (*on_pass)(void *context, const struct keeper_report *report);
     void *context;

@@ -28,6 +28,11 @@ int64_t service_wall_ms(const struct service *service) {
     return service->setup->clock->wall_ms(service->setup->clock);
 }
 
+int64_t service_agreed_ms(const struct service *service) {
+    int64_t wall_ms = service_wall_ms(service), server_ms = rpc_server_ms(service->setup->rpc);
+    return server_ms && server_ms < wall_ms ? server_ms : wall_ms;
+}
+
 static bool is_stopping(const struct service *service) {
     return stop_requested(service->setup->clock->stop);
 }
@@ -172,9 +177,24 @@ static bool must_end(const struct service *service) {
     return is_stopping(service) || (!service->options.once && !state_still_leads(service->state));
 }
 
+/* A node that keeps up has no new block from before its last one was seen, however long ago. */
+static void note_lag(struct service *service, const struct header *head) {
+    if (service->head_seen_ms)
+        service->monitor.draft.service.node_lag_ms =
+            service->head_seen_ms - head->timestamp * MS_PER_SECOND;
+    service->head_seen_ms = service_agreed_ms(service);
+}
+
+static void rest(struct service *service, int64_t until_ms) {
+    struct clock *clock = service->setup->clock;
+    for (int64_t left_ms; (left_ms = until_ms - service_now_ms(service)) > 0 && !must_end(service);)
+        clock->sleep_ms(clock, left_ms < LEAD_CHECK_MS ? left_ms : LEAD_CHECK_MS);
+}
+
 static enum wake_cause await_wake(struct service *service, struct heads *heads, struct wake wake,
                                   struct turn *turn) {
     struct clock *clock = service->setup->clock;
+    rest(service, wake.rests_until_ms);
     if (wake.is_urgent) heads_hurry(heads);
     for (bool has_waited = false; !must_end(service); has_waited = true) {
         int64_t left_ms = wake.at_ms - service_now_ms(service);
@@ -206,6 +226,7 @@ static bool run_loop(struct service *service, struct heads *heads, struct error 
     for (struct wake wake = service->kind->first_wake; !wake.is_done;) {
         turn.cause = await_wake(service, heads, wake, &turn);
         if (turn.cause == WOKEN_BY_STOP && !once) return true;
+        if (turn.cause == WOKEN_BY_HEAD) note_lag(service, &turn.head);
         turn.now_ms = service_now_ms(service);
         err->kind = ERROR_NONE;
         wake = service->kind->step(service, &turn, err);
@@ -219,6 +240,7 @@ static bool run_loop(struct service *service, struct heads *heads, struct error 
 static bool lead(struct service *service, struct state *state, struct error *err) {
     service->lead_since_ms = service_wall_ms(service);
     service->resumes = NULL;
+    service->head_seen_ms = 0;
     service->start_recorded = false;
     service->probe_at_ms = 0;
     service->asks_standbys = false;

@@ -30,7 +30,8 @@ struct wake {
     int64_t at_ms;  /* Steady, or WAKE_NEVER. */
     bool at_head;   /* Or sooner, at a new head. Without this, no node is asked meanwhile. */
     bool is_urgent; /* Look for that head a little sooner than usual. */
-    bool is_done;   /* Under `once`: the step's error, if any, is the command's result. */
+    int64_t rests_until_ms; /* Before this, nothing wakes it and no node is asked. */
+    bool is_done;           /* Under `once`: the step's error, if any, is the command's result. */
 };
 
 struct service;
@@ -63,6 +64,7 @@ struct service {
 
     struct state *state; /* NULL unless it leads. */
     struct backoff retry;
+    int64_t head_seen_ms; /* By service_agreed_ms; 0 before the first head. */
     int64_t
         probe_at_ms; /* When a handover may next ask its nodes; 0 while a leader has no fault. */
     bool asks_standbys;
@@ -81,6 +83,8 @@ MUST_USE bool service_run(struct service *service, struct error *err);
 
 int64_t service_now_ms(const struct service *service);
 int64_t service_wall_ms(const struct service *service);
+/* The earlier of that and the node's own clock, so that ours alone cannot make a block old. */
+int64_t service_agreed_ms(const struct service *service);
 /* Under `run`, once `begin` can no longer fail. */
 void service_log_start(const struct service *service);
 /* Logs what an earlier leader left unfinished. */

@@ -78,6 +78,7 @@ describe("monitoring", { concurrency: 3 }, () => {
 
   test("a service that is stuck in a call, or gets no new block, turns unhealthy", async (t) => {
     const { anvil, proxy, app } = await startJob(t, { env: { MAX_BLOCK_AGE_S: "1" } });
+    await anvil.mine(); // A chain that makes empty blocks is not merely quiet.
     const keeper = await startMonitored(app, "keeper", { RPC_TIMEOUT_MS: "50000" });
     const relay = await startMonitored(app, "relay");
     await keeper.untilHealth(503, /stalled/);
