@@ -1,6 +1,6 @@
 #include "keeper/orders.h"
 
-_Static_assert((int)PER_BLOCK_MAX <= (int)SENDER_PLACES_MAX, "the sender follows every call");
+_Static_assert(SENDER_PLACES_MAX - PER_BLOCK_MAX >= 0, "the sender follows every call");
 
 /* What happens at one place. */
 struct step {

@@ -15,7 +15,8 @@ scenario(
   "a hundred calls land in one block",
   async (t, client) => {
     const world = await start(t, client, { jobs: 100 });
-    await (await startKeeper(world)).step(2);
+    // The proxy would pass the sends on in any order, and geth queues only 64 behind a gap.
+    await (await startKeeper(world, { RPC_URL: world.anvil.url })).step(2);
     assert.deepEqual(await world.bursts(), [100]);
     await world.assertRuns(() => 1);
   },
