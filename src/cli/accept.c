@@ -92,7 +92,7 @@ static void print_preview(struct printer *out, const struct preview *preview,
     const char *cost =
         fields_word(&out->arena,
                     "at most {dailyMax} in a day, net of bounties: MAX_DAILY_SPEND_ETH, and "
-                    "{cancel} for a last cancel",
+                    "{cancel} for the last cancels",
                     FIELDS(most, AMOUNT_FIELD("cancel", limits->chain, preview->cancel_max)));
     print_result(out, "cost", "Cost", "{detail}", FIELDS(TEXT_FIELD("detail", cost), most));
     for (size_t i = 0; i < preview->warnings.count; i++)

@@ -19,7 +19,7 @@ bool job_rows_load(const struct state *state, struct job_table *out, struct job_
                           "overdue_after_ms, was_due FROM job WHERE state_id = $1 ORDER BY job",
                           SQL_VALUES(sql_integer(state->id)), err) &&
               store_query(state->store, &arena, &totals,
-                          "SELECT changes, missed FROM job_count WHERE state_id = $1",
+                          "SELECT changes, missed, nonce FROM job_count WHERE state_id = $1",
                           SQL_VALUES(sql_integer(state->id)), err);
     job_table_reset(out, ok ? jobs.count : 0);
     for (size_t i = 0; ok && i < jobs.count; i++) {
@@ -30,7 +30,8 @@ bool job_rows_load(const struct state *state, struct job_table *out, struct job_
     }
     *counts = (struct job_counts){0};
     if (ok && totals.count)
-        *counts = (struct job_counts){totals.items[0][0].integer, totals.items[0][1].integer};
+        *counts = (struct job_counts){totals.items[0][0].integer, totals.items[0][1].integer,
+                                      totals.items[0][2].integer};
     arena_free(&arena);
     return ok;
 }
@@ -89,12 +90,13 @@ static bool save_whole(const struct state *state, const struct job_table *table,
 
 static bool save_counts(const struct state *state, const struct job_counts *counts,
                         struct error *err) {
-    return store_exec(state->store,
-                      "INSERT INTO job_count (state_id, changes, missed) VALUES ($1, $2, $3) "
-                      "ON CONFLICT (state_id) DO UPDATE SET changes = $2, missed = $3",
-                      SQL_VALUES(sql_integer(state->id), sql_integer(counts->changes),
-                                 sql_integer(counts->missed)),
-                      err) &&
+    return store_exec(
+               state->store,
+               "INSERT INTO job_count (state_id, changes, missed, nonce) VALUES ($1, $2, $3, $4) "
+               "ON CONFLICT (state_id) DO UPDATE SET changes = $2, missed = $3, nonce = $4",
+               SQL_VALUES(sql_integer(state->id), sql_integer(counts->changes),
+                          sql_integer(counts->missed), sql_integer(counts->nonce)),
+               err) &&
            store_exec(
                state->store, "DELETE FROM job_change WHERE state_id = $1 AND id <= $2",
                SQL_VALUES(sql_integer(state->id), sql_integer(counts->changes - JOB_CHANGES_KEPT)),

@@ -11,6 +11,7 @@ enum { JOB_CHANGES_KEPT = 100000 };
 struct job_counts {
     int64_t changes;
     int64_t missed;
+    int64_t nonce; /* The states take in the receipts of all nonces below it. */
 };
 
 MUST_USE bool job_rows_load(const struct state *state, struct job_table *out,

@@ -31,7 +31,6 @@ struct keeper {
     struct job_table *jobs; /* The newer of the two; NULL until it is loaded. */
     struct job_counts job_counts;
     bool jobs_are_unsaved;
-    bool has_noted_receipts; /* All that earlier passes have settled. */
 
     /* These last until the next pass. */
     struct arena arena;
@@ -298,24 +297,19 @@ static enum keeper_status act(struct keeper *keeper, bool accepted, bool may_sta
 
 /* A kill or a fault can come between the receipts' commit and the states'. Then the journal tells.
  */
-static bool find_done_jobs(struct keeper *keeper, struct map *out, struct error *err) {
-    const struct round *round = &keeper->report.round;
-    *out = (struct map){.arena = &keeper->arena};
-    for (size_t i = 0; i < round->settled_count; i++)
-        if (round->settled[i].outcome == OUTCOME_SUCCESS)
-            *map_slot(out, round->settled[i].job.name) = keeper;
-    if (keeper->has_noted_receipts) return true;
-    struct settlement *recent;
-    size_t count;
-    if (!settlements_newest(keeper->options.state, &keeper->arena, &recent, &count,
-                            (int64_t)keeper->options.profile->per_block, err))
+static bool find_done_jobs(struct keeper *keeper, struct map *out, const struct journal *journal,
+                           struct error *err) {
+    struct settlement *settled = keeper->report.round.settled;
+    size_t count = keeper->report.round.settled_count;
+    int64_t unnoted =
+        (int64_t)wei_min(journal->summary.nonce - keeper->job_counts.nonce, SENDER_PLACES_MAX);
+    if (unnoted > (int64_t)count &&
+        !settlements_newest(keeper->options.state, &keeper->arena, &settled, &count, unnoted, err))
         return false;
-    for (const struct settlement *it = recent; it < recent + count; it++) {
-        const struct job_status *known = map_get(&keeper->jobs->by_name, it->job.name);
-        if (known && it->outcome == OUTCOME_SUCCESS && it->at_ms > known->since_ms &&
-            it->at_ms > known->undone_ms && it->at_ms <= round->now_ms)
-            *map_slot(out, known->job) = keeper;
-    }
+    *out = (struct map){.arena = &keeper->arena};
+    for (size_t i = 0; i < count; i++)
+        if (settled[i].outcome == OUTCOME_SUCCESS) *map_slot(out, settled[i].job.name) = keeper;
+    keeper->job_counts.nonce = journal->summary.nonce;
     return true;
 }
 
@@ -369,7 +363,7 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
     const struct profile *profile = keeper->options.profile;
     struct map done;
     size_t count, awaited = sender_awaited(keeper->sender);
-    if (!find_done_jobs(keeper, &done, err)) return false;
+    if (!find_done_jobs(keeper, &done, journal, err)) return false;
     struct verdict *verdicts = candidates_verdicts(&keeper->plan->candidates, &count, awaited);
     struct verdict *summary = candidates_summary(&keeper->plan->candidates);
     report->verdicts = summary;
@@ -394,7 +388,7 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
                                 keeper->options.limits.overdue_s, keeper->options.signer,
                                 .skipped = keeper->aim ? keeper->aim->skipped : NULL});
     keeper->jobs = next;
-    report->jobs_are_new = keeper->has_noted_receipts = true;
+    report->jobs_are_new = true;
     keeper->jobs_are_unsaved =
         !job_rows_save(keeper->options.state, next, &keeper->job_counts, keeper->jobs_are_unsaved,
                        report->head.number, report->round.now_ms, err);
@@ -480,7 +474,6 @@ static void finish_report(struct keeper *keeper) {
     struct keeper_report *report = &keeper->report;
     struct error unreadable; /* The next pass meets it again. */
     const struct journal *journal = sender_journal(keeper->sender, &unreadable);
-    if (!report->jobs_are_new && report->round.settled_count) keeper->has_noted_receipts = false;
     if (journal) {
         report->open_nonces = (int64_t)sender_awaited(keeper->sender);
         report->open_since_ms = sender_open_since_ms(keeper->sender);

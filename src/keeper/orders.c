@@ -40,6 +40,16 @@ static void place_call(struct orders *orders, size_t place, struct candidate *jo
     orders->reserved += wei_max(worst - before, 0);
 }
 
+/* The funds for raising the first call may be reserved by later ones, which wait for it. */
+static bool is_deadlocked(const struct orders *orders, const struct candidate *job,
+                          enum validity validity) {
+    if (orders->count < 2 || !job || !job->verdict.offer) return false;
+    wei cap_max = offer_terms(orders->pricing, job->verdict.offer, 0).cap_max;
+    return sender_remedy(orders->sender, orders->round, 0, validity, &orders->pricing->quote,
+                         cap_max)
+               .kind == REMEDY_REPLACE;
+}
+
 void orders_tend(struct orders *orders, const struct plan *plan) {
     struct arena *arena = orders->pricing->arena;
     size_t count = sender_awaited(orders->sender);
@@ -55,6 +65,9 @@ void orders_tend(struct orders *orders, const struct plan *plan) {
                                         : CALL_STALE;
         remedies[place] = sender_remedy(orders->sender, orders->round, place, validity,
                                         &orders->pricing->quote, cap_max_at(orders, place, job));
+        if (place == 0 && remedies->kind == REMEDY_RESEND && remedies->yields &&
+            is_deadlocked(orders, job, validity))
+            *remedies = (struct remedy){REMEDY_CANCEL, .fees = remedies->cancel_fees};
         if (job && remedies[place].kind == REMEDY_REPLACE) {
             place_call(orders, place, job, remedies[place].fees);
         } else if (last && last->kind == ATTEMPT_CALL) {

@@ -171,7 +171,9 @@ static void check_fees(struct arena *arena, struct preview *out,
 
 bool preview_make(struct arena *arena, struct preview *out, const struct preview_options *options,
                   struct error *err) {
-    *out = (struct preview){.cancel_max = wei_times(options->limits.fee_max, TX_TRANSFER_GAS * (int64_t)options->profile->per_block)};
+    *out = (struct preview){.cancel_max =
+                                wei_times(options->limits.fee_max,
+                                          TX_TRANSFER_GAS * (int64_t)options->profile->per_block)};
     struct survey survey;
     if (!survey_jobs(arena, &survey, options, err)) return false;
     find_first_runs(arena, out, &survey.candidates);

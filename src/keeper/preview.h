@@ -42,7 +42,8 @@ struct first_run {
 struct preview {
     struct first_run *first_runs; /* Of the actions that have a job due. */
     size_t first_run_count;
-    wei cancel_max; /* A cancel is never held back, so the last ones may come on top of the ceiling. */
+    wei cancel_max; /* A cancel is never held back, so the last ones may come on top of the ceiling.
+                     */
     struct text_list warnings;
 };
 

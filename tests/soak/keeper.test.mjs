@@ -7,6 +7,7 @@ import { formatEther, parseEther } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startAnvil } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
+import { startCrowd } from "../support/crowd.mjs";
 import { startJob } from "../support/job.mjs";
 import { GWEI, setBaseFee, startKeeper } from "../support/keeper.mjs";
 import { createWorkspace } from "../support/keepwatch.mjs";
@@ -168,6 +169,48 @@ test(`${KILLS} kills double no job, skip no nonce and pass no limit`, async (t) 
   );
   t.diagnostic(`the daily ceiling was reached ${world.budget / BUDGET_STEP - 1n} times`);
   for (const [moment, count] of Object.entries(deaths)) t.diagnostic(`${count} kills ${moment}`);
+});
+
+test(`${KILLS / 5} kills among 100 open nonces double no job and skip no nonce`, async (t) => {
+  const env = { POLL_MS: "5", BUMP_AFTER_BLOCKS: "1", MAX_DAILY_SPEND_ETH: "1000" };
+  const crowd = await startCrowd(t, { jobs: 150, env });
+  const world = { ...crowd, random: seededRandom() };
+  const { anvil, job, proxy, app, random } = world;
+  t.diagnostic(`SEED=${random.seed}`);
+  await anvil.automine(false);
+
+  // Each round makes every job due once, so a call too many shows in the counts.
+  let [rounds, mostOpen] = [1, 0];
+  async function mine() {
+    if (!proxy.held && random.chance(0.1)) proxy.hold();
+    else if (proxy.held && random.chance(0.3)) await release(proxy);
+    if (random.chance(0.05)) await anvil.rpc("anvil_dropAllTransactions");
+    await setBaseFee(anvil, random.chance(0.2) ? BigInt(random.int(2, 8)) * GWEI : GWEI);
+    mostOpen = Math.max(mostOpen, (await anvil.pooled(WALLET)).length);
+    await anvil.mine();
+    if ((await job.read("total")) < 150 * rounds) return;
+    await crowd.assertRuns(() => rounds);
+    await job.send("setDue", [0, 150, true]);
+    rounds++;
+  }
+  for (let kills = 0; kills < KILLS / 5; kills++) {
+    const keeper = app.start("keeper run --json");
+    killAt(world, keeper, random.pick(MOMENTS));
+    for (let blocks = 0; blocks < 5 && keeper.running; blocks++) {
+      await sleep(5 * BLOCK_MS);
+      await mine();
+    }
+    await keeper.kill();
+    assert.ok(!keeper.find({ status: "halted" }), `${keeper}`);
+    proxy.heal();
+  }
+  if (proxy.held) await release(proxy);
+  const keeper = await startKeeper(world);
+  await keeper.stepUntil(async () => (await job.read("total")) >= 150 * rounds);
+  await keeper.step(3);
+  await crowd.assertRuns(() => rounds);
+  assert.ok(mostOpen >= 100 && rounds > 1, `${rounds} rounds, at most ${mostOpen} open`);
+  t.diagnostic(`${rounds} rounds of 150 jobs, at ${await anvil.nonce(WALLET)} nonces`);
 });
 
 test("a dropped transaction is sent again on a chain that makes no block without it", async (t) => {

@@ -52,5 +52,6 @@ CREATE TABLE job_change (
 CREATE TABLE job_count (
     state_id BIGINT NOT NULL PRIMARY KEY,
     changes BIGINT NOT NULL,
-    missed BIGINT NOT NULL
+    missed BIGINT NOT NULL,
+    nonce BIGINT NOT NULL -- The states take in the receipts of all nonces below it.
 ) {without_rowid};

@@ -68,6 +68,8 @@ const char *sim_submit(struct sim_chain *chain, const struct sim_tx *tx) {
     const struct sim_tx *old = sim_pooled(chain, tx->nonce);
     if (tx->nonce < chain->head->nonce) return "nonce too low";
     if (old == tx) return "already known";
+    if (chain->account_slots && tx->nonce >= chain->head->nonce + chain->account_slots)
+        return "txpool is full";
     if (!withdraws && tx->fees.tip < chain->tip_floor)
         return arena_printf(
             chain->arena, "transaction gas price below minimum: gas tip cap %s, minimum needed %s",

@@ -49,9 +49,10 @@ struct sim_chain {
     bool legacy; /* It has no base fee. */
     /* A private pool takes a cancel as a withdrawal, and never mines it. */
     enum { SIM_POOL_PUBLIC, SIM_POOL_PROTECTING, SIM_POOL_PRIVATE } pool_kind;
-    int bump_percent; /* What a replacement must add to both fees. */
-    wei tip;          /* What nodes suggest, and what it takes to be mined. */
-    wei tip_floor;    /* What it takes to get into the pool. */
+    int bump_percent;      /* What a replacement must add to both fees. */
+    wei tip;               /* What nodes suggest, and what it takes to be mined. */
+    wei tip_floor;         /* What it takes to get into the pool. */
+    int64_t account_slots; /* How many of the wallet's the pool takes, unless it is 0. */
     int finality_depth;
 
     const struct sim_block *head;

@@ -37,20 +37,24 @@ static const char PROFILE[] =
     "     expected: [NotDue], effect: jobs.Worked}\n"
     "  - {name: list, for_each: jobs.items(), key: item.id, every: 5m,\n"
     "     call: 'jobs.work(item.id, 0)'}\n"
-    "  - {name: daily, every: 1d, call: 'jobs.work(7, 0)'}\n";
+    "  - {name: daily, every: 1d, call: 'jobs.work(7, 0)'}\n"
+    "  - {name: crowd, for_each: range(110), when: jobs.status(item + 8).due,\n"
+    "     call: 'jobs.work(item + 8, jobs.status(item + 8).round)', expected: [NotDue],\n"
+    "     effect: jobs.Worked}\n";
 
-const char *sim_profile(struct arena *arena, bool has_revision) {
-    return arena_printf(arena, "%s%s", PROFILE, has_revision ? "revision: jobs.revision()\n" : "");
+const char *sim_profile(struct arena *arena, bool has_revision, int per_block) {
+    return arena_printf(arena, "%sper_block: %d\n%s", PROFILE, per_block,
+                        has_revision ? "revision: jobs.revision()\n" : "");
 }
 
 const char *sim_action_name(int job) {
-    static const char *const NAMES[SIM_JOB_COUNT] = {"paid", "chore", "catching", "thrifty",
-                                                     "list", "list",  "list",     "daily"};
-    return NAMES[job];
+    static const char *const NAMES[SIM_CROWD] = {"paid", "chore", "catching", "thrifty",
+                                                 "list", "list",  "list",     "daily"};
+    return job < SIM_CROWD ? NAMES[job] : "crowd";
 }
 
 int64_t sim_interval_s(int job) {
-    return job == SIM_DAILY ? DAY_S : job >= SIM_ITEM ? ITEM_INTERVAL_S : 0;
+    return job == SIM_DAILY ? DAY_S : job >= SIM_ITEM && job < SIM_DAILY ? ITEM_INTERVAL_S : 0;
 }
 
 struct address sim_module(int64_t revision) {

@@ -15,7 +15,8 @@ enum sim_job_id {
     SIM_THRIFTY,  /* It refuses above SIM_THRIFTY_BASE_FEE. */
     SIM_ITEM,     /* The first of a list whose items also carry a figure that changes. */
     SIM_DAILY = SIM_ITEM + 3,
-    SIM_JOB_COUNT,
+    SIM_CROWD, /* The first of a list that can fill a hundred nonces. */
+    SIM_JOB_COUNT = SIM_CROWD + 110,
 };
 
 enum { SIM_CALL_GAS = 80000, SIM_HEAVY_GAS = 700000 };
@@ -69,7 +70,7 @@ struct sim_outcome {
     struct bytes output; /* Only with an arena. */
 };
 
-const char *sim_profile(struct arena *arena, bool has_revision);
+const char *sim_profile(struct arena *arena, bool has_revision, int per_block);
 const char *sim_action_name(int job);
 /* 0 for a job that the contract times. */
 int64_t sim_interval_s(int job);

@@ -18,6 +18,7 @@ enum {
     FAULTY_BLOCKS = 36,
     OBSTRUCTED_BLOCKS = 16,
     HEALING_BLOCKS_MAX = 700,
+    CROWDED = 100,
 };
 
 #define KEY "0x0100000000000000000000000000000000000000000000000000000000000000"
@@ -41,18 +42,20 @@ struct wait {
 static struct history {
     struct limits limits;
     bool has_revision;
+    int per_block;
     bool serves[SIM_JOB_COUNT];
 
     uint64_t accepted_revisions;
     int64_t accepted_revision;
     wei highest_tip_floor, highest_tip;
-    bool foreign_sent, hours_passed, clock_jumped, resolved;
+    bool foreign_sent, hours_passed, resolved;
 
     const struct sim_block **blocks; /* Of all forks. */
     size_t block_count;
     struct sim_pass *passes;
     size_t pass_count;
     enum keeper_status status; /* Of the last pass. */
+    bool has_judged;
     const struct sim_tx **seen;
     size_t seen_count;
     struct wait waits[SIM_JOB_COUNT];
@@ -97,6 +100,8 @@ static void count_pass(const struct keeper_report *report) {
     }
     sim_count("replacements", report->status == KEEPER_PENDING && round->sent_count &&
                                   round->sent->attempt.kind == ATTEMPT_CALL);
+    sim_count("passes with several open nonces", report->open_nonces > 1);
+    sim_count("passes with a hundred open nonces", report->open_nonces >= CROWDED);
     sim_count("reopened nonces", (int)round->reorged_count);
     sim_count("pauses", report->status == KEEPER_PAUSED);
 }
@@ -117,6 +122,7 @@ const struct keeper_report *__wrap_keeper_pass(struct keeper *keeper, const stru
     sim_trace("pass at block %" PRId64 "%s: status %d", block->number,
               on_lost_fork ? " of a lost fork" : "", report->status);
     history.status = report->status;
+    history.has_judged = report->verdicts;
     count_pass(report);
     return report;
 }
@@ -134,6 +140,27 @@ static struct sim_pass *find_signing_pass(struct sim_tx *tx) {
     size_t i = history.pass_count - 1;
     while (history.passes[i].machine_ms != rows.items[0][0].integer) i--;
     return &history.passes[i];
+}
+
+static struct sim_neighbours find_neighbours(const struct sim_tx *tx, const struct sim_pass *pass) {
+    struct sim_neighbours found = {.per_block = history.per_block};
+    struct sql_rows rows;
+    struct error err;
+    INVARIANT(store_query(world->store, &world->arena, &rows,
+                          "SELECT nonce, max(ordinal), max(CASE WHEN kind = 'call' AND abs(at_ms - "
+                          "$2) < $3 AND block <= $4 "
+                          "THEN CAST(fee_cap AS BIGINT) * gas ELSE 0 END) FROM attempt WHERE nonce "
+                          ">= $1 GROUP BY nonce",
+                          SQL_VALUES(sql_integer(pass->block->nonce), sql_integer(pass->machine_ms),
+                                     sql_integer(MS_PER_DAY), sql_integer(pass->block->number)),
+                          &err));
+    for (size_t i = 0; i < rows.count; i++) {
+        int64_t nonce = rows.items[i][0].integer;
+        found.count_below += nonce < tx->nonce;
+        if (nonce == tx->nonce) found.is_replacement = rows.items[i][1].integer > 0;
+        if (nonce < tx->nonce) found.reserved += rows.items[i][2].integer;
+    }
+    return found;
 }
 
 static const struct sim_tx *on_send(const struct sim_tx *sent) {
@@ -154,7 +181,7 @@ static const struct sim_tx *on_send(const struct sim_tx *sent) {
         if (history.seen[i]->nonce == tx->nonce && history.seen[i]->call.job == tx->call.job &&
             history.seen[i]->call.round == tx->call.round)
             tx->reorgs_before = history.seen[i]->reorgs_before;
-    sim_break(sim_judge_attempt(chain, &history.limits, tx, pass));
+    sim_break(sim_judge_attempt(chain, &history.limits, tx, pass, find_neighbours(tx, pass)));
     return tx;
 }
 
@@ -172,7 +199,8 @@ static bool can_look_at(int job) {
         job >= SIM_ITEM && job < SIM_DAILY &&
         (contracts->reverting_view == SIM_ITEM || world->nodes->slow_view == SIM_ITEM);
     return !world->nodes_are_down && contracts->revision == history.accepted_revision &&
-           !is_unlisted && history.status != KEEPER_PAUSED && history.status != KEEPER_HALTED;
+           !is_unlisted && history.status != KEEPER_HALTED &&
+           (history.status != KEEPER_PAUSED || history.has_judged);
 }
 
 /* A job that is due and undone for its `overdue` makes health fail. */
@@ -182,18 +210,9 @@ static void judge_health(bool was_calm) {
         struct wait *wait = &history.waits[job];
         /* Where the operator gave a nonce up, the keeper must assume that its call has run. */
         if (!needs_run(chain->head, job) || (history.resolved && sim_interval_s(job))) continue;
-        /* Open fault: without overrides, an empty wallet's call sees a base fee of 0, so a bounty
-         * that follows the base fee seems too low, which excuses the job. */
-        if (job == SIM_PAID && world->nodes->overrides != SIM_TAKES_OVERRIDES &&
-            chain->head->contracts.repaid_gas && !chain->head->balance && !world->meets_open_faults)
-            continue;
         bool can_look = can_look_at(job);
         if (can_look) wait->unseen = (struct span){0};
-        /* Open fault: while another job has the nonce, a refused one is simulated again only after
-         * 16 blocks, so its wait begins late. */
-        bool is_noticed =
-            job != SIM_THRIFTY || history.status == KEEPER_IDLE || world->meets_open_faults;
-        if (has_lasted_too_long(&wait->seen, was_calm && can_look && is_noticed) |
+        if (has_lasted_too_long(&wait->seen, was_calm && can_look) |
             has_lasted_too_long(&wait->unseen, was_calm && !can_look))
             overdue = sim_action_name(job);
     }
@@ -277,6 +296,7 @@ static void choose_settings(void) {
     bool is_unproven = world->nodes->overrides != SIM_TAKES_OVERRIDES;
     bool is_lavish = is_unproven && limits->gas_max > SIM_HEAVY_GAS;
     limits->daily_spend_max = sim_chance(30) && !is_lavish ? ETHER / 250 : ETHER / 10;
+    if (history.per_block == CROWDED) limits->daily_spend_max *= 25;
     set_amount("MAX_GAS", limits->gas_max, UNIT_WEI);
     set_amount("MAX_FEE_GWEI", limits->fee_max, UNIT_GWEI);
     set_amount("MIN_BOUNTY_ETH", limits->bounty_min, UNIT_ETHER);
@@ -292,14 +312,17 @@ static void choose_settings(void) {
 
     /* With few jobs, one that is overdue does not hide another. */
     struct text_list actions = {0};
-    for (int job = 0; !actions.count || job % SIM_JOB_COUNT; job++) {
-        int id = job % SIM_JOB_COUNT;
+    for (int job = 0; !actions.count || job % SIM_CROWD; job++) {
+        int id = job % SIM_CROWD;
         bool is_later_item = id > SIM_ITEM && id < SIM_DAILY;
         history.serves[id] = is_later_item ? history.serves[SIM_ITEM] : sim_chance(id ? 35 : 60);
         if (id == SIM_CATCHING && is_unproven) history.serves[id] &= is_lavish;
         if (history.serves[id] && !is_later_item)
             text_list_add(&world->arena, &actions, sim_action_name(id));
     }
+    if (history.per_block == CROWDED) text_list_add(&world->arena, &actions, "crowd");
+    for (int job = SIM_CROWD; job < SIM_JOB_COUNT; job++)
+        history.serves[job] = history.per_block == CROWDED;
     sim_set("ACTIONS", text_join(&world->arena, actions, ","));
     sim_trace("it serves %s", text_join(&world->arena, actions, ", "));
 }
@@ -308,9 +331,13 @@ static void choose_nodes(void) {
     struct sim_node node = world->nodes[0];
     INVARIANT(hex_parse_exact(node.wallet.bytes, ADDRESS_BYTES, WALLET));
     node.on_send = on_send;
-    node.overrides = sim_chance(70) ? SIM_TAKES_OVERRIDES : SIM_REFUSES_OVERRIDES + sim_below(2);
+    node.overrides = sim_chance(70) || history.per_block == CROWDED
+                         ? SIM_TAKES_OVERRIDES
+                         : SIM_REFUSES_OVERRIDES + sim_below(2);
     node.always_shows_base_fee = sim_chance(20);
     node.cannot_estimate = sim_chance(10);
+    node.cannot_simulate =
+        history.per_block != CROWDED && (node.overrides != SIM_TAKES_OVERRIDES || sim_chance(15));
     for (int i = 0; i < SIM_NODE_COUNT; i++) world->nodes[i] = node;
     sim_trace("overrides %d, shows the base fee %d, cannot estimate %d", node.overrides,
               node.always_shows_base_fee, node.cannot_estimate);
@@ -320,6 +347,9 @@ static void start(void) {
     history = (struct history){.has_revision = sim_chance(50), .highest_tip = chain->tip};
     chain->legacy = sim_chance(15);
     chain->pool_kind = sim_chance(75) ? SIM_POOL_PUBLIC : SIM_POOL_PROTECTING + sim_below(2);
+    bool is_public = chain->pool_kind == SIM_POOL_PUBLIC;
+    history.per_block = is_public && sim_chance(4) ? CROWDED : sim_chance(40) ? 5 : 1;
+    chain->account_slots = !sim_chance(25) ? 0 : history.per_block == CROWDED ? 16 : 2;
     chain->bump_percent = sim_chance(20) ? 25 : 10;
     struct sim_block *genesis = sim_chain_start(chain);
     *ARENA_PUSH(&world->arena, history.blocks, history.block_count) = genesis;
@@ -331,7 +361,7 @@ static void start(void) {
               chain->pool_kind, genesis->contracts.guarded, genesis->contracts.repaid_gas);
     choose_nodes();
     choose_settings();
-    sim_world_open(sim_profile(&world->arena, history.has_revision));
+    sim_world_open(sim_profile(&world->arena, history.has_revision, history.per_block));
     accept_modules();
 }
 
@@ -339,7 +369,7 @@ static void start(void) {
 
 static void make_due(struct sim_block *block, int job) {
     struct sim_job *state = &block->contracts.jobs[job];
-    if (state->due || sim_interval_s(job)) return;
+    if (state->due || sim_interval_s(job) || (job >= SIM_CROWD && !history.serves[job])) return;
     state->round++;
     state->due = true;
     state->bounty = (1 + sim_below(block->contracts.repaid_gas ? 2 : 20)) * 200000 * GWEI;
@@ -396,11 +426,9 @@ static void send_foreign(void) {
 static void disturb_clock(void) {
     bool is_ahead = sim_clock_error_ms() > 0;
     if (!sim_chance(is_ahead ? 20 : 1)) return;
-    /* Open fault: when the clock reaches the date of a receipt again, that job's wait restarts. */
-    if (!is_ahead && history.clock_jumped && !world->meets_open_faults) return;
     sim_set_clock_error_ms(is_ahead ? 0 : INT64_C(365) * MS_PER_DAY);
     sim_count("clock jumps", 1);
-    history.hours_passed = history.clock_jumped = true;
+    history.hours_passed = true;
 }
 
 static void plan_kill(int percent) {
@@ -424,7 +452,7 @@ static void faulty_step(void) {
     if (sim_chance(3)) block->base_fee *= 3;
     if (sim_chance(10)) block->top_up = ETHER / 10;
     block->contracts.revision += sim_chance(1);
-    for (int job = 0; job < SIM_JOB_COUNT; job++) {
+    for (int job = 0; job < (history.per_block == CROWDED ? SIM_JOB_COUNT : SIM_CROWD); job++) {
         if (sim_chance(12)) block->contracts.jobs[job].due = false; /* A rival. */
         if (sim_chance(40)) make_due(block, job);
     }
@@ -452,7 +480,7 @@ static void raise_obstacle(struct sim_block *block, enum obstacle obstacle) {
     int job;
     do job = sim_below(SIM_JOB_COUNT);
     while (!history.serves[job]);
-    int view = job >= SIM_ITEM ? SIM_ITEM : job;
+    int view = sim_interval_s(job) ? SIM_ITEM : job;
     sim_trace("obstacle %d, for job %d", obstacle, job);
     if (obstacle == HIGH_BASE_FEE) block->base_fee = (sim_chance(50) ? 30 : 300) * GWEI;
     if (obstacle == EMPTY_WALLET) block->balance = 0;
@@ -507,8 +535,10 @@ static void check_totals(void) {
     if (summary.nonce != chain->head->nonce) sim_break("the journal's nonce is not the chain's");
     if (history.foreign_sent || history.resolved) return;
     if (summary.gas_paid != gas_paid) sim_break("the journal's gas total is not the chain's");
-    /* Calls that a reorg puts into one block are booked at their simulated bounties. */
-    if (summary.bounties != bounties && chain->reorgs == 0)
+    /* Calls of one block whose receipts come apart are booked at their simulated bounties. */
+    bool is_exact = chain->reorgs == 0 && history.per_block == 1;
+    if (chain->reorgs == 0 &&
+        (is_exact ? summary.bounties != bounties : summary.bounties < bounties))
         sim_break("the journal's bounty total is not the chain's");
 }
 
@@ -518,9 +548,6 @@ static struct sim_block *remove_obstacles(void) {
     if (world->steps_to_live > 0) world->steps_to_live = -1;
     sim_set_clock_error_ms(0);
     set_tips(GWEI / 2, chain->tip_floor > 2 * GWEI ? 0 : chain->tip_floor);
-    /* Open fault: a transaction that a pool has once taken is not raised to a later tip floor,
-     * until a restart. */
-    if (chain->tip_floor && !world->meets_open_faults) sim_kill();
     accept_modules();
     struct sim_block *block = sim_next_block(chain);
     block->contracts.jobs[SIM_PAID].bounty = ETHER / 250;
@@ -550,7 +577,8 @@ static void heal(void) {
             return check_totals();
         }
         bool asks = history.status == KEEPER_IDLE && !asked;
-        if (asks) sim_skip_ms(2 * MS_PER_DAY); /* The daily ceiling may be used up. */
+        if (asks || i == HEALING_BLOCKS_MAX / 2)
+            sim_skip_ms(2 * MS_PER_DAY); /* The daily ceiling may be used up. */
         block = sim_next_block(chain);
         for (int job = 0; asks && job < SIM_JOB_COUNT; job++) make_due(block, job);
         if (asks) block->contracts.jobs[SIM_PAID].bounty = ETHER / 250;

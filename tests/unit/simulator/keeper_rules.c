@@ -27,14 +27,18 @@ static wei highest_spending(const struct sim_pass *pass) {
 }
 
 const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits *limits,
-                              const struct sim_tx *tx, const struct sim_pass *pass) {
+                              const struct sim_tx *tx, const struct sim_pass *pass,
+                              struct sim_neighbours neighbours) {
     const struct sim_block *block = pass->block;
-    if (tx->nonce > chain->highest_nonce) return "a nonce was skipped";
+    if (tx->nonce > chain->highest_nonce && neighbours.count_below < tx->nonce - block->nonce)
+        return "a nonce was skipped";
     if (tx->nonce < block->nonce) return "the nonce was used by the decision's block";
     if (tx->gas > limits->gas_max) return "MAX_GAS was passed";
     if (tx->fees.cap > limits->fee_max || tx->fees.tip > tx->fees.cap)
         return "MAX_FEE_GWEI was passed";
     if (tx->call.function == SIM_TRANSFER) return NULL;
+    if (!neighbours.is_replacement && tx->nonce - block->nonce >= neighbours.per_block)
+        return "per_block was passed";
 
     struct sim_context context = sim_context_of(block);
     struct sim_outcome ample = sim_execute(NULL, &context, &tx->call, TX_GAS_MAX);
@@ -51,7 +55,8 @@ const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits
     if (is_paid && ample.bounty - tx->fees.cap * ample.gas_used < limits->profit_min)
         return "MIN_PROFIT_ETH was passed";
     if (!is_paid && tx->fees.cap > limits->unpaid_fee_max) return "MAX_UNPAID_FEE_GWEI was passed";
-    if (highest_spending(pass) + tx->fees.cap * tx->gas > limits->daily_spend_max)
+    if (highest_spending(pass) + neighbours.reserved + tx->fees.cap * tx->gas >
+        limits->daily_spend_max)
         return "MAX_DAILY_SPEND_ETH was passed";
     return NULL;
 }

@@ -14,9 +14,18 @@ struct sim_pass {
     uint64_t accepted_revisions; /* A bit for each. */
 };
 
+/* What the journal holds at the other nonces that were open at a transaction's decision. */
+struct sim_neighbours {
+    int64_t count_below;
+    wei reserved; /* The most that their calls can cost. */
+    int64_t per_block;
+    bool is_replacement;
+};
+
 /* A transaction that no node has seen before. */
 const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits *limits,
-                              const struct sim_tx *tx, const struct sim_pass *pass);
+                              const struct sim_tx *tx, const struct sim_pass *pass,
+                              struct sim_neighbours neighbours);
 /* The chain's newest block. */
 const char *sim_judge_block(const struct sim_chain *chain);
 

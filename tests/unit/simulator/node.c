@@ -169,6 +169,7 @@ static const struct {
     {"eth_getTransactionReceipt", answer_receipt, false},
     {"eth_maxPriorityFeePerGas", answer_tip, false},
     {"eth_sendRawTransaction", sim_answer_send, false},
+    {"eth_simulateV1", sim_answer_simulation, true},
 };
 
 static void answer(struct sim_request *request, const char *method) {

@@ -14,6 +14,7 @@ struct sim_node {
     enum { SIM_TAKES_OVERRIDES, SIM_REFUSES_OVERRIDES, SIM_IGNORES_OVERRIDES } overrides;
     bool always_shows_base_fee; /* As anvil does. Geth shows a call without a price 0. */
     bool cannot_estimate;
+    bool cannot_simulate;
     int slow_view; /* The job whose view times out, or SIM_NO_JOB. */
 
     bool gives_blooms;
@@ -39,8 +40,8 @@ struct sim_request {
 };
 
 typedef void sim_method(const struct sim_request *request);
-sim_method sim_answer_call, sim_answer_estimate, sim_answer_send, sim_answer_logs,
-    sim_answer_block_receipts;
+sim_method sim_answer_call, sim_answer_estimate, sim_answer_simulation, sim_answer_send,
+    sim_answer_logs, sim_answer_block_receipts;
 
 const cJSON *sim_param(const struct sim_request *request, int index);
 void sim_put_quantity(struct buffer *out, const char *key, wei value);

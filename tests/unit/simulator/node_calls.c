@@ -98,6 +98,36 @@ void sim_answer_call(const struct sim_request *request) {
     if (!put_failure(request, &outcome)) json_put_hex(out, "result", outcome.output);
 }
 
+/* One block of calls, each on the state that the one before it has left. It shows no logs. */
+void sim_answer_simulation(const struct sim_request *request) {
+    struct buffer *out = request->out;
+    if (request->node->cannot_simulate)
+        return sim_put_error(out, -32601, "the method does not exist/is not available",
+                             (struct bytes){0});
+    const cJSON *block = json_member(sim_param(request, 0), "blockStateCalls")->child, *object;
+    struct sim_contracts contracts = request->block->contracts;
+    json_open(out, "result", '[');
+    json_open(out, NULL, '{');
+    json_open(out, "calls", '[');
+    cJSON_ArrayForEach(object, json_member(block, "calls")) {
+        struct execution execution =
+            read_execution(request, object, json_member(block, "stateOverrides"));
+        struct sim_call call = sim_decode(&execution.call);
+        execution.context.contracts = &contracts;
+        struct sim_outcome outcome =
+            sim_execute(out->arena, &execution.context, &call, execution.gas);
+        if (outcome.worked) sim_apply_work(&contracts, call.job, execution.context.timestamp);
+        json_open(out, NULL, '{');
+        sim_put_quantity(out, "status", outcome.status == SIM_SUCCEEDED);
+        sim_put_quantity(out, "gasUsed", outcome.gas_used);
+        json_put_hex(out, "returnData", outcome.output);
+        if (outcome.status == SIM_OUT_OF_GAS)
+            json_put_raw(out, "error", "{\"message\":\"out of gas\"}");
+        json_close(out, '}');
+    }
+    buffer_puts(out, "]}]");
+}
+
 /* The least gas at which the call does not fail, whatever it then does. */
 void sim_answer_estimate(const struct sim_request *request) {
     if (request->node->cannot_estimate) return sim_refuse(request, "internal error");
