@@ -187,7 +187,8 @@ bool classify_is_pruned_state(const struct rpc_call *call) {
         "missing trie node|historical state|state unavailable|no state available|"
         "state not available|state is not available|prun|archive|blockoutofrange";
     bool has_run = call->status == RPC_REVERT || call->status == RPC_EXECUTION_FAILED;
-    if (!call->message || has_run || strcmp(call->method, "eth_call") != 0) return false;
+    if (!call->message || has_run || !text_mentions(call->method, "eth_call|eth_getcode"))
+        return false;
     if (text_mentions(call->message, TEXTS)) return true;
     return strcmp(call->message, "Internal error") == 0; /* Besu says no more. */
 }

@@ -59,3 +59,10 @@ void print_rewound(struct printer *out, const struct rewound *rewound) {
 bool output_check(struct error *err) {
     return !ferror(stdout) || failure(err, ERROR_FAULT, "could not write all results to stdout");
 }
+
+bool block_parse(int64_t *out, const char *text) {
+    wei block;
+    if (!wei_parse(&block, text, UNIT_WEI) || block < 0 || block > INT64_MAX / 2) return false;
+    *out = (int64_t)block;
+    return true;
+}

@@ -11,6 +11,9 @@ enum option_id {
     OPTION_ENV_FILE,
     OPTION_FROM_BLOCK,
     OPTION_LAST_RUN,
+    OPTION_AT,
+    OPTION_BLOCK,
+    OPTION_STEP,
     OPTION_ADDRESS,
     OPTION_RPC_URL,
     OPTION_PROFILE,
@@ -37,6 +40,9 @@ command_function command_keeper;
 command_function command_relay;
 command_function command_accept;
 command_function command_status;
+command_function command_jobs;
+command_function command_why;
+command_function command_replay;
 command_function command_export;
 command_function command_resolve_halt;
 command_function command_resolve_post;
@@ -55,3 +61,5 @@ struct fields post_fields(struct printer *out, const struct post *post, struct f
 
 /* A reader of stdout that has gone away stops no service, and is reported here. */
 MUST_USE bool output_check(struct error *err);
+/* A block's number as it was typed. */
+MUST_USE bool block_parse(int64_t *out, const char *text);

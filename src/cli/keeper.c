@@ -3,7 +3,9 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "keeper/job_names.h"
 #include "monitor/keeper_results.h"
+#include "service/hindsight.h"
 #include "service/keeper_service.h"
 
 /* Remembers what it has said, so that a service is quiet while nothing changes. */
@@ -30,22 +32,50 @@ static void print_identity_if_new(struct keeper_command *command,
                keeper->signer ? "live" : "dry run: nothing is signed");
 }
 
+/* The counts, and then one job of each state. */
+static void report_list(struct printer *out, const struct chain *chain,
+                        const struct keeper_report *report, const struct verdict *summary) {
+    struct arena *arena = &out->arena;
+    const struct verdict *examples[JOB_STATE_COUNT] = {0};
+    int64_t counts[JOB_STATE_COUNT] = {0}, unsimulated = 0;
+    examples[summary->state] = summary;
+    report_count_jobs(report, counts, summary->action);
+    for (size_t i = 0; i < report->job_verdict_count; i++) {
+        const struct verdict *verdict = &report->job_verdicts[i];
+        if (verdict->action != summary->action) continue;
+        if (!examples[verdict->state]) examples[verdict->state] = verdict;
+        unsimulated += verdict->state == JOB_DUE && !verdict->is_simulated;
+    }
+    print_line(out, summary->action->name, "%s%s", job_counts_text(arena, counts),
+               unsimulated
+                   ? arena_printf(arena, "; of those due, %" PRId64 " not simulated", unsimulated)
+                   : "");
+    for (int state = JOB_STATE_COUNT - 1; state >= 0; state--)
+        if (examples[state] && (counts[state] || examples[state] == summary))
+            print_line(out, "", "%s", verdict_text(arena, chain, report, examples[state]));
+}
+
 /* `once` reports on every action. */
 static void report_verdicts(struct keeper_command *command, const struct keeper_report *report) {
     struct printer *out = command->out;
     const struct profile *profile = command->setup->profile;
     print_line(out, NULL, "%s", "");
-    for (size_t i = 0; i < profile->action_count; i++)
-        print_line(
-            out, profile->actions[i].name, "%s",
-            verdict_text(&out->arena, &profile->manifest->chain, report, &report->verdicts[i]));
+    const struct chain *chain = &profile->manifest->chain;
+    for (size_t i = 0; i < profile->action_count; i++) {
+        const struct verdict *verdict = &report->verdicts[i];
+        if (verdict->job && job_key_text(&out->arena, verdict->job))
+            report_list(out, chain, report, verdict);
+        else
+            print_line(out, verdict->action->name, "%s",
+                       verdict_text(&out->arena, chain, report, verdict));
+    }
     print_line(out, NULL, "%s", "");
     if (report->status != KEEPER_IDLE && report->status != KEEPER_WOULD_SEND) return;
     if (report->chosen_count > 1)
-        print_line(out, "Decision", "would send %s and %zu more", report->chosen->job,
-                   report->chosen_count - 1);
+        print_line(out, "Decision", "would send %s and %zu more",
+                   job_label(&out->arena, report->chosen->job), report->chosen_count - 1);
     else if (report->chosen)
-        print_line(out, "Decision", "would send %s", report->chosen->job);
+        print_line(out, "Decision", "would send %s", job_label(&out->arena, report->chosen->job));
     else
         print_line(out, "Decision", "idle: nothing to send");
 }
@@ -109,6 +139,41 @@ static void print_pass(void *context, const struct keeper_report *report) {
     if (missed) log_warning("%s", missed);
 }
 
+static void print_past_pass(struct keeper_command *command, const struct keeper_report *report) {
+    struct printer *out = command->out;
+    print_line(out, "Block", "%" PRId64 ", of %s", report->head.number,
+               clock_text(&out->arena, report->head.timestamp * MS_PER_SECOND));
+    print_line(out, "Wallet", "%s, dry run: nothing is signed or stored",
+               address_text(&out->arena, &command->options.keeper.wallet));
+    print_line(out, "Last runs", "%s",
+               command->setup->store ? "those that the store has up to this block"
+                                     : "none are known, as the deployment has no store");
+    report_verdicts(command, report);
+    print_result(out, "decision", NULL, NULL,
+                 decision_fields(&out->arena, command->setup->profile, report));
+}
+
+static bool look_back(struct keeper_command *command, struct setup *setup, const char *typed,
+                      struct error *err) {
+    int64_t number;
+    struct header block;
+    if (!block_parse(&number, typed))
+        return failure(err, ERROR_USAGE, "--block needs a block number, not \"%s\"", typed);
+    command->options.never_signs = true;
+    if (!keeper_service_read(&command->options, setup, true, err) ||
+        !hindsight_block(setup, &block, number, err))
+        return false;
+    struct hindsight hindsight;
+    const struct keeper_report *report =
+        hindsight_open(&hindsight, setup, &command->options.keeper, &block, err)
+            ? hindsight_pass(&hindsight, &block, err)
+            : NULL;
+    if (report) print_past_pass(command, report);
+    if (report) *err = report->job_fault;
+    hindsight_close(&hindsight);
+    return !err->kind;
+}
+
 bool command_keeper(const struct invocation *invocation, struct error *err) {
     struct setup *setup = invocation->setup;
     struct keeper_command command = {
@@ -117,6 +182,8 @@ bool command_keeper(const struct invocation *invocation, struct error *err) {
         .options = {.on_pass = print_pass, .context = &command},
         .shown_states = ARENA_NEW(setup->arena, enum job_state, setup->profile->action_count),
     };
+    const char *block = invocation->options[OPTION_BLOCK];
+    if (block) return look_back(&command, setup, block, err);
     bool ok = keeper_service_read(&command.options, setup, !invocation->is_service, err);
     stop_catch_signals(setup->clock->stop);
     ok = ok && keeper_service_run(setup, &command.options, err);

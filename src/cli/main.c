@@ -23,6 +23,9 @@ static const struct {
                            "Where a relay without a cursor starts, or a halted one goes on"},
     [OPTION_LAST_RUN] = {"last-run", "JOB=WHEN",
                          "accept: when something else last ran an `every` job; repeatable"},
+    [OPTION_AT] = {"at", "TIME", "why: around this time, such as 03:00 (UTC) or 2h (ago)"},
+    [OPTION_BLOCK] = {"block", "N", "keeper once: a dry run at this past block"},
+    [OPTION_STEP] = {"step", "N", "keeper replay: look at every Nth block only"},
     [OPTION_ADDRESS] = {"address", "0x...", "init: the contract; add others as ,name=0x..."},
     [OPTION_RPC_URL] = {"rpc-url", "URL", "init: a node of the contract's network"},
     [OPTION_PROFILE] = {"profile", "NAME",
@@ -52,10 +55,12 @@ static const struct command {
     command_function *run;
     const char *summary;
 } COMMANDS[] = {
-    {"keeper once", "", 0, LOADS_PROFILE | OPENS_KEY, command_keeper,
+    {"keeper once", "", TAKES(OPTION_BLOCK), LOADS_PROFILE | OPENS_KEY, command_keeper,
      "Resume an open transaction, or act once and await the receipt"},
     {"keeper run", "", 0, LOADS_PROFILE | OPENS_KEY | IS_SERVICE, command_keeper,
      "The same on every new block, until SIGTERM or SIGINT"},
+    {"keeper replay", "A..B", TAKES(OPTION_STEP), LOADS_PROFILE | OPENS_KEY, command_replay,
+     "Show what would have been due in those blocks, and at what cost"},
     {"relay once", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_relay,
      "Scan up to the finalized block and deliver what is waiting"},
     {"relay run", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE | IS_SERVICE, command_relay,
@@ -66,6 +71,10 @@ static const struct command {
      "Write a profile, manifest and .env from an ABI, an artifact or a Foundry broadcast"},
     {"status", "", 0, LOADS_PROFILE, command_status,
      "Show what runs, the journal, cursors, halts and held posts"},
+    {"jobs", "[ACTION]", 0, LOADS_PROFILE, command_jobs,
+     "List each job with its state, reason, last run and next run"},
+    {"why", "ACTION [JOB]", TAKES(OPTION_AT), LOADS_PROFILE, command_why,
+     "Show how a job's state has changed, and why"},
     {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_resolve_halt,
      "End a halt, after checking the chain again"},
     {"resolve post", "DESTINATION KEY posted|retry|skip", 0, LOADS_PROFILE, command_resolve_post,
@@ -187,11 +196,9 @@ static bool find_command(struct command_line *line, const struct command **out, 
 
 static bool parse_from_block(struct invocation *invocation, struct error *err) {
     const char *text = invocation->options[OPTION_FROM_BLOCK];
-    wei block = -1;
-    if (text && (!wei_parse(&block, text, UNIT_WEI) || block < 0 || block > INT64_MAX / 2))
-        return failure(err, ERROR_USAGE, "--from-block needs a block number, not \"%s\"", text);
-    invocation->from_block = (int64_t)block;
-    return true;
+    invocation->from_block = -1;
+    return !text || block_parse(&invocation->from_block, text) ||
+           failure(err, ERROR_USAGE, "--from-block needs a block number, not \"%s\"", text);
 }
 
 static bool run(struct command_line *line, struct clock *clock, struct error *err) {

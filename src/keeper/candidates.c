@@ -82,9 +82,11 @@ static enum eval add_unsettled(struct candidates *candidates, struct last_run *l
     return EVAL_DONE;
 }
 
-/* *why_not is NULL if the interval has passed. Without `call`, not all old runs are found yet. */
-static enum eval check_interval(struct candidates *candidates, const char **why_not,
+/* Gives the verdict a reason unless the interval has passed. Without `call`, not all old runs are
+ * found yet. */
+static enum eval check_interval(struct candidates *candidates, struct verdict *verdict,
                                 const struct job *job, const struct evm_call *call) {
+    const char **why_not = &verdict->reason;
     const struct last_run *own = schedule_ask(candidates->schedule, job->id), *stored = own;
     if (own && !own->has_run)
         stored = schedule_ask_old(candidates->schedule, candidates->arena, job->item_name, call);
@@ -94,8 +96,12 @@ static enum eval check_interval(struct candidates *candidates, const char **why_
     last.unsettled_hash = own->unsettled_hash;
     if (last.unsettled_block && add_unsettled(candidates, &last, why_not) == EVAL_PENDING)
         return EVAL_PENDING;
-    if (!*why_not)
-        *why_not = schedule_interval(candidates->arena, job->action, &last, &candidates->next);
+    verdict->last_run = (struct moment){last.block, last.block_time};
+    if (*why_not) return EVAL_DONE;
+    *why_not = schedule_interval(candidates->arena, job->action, &last, &candidates->next);
+    const struct interval *every = &job->action->every;
+    if (*why_not && every->blocks) verdict->next_run.block = last.block + every->blocks;
+    if (*why_not && every->seconds) verdict->next_run.time = last.block_time + every->seconds;
     return EVAL_DONE;
 }
 
@@ -104,6 +110,7 @@ static enum eval name_job(struct candidates *candidates, struct candidate *candi
     const struct job *job = &candidate->job;
     enum eval outcome = job_name(&candidate->job, err);
     candidate->verdict.job = job->name;
+    candidate->verdict.job_id = job->id;
     const char *keys[] = {job->name, job->item_name, job->id};
     for (size_t i = 0; i < COUNT_OF(keys) && !candidate->open; i++)
         candidate->open = map_get(&candidates->open_calls, keys[i]);
@@ -118,14 +125,15 @@ static enum eval find_objection(struct candidates *candidates, struct candidate 
     const char **reason = &candidate->verdict.reason;
     bool is_timed = action_has_interval(job->action);
     enum eval outcome = is_timed ? name_job(candidates, candidate, err) : EVAL_DONE;
-    if (outcome == EVAL_DONE && is_timed) outcome = check_interval(candidates, reason, job, NULL);
+    if (outcome == EVAL_DONE && is_timed)
+        outcome = check_interval(candidates, &candidate->verdict, job, NULL);
     if (outcome == EVAL_DONE && !*reason) outcome = job_due(job, is_due, err);
     if (outcome != EVAL_DONE || !*is_due) return outcome;
     outcome = name_job(candidates, candidate, err);
     if (outcome != EVAL_DONE || !is_timed) return outcome;
     struct evm_call call;
     outcome = job_call(job, &call, err);
-    if (outcome == EVAL_DONE) outcome = check_interval(candidates, reason, job, &call);
+    if (outcome == EVAL_DONE) outcome = check_interval(candidates, &candidate->verdict, job, &call);
     *is_due = !*reason;
     return outcome;
 }

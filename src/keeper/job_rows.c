@@ -4,50 +4,83 @@
 
 static const char MISSED[] = "missed";
 
-static enum job_state state_named(const char *name) {
-    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
-        if (strcmp(name, job_state_name(state)) == 0) return state;
-    return JOB_WAITING;
+static const enum job_state BY_URGENCY[JOB_STATE_COUNT] = {
+    JOB_FAILING, JOB_HELD_BACK, JOB_RESTING, JOB_OPEN, JOB_DUE, JOB_WAITING,
+};
+
+enum job_state job_state_by_urgency(int64_t urgency) {
+    return urgency >= 0 && urgency < JOB_STATE_COUNT ? BY_URGENCY[urgency] : JOB_WAITING;
+}
+
+int64_t job_state_urgency(enum job_state state) {
+    int64_t urgency = 0;
+    while (BY_URGENCY[urgency] != state) urgency++;
+    return urgency;
+}
+
+struct job_status job_row_read(const struct sql_value *row) {
+    return (struct job_status){
+        .action = row[0].text,
+        .job = row[1].text,
+        .state = job_state_by_urgency(row[2].integer),
+        .reason = row[3].text,
+        .since_ms = row[4].integer,
+        .undone_ms = row[5].integer,
+        .overdue_after_ms = row[6].integer,
+        .was_due = row[7].integer,
+        .last_run = {row[8].integer, row[9].integer},
+        .next_run = {row[10].integer, row[11].integer},
+    };
+}
+
+bool job_rows_counts(const struct state *state, struct arena *arena, struct job_counts *out,
+                     struct error *err) {
+    struct sql_rows rows;
+    *out = (struct job_counts){0};
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT changes, missed, nonce FROM job_count WHERE state_id = $1",
+                     SQL_VALUES(sql_integer(state->id)), err))
+        return false;
+    if (rows.count)
+        *out = (struct job_counts){rows.items[0][0].integer, rows.items[0][1].integer,
+                                   rows.items[0][2].integer};
+    return true;
 }
 
 bool job_rows_load(const struct state *state, struct job_table *out, struct job_counts *counts,
                    struct error *err) {
     struct arena arena = {0};
-    struct sql_rows jobs, totals;
+    struct sql_rows jobs;
     bool ok = store_query(state->store, &arena, &jobs,
-                          "SELECT action, job, state, reason, since_ms, undone_ms, "
-                          "overdue_after_ms, was_due FROM job WHERE state_id = $1 ORDER BY job",
+                          "SELECT " JOB_COLUMNS " FROM job j WHERE state_id = $1 ORDER BY job",
                           SQL_VALUES(sql_integer(state->id)), err) &&
-              store_query(state->store, &arena, &totals,
-                          "SELECT changes, missed, nonce FROM job_count WHERE state_id = $1",
-                          SQL_VALUES(sql_integer(state->id)), err);
+              job_rows_counts(state, &arena, counts, err);
     job_table_reset(out, ok ? jobs.count : 0);
     for (size_t i = 0; ok && i < jobs.count; i++) {
-        const struct sql_value *row = jobs.items[i];
-        job_table_add(out, &(struct job_status){row[0].text, row[1].text, state_named(row[2].text),
-                                                row[3].text, row[4].integer, row[5].integer,
-                                                row[6].integer, .was_due = row[7].integer});
+        struct job_status status = job_row_read(jobs.items[i]);
+        job_table_add(out, &status);
     }
-    *counts = (struct job_counts){0};
-    if (ok && totals.count)
-        *counts = (struct job_counts){totals.items[0][0].integer, totals.items[0][1].integer,
-                                      totals.items[0][2].integer};
     arena_free(&arena);
     return ok;
 }
 
-static bool save_status(const struct state *state, const struct job_status *status,
+static bool save_status(const struct state *state, const struct job_status *status, int64_t block,
                         struct error *err) {
     return store_exec(
         state->store,
-        "INSERT INTO job (state_id, job, action, state, reason, since_ms, undone_ms, "
-        "overdue_after_ms, was_due) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
-        "ON CONFLICT (state_id, job) DO UPDATE SET action = $3, state = $4, reason = $5, "
-        "since_ms = $6, undone_ms = $7, overdue_after_ms = $8, was_due = $9",
+        "INSERT INTO job (state_id, job, action, urgency, reason, since_ms, undone_ms, "
+        "overdue_after_ms, was_due, last_block, last_time, next_block, next_time, block) "
+        "VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) "
+        "ON CONFLICT (state_id, job) DO UPDATE SET action = $3, urgency = $4, reason = $5, "
+        "since_ms = $6, undone_ms = $7, overdue_after_ms = $8, was_due = $9, last_block = $10, "
+        "last_time = $11, next_block = $12, next_time = $13, block = $14",
         SQL_VALUES(sql_integer(state->id), sql_text(status->job), sql_text(status->action),
-                   sql_text(job_state_name(status->state)), sql_text(status->reason),
+                   sql_integer(job_state_urgency(status->state)), sql_text(status->reason),
                    sql_integer(status->since_ms), sql_integer(status->undone_ms),
-                   sql_integer(status->overdue_after_ms), sql_integer(status->was_due)),
+                   sql_integer(status->overdue_after_ms), sql_integer(status->was_due),
+                   sql_integer(status->last_run.block), sql_integer(status->last_run.time),
+                   sql_integer(status->next_run.block), sql_integer(status->next_run.time),
+                   sql_integer(block)),
         err);
 }
 
@@ -73,18 +106,19 @@ static bool save_changes(const struct state *state, const struct job_table *tabl
             ok = store_exec(state->store, "DELETE FROM job WHERE state_id = $1 AND job = $2",
                             SQL_VALUES(sql_integer(state->id), sql_text(change->status->job)), err);
         else if (change->kind != CHANGE_MISSED)
-            ok = save_status(state, change->status, err);
+            ok = save_status(state, change->status, block, err);
         if (ok && (change->kind == CHANGE_STATE || change->kind == CHANGE_MISSED))
             ok = save_change(state, change, ++last_id, block, now_ms, err);
     }
     return ok;
 }
 
-static bool save_whole(const struct state *state, const struct job_table *table,
+static bool save_whole(const struct state *state, const struct job_table *table, int64_t block,
                        struct error *err) {
     bool ok = store_exec(state->store, "DELETE FROM job WHERE state_id = $1",
                          SQL_VALUES(sql_integer(state->id)), err);
-    for (size_t i = 0; ok && i < table->count; i++) ok = save_status(state, &table->items[i], err);
+    for (size_t i = 0; ok && i < table->count; i++)
+        ok = save_status(state, &table->items[i], block, err);
     return ok;
 }
 
@@ -117,7 +151,7 @@ bool job_rows_save(struct state *state, const struct job_table *table, struct jo
     struct history_entry missed = {state->id, now_ms, MISSED, job_rows_missed_text(&arena, table),
                                    .routine = true};
     bool ok = state_begin(state, COMMIT_RELAXED, err) &&
-              (!whole || save_whole(state, table, err)) &&
+              (!whole || save_whole(state, table, block, err)) &&
               save_changes(state, table, last_id, block, now_ms, err) &&
               save_counts(state, counts, err) &&
               (!missed.detail || history_add(state->store, &missed, err));

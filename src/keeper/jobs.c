@@ -70,7 +70,11 @@ static struct job_status status_of(const struct verdict *verdict, const struct j
         .overdue_after_ms = overdue_s * MS_PER_SECOND,
         .was_due = findings->live && verdict->is_due,
         .simulated_block = verdict->is_simulated ? findings->block : 0,
+        .last_run = verdict->last_run,
+        .next_run = verdict->next_run,
     };
+    /* A countdown would be stale as soon as it is stored. */
+    if (status.next_run.block || status.next_run.time) status.reason = "its time has not come";
     const struct offer *offer = verdict->offer;
     if (offer && !offer->is_sketch) {
         status.gas = offer->prospect.gas;
@@ -130,13 +134,16 @@ static void compare(struct job_table *next, struct job_status *status, const str
         inherit_wait(status, old);
         if (is_missed(old, status)) note(next, (struct job_change){old, CHANGE_MISSED});
     }
-    bool cause_matters = status->state == JOB_HELD_BACK || status->state == JOB_FAILING;
+    /* Jobs that are due all wait behind whichever has its turn. */
+    bool cause_matters = status->state != JOB_DUE;
+    bool has_same_times = memcmp(&status->last_run, &old->last_run, sizeof old->last_run) == 0 &&
+                          memcmp(&status->next_run, &old->next_run, sizeof old->next_run) == 0;
     if (status->state == old->state) keep_earlier(&status->since_ms, old->since_ms);
-    if (status->state != old->state ||
-        (cause_matters && !text_same_but_for_numbers(status->reason, old->reason)))
+    if (status->state != old->state || (cause_matters && strcmp(status->reason, old->reason) != 0 &&
+                                        !text_same_but_for_numbers(status->reason, old->reason)))
         note(next, (struct job_change){status, CHANGE_STATE});
     else if (status->undone_ms != old->undone_ms || status->was_due != old->was_due ||
-             status->overdue_after_ms != old->overdue_after_ms ||
+             status->overdue_after_ms != old->overdue_after_ms || !has_same_times ||
              (has_run && status->state == JOB_WAITING))
         note(next, (struct job_change){status, CHANGE_CLOCK});
 }

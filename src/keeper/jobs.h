@@ -17,6 +17,12 @@ enum job_state {
 
 const char *job_state_name(enum job_state state);
 
+/* A point on the chain. Either part is 0 where it is not known. */
+struct moment {
+    int64_t block;
+    int64_t time;
+};
+
 /* What one pass found out about one job. Of two for one name, the later state counts. */
 struct verdict {
     const struct action *action;
@@ -30,6 +36,9 @@ struct verdict {
     bool hides_jobs;           /* It stands for an action whose jobs could not be listed. */
     bool is_skipped;           /* It stands for an action that this pass did not look at. */
     const struct offer *offer; /* NULL unless its call was priced. */
+    const char *job_id;
+    struct moment last_run; /* Only for a job that runs by time. */
+    struct moment next_run; /* Only while that alone makes it wait. */
 };
 
 struct job_status {
@@ -44,6 +53,8 @@ struct job_status {
     int64_t simulated_block;  /* Where a simulation last gave this state, or 0. Not stored. */
     struct gas_need gas;      /* As last found, and at which block, or 0. Not stored either. */
     int64_t gas_block;
+    struct moment last_run;
+    struct moment next_run;
 };
 
 /* When it is overdue, by the wall clock; INT64_MAX for never. */

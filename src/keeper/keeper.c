@@ -184,6 +184,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
         .l1_fee = keeper->market.l1_fee,
         .wallet = &options->wallet,
         .live = options->signer,
+        .prices_all = options->prices_all,
         .quote = market_quote(options->limits.chain, &keeper->report.head, tip),
         .spent = journal_spent(journal, round->now_ms),
         .memory = &keeper->lineups,
@@ -380,6 +381,9 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
         count++;
     }
 
+    report->job_verdicts = verdicts;
+    report->job_verdict_count = count;
+
     struct job_table *next = &keeper->tables[keeper->jobs == keeper->tables];
     job_table_advance(
         next, keeper->jobs,
@@ -527,4 +531,10 @@ bool keeper_tidy(struct keeper *keeper, int64_t now_ms, struct error *err) {
     if (!is_time) return true;
     keeper->checked_ms = now_ms;
     return rpc_check_endpoints(keeper->options.rpc, err) && check_surroundings(keeper, now_ms, err);
+}
+
+bool keeper_suppose_run(struct keeper *keeper, const char *job_id, struct moment run,
+                        struct error *err) {
+    schedule_forget(&keeper->schedule, job_id);
+    return schedule_give_run(keeper->options.state->store, job_id, run.block, run.time, err);
 }

@@ -13,6 +13,7 @@ struct keeper_options {
     struct signer *signer; /* NULL for a dry run. */
     struct address wallet;
     bool owns_wallet; /* False for a dry run's stand-in. */
+    bool prices_all;  /* It simulates every job that is due, in every pass. */
     struct limits limits;
     struct finality finality; /* Used only where the node has no finalized block. */
     int64_t check_every_ms;
@@ -43,6 +44,8 @@ struct keeper_report {
     bool has_chosen;                /* It was free to start a job, and looked for one. */
     const struct verdict *chosen;   /* The first of the jobs whose calls it has started. */
     size_t chosen_count;
+    const struct verdict *job_verdicts; /* On every job. */
+    size_t job_verdict_count;
     int64_t failing_jobs;
     struct error job_fault; /* Of the first of those, or of a read. It stops no other job. */
     const struct verdict *unfunded; /* The first job that the wallet cannot pay for, or NULL. */
@@ -82,3 +85,6 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
 MUST_USE bool keeper_tidy(struct keeper *keeper, int64_t now_ms, struct error *err);
 /* NULL if it cannot be read. It holds until the next call on this keeper. */
 const struct journal *keeper_journal(struct keeper *keeper, struct error *err);
+/* For a dry run on a store of its own: from now on, the job counts as having run then. */
+MUST_USE bool keeper_suppose_run(struct keeper *keeper, const char *job_id, struct moment run,
+                                 struct error *err);

@@ -13,7 +13,8 @@ struct pricing {
     int64_t chain_id;
     enum l1_fee l1_fee;
     const struct address *wallet;
-    bool live; /* A dry run decides as if the wallet were funded. */
+    bool live;       /* A dry run decides as if the wallet were funded. */
+    bool prices_all; /* Every job that is due, where a dry run is content with one of an action. */
     struct quote quote;
     wei spent;
     struct lineup_memory *memory;

@@ -331,6 +331,7 @@ static enum eval survey_action(struct plan *plan, const struct action_jobs *jobs
     bool waits = false, has_eligible = false;
     for (size_t i = 0; i < jobs->due_count; i++) {
         struct candidate *job = jobs->due[i];
+        job->is_asked |= plan->inputs.pricing.prices_all;
         if (job->is_asked) waits |= !survey_job(plan, job);
         has_eligible |= job->stage == CANDIDATE_JUDGED && job->verdict.state == JOB_DUE;
     }

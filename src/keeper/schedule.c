@@ -178,6 +178,25 @@ bool schedule_give_run(struct store *store, const char *job_id, int64_t block, i
                       err);
 }
 
+bool schedule_copy_runs(struct store *to, struct store *from, const struct header *block,
+                        struct error *err) {
+    struct arena arena = {0};
+    struct sql_rows rows;
+    bool ok = store_query(
+        from, &arena, &rows,
+        "SELECT job_id, max(block), max(block_time) FROM (SELECT job_id, block, block_time "
+        "FROM state s CROSS JOIN receipt r WHERE s.deployment = $1 AND r.state_id = s.state_id "
+        "AND " IS_RUN " UNION ALL SELECT job_id, block, block_time FROM given_run "
+        "WHERE deployment = $1) AS runs WHERE block <= $2 AND block_time <= $3 GROUP BY job_id",
+        SQL_VALUES(sql_deployment(from), sql_integer(block->number), sql_integer(block->timestamp)),
+        err);
+    for (size_t i = 0; ok && i < rows.count; i++)
+        ok = schedule_give_run(to, rows.items[i][0].text, rows.items[i][1].integer,
+                               rows.items[i][2].integer, err);
+    arena_free(&arena);
+    return ok;
+}
+
 const char *schedule_interval(struct arena *arena, const struct action *action,
                               const struct last_run *last, const struct header *head) {
     int64_t block = last->block + action->every.blocks;

@@ -48,6 +48,9 @@ MUST_USE bool schedule_tidy(struct schedule *schedule, const struct state *state
 /* An operator's word that something else ran the job. Inside the caller's transaction. */
 MUST_USE bool schedule_give_run(struct store *store, const char *job_id, int64_t block,
                                 int64_t block_time, struct error *err);
+/* Gives another store each job's last run up to that block. */
+MUST_USE bool schedule_copy_runs(struct store *to, struct store *from, const struct header *block,
+                                 struct error *err);
 
 /* No I/O. Each gives why the job must wait at this block, or NULL. */
 const char *schedule_interval(struct arena *arena, const struct action *action,

@@ -16,7 +16,7 @@ static const struct problem KINDS[] = {
     [PROBLEM_NODE_BEHIND] = {"node_behind", .command = "keepwatch status"},
     [PROBLEM_ACTION_UNSEEN] = {"action_unseen", .command = "keepwatch keeper once"},
     [PROBLEM_NO_STORE] = {"no_store", .command = "keepwatch status"},
-    [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch export jobs"},
+    [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch jobs"},
     [PROBLEM_FINALITY_STALLED] = {"finality_stalled", .command = "keepwatch status"},
     [PROBLEM_POST_HELD] = {"post_held",
                            .command = "keepwatch resolve post DESTINATION KEY posted|retry|skip"},

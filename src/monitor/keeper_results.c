@@ -1,5 +1,10 @@
 #include "monitor/keeper_results.h"
 
+#include <inttypes.h>
+#include <string.h>
+
+#include "keeper/job_names.h"
+
 static const char *const STATUS_NAMES[] = {
     [KEEPER_FAILED] = "failed",   [KEEPER_IDLE] = "idle",       [KEEPER_WOULD_SEND] = "would_send",
     [KEEPER_SENT] = "sent",       [KEEPER_PENDING] = "pending", [KEEPER_PAUSED] = "paused",
@@ -47,14 +52,22 @@ static struct fields verdict_fields(struct arena *arena, const struct chain *cha
 
 const char *verdict_text(struct arena *arena, const struct chain *chain,
                          const struct keeper_report *report, const struct verdict *verdict) {
-    const char *job = verdict->action->over_list && verdict->job ? "{job} " : "";
+    const char *key = verdict->job ? job_key_text(arena, verdict->job) : NULL;
     const char *outcome = is_eligible(report, verdict)    ? "eligible"
                           : verdict->state == JOB_FAILING ? "fault: {reason}"
                                                           : "not eligible: {reason}";
     const char *offer = priced_offer(verdict) ? "; gas {gas}, cost {cost}, bounty {bounty}" : "";
     const char *value = *offer && verdict->offer->call.value ? ", value {value}" : "";
-    return fields_word(arena, arena_printf(arena, "%s%s%s%s", job, outcome, offer, value),
-                       verdict_fields(arena, chain, report, verdict));
+    const char *text = fields_word(arena, arena_printf(arena, "%s%s%s", outcome, offer, value),
+                                   verdict_fields(arena, chain, report, verdict));
+    return key ? arena_printf(arena, "%s: %s", key, text) : text;
+}
+
+void report_count_jobs(const struct keeper_report *report, int64_t counts[JOB_STATE_COUNT],
+                       const struct action *action) {
+    const struct job_table *jobs = report->jobs;
+    for (size_t i = 0; i < jobs->count; i++)
+        if (strcmp(jobs->items[i].action, action->name) == 0) counts[jobs->items[i].state]++;
 }
 
 struct fields decision_fields(struct arena *arena, const struct profile *profile,
@@ -64,6 +77,12 @@ struct fields decision_fields(struct arena *arena, const struct profile *profile
         struct verdict unseen = {&profile->actions[i], .reason = "not looked at; see the problem"};
         struct fields verdict = verdict_fields(arena, &profile->manifest->chain, report,
                                                report->verdicts ? &report->verdicts[i] : &unseen);
+        if (report->verdicts && profile->actions[i].over_list) {
+            int64_t counts[JOB_STATE_COUNT] = {0};
+            report_count_jobs(report, counts, &profile->actions[i]);
+            fields_add(arena, &verdict,
+                       FIELDS(OBJECT_FIELD("jobs", job_counts_fields(arena, counts))));
+        }
         fields_add(arena, &actions, FIELDS(OBJECT_FIELD(NULL, verdict)));
     }
     const struct error *problem = keeper_problem(report);
@@ -115,4 +134,57 @@ struct fields job_fields(struct arena *arena, const struct job_status *status) {
                               TEXT_FIELD("state", job_state_name(status->state)),
                               TEXT_FIELD("reason", status->reason),
                               TEXT_FIELD("since", clock_text(arena, status->since_ms))));
+}
+
+static struct field block_field(const char *name, int64_t block) {
+    return block ? INTEGER_FIELD(name, block) : TEXT_FIELD(name, NULL);
+}
+
+static struct field time_field(struct arena *arena, const char *name, int64_t time) {
+    return TEXT_FIELD(name, time ? clock_text(arena, time * MS_PER_SECOND) : NULL);
+}
+
+struct fields found_job_fields(struct arena *arena, const struct found_job *job, int64_t now_ms) {
+    const struct job_status *status = &job->status;
+    struct fields fields = job_fields(arena, status);
+    fields_add(arena, &fields,
+               FIELDS(TEXT_FIELD("key", job_key_text(arena, status->job)),
+                      block_field("reasonBlock", job->block),
+                      BOOL_FIELD("overdue", job_deadline_ms(status) <= now_ms),
+                      time_field(arena, "lastRun", status->last_run.time),
+                      block_field("lastRunBlock", status->last_run.block),
+                      time_field(arena, "nextRun", status->next_run.time),
+                      block_field("nextRunBlock", status->next_run.block)));
+    return fields;
+}
+
+struct fields job_event_fields(struct arena *arena, const struct chain *chain,
+                               const struct job_event *event) {
+    bool is_receipt = event->kind == EVENT_RECEIPT;
+    const char *what = is_receipt ? "outcome" : event->kind == EVENT_CHANGE ? "state" : "event";
+    return fields_keep(arena,
+                       FIELDS(TEXT_FIELD("time", clock_text(arena, event->at_ms)),
+                              FIELD_IF(event->block, INTEGER_FIELD("block", event->block)),
+                              FIELD_IF(*event->job, TEXT_FIELD("job", event->job)),
+                              TEXT_FIELD(what, event->what),
+                              TEXT_FIELD(is_receipt ? "hash" : "reason", event->detail),
+                              FIELD_IF(is_receipt, AMOUNT_FIELD("cost", chain, event->cost))));
+}
+
+struct fields job_counts_fields(struct arena *arena, const int64_t counts[JOB_STATE_COUNT]) {
+    struct fields fields = {0};
+    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
+        fields_add(arena, &fields, FIELDS(INTEGER_FIELD(job_state_name(state), counts[state])));
+    return fields;
+}
+
+const char *job_counts_text(struct arena *arena, const int64_t counts[JOB_STATE_COUNT]) {
+    struct text_list parts = {0};
+    for (int64_t urgency = 0; urgency < JOB_STATE_COUNT; urgency++) {
+        enum job_state state = job_state_by_urgency(urgency);
+        if (!counts[state]) continue;
+        text_list_add(arena, &parts,
+                      arena_printf(arena, "%" PRId64 " %s", counts[state], job_state_name(state)));
+    }
+    return parts.count ? text_join(arena, parts, ", ") : "none";
 }

@@ -116,28 +116,28 @@ static void print_urgent_job(const struct keeper_view *view, const struct job_st
     if (overdue) print_line(view->out, "  OVERDUE", "%s", job_overdue_text(arena, job));
 }
 
-static void print_jobs(const struct keeper_view *view, const struct job_table *jobs, int64_t missed,
-                       const char *last_missed) {
+static bool print_jobs(const struct keeper_view *view, struct error *err) {
+    const struct state *state = view->journal.state;
     struct arena *arena = &view->out->arena;
-    struct job_summary summary = job_table_summary(jobs, view->now_ms);
-    struct fields states = {0};
-    struct text_list counts = {0};
-    for (enum job_state state = 0; state < JOB_STATE_COUNT; state++) {
-        int64_t count = summary.counts[state];
-        fields_add(arena, &states, FIELDS(INTEGER_FIELD(job_state_name(state), count)));
-        if (count)
-            text_list_add(arena, &counts,
-                          arena_printf(arena, "%" PRId64 " %s", count, job_state_name(state)));
-    }
+    struct job_tally tally;
+    struct job_summary summary;
+    struct job_counts counts;
+    const char *last_missed;
+    if (!jobs_tally(state, arena, &tally, err) ||
+        !jobs_urgent(state, arena, &summary, view->now_ms, err) ||
+        !job_rows_counts(state, arena, &counts, err) ||
+        !job_rows_last_missed(state, arena, &last_missed, err))
+        return false;
     struct fields fields = with_wallet(
-        view,
-        FIELDS(OBJECT_FIELD("states", states), INTEGER_FIELD("overdue", summary.overdue),
-               INTEGER_FIELD("missed", missed), TEXT_FIELD("lastMissed", last_missed),
-               WORDS_FIELD("counts", counts.count ? text_join(arena, counts, ", ") : "none")));
+        view, FIELDS(OBJECT_FIELD("states", job_counts_fields(arena, tally.counts)),
+                     INTEGER_FIELD("overdue", summary.overdue),
+                     INTEGER_FIELD("missed", counts.missed), TEXT_FIELD("lastMissed", last_missed),
+                     WORDS_FIELD("counts", job_counts_text(arena, tally.counts))));
     print_result(view->out, "jobs", "  Jobs", "{counts}; {overdue} overdue", fields);
     for (size_t i = 0; i < summary.urgent_count; i++) print_urgent_job(view, summary.urgent[i]);
     if (last_missed)
         print_result(view->out, NULL, "  Missed runs", "{missed}; the last {lastMissed}", fields);
+    return true;
 }
 
 static void print_transaction(const struct keeper_view *view, const char *state,
@@ -153,19 +153,14 @@ static bool print_keeper(struct printer *out, const struct setup *setup, struct 
     struct arena *arena = &out->arena;
     struct keeper_view view = {
         out, &setup->profile->manifest->chain, clock_wall_ms(), {.state = state}};
-    struct job_table jobs = {0};
-    struct job_counts job_counts = {0};
-    const char *last_missed;
     struct settlement *receipts;
     size_t receipt_count;
     bool ok = journal_refresh(&view.journal, err) &&
-              job_rows_load(state, &jobs, &job_counts, err) &&
-              job_rows_last_missed(state, arena, &last_missed, err) &&
               settlements_newest(state, arena, &receipts, &receipt_count, RECEIPTS_SHOWN, err);
     if (ok) {
         print_nonces(&view, setup->rpc, node_problem);
         print_totals(&view);
-        print_jobs(&view, &jobs, job_counts.missed, last_missed);
+        ok = print_jobs(&view, err);
         for (size_t i = receipt_count; i-- > 0;)
             print_transaction(
                 &view, receipts[i].block <= view.journal.summary.final_block ? "final" : "mined",
@@ -175,7 +170,6 @@ static bool print_keeper(struct printer *out, const struct setup *setup, struct 
                               attempt_fields(arena, &view.journal.open[i]));
     }
     journal_close(&view.journal);
-    arena_free(&jobs.arena);
     return ok;
 }
 

@@ -200,13 +200,14 @@ bool keeper_service_run(struct setup *setup, const struct keeper_service_options
     return service_run(&self.service, err);
 }
 
-static bool open_wallet(struct keeper_options *options, struct settings *settings,
+static bool open_wallet(struct keeper_options *options, struct settings *settings, bool never_signs,
                         struct error *err) {
     bool dry_run;
     const char *named;
     if (!settings_bool(settings, &dry_run, "DRY_RUN", err) ||
         !settings_text(settings, &named, "KEEPER_ADDRESS", err))
         return false;
+    dry_run |= never_signs;
     if (!address_parse(&options->wallet, named ? named : STAND_IN_WALLET, err))
         return failure_in(err, "%s", "KEEPER_ADDRESS");
     bool opened = (dry_run && named) || signer_open(&options->signer, settings, err);
@@ -235,7 +236,8 @@ bool keeper_service_read(struct keeper_service_options *out, struct setup *setup
         !finality_read(&keeper->finality, settings, err) ||
         !settings_integer(settings, &receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1, DAY_SECONDS, err) ||
         !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
-        !timing_options_read(&out->timing, settings, err) || !open_wallet(keeper, settings, err))
+        !timing_options_read(&out->timing, settings, err) ||
+        !open_wallet(keeper, settings, out->never_signs, err))
         return false;
     keeper->profile = setup->profile;
     keeper->rpc = setup->rpc;

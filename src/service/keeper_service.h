@@ -11,11 +11,12 @@ struct keeper_service_options {
     struct keeper_options keeper; /* Each lead fills in the state. */
     struct timing_options timing;
     int64_t receipt_timeout_ms;
+    bool never_signs; /* Whatever DRY_RUN says. */
     void (*on_pass)(void *context, const struct keeper_report *report);
     void *context;
 };
 
-/* Reads all but the last two from the settings, and opens the node and the signer. The caller
+/* Reads all but the last three from the settings, and opens the node and the signer. The caller
  * closes the signer, if there is one, whatever the result. */
 MUST_USE bool keeper_service_read(struct keeper_service_options *out, struct setup *setup,
                                   bool once, struct error *err);

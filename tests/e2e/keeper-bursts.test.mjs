@@ -24,7 +24,7 @@ test("a burst goes out in one request, up to per_block, and is simulated in two 
   const world = await startCrowd(t, { jobs: 250 });
   const { proxy } = world;
   const dry = await world.app.succeed("keeper once", { DRY_RUN: "true" });
-  assert.match(dry.stdout, /would send work\[0\] and 99 more/);
+  assert.match(dry.stdout, /would send work 0 and 99 more/);
 
   const keeper = await startKeeper(world);
   proxy.requests.length = proxy.calls.length = 0;

@@ -1,0 +1,89 @@
+#include "service/hindsight.h"
+
+#include <inttypes.h>
+
+#include "base/backoff.h"
+#include "keeper/schedule.h"
+
+enum { TRIES_MAX = 4, RETRY_MS_MIN = 250, RETRY_MS_MAX = 2000 };
+
+bool hindsight_block(struct setup *setup, struct header *out, int64_t number, struct error *err) {
+    int64_t deployed = setup->profile->manifest->deploy_block;
+    if (!header_fetch(setup->rpc, out, "latest", err)) return false;
+    if (number > out->number)
+        return failure(err, ERROR_USAGE,
+                       "block %" PRId64 " does not exist yet; the newest is %" PRId64, number,
+                       out->number);
+    if (number < deployed)
+        return failure(err, ERROR_USAGE,
+                       "block %" PRId64 " is before the manifest's deployBlock, %" PRId64, number,
+                       deployed);
+    return number == out->number || header_fetch_at(setup->rpc, out, number, err);
+}
+
+bool hindsight_open(struct hindsight *out, struct setup *setup,
+                    const struct keeper_options *options, const struct header *block,
+                    struct error *err) {
+    INVARIANT(!options->signer);
+    *out = (struct hindsight){0};
+    struct store_place memory = setup->place;
+    memory.folder = ":memory:";
+    memory.database_url = NULL;
+    struct state_key key = {SERVICE_KEEPER, false, address_text(setup->arena, &options->wallet)};
+    if ((!setup->store && !store_open(&setup->store, &setup->place, STORE_EXISTING, err)) ||
+        !store_open(&out->store, &memory, STORE_CREATE, err) ||
+        !state_lead(&out->state, out->store, &key, err) ||
+        (setup->store && !schedule_copy_runs(out->store, setup->store, block, err)))
+        return false;
+    struct keeper_options own = *options;
+    own.state = &out->state;
+    own.rpc = out->rpc = rpc_clone(options->rpc);
+    out->keeper = keeper_create(&own);
+    out->slot_s = setup->profile->manifest->chain.slot_ms / MS_PER_SECOND;
+    out->aim.skipped = ARENA_NEW(setup->arena, bool, setup->profile->action_count);
+    keeper_take_aim(out->keeper, &out->aim);
+    return true;
+}
+
+static bool is_answered(const struct keeper_report *report, struct error *err) {
+    *err = report->problem;
+    for (size_t i = 0; i < report->job_verdict_count && !err->kind; i++) {
+        const struct verdict *verdict = &report->job_verdicts[i];
+        if (verdict->is_unanswered && report->is_worth_repeating)
+            error_set(err, ERROR_FAULT, "%s: %s", verdict->job, verdict->reason);
+    }
+    return !err->kind;
+}
+
+const struct keeper_report *hindsight_pass(struct hindsight *hindsight, const struct header *block,
+                                           struct error *err) {
+    struct clock *clock = rpc_clock(hindsight->rpc);
+    struct backoff retry = {.min_ms = RETRY_MS_MIN, .max_ms = RETRY_MS_MAX};
+    hindsight->aim.next = (struct next_block){.number = block->number + 1,
+                                              .timestamp = block->timestamp + hindsight->slot_s};
+    for (int tries = 1;; tries++) {
+        const struct keeper_report *report =
+            keeper_pass(hindsight->keeper, block, block->timestamp * MS_PER_SECOND, true);
+        bool ok = is_answered(report, err);
+        if ((!ok || report->failing_jobs) && reader_met_pruned_state(report->round.reader)) {
+            error_set(err, ERROR_USAGE,
+                      "%s no longer keeps the state of block %" PRId64
+                      "; ask for a newer block, or set RPC_URL to an archive node",
+                      rpc_endpoint_name(hindsight->rpc), block->number);
+            return NULL;
+        }
+        if (ok) return report;
+        if (err->kind != ERROR_FAULT || tries == TRIES_MAX ||
+            !clock->sleep_ms(clock, backoff_next_ms(&retry))) {
+            (void)failure_in(err, "at block %" PRId64, block->number);
+            return NULL;
+        }
+    }
+}
+
+void hindsight_close(struct hindsight *hindsight) {
+    if (hindsight->keeper) keeper_destroy(hindsight->keeper);
+    if (hindsight->rpc) rpc_destroy(hindsight->rpc);
+    if (hindsight->state.lead) state_resign(&hindsight->state);
+    if (hindsight->store) store_close(hindsight->store);
+}

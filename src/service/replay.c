@@ -1,0 +1,113 @@
+#include "service/replay.h"
+
+#include <pthread.h>
+
+enum { WORKERS_MAX = 8, HEADERS_AT_ONCE = 96 };
+
+struct worker {
+    struct hindsight hindsight;
+    const struct header *block;
+    const struct keeper_report *report; /* NULL if its pass failed, with `err`. */
+    struct error err;
+    pthread_t thread;
+};
+
+struct replay {
+    const struct replay_options *options;
+    struct spells spells;
+    struct worker workers[WORKERS_MAX];
+    size_t worker_count;
+    size_t width; /* How many blocks to look at together. It shrinks when that was in vain. */
+};
+
+static void *work(void *context) {
+    struct worker *worker = context;
+    worker->report = hindsight_pass(&worker->hindsight, worker->block, &worker->err);
+    return NULL;
+}
+
+static bool suppose_runs(struct replay *replay, bool *any, const struct next_block *block,
+                         struct error *err) {
+    struct moment run = {block->number, block->timestamp};
+    for (size_t i = 0; i < replay->spells.news_count; i++) {
+        const struct verdict *verdict = replay->spells.news[i].verdict;
+        if (!verdict || !spell_ends_by_call(verdict)) continue;
+        *any = true;
+        for (size_t j = 0; j < replay->worker_count; j++)
+            if (!keeper_suppose_run(replay->workers[j].hindsight.keeper, verdict->job_id, run, err))
+                return false;
+    }
+    return true;
+}
+
+/* Looks at some of the first blocks, and adds how many are done with. */
+static bool advance(struct replay *replay, size_t *done, const struct header *blocks, size_t count,
+                    struct error *err) {
+    struct worker *workers = replay->workers;
+    if (count > replay->width) count = replay->width;
+    for (size_t i = 0; i < count; i++) workers[i].block = &blocks[i];
+    for (size_t i = 1; i < count; i++) {
+        int problem = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
+        INVARIANT(!problem);
+    }
+    work(&workers[0]);
+    for (size_t i = 1; i < count; i++) pthread_join(workers[i].thread, NULL);
+
+    bool has_run = false;
+    size_t taken = 0;
+    for (; taken < count && !has_run; taken++) {
+        const struct keeper_report *report = workers[taken].report;
+        if (!report) *err = workers[taken].err;
+        if (!report) return false;
+        spells_advance(&replay->spells, report->job_verdicts, report->job_verdict_count,
+                       blocks[taken].number);
+        replay->options->on_block(replay->options->context, &blocks[taken], &replay->spells);
+        if (!suppose_runs(replay, &has_run, &workers[taken].hindsight.aim.next, err)) return false;
+    }
+    *done += taken;
+    replay->width = has_run ? taken : 2 * replay->width;
+    if (replay->width > replay->worker_count) replay->width = replay->worker_count;
+    return true;
+}
+
+/* One request's worth of headers from `*next` on, which it moves past them. */
+static bool fetch_headers(const struct replay_options *options, struct header *out, size_t *count,
+                          int64_t *next, struct error *err) {
+    struct arena arena = {0};
+    struct rpc_call *calls[HEADERS_AT_ONCE];
+    size_t asked = 0;
+    for (; asked < HEADERS_AT_ONCE && *next <= options->last; *next += options->step) {
+        struct rpc_call call = header_call(&arena, *next);
+        calls[asked++] = arena_copy(&arena, &call, sizeof call);
+    }
+    bool ok = rpc_batch(options->keeper.rpc, &arena, calls, asked, err);
+    *count = 0;
+    for (size_t i = 0; ok && i < asked; i++)
+        ok = header_is_null_round(calls[i]) || read_header(&out[(*count)++], calls[i], err);
+    arena_free(&arena);
+    return ok;
+}
+
+bool replay_run(struct setup *setup, struct spell_totals *totals,
+                const struct replay_options *options, struct error *err) {
+    struct header first, last, blocks[HEADERS_AT_ONCE];
+    if (!hindsight_block(setup, &first, options->first, err) ||
+        !hindsight_block(setup, &last, options->last, err))
+        return false;
+    struct replay replay = {options, .spells = {setup->profile, .totals = totals}, .width = 1};
+    struct keeper_options keeper = options->keeper;
+    keeper.prices_all = true;
+    bool ok = true;
+    while (ok && replay.worker_count < WORKERS_MAX)
+        ok = hindsight_open(&replay.workers[replay.worker_count++].hindsight, setup, &keeper,
+                            &first, err);
+    for (int64_t next = options->first; ok && next <= options->last;) {
+        size_t count;
+        ok = fetch_headers(options, blocks, &count, &next, err);
+        for (size_t done = 0; ok && done < count;)
+            ok = advance(&replay, &done, blocks + done, count - done, err);
+    }
+    for (size_t i = 0; i < replay.worker_count; i++) hindsight_close(&replay.workers[i].hindsight);
+    spells_close(&replay.spells);
+    return ok;
+}
