@@ -44,3 +44,8 @@ bool file_read_text(struct arena *arena, char **out, const char *path, size_t by
     *out = strncmp(text, BYTE_ORDER_MARK, mark_size) == 0 ? text + mark_size : text;
     return true;
 }
+
+bool file_is_stream(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}

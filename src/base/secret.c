@@ -10,15 +10,19 @@ enum { SECRET_BYTES_MIN = 8, WORD_LETTERS_MAX = 15 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct arena arena;
 static struct text_list secrets;
+static struct arena scratch; /* For one registration. */
 static struct arena session_arena;
 static const char *session;
 
 static void add_exactly(const char *secret, size_t size) {
-    if (size >= SECRET_BYTES_MIN) text_list_add(&arena, &secrets, arena_copy(&arena, secret, size));
+    if (size < SECRET_BYTES_MIN) return;
+    for (size_t i = 0; i < secrets.count; i++) /* Each reload registers them again. */
+        if (strlen(secrets.items[i]) == size && memcmp(secrets.items[i], secret, size) == 0) return;
+    text_list_add(&arena, &secrets, arena_copy(&arena, secret, size));
 }
 
 static char *percent_decoded(const char *text, size_t size) {
-    struct buffer out = {.arena = &arena};
+    struct buffer out = {.arena = &scratch};
     for (size_t i = 0; i < size; i++) {
         uint8_t byte = 0;
         bool is_escape =
@@ -39,9 +43,9 @@ static void add(const char *secret, size_t size) {
 
 /* "user:password" travels in base64, in the Authorization header. */
 static void add_basic_credentials(const char *credentials, size_t size) {
-    const char *plain = arena_printf(&arena, "%s%s", percent_decoded(credentials, size),
+    const char *plain = arena_printf(&scratch, "%s%s", percent_decoded(credentials, size),
                                      memchr(credentials, ':', size) ? "" : ":");
-    const char *encoded = base64_text(&arena, bytes_of_text(plain));
+    const char *encoded = base64_text(&scratch, bytes_of_text(plain));
     add_exactly(encoded, strcspn(encoded, "="));
 }
 
@@ -79,6 +83,7 @@ void secret_register(const char *secret) {
         add_url(scheme_end + strlen("://"));
     else
         add(secret, strlen(secret));
+    arena_free(&scratch);
     pthread_mutex_unlock(&mutex);
 }
 
@@ -86,6 +91,7 @@ void secret_register_user(const char *url) {
     pthread_mutex_lock(&mutex);
     const char *scheme_end = strstr(url, "://");
     if (scheme_end) add_user(scheme_end + strlen("://"));
+    arena_free(&scratch);
     pthread_mutex_unlock(&mutex);
 }
 

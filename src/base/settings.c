@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
 #include "base/dotenv.h"
 #include "base/file.h"
 #include "base/secret.h"
@@ -17,8 +18,11 @@ static const char DEFAULT_PATH[] = ".env";
 struct settings {
     struct arena *arena;
     struct map environment; /* Its values are the process's own, so wiping one leaves no copy. */
-    const char *path;       /* Of the first file, or NULL. */
+    struct text_list paths;
     struct dotenv file;
+    struct map values; /* All that has been read, but for keys. */
+    struct map piped;  /* The secrets that came through pipes, by path. */
+    bool is_reread;
     char **key_copies;
     size_t key_copy_count;
 };
@@ -29,13 +33,19 @@ static void wipe(char *text) {
 
 struct settings *settings_create(struct arena *arena) {
     struct settings *settings = ARENA_NEW(arena, struct settings, 1);
-    *settings = (struct settings){.arena = arena, .environment.arena = arena};
+    *settings = (struct settings){arena, .environment.arena = arena, .values.arena = arena,
+                                  .piped.arena = arena};
     for (char **entry = environ; entry && *entry; entry++) {
         size_t size = strcspn(*entry, "=");
         void **value = map_slot(&settings->environment, arena_copy(arena, *entry, size));
         if (!*value && (*entry)[size]) *value = *entry + size + 1;
     }
     return settings;
+}
+
+static void add_entry(struct settings *settings, struct dotenv_entry entry) {
+    *ARENA_PUSH(settings->arena, settings->file.entries, settings->file.count) = entry;
+    settings->values = (struct map){.arena = settings->arena};
 }
 
 bool settings_add_file(struct settings *settings, const char *path, struct error *err) {
@@ -45,11 +55,10 @@ bool settings_add_file(struct settings *settings, const char *path, struct error
     bool parsed = dotenv_parse(settings->arena, &added, text, &settings->environment, err);
     wipe(text);
     if (!parsed) return failure(err, ERROR_USAGE, "%s:%s", path, err->message);
-    if (!settings->path) settings->path = path;
+    text_list_add(settings->arena, &settings->paths, path);
     for (size_t i = 0; i < added.count; i++) {
         added.entries[i].path = path;
-        *ARENA_PUSH(settings->arena, settings->file.entries, settings->file.count) =
-            added.entries[i];
+        add_entry(settings, added.entries[i]);
     }
     return true;
 }
@@ -61,7 +70,53 @@ bool settings_add_files(struct settings *settings, struct text_list paths, struc
            settings_add_file(settings, DEFAULT_PATH, err);
 }
 
+static void keep_entries(struct settings *settings, const struct settings *old, const char *path) {
+    text_list_add(settings->arena, &settings->paths, path);
+    for (size_t i = 0; i < old->file.count; i++) {
+        struct dotenv_entry entry = old->file.entries[i];
+        if (entry.path != path) continue;
+        entry.name = arena_strdup(settings->arena, entry.name);
+        if (entry.value) entry.value = arena_strdup(settings->arena, entry.value);
+        if (entry.problem) entry.problem = arena_strdup(settings->arena, entry.problem);
+        add_entry(settings, entry);
+    }
+}
+
+bool settings_reread(struct arena *arena, struct settings **out, const struct settings *old,
+                     struct error *err) {
+    struct settings *settings = *out = ARENA_NEW(arena, struct settings, 1);
+    *settings = (struct settings){arena, old->environment, .values.arena = arena,
+                                  .piped = old->piped, .is_reread = true};
+    for (size_t i = 0; i < old->paths.count; i++) {
+        const char *path = old->paths.items[i];
+        if (file_is_stream(path))
+            keep_entries(settings, old, path);
+        else if (!settings_add_file(settings, path, err))
+            return false;
+    }
+    return old->paths.count || settings_add_files(settings, old->paths, err);
+}
+
+struct text_list settings_paths(const struct settings *settings) {
+    return settings->paths;
+}
+
+char *settings_plain_text(struct arena *arena, const struct settings *settings, const char *path,
+                          struct text_list params) {
+    struct buffer text = {.arena = arena};
+    for (size_t i = 0, found; i < settings->file.count; i++) {
+        const struct dotenv_entry *entry = &settings->file.entries[i];
+        const struct setting *setting = setting_find(entry->name);
+        if (entry->path == path && entry->value &&
+            (setting ? setting->kind == SETTING_PLAIN
+                     : text_list_find(&found, params, entry->name)))
+            buffer_printf(&text, "%s=%s\n", entry->name, entry->value);
+    }
+    return buffer_text(&text);
+}
+
 void settings_override(struct settings *settings, const char *name, const char *value) {
+    settings->values = (struct map){.arena = settings->arena};
     *map_slot(&settings->environment, name) = arena_strdup(settings->arena, value);
     *map_slot(&settings->environment, arena_printf(settings->arena, "%s_FILE", name)) = NULL;
 }
@@ -144,6 +199,18 @@ static bool find_value(const struct settings *settings, const char **out, const 
     return true;
 }
 
+/* NULL if it cannot be read. */
+static char *read_secret_file(struct settings *settings, const char *path) {
+    bool is_piped = file_is_stream(path);
+    char *text = map_get(&settings->piped, path);
+    if (text || (is_piped && settings->is_reread)) return text;
+    if (!file_read_text(settings->arena, &text, path, SECRET_FILE_BYTES_MAX, &(struct error){0}))
+        return NULL;
+    for (size_t size = strlen(text); size && strchr("\r\n", text[size - 1]);) text[--size] = '\0';
+    if (is_piped) *map_slot(&settings->piped, path) = text;
+    return text;
+}
+
 static bool read_secret(struct settings *settings, const char **out, const struct setting *setting,
                         struct error *err) {
     const char *name = setting->name, *path;
@@ -154,13 +221,12 @@ static bool read_secret(struct settings *settings, const char **out, const struc
         return false;
     if (!path) return true;
     if (*out) return failure(err, ERROR_USAGE, "set %s or %s, not both", name, file_name);
-    char *text;
-    if (!file_read_text(settings->arena, &text, path, SECRET_FILE_BYTES_MAX, err)) {
+    char *text = read_secret_file(settings, path);
+    if (!text) {
         /* The "path" may be the secret itself, set under the wrong name. */
         return failure(err, ERROR_USAGE, "%s does not name a readable UTF-8 file of up to 16 KiB",
                        file_name);
     }
-    for (size_t size = strlen(text); size && strchr("\r\n", text[size - 1]);) text[--size] = '\0';
     if (setting->kind == SETTING_KEY)
         *ARENA_PUSH(settings->arena, settings->key_copies, settings->key_copy_count) = text;
     *out = *text ? text : NULL;
@@ -169,6 +235,11 @@ static bool read_secret(struct settings *settings, const char **out, const struc
 
 bool settings_text(struct settings *settings, const char **out, const char *name,
                    struct error *err) {
+    const char **known = map_get(&settings->values, name);
+    if (known) {
+        *out = *known;
+        return true;
+    }
     const struct setting *setting = setting_find(name);
     enum setting_kind kind = setting ? setting->kind : SETTING_PLAIN;
     if (kind == SETTING_PLAIN ? !find_value(settings, out, name, !variable(settings, name), err)
@@ -181,6 +252,8 @@ bool settings_text(struct settings *settings, const char **out, const char *name
         struct text_list parts = text_split(settings->arena, *out);
         for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
     }
+    *map_slot(&settings->values, arena_strdup(settings->arena, name)) =
+        arena_copy(settings->arena, out, sizeof *out);
     return true;
 }
 
@@ -190,7 +263,7 @@ bool settings_require(struct settings *settings, const char **out, const char *n
     if (*out) return true;
     if (!settings_check_names(settings, (struct text_list){0}, err)) return false;
     return failure(err, ERROR_USAGE, "%s is not set; set it in the environment or in %s", name,
-                   settings->path ? settings->path : DEFAULT_PATH);
+                   settings->paths.count ? settings->paths.items[0] : DEFAULT_PATH);
 }
 
 bool settings_list(struct settings *settings, struct text_list *out, const char *name,

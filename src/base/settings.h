@@ -16,6 +16,14 @@ MUST_USE bool settings_add_file(struct settings *settings, const char *path, str
 /* The same for each path. Without any, it reads ./.env if there is one. */
 MUST_USE bool settings_add_files(struct settings *settings, struct text_list paths,
                                  struct error *err);
+/* A new snapshot of the same environment and files. What came through a pipe stays as it was. The
+ * first snapshot must outlive all later ones. */
+MUST_USE bool settings_reread(struct arena *arena, struct settings **out,
+                              const struct settings *old, struct error *err);
+struct text_list settings_paths(const struct settings *settings);
+/* What one of those files says of `params` and of the built-in settings that are no secrets. */
+char *settings_plain_text(struct arena *arena, const struct settings *settings, const char *path,
+                          struct text_list params);
 /* Puts the value in place of whatever the environment and the files say. */
 void settings_override(struct settings *settings, const char *name, const char *value);
 /* Refuses a name in the file that is a near miss of a built-in setting or of one of `params`. */

@@ -23,6 +23,24 @@ void stop_catch_signals(struct stop *stop) {
     sigaction(SIGINT, &action, NULL);
 }
 
+static sigset_t hangup_set(void) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGHUP);
+    return set;
+}
+
+void stop_hold_hangups(struct stop *stop) {
+    sigset_t set = hangup_set();
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+    stop->holds_hangups = true;
+}
+
+bool stop_take_hangup(const struct stop *stop) {
+    sigset_t set = hangup_set();
+    return stop && stop->holds_hangups && sigtimedwait(&set, NULL, &(struct timespec){0}) == SIGHUP;
+}
+
 void stop_request(struct stop *stop) {
     stop->requested = true;
     eventfd_write(stop->event, 1);

@@ -8,11 +8,17 @@
 struct stop {
     atomic_bool requested;
     int event;
+    bool holds_hangups;
 };
 
 void stop_open(struct stop *stop);
 /* From now on, SIGTERM and SIGINT request this stop; a second signal ends the process. */
 void stop_catch_signals(struct stop *stop);
+/* From now on, SIGHUP interrupts nothing and waits to be taken. Call it before any thread starts.
+ */
+void stop_hold_hangups(struct stop *stop);
+/* Whether one has come since the last call. */
+bool stop_take_hangup(const struct stop *stop);
 
 void stop_request(struct stop *stop);
 bool stop_requested(const struct stop *stop);

@@ -15,6 +15,7 @@ struct keeper_command {
     struct keeper_service_options options;
     struct hash shown_identity;
     enum job_state *shown_states; /* One for each action. */
+    int64_t shown_reloads;
 };
 
 static void print_identity_if_new(struct keeper_command *command,
@@ -106,6 +107,14 @@ static void print_sent(struct printer *out, const struct sent *sent) {
     print_result(out, "attempt", "Not taken", ATTEMPT_WORDING "; the node says: {refusal}", fields);
 }
 
+static void forget_if_reloaded(struct keeper_command *command) {
+    const struct setup *setup = command->setup;
+    if (command->shown_states && command->shown_reloads == setup->reloads) return;
+    command->shown_reloads = setup->reloads;
+    command->shown_identity = (struct hash){0};
+    command->shown_states = ARENA_NEW(setup->arena, enum job_state, setup->profile->action_count);
+}
+
 static void print_pass(void *context, const struct keeper_report *report) {
     struct keeper_command *command = context;
     struct printer *out = command->out;
@@ -117,6 +126,7 @@ static void print_pass(void *context, const struct keeper_report *report) {
     /* `once` decides once; its later passes only wait for the receipt. */
     bool shows_decision = !once || (report->has_chosen && report->verdicts);
 
+    forget_if_reloaded(command);
     if (report->identity && report->status != KEEPER_FAILED) print_identity_if_new(command, report);
     for (size_t i = 0; i < round->reorged_count; i++)
         print_result(out, "reorg", "Reorged", SETTLEMENT_WORDING,
@@ -180,7 +190,6 @@ bool command_keeper(const struct invocation *invocation, struct error *err) {
         .out = invocation->out,
         .setup = setup,
         .options = {.on_pass = print_pass, .context = &command},
-        .shown_states = ARENA_NEW(setup->arena, enum job_state, setup->profile->action_count),
     };
     const char *block = invocation->options[OPTION_BLOCK];
     if (block) return look_back(&command, setup, block, err);

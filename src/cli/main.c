@@ -58,7 +58,7 @@ static const struct command {
     {"keeper once", "", TAKES(OPTION_BLOCK), LOADS_PROFILE | OPENS_KEY, command_keeper,
      "Resume an open transaction, or act once and await the receipt"},
     {"keeper run", "", 0, LOADS_PROFILE | OPENS_KEY | IS_SERVICE, command_keeper,
-     "The same on every new block, until SIGTERM or SIGINT"},
+     "The same on every new block, until SIGTERM or SIGINT; SIGHUP reloads"},
     {"keeper replay", "A..B", TAKES(OPTION_STEP), LOADS_PROFILE | OPENS_KEY, command_replay,
      "Show what would have been due in those blocks, and at what cost"},
     {"relay once", "", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_relay,
@@ -210,11 +210,12 @@ static bool run(struct command_line *line, struct clock *clock, struct error *er
     }
     const struct command *command;
     size_t log_format;
-    if (!find_command(line, &command, err) ||
-        !settings_add_files(invocation->settings, invocation->repeats[OPTION_ENV_FILE], err) ||
+    if (!find_command(line, &command, err)) return false;
+    bool is_service = command->traits & IS_SERVICE;
+    if (is_service) stop_hold_hangups(clock->stop);
+    if (!settings_add_files(invocation->settings, invocation->repeats[OPTION_ENV_FILE], err) ||
         !settings_choice(invocation->settings, &log_format, "LOG_FORMAT", "text, json", err))
         return false;
-    bool is_service = command->traits & IS_SERVICE;
     invocation->is_service = is_service;
     log_set_style(log_format ? LOG_JSON : is_service ? LOG_STAMPED : LOG_PLAIN);
     invocation->out->form = invocation->options[OPTION_JSON] ? FORM_JSON

@@ -1,6 +1,7 @@
 /* `status`: what the store holds, for each service that has run on it. */
 #include "cli/command.h"
 #include "deployment/halt.h"
+#include "deployment/reload.h"
 
 enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
 
@@ -34,6 +35,17 @@ static void print_service(struct printer *out, const struct state_summary *summa
                texts_field(&out->arena, "standbys", summary->standbys)));
     for (size_t i = 0; i < summary->standbys.count; i++)
         print_line(out, "  Standby", "%s", summary->standbys.items[i]);
+}
+
+static void print_changed_files(struct printer *out, const struct setup *setup,
+                                const struct state_summary *summary) {
+    struct text_list files = reload_changed_files(&out->arena, setup, summary->fingerprints);
+    if (!summary->running || !files.count) return;
+    print_result(out, "files_differ", "  Files",
+                 "differ from what runs: {list}; reload with SIGHUP",
+                 FIELDS(TEXT_FIELD("service", service_name(summary->state.key.service)),
+                        texts_field(&out->arena, "files", files),
+                        WORDS_FIELD("list", text_join(&out->arena, files, ", "))));
 }
 
 static void print_halt(struct printer *out, const struct state *state, const struct halt *halt) {
@@ -84,6 +96,7 @@ bool command_status(const struct invocation *invocation, struct error *err) {
         struct halt *halt;
         if (!halt_current(state, setup->arena, &halt, err)) return false;
         print_service(out, &states[i]);
+        print_changed_files(out, setup, &states[i]);
         if (halt) print_halt(out, state, halt);
         if (!status_print_work(out, setup, state, &node_problem, err)) return false;
     }

@@ -34,4 +34,7 @@ bool setup_store(struct setup *setup, enum store_opening opening, struct error *
 void setup_close(struct setup *setup) {
     if (setup->store) store_close(setup->store);
     if (setup->rpc) rpc_destroy(setup->rpc);
+    if (!setup->reloads) return;
+    struct arena arena = *setup->arena; /* It lives in its own memory. */
+    arena_free(&arena);
 }

@@ -16,6 +16,7 @@ struct setup {
     struct store_place place;
     struct rpc *rpc;     /* After setup_node. */
     struct store *store; /* After setup_store. */
+    int64_t reloads;     /* If not 0, the arena is the setup's own; see deployment/reload.h. */
 };
 
 /* Loads the profile and finds where its state lives. Call setup_close whatever the result. */

@@ -23,6 +23,7 @@ static const struct problem KINDS[] = {
     [PROBLEM_POST_OVERDUE] = {"post_overdue", .command = "keepwatch status"},
     [WARNING_PAUSED] = {"paused", .command = "keepwatch status", true},
     [WARNING_FAULT] = {"fault", .command = "keepwatch status", true},
+    [WARNING_RELOAD_REFUSED] = {"reload_refused", .command = "keepwatch status", true},
     [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true},
     [WARNING_DESTINATION_FAILING] = {"destination_failing", .command = "keepwatch status", true},
 };
@@ -89,6 +90,7 @@ void health_examine(struct health *health, const struct service_facts *facts) {
     for (size_t i = 0; i < health->problem_count; i++)
         is_listed |= strcmp(health->problems[i].cause, facts->fault_note) == 0;
     if (!is_listed) add_note(health, WARNING_FAULT, facts->fault_note);
+    add_note(health, WARNING_RELOAD_REFUSED, facts->reload_note);
 
     struct metrics *metrics = &health->metrics;
     metrics_add(metrics, METRIC_HEALTHY, NULL, health_causes(health, false).count == 0);

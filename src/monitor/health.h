@@ -40,6 +40,7 @@ struct service_facts {
     char drift_note[NOTE_BYTES_MAX];
     char pause_note[NOTE_BYTES_MAX];
     char fault_note[NOTE_BYTES_MAX];
+    char reload_note[NOTE_BYTES_MAX];
 };
 
 /* NULL empties it. */
@@ -61,6 +62,7 @@ enum problem_kind {
     PROBLEM_POST_OVERDUE,
     WARNING_PAUSED,
     WARNING_FAULT,
+    WARNING_RELOAD_REFUSED,
     WARNING_LOW_GAS,
     WARNING_DESTINATION_FAILING,
 };

@@ -128,11 +128,22 @@ static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct er
     return true;
 }
 
-void keeper_monitor_init(struct monitor *monitor, const struct setup *setup) {
-    static const struct monitor_kind KIND = {examine, add_to_page};
+static size_t facts_size(const struct profile *profile) {
     const struct keeper_facts *facts;
-    monitor_init(monitor, &KIND, setup,
-                 sizeof *facts + setup->profile->action_count * sizeof facts->actions[0]);
+    return sizeof *facts + profile->action_count * sizeof facts->actions[0];
+}
+
+static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
+    draft->own_size = facts_size(fresh->profile);
+    struct keeper_facts *facts = arena_zeroed(fresh->arena, 1, draft->own_size);
+    memcpy(facts, draft->own, offsetof(struct keeper_facts, actions));
+    facts->chain = &fresh->profile->manifest->chain;
+    draft->own = facts;
+}
+
+void keeper_monitor_init(struct monitor *monitor, const struct setup *setup) {
+    static const struct monitor_kind KIND = {examine, add_to_page, carry_over};
+    monitor_init(monitor, &KIND, setup, facts_size(setup->profile));
 }
 
 static void note_service(struct service_facts *service, struct keeper_facts *facts,

@@ -42,10 +42,12 @@ void monitor_publish(struct monitor *monitor) {
 static void change_role(struct monitor_facts *draft, enum role role, int64_t now_ms) {
     if (draft->service.role == role) return;
     draft->latest = NULL;
+    struct service_facts old = draft->service;
     draft->service = (struct service_facts){.role = role,
                                             .role_since_ms = now_ms,
-                                            .block_age_max_ms = draft->service.block_age_max_ms,
-                                            .faults = draft->service.faults};
+                                            .block_age_max_ms = old.block_age_max_ms,
+                                            .faults = old.faults};
+    note_set(draft->service.reload_note, old.reload_note);
 }
 
 void monitor_lead(struct monitor *monitor, const struct state *state) {
@@ -65,6 +67,23 @@ void monitor_fault(struct monitor *monitor, const struct error *fault) {
     /* It started with these settings, so it is the chain that has changed. */
     if (kind == ERROR_USAGE) note_set(service->drift_note, fault->message);
     service->faults += kind == ERROR_FAULT;
+    monitor_publish(monitor);
+}
+
+void monitor_hold_setup(struct monitor *monitor) {
+    pthread_mutex_lock(&monitor->setup_mutex);
+}
+
+void monitor_release_setup(struct monitor *monitor) {
+    pthread_mutex_unlock(&monitor->setup_mutex);
+}
+
+void monitor_adopt(struct monitor *monitor, const struct setup *fresh,
+                   const struct monitor_options *options) {
+    monitor->kind->carry_over(&monitor->draft, fresh);
+    monitor->options = *options;
+    monitor->draft.service.block_age_max_ms = options->block_age_max_ms;
+    note_set(monitor->draft.service.reload_note, NULL);
     monitor_publish(monitor);
 }
 
@@ -163,6 +182,7 @@ static bool serve(void *context, struct reply *out, const char *path) {
 
     struct monitor *monitor = context;
     struct arena *arena = out->body.arena;
+    monitor_hold_setup(monitor);
     struct snapshot snapshot = {
         .options = &monitor->options,
         .health = {.arena = arena, .now_ms = monitor_now_ms(monitor), .metrics.arena = arena},
@@ -192,6 +212,7 @@ static bool serve(void *context, struct reply *out, const char *path) {
         buffer_puts(&out->body, page_json(monitor, &snapshot));
     }
     setup_close(&snapshot.setup);
+    monitor_release_setup(monitor);
     return true;
 }
 
@@ -212,6 +233,7 @@ void monitor_init(struct monitor *monitor, const struct monitor_kind *kind,
                   const struct setup *setup, size_t own_size) {
     *monitor = (struct monitor){
         kind, setup, .server = {.handler = serve, .context = monitor},
+        .setup_mutex = PTHREAD_MUTEX_INITIALIZER,
         .draft = {.own = arena_zeroed(setup->arena, 1, own_size), .own_size = own_size}};
 }
 

@@ -32,12 +32,14 @@ struct snapshot {
     struct state state;
 };
 
-/* Both are called only while the service leads. */
+/* The first two are called only while the service leads. */
 struct monitor_kind {
     /* Adds the service's own metrics and problems. */
     bool (*examine)(struct snapshot *snapshot, struct error *err);
     /* Adds what the page plots and lists. The store is open. */
     bool (*add_to_page)(struct snapshot *snapshot, struct fields *out, struct error *err);
+    /* Moves the service's own facts into a reloaded setup, with no pointer into the old one. */
+    void (*carry_over)(struct monitor_facts *facts, const struct setup *fresh);
 };
 
 struct monitor {
@@ -50,7 +52,8 @@ struct monitor {
     struct monitor_options options;
     struct state_key key;
     int64_t started_ms;
-    pthread_mutex_t mutex; /* Guards the rest. */
+    pthread_mutex_t setup_mutex; /* Taken before the other. */
+    pthread_mutex_t mutex;       /* Guards the rest. */
     struct arena copies;
     struct monitor_facts published;
 };
@@ -69,5 +72,12 @@ void monitor_publish(struct monitor *monitor);
 /* These two publish. `state` is NULL before it resigns, and `fault` when all is well. */
 void monitor_lead(struct monitor *monitor, const struct state *state);
 void monitor_fault(struct monitor *monitor, const struct error *fault);
+
+/* Any thread but the service's holds the setup while it uses that, the options or the facts. A
+ * reload holds it while it calls monitor_adopt and replaces the setup. */
+void monitor_hold_setup(struct monitor *monitor);
+void monitor_release_setup(struct monitor *monitor);
+void monitor_adopt(struct monitor *monitor, const struct setup *fresh,
+                   const struct monitor_options *options);
 
 MUST_USE bool snapshot_open_store(struct snapshot *snapshot, struct error *err);

@@ -89,8 +89,12 @@ static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct er
     return true;
 }
 
+static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
+    draft->own = arena_copy(fresh->arena, draft->own, draft->own_size);
+}
+
 void relay_monitor_init(struct monitor *monitor, const struct setup *setup) {
-    static const struct monitor_kind KIND = {examine, add_to_page};
+    static const struct monitor_kind KIND = {examine, add_to_page, carry_over};
     monitor_init(monitor, &KIND, setup, sizeof(struct relay_health));
 }
 

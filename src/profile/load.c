@@ -331,7 +331,8 @@ bool profile_compile(struct arena *arena, const struct profile **out, const stru
         .context = {arena, manifest->document, .place = root, .lacks_key = lacks_key, .err = err},
         .err = err,
     };
-    *loader.profile = (struct profile){.manifest = manifest, .rules = loader.rules};
+    *loader.profile =
+        (struct profile){.document = root, .manifest = manifest, .rules = loader.rules};
     if (!load_rules(&loader)) return *lacks_key && profile_mismatch(loader.profile, err);
     loader.profile->digest = digest_profile(arena, loader.profile);
     *out = loader.profile;

@@ -39,6 +39,7 @@ enum { PER_BLOCK_MAX = 1000 };
 
 struct profile {
     const char *name;
+    const struct document *document;
     const struct manifest *manifest;
     struct address core; /* Known without a node. */
     const char *digest;  /* Of what an acceptance binds. */

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "deployment/halt.h"
+#include "deployment/reload.h"
 #include "monitor/keeper_monitor.h"
 #include "monitor/keeper_results.h"
 
@@ -14,9 +15,10 @@ enum {
 struct keeper_service {
     struct service service;
     struct keeper_service_options options;
-    struct keeper *keeper;              /* While it leads. */
-    const struct keeper_report *report; /* Of the last pass; NULL before the first. */
-    struct wake wake;                   /* For the next pass. */
+    struct keeper_service_options reloaded; /* Until they are taken or dropped. */
+    struct keeper *keeper;                  /* While it leads. */
+    const struct keeper_report *report;     /* Of the last pass; NULL before the first. */
+    struct wake wake;                       /* For the next pass. */
     struct timing timing;
     struct error fault; /* Of the last pass or poll, for the turns without a pass. */
 
@@ -160,6 +162,7 @@ static bool begin(struct service *service, struct error *err) {
     timing_begin(&self->timing, service, &self->options.timing);
     keeper_take_aim(self->keeper, &self->timing.aim);
     self->fault.kind = ERROR_NONE;
+    self->report = NULL;
     self->wake = service->kind->first_wake;
     service_log_start(service);
     const struct journal *journal = keeper_journal(self->keeper, err);
@@ -170,7 +173,7 @@ static bool begin(struct service *service, struct error *err) {
     }
     const struct attempt *open = journal_last(journal, 0);
     struct arena *arena = service->setup->arena;
-    if (open)
+    if (open && !service->has_reloaded)
         service_note_resumption(service,
                                 fields_word(arena, ATTEMPT_WORDING, attempt_fields(arena, open)));
     return true;
@@ -182,6 +185,46 @@ static void end(struct service *service) {
     timing_end(&self->timing);
 }
 
+/* All but the wallet. */
+static bool read_options(struct keeper_service_options *out, struct setup *setup, bool once,
+                         struct error *err) {
+    struct settings *settings = setup->settings;
+    struct keeper_options *keeper = &out->keeper;
+    int64_t receipt_timeout_s, check_every_s;
+    if (!setup_node(setup, err) ||
+        !limits_read(&keeper->limits, settings, &setup->profile->manifest->chain, err) ||
+        !finality_read(&keeper->finality, settings, err) ||
+        !settings_integer(settings, &receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1, DAY_SECONDS, err) ||
+        !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
+        !timing_options_read(&out->timing, settings, err))
+        return false;
+    keeper->profile = setup->profile;
+    keeper->rpc = setup->rpc;
+    keeper->check_every_ms = check_every_s * MS_PER_SECOND;
+    out->receipt_timeout_ms = receipt_timeout_s * MS_PER_SECOND;
+    return service_options_read(&out->service, settings, once, err);
+}
+
+static bool prepare_reload(struct service *service, struct setup *fresh, struct error *err) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    const struct keeper_options *keeper = &self->options.keeper;
+    self->reloaded = self->options;
+    const char *named;
+    if (!reload_check_fixed(fresh, service->setup, SIGNER_SETTINGS, err) ||
+        !settings_text(fresh->settings, &named, "KEEPER_ADDRESS", err))
+        return false;
+    if ((keeper->signer || !named) && signer_key_differs(&keeper->wallet, fresh->settings))
+        return failure(err, ERROR_USAGE, "the wallet's key has changed, which needs a restart");
+    return read_options(&self->reloaded, fresh, false, err);
+}
+
+static void settle_reload(struct service *service, bool takes) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    if (!takes) return;
+    self->options = self->reloaded;
+    service->options = self->options.service;
+}
+
 bool keeper_service_run(struct setup *setup, const struct keeper_service_options *options,
                         struct error *err) {
     const struct service_kind kind = {
@@ -189,6 +232,8 @@ bool keeper_service_run(struct setup *setup, const struct keeper_service_options
         .first_wake = {.at_ms = WAKE_NEVER, .at_head = true},
         .step = options->service.once ? step_once : step_run,
         .end = end,
+        .prepare_reload = prepare_reload,
+        .settle_reload = settle_reload,
     };
     struct state_key key = {SERVICE_KEEPER, options->keeper.signer,
                             address_text(setup->arena, &options->keeper.wallet)};
@@ -228,20 +273,6 @@ static bool open_wallet(struct keeper_options *options, struct settings *setting
 
 bool keeper_service_read(struct keeper_service_options *out, struct setup *setup, bool once,
                          struct error *err) {
-    struct settings *settings = setup->settings;
-    struct keeper_options *keeper = &out->keeper;
-    int64_t receipt_timeout_s, check_every_s;
-    if (!setup_node(setup, err) ||
-        !limits_read(&keeper->limits, settings, &setup->profile->manifest->chain, err) ||
-        !finality_read(&keeper->finality, settings, err) ||
-        !settings_integer(settings, &receipt_timeout_s, "RECEIPT_TIMEOUT_S", 1, DAY_SECONDS, err) ||
-        !settings_integer(settings, &check_every_s, "DRIFT_CHECK_S", 1, DAY_SECONDS, err) ||
-        !timing_options_read(&out->timing, settings, err) ||
-        !open_wallet(keeper, settings, out->never_signs, err))
-        return false;
-    keeper->profile = setup->profile;
-    keeper->rpc = setup->rpc;
-    keeper->check_every_ms = check_every_s * MS_PER_SECOND;
-    out->receipt_timeout_ms = receipt_timeout_s * MS_PER_SECOND;
-    return service_options_read(&out->service, settings, once, err);
+    return read_options(out, setup, once, err) &&
+           open_wallet(&out->keeper, setup->settings, out->never_signs, err);
 }

@@ -3,16 +3,19 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "deployment/reload.h"
 #include "monitor/relay_monitor.h"
 #include "outbox/operator.h"
+#include "profile/rules.h"
 #include "relay/resolve.h"
 
 enum { POLLS_BETWEEN_PASSES_MAX = 5 };
 
 struct relay_service {
     struct service service;
-    const struct relay_service_options *options;
-    struct relay relay; /* While it leads. */
+    struct relay_service_options *options;
+    struct relay_service_options reloaded; /* Until they are taken or dropped. */
+    struct relay relay;                    /* While it leads. */
 };
 
 /* The relay's events go to the monitor first, and then to the caller's listener. */
@@ -102,7 +105,9 @@ static bool begin(struct service *service, struct error *err) {
     void *context = options.listener.context;
     options.listener =
         (struct relay_listener){self, on_identified, on_stored, on_progressed, on_reorged};
+    int64_t progress_ms = service->has_reloaded ? self->relay.health.progress_ms : 0;
     relay_init(&self->relay, service->state, &options);
+    self->relay.health.progress_ms = progress_ms;
     struct cursor cursor;
     if (!cursor_load(service->state, &cursor, RELAY_CONSUMER, err)) return false;
     if (options.outbox &&
@@ -110,7 +115,8 @@ static bool begin(struct service *service, struct error *err) {
          !outbox_start(options.outbox, service->state, !cursor.exists, service->setup->clock->stop,
                        self->options->on_delivery, context, err)))
         return false;
-    return log_beginning(service, &cursor, options.from_block >= 0, err);
+    if (options.outbox) service->state->takeover = TAKEOVER_FREE; /* Settled, for a reload too. */
+    return service->has_reloaded || log_beginning(service, &cursor, options.from_block >= 0, err);
 }
 
 static void end(struct service *service) {
@@ -123,13 +129,33 @@ static bool stand_by(struct service *service, struct state *state, struct error 
     return !service->key.live || relay_check_restore_as_standby(state, err);
 }
 
-bool relay_service_run(struct setup *setup, const struct relay_service_options *options,
+static bool prepare_reload(struct service *service, struct setup *fresh, struct error *err) {
+    struct relay_service *self = (struct relay_service *)service;
+    self->reloaded = *self->options;
+    self->reloaded.outbox = NULL;
+    if (fresh->profile->rules->entry_count == 0)
+        return failure(err, ERROR_USAGE, "the profile has no `announce` entry");
+    return reload_check_fixed(fresh, service->setup, "RELAY_PUBLISH", err) &&
+           relay_service_read(&self->reloaded, fresh, false, err);
+}
+
+static void settle_reload(struct service *service, bool takes) {
+    struct relay_service *self = (struct relay_service *)service;
+    outbox_destroy(takes ? self->options->outbox : self->reloaded.outbox);
+    if (takes) *self->options = self->reloaded;
+    self->reloaded.outbox = NULL;
+    service->options = self->options->service;
+}
+
+bool relay_service_run(struct setup *setup, struct relay_service_options *options,
                        struct error *err) {
     const struct service_kind kind = {
         .begin = begin,
         .step = options->service.once ? step_once : step_run,
         .end = end,
         .stand_by = stand_by,
+        .prepare_reload = prepare_reload,
+        .settle_reload = settle_reload,
     };
     bool live = options->relay.outbox;
     struct relay_service self = {

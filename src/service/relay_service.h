@@ -18,5 +18,6 @@ struct relay_service_options {
  * destroys the outbox whatever the result. */
 MUST_USE bool relay_service_read(struct relay_service_options *out, struct setup *setup, bool once,
                                  struct error *err);
-MUST_USE bool relay_service_run(struct setup *setup, const struct relay_service_options *options,
+/* A reload replaces the options, and their outbox. */
+MUST_USE bool relay_service_run(struct setup *setup, struct relay_service_options *options,
                                 struct error *err);

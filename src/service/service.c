@@ -1,6 +1,7 @@
 #include "service/service.h"
 
 #include "base/log.h"
+#include "deployment/reload.h"
 #include "store/handover.h"
 
 enum {
@@ -135,7 +136,7 @@ static void note_fault(struct service *service, const struct error *fault) {
 }
 
 void service_log_start(const struct service *service) {
-    if (service->options.once) return;
+    if (service->options.once || service->has_reloaded) return;
     log_info("the %s has started, %s", service_name(service->key.service),
              service->key.live ? "live" : "as a dry run");
 }
@@ -172,6 +173,73 @@ void service_record_start(struct service *service, const char *revision) {
     arena_free(&arena);
 }
 
+/* Leaves the fingerprints for `status`, and a reload in the history. */
+static void record_files(struct service *service) {
+    if (service->files_recorded) return;
+    struct state *state = service->state;
+    struct error unwritable; /* The service's own commits report the same trouble. */
+    struct arena arena = {0};
+    struct history_entry entry = {state->id, service_wall_ms(service), "reload",
+                                  .digest = service->setup->profile->digest, .routine = true};
+    bool ok =
+        state_begin(state, COMMIT_RELAXED, &unwritable) &&
+        state_set_fingerprints(state, reload_fingerprints(&arena, service->setup), &unwritable) &&
+        (!service->has_reloaded || history_add(state->store, &entry, &unwritable));
+    service->files_recorded = store_end(state->store, ok, &unwritable);
+    arena_free(&arena);
+}
+
+static void end_work(struct service *service) {
+    if (!service->heads) return;
+    service->kind->end(service);
+    heads_destroy(service->heads);
+    service->heads = NULL;
+}
+
+static bool begin_work(struct service *service, struct error *err) {
+    service->resumes = NULL;
+    service->head_seen_ms = 0;
+    service->heads = heads_create(service->setup->rpc, &service->options.heads);
+    if (service->kind->begin(service, err)) return true;
+    end_work(service);
+    return false;
+}
+
+static void adopt(struct service *service, const struct setup *fresh) {
+    end_work(service);
+    monitor_hold_setup(&service->monitor);
+    service->kind->settle_reload(service, true);
+    monitor_adopt(&service->monitor, fresh, &service->options.monitor);
+    reload_commit(service->setup, fresh);
+    monitor_release_setup(&service->monitor);
+    service->resumes = NULL;
+    service->has_reloaded = true;
+    service->files_recorded = false;
+    log_info("the %s has reloaded its files", service_name(service->key.service));
+}
+
+/* True if the setup has been replaced, which ends any work. */
+static bool reload_if_asked(struct service *service) {
+    struct setup *setup = service->setup, fresh;
+    if (!stop_take_hangup(setup->clock->stop)) return false;
+    struct error err;
+    bool ok = reload_read(&fresh, setup, &err) &&
+              reload_check_fixed(&fresh, setup, "DRY_RUN, METRICS_ADDR, LOG_FORMAT", &err) &&
+              service->kind->prepare_reload(service, &fresh, &err);
+    settings_wipe_keys(fresh.settings);
+    if (ok && reload_check_chain(&fresh, setup, &err)) {
+        adopt(service, &fresh);
+        return true;
+    }
+    service->kind->settle_reload(service, false);
+    setup_close(&fresh);
+    error_set(&err, err.kind, "not reloaded, so the old files still run: %s", err.message);
+    log_error("%s", err.message);
+    note_set(service->monitor.draft.service.reload_note, err.message);
+    monitor_publish(&service->monitor);
+    return false;
+}
+
 /* Under `once` the steps find out for themselves that the lead is lost, and say so. */
 static bool must_end(const struct service *service) {
     return is_stopping(service) || (!service->options.once && !state_still_leads(service->state));
@@ -185,18 +253,26 @@ static void note_lag(struct service *service, const struct header *head) {
     service->head_seen_ms = service_agreed_ms(service);
 }
 
-static void rest(struct service *service, int64_t until_ms) {
-    struct clock *clock = service->setup->clock;
-    for (int64_t left_ms; (left_ms = until_ms - service_now_ms(service)) > 0 && !must_end(service);)
-        clock->sleep_ms(clock, left_ms < LEAD_CHECK_MS ? left_ms : LEAD_CHECK_MS);
+/* False after a reload too, since that has ended the work. */
+static bool goes_on(struct service *service) {
+    return !must_end(service) && !reload_if_asked(service);
 }
 
-static enum wake_cause await_wake(struct service *service, struct heads *heads, struct wake wake,
-                                  struct turn *turn) {
+static bool rest(struct service *service, int64_t until_ms) {
     struct clock *clock = service->setup->clock;
-    rest(service, wake.rests_until_ms);
+    for (int64_t left_ms; (left_ms = until_ms - service_now_ms(service)) > 0;) {
+        if (!goes_on(service)) return false;
+        clock->sleep_ms(clock, left_ms < LEAD_CHECK_MS ? left_ms : LEAD_CHECK_MS);
+    }
+    return true;
+}
+
+static enum wake_cause await_wake(struct service *service, struct wake wake, struct turn *turn) {
+    struct heads *heads = service->heads;
+    struct clock *clock = service->setup->clock;
+    if (!rest(service, wake.rests_until_ms)) return WOKEN_BY_STOP;
     if (wake.is_urgent) heads_hurry(heads);
-    for (bool has_waited = false; !must_end(service); has_waited = true) {
+    for (bool has_waited = false; goes_on(service); has_waited = true) {
         int64_t left_ms = wake.at_ms - service_now_ms(service);
         /* A head that is there already goes before a time that has come. */
         if (left_ms <= 0 && (has_waited || !wake.at_head)) return WOKEN_BY_TIME;
@@ -217,14 +293,15 @@ static enum wake_cause await_wake(struct service *service, struct heads *heads, 
 
 /* Wrong settings end a start; the same trouble later is drift, which may pass. */
 static bool is_fatal(const struct service *service, const struct error *err) {
-    return err->kind == ERROR_LOCKED || (err->kind == ERROR_USAGE && !service->start_recorded);
+    return err->kind == ERROR_LOCKED ||
+           (err->kind == ERROR_USAGE && !service->start_recorded && !service->has_reloaded);
 }
 
-static bool run_loop(struct service *service, struct heads *heads, struct error *err) {
+static bool run_loop(struct service *service, struct error *err) {
     bool once = service->options.once;
     struct turn turn = {0};
     for (struct wake wake = service->kind->first_wake; !wake.is_done;) {
-        turn.cause = await_wake(service, heads, wake, &turn);
+        turn.cause = await_wake(service, wake, &turn);
         if (turn.cause == WOKEN_BY_STOP && !once) return true;
         if (turn.cause == WOKEN_BY_HEAD) note_lag(service, &turn.head);
         turn.now_ms = service_now_ms(service);
@@ -232,16 +309,37 @@ static bool run_loop(struct service *service, struct heads *heads, struct error 
         wake = service->kind->step(service, &turn, err);
         if (once) continue;
         if (is_fatal(service, err)) return false;
-        if (!is_stopping(service)) note_fault(service, err->kind ? err : NULL);
+        if (is_stopping(service)) continue;
+        record_files(service);
+        note_fault(service, err->kind ? err : NULL);
     }
     return err->kind == ERROR_NONE;
 }
 
+/* A store that fails ends a start, but must not turn a reload into an exit. */
+static bool begin_again(struct service *service, struct error *err) {
+    while (!must_end(service) && !begin_work(service, err)) {
+        if (is_fatal(service, err)) return false;
+        note_fault(service, err);
+        rest(service, service_now_ms(service) + DATABASE_RETRY_MS);
+    }
+    return true;
+}
+
+static bool work(struct service *service, struct error *err) {
+    bool ok = begin_work(service, err);
+    while (ok && service->heads) {
+        ok = run_loop(service, err);
+        if (service->heads) break; /* Else a reload has ended the work. */
+        ok = begin_again(service, err);
+    }
+    end_work(service);
+    return ok;
+}
+
 static bool lead(struct service *service, struct state *state, struct error *err) {
     service->lead_since_ms = service_wall_ms(service);
-    service->resumes = NULL;
-    service->head_seen_ms = 0;
-    service->start_recorded = false;
+    service->start_recorded = service->has_reloaded = service->files_recorded = false;
     service->probe_at_ms = 0;
     service->asks_standbys = false;
     service->retry = (struct backoff){.min_ms = RETRY_MS_MIN, .max_ms = RETRY_MS_MAX};
@@ -249,10 +347,7 @@ static bool lead(struct service *service, struct state *state, struct error *err
     note_fault(service, NULL);
     service->state = state;
 
-    struct heads *heads = heads_create(service->setup->rpc, &service->options.heads);
-    bool ok = service->kind->begin(service, err) && run_loop(service, heads, err);
-    service->kind->end(service);
-    heads_destroy(heads);
+    bool ok = work(service, err);
 
     monitor_lead(&service->monitor, NULL);
     service_record_start(service, NULL);
@@ -279,6 +374,7 @@ static bool lead_or_stand_by(struct service *service, struct error *err) {
     if (waits && !start_monitor(service, err)) return false;
     while (!is_stopping(service)) {
         struct state state = {0};
+        if (waits) reload_if_asked(service);
         if (setup_store(setup, STORE_CREATE, err) &&
             state_lead(&state, setup->store, &service->key, err)) {
             bool ok = (waits || start_monitor(service, err)) && lead(service, &state, err);

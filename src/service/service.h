@@ -1,7 +1,11 @@
 /* What the keeper and the relay share as processes. service_run takes the lead of a state, or
  * stands by until it can, and then drives the service with one loop: wait until the last step asked
  * to be woken, take the next step, note how it went. Heads come through the setup's node, and time,
- * sleep and the stop request through its clock, so the simulator runs this very loop. */
+ * sleep and the stop request through its clock, so the simulator runs this very loop.
+ *
+ * SIGHUP ends the kind's work, replaces the setup and begins again, all within one lead. So what a
+ * kind makes in `begin` needs no other care, and what outlasts `end` must not point into the setup.
+ */
 #pragma once
 
 #include "base/backoff.h"
@@ -37,7 +41,7 @@ struct wake {
 struct service;
 
 struct service_kind {
-    /* At the start of each lead; `end` follows whatever the result. */
+    /* At the start of each lead, and after a reload; `end` follows whatever the result. */
     bool (*begin)(struct service *service, struct error *err);
     struct wake first_wake;
     /* Sets `err`, which comes as ERROR_NONE, if the step went wrong. `run` outlives most faults. */
@@ -45,6 +49,11 @@ struct service_kind {
     void (*end)(struct service *service);
     /* After each try for a lead that another holds; may be NULL. */
     bool (*stand_by)(struct service *service, struct state *state, struct error *err);
+    /* For a reload, while the old setup still runs: reads and checks the kind's options from the
+     * fresh one, and keeps them aside. `settle_reload` follows whatever the result. */
+    bool (*prepare_reload)(struct service *service, struct setup *fresh, struct error *err);
+    /* Takes those options, service->options included, or drops them. It takes them after `end`. */
+    void (*settle_reload)(struct service *service, bool takes);
 };
 
 struct service_options {
@@ -63,6 +72,7 @@ struct service {
     struct monitor monitor;
 
     struct state *state; /* NULL unless it leads. */
+    struct heads *heads; /* From before `begin` until after `end`; else NULL. */
     struct backoff retry;
     int64_t head_seen_ms; /* By service_agreed_ms; 0 before the first head. */
     int64_t
@@ -71,6 +81,8 @@ struct service {
     int64_t lead_since_ms;
     const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
     bool start_recorded;
+    bool has_reloaded; /* During this lead. */
+    bool files_recorded;
     struct error last_fault;
     int64_t last_fault_ms;
 };

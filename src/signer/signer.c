@@ -156,6 +156,17 @@ bool signer_open(struct signer **out, struct settings *settings, struct error *e
     return false;
 }
 
+bool signer_key_differs(const struct address *wallet, struct settings *settings) {
+    const char *key;
+    struct error err;
+    if (!settings_text(settings, &key, "KEEPER_PRIVATE_KEY", &err) || !key) return false;
+    struct signer *other = create();
+    bool is_same = open_raw_key(other, key, &err) && address_equal(&other->address, wallet);
+    signer_close(other);
+    sodium_stackzero(USED_STACK_BYTES_MAX);
+    return !is_same;
+}
+
 const struct address *signer_address(const struct signer *signer) {
     return &signer->address;
 }

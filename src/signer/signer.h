@@ -12,6 +12,11 @@ struct signer;
 MUST_USE bool signer_open(struct signer **out, struct settings *settings, struct error *err);
 void signer_close(struct signer *signer);
 
+/* What chooses the wallet, besides a key's own text. */
+#define SIGNER_SETTINGS "KEEPER_KEYSTORE, KEEPER_SIGNER_URL, KEEPER_ADDRESS"
+/* Whether the settings now hold another wallet's raw key. One that is gone does not count. */
+bool signer_key_differs(const struct address *wallet, struct settings *settings);
+
 const struct address *signer_address(const struct signer *signer);
 /* The bytes to send. A remote signer's answer is proven to be this transaction, from this address.
  */

@@ -69,7 +69,7 @@ bool state_claim(struct state *state, struct error *err) {
                      "INSERT INTO state (state_id, deployment, chain_id, service, live, wallet, "
                      "holder, started_ms, token) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) "
                      "ON CONFLICT (state_id) DO UPDATE SET holder = $7, started_ms = $8, "
-                     "token = $9, handover = 0 RETURNING unsettled",
+                     "token = $9, handover = 0, fingerprints = '' RETURNING unsettled",
                      SQL_VALUES(sql_integer(state->id), sql_deployment(store),
                                 sql_integer(store->place.chain_id),
                                 sql_text(service_name(state->key.service)),
@@ -129,12 +129,18 @@ bool state_settle_takeover(struct state *state, struct error *err) {
                       SQL_VALUES(sql_integer(state->id)), err);
 }
 
+bool state_set_fingerprints(struct state *state, const char *fingerprints, struct error *err) {
+    return store_exec(state->store, "UPDATE state SET fingerprints = $2 WHERE state_id = $1",
+                      SQL_VALUES(sql_integer(state->id), sql_text(fingerprints)), err);
+}
+
 bool state_list(struct store *store, struct arena *arena, struct state_summary **out, size_t *count,
                 struct error *err) {
     struct sql_rows rows;
     *count = 0;
     if (!store_query(store, arena, &rows,
-                     "SELECT state_id, service, live, wallet, holder, started_ms FROM state "
+                     "SELECT state_id, service, live, wallet, holder, started_ms, fingerprints "
+                     "FROM state "
                      "WHERE deployment = $1 ORDER BY service, live DESC, wallet",
                      SQL_VALUES(sql_deployment(store)), err))
         return false;
@@ -147,7 +153,8 @@ bool state_list(struct store *store, struct arena *arena, struct state_summary *
         (*out)[i] =
             (struct state_summary){.state = {.store = store, .id = row[0].integer, .key = key},
                                    .holder = row[4].text,
-                                   .started_ms = row[5].integer};
+                                   .started_ms = row[5].integer,
+                                   .fingerprints = row[6].text};
         if (!store->driver->observe(arena, &(*out)[i], err)) return false;
     }
     *count = rows.count;

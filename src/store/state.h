@@ -45,6 +45,9 @@ MUST_USE bool state_begin(struct state *state, enum durability durability, struc
 /* Every later leader is told TAKEOVER_EXPIRED too, until one calls this in the transaction that
  * records which of its rows the silent leader may yet act on. */
 MUST_USE bool state_settle_takeover(struct state *state, struct error *err);
+/* In the leader's transaction. Each new leader starts without any. */
+MUST_USE bool state_set_fingerprints(struct state *state, const char *fingerprints,
+                                     struct error *err);
 
 struct state_summary {
     struct state state;
@@ -52,6 +55,7 @@ struct state_summary {
     const char *holder; /* Such as "pid 812 on host-a"; the last one if not running. */
     int64_t started_ms;
     struct text_list standbys;
+    const char *fingerprints; /* Of the files that it runs; "" if unknown. */
 };
 
 /* All states of the deployment, for commands that work beside a service. */
