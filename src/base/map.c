@@ -2,13 +2,13 @@
 
 #include <pthread.h>
 #include <sodium.h>
-#include <string.h>
 
 enum { CAPACITY_MIN = 16 };
 
 struct map_entry {
-    const char *key;
-    uint64_t hash;
+    const uint8_t *key;
+    uint32_t size;
+    uint32_t hash;
     void *value;
 };
 
@@ -19,19 +19,23 @@ static void draw_seed(void) {
     randombytes_buf(seed, sizeof seed);
 }
 
-static uint64_t hash_of(const char *key) {
+static uint32_t hash_of(struct bytes key) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, draw_seed);
     uint64_t hash;
-    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)key, strlen(key), seed);
-    return hash;
+    crypto_shorthash((unsigned char *)&hash, key.data, key.size, seed);
+    return (uint32_t)hash;
+}
+
+static struct bytes key_of(const struct map_entry *entry) {
+    return (struct bytes){entry->key, entry->size};
 }
 
 /* The key's entry, or the empty one where it belongs. */
-static struct map_entry *find(const struct map *map, const char *key, uint64_t hash) {
-    for (uint64_t at = hash;; at++) {
+static struct map_entry *find(const struct map *map, struct bytes key, uint32_t hash) {
+    for (size_t at = hash;; at++) {
         struct map_entry *entry = &map->entries[at & (map->capacity - 1)];
-        if (!entry->key || (entry->hash == hash && strcmp(entry->key, key) == 0)) return entry;
+        if (!entry->key || (entry->hash == hash && bytes_equal(key_of(entry), key))) return entry;
     }
 }
 
@@ -41,21 +45,30 @@ static void grow(struct map *map) {
     map->entries = ARENA_NEW(map->arena, struct map_entry, map->capacity);
     for (size_t i = 0; i < old.capacity; i++) {
         const struct map_entry *entry = &old.entries[i];
-        if (entry->key) *find(map, entry->key, entry->hash) = *entry;
+        if (entry->key) *find(map, key_of(entry), entry->hash) = *entry;
     }
 }
 
-void *map_get(const struct map *map, const char *key) {
+void *map_find(const struct map *map, struct bytes key) {
     return map->count ? find(map, key, hash_of(key))->value : NULL;
 }
 
-void **map_slot(struct map *map, const char *key) {
+void **map_place(struct map *map, struct bytes key) {
+    INVARIANT(key.data && key.size <= UINT32_MAX);
     if (4 * map->count >= 3 * map->capacity) grow(map);
-    uint64_t hash = hash_of(key);
+    uint32_t hash = hash_of(key);
     struct map_entry *entry = find(map, key, hash);
     if (!entry->key) {
-        *entry = (struct map_entry){key, hash, NULL};
+        *entry = (struct map_entry){key.data, (uint32_t)key.size, hash, NULL};
         map->count++;
     }
     return &entry->value;
+}
+
+void *map_get(const struct map *map, const char *key) {
+    return map_find(map, bytes_of_text(key));
+}
+
+void **map_slot(struct map *map, const char *key) {
+    return map_place(map, bytes_of_text(key));
 }

@@ -1,8 +1,8 @@
-/* A hash map from texts to pointers. Start with `struct map map = {.arena = arena};`. It keeps the
- * keys that it is given, so they must live as long as it does. */
+/* A hash map from texts or bytes to pointers. Start with `struct map map = {.arena = arena};`. It
+ * keeps the keys that it is given, so they must live as long as it does. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/bytes.h"
 
 struct map {
     struct arena *arena;
@@ -15,3 +15,6 @@ struct map {
 void *map_get(const struct map *map, const char *key);
 /* Where the key's value is kept, until the next call. A new key's value is NULL. */
 void **map_slot(struct map *map, const char *key);
+/* The same two for keys that are bytes. */
+void *map_find(const struct map *map, struct bytes key);
+void **map_place(struct map *map, struct bytes key);

@@ -1,5 +1,10 @@
 #include "chain/call.h"
 
+bool rpc_is_answered(const struct rpc_call *call) {
+    return call->status != RPC_PENDING && call->status != RPC_NO_ANSWER &&
+           call->status != RPC_THROTTLED && call->status != RPC_QUOTA;
+}
+
 bool rpc_succeeded(const struct rpc_call *call, struct error *err) {
     if (call->status == RPC_OK) return true;
     return failure(err, ERROR_FAULT, "%s failed: %s%s", call->method,

@@ -28,20 +28,34 @@ enum rpc_status {
     RPC_UNKNOWN,
 };
 
+/* How a call of a batch may travel. Lane 0 keeps its order. The calls of any other lane stand next
+ * to each other, and go in requests of their own at the same time as the rest. */
+struct lane {
+    int number;
+    int16_t patience_ms; /* If not 0: how long it is awaited once another request is answered. */
+    bool may_hang;       /* If the node answers others and not this, it is RPC_TIMED_OUT. */
+};
+
 struct rpc_call {
     const char *method;
     const char *params; /* A JSON array. */
 
     enum rpc_status status;
-    const cJSON *result; /* If RPC_OK; may be JSON null. */
-    struct bytes revert; /* If RPC_REVERT; empty where the node gave no bytes. */
+    const cJSON *result; /* If RPC_OK; may be JSON null. NULL for a call that travelled in bulk. */
+    union {
+        struct bytes revert; /* If RPC_REVERT; empty where the node gave no bytes. */
+        struct bytes output; /* In place of a result. read_bytes takes either. */
+    };
     const char *message; /* Unless RPC_OK: printable and free of secrets. */
 
     /* Where `params` name a block by hash (EIP-1898): the same by number, for endpoints that take
      * no hash. Else NULL. */
     const char *params_by_number;
+    struct lane lane;
 };
 
+/* Whether it has a node's answer, be it an error. */
+bool rpc_is_answered(const struct rpc_call *call);
 /* True if the call is RPC_OK; else a fault that names the method, the cause and what to do. */
 MUST_USE bool rpc_succeeded(const struct rpc_call *call, struct error *err);
 /* What to do about it, after a semicolon; or "". */

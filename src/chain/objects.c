@@ -42,8 +42,10 @@ bool read_wei(wei *out, const struct rpc_call *call, struct error *err) {
 
 bool read_bytes(struct arena *arena, struct bytes *out, const struct rpc_call *call,
                 struct error *err) {
-    return rpc_succeeded(call, err) &&
-           (hex_parse(arena, out, cJSON_GetStringValue(call->result)) || malformed(call, err));
+    if (!rpc_succeeded(call, err)) return false;
+    *out = call->output;
+    return !call->result || hex_parse(arena, out, cJSON_GetStringValue(call->result)) ||
+           malformed(call, err);
 }
 
 /* A subscription's heads lack l1BlockNumber. Arbitrum's node knows its own headers by their

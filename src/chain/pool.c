@@ -26,6 +26,12 @@ void pool_rank(struct pool *pool, struct endpoint *out[ENDPOINTS_MAX]) {
             if (standings[i] == wanted) *out++ = &pool->endpoints[i];
 }
 
+struct endpoint *pool_best(struct pool *pool) {
+    struct endpoint *ranked[ENDPOINTS_MAX] = {0};
+    pool_rank(pool, ranked);
+    return ranked[0];
+}
+
 int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoint) {
     return endpoint->quiet_until_ms - pool_now_ms(pool);
 }
@@ -33,6 +39,33 @@ int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoin
 size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint) {
     bool is_known = pool_now_ms(pool) < endpoint->batch_limit_until_ms;
     return is_known ? endpoint->batch_limit : BATCH_CALLS_MAX;
+}
+
+enum support endpoint_support(const struct pool *pool, const struct endpoint *endpoint,
+                              enum override override) {
+    bool is_known = pool_now_ms(pool) < endpoint->supports_until_ms[override];
+    return is_known ? endpoint->supports[override] : SUPPORT_UNKNOWN;
+}
+
+void endpoint_note(const struct pool *pool, struct endpoint *endpoint, enum override override,
+                   enum support support) {
+    endpoint->supports[override] = support;
+    endpoint->supports_until_ms[override] = pool_now_ms(pool) + REFUSAL_KEPT_MS;
+}
+
+struct http_request endpoint_request(const struct rpc *rpc, const struct endpoint *endpoint,
+                                     struct arena *arena, const struct rpc_call *calls,
+                                     size_t count) {
+    struct http_request request =
+        wire_request(arena, endpoint->url, rpc->pool->options.timeout_ms, calls, count);
+    if (rpc->reply_bytes_max) request.reply_bytes_max = rpc->reply_bytes_max;
+    return request;
+}
+
+void rpc_count_reply(struct rpc *rpc, const struct http_request *request,
+                     const struct http_response *response) {
+    rpc->received_bytes +=
+        response->outcome == HTTP_TOO_LARGE ? request->reply_bytes_max : response->body_size;
 }
 
 static void keep_quiet(struct pool *pool, struct endpoint *endpoint, int64_t duration_ms) {

@@ -4,14 +4,26 @@
 
 #include <stdatomic.h>
 
+#include "chain/lessons.h"
 #include "chain/options.h"
 #include "chain/wire.h"
 
 enum {
     BATCH_CALLS_MAX = 100, /* The lowest default among the clients. */
     LAG_BLOCKS_MAX = 3,
-    REFUSAL_KEPT_MS = 10 * MS_PER_MINUTE, /* Of a batch's size, or of a block's hash. */
+    LANES_IN_FLIGHT_MAX = 32,
+    REFUSAL_KEPT_MS = 10 * MS_PER_MINUTE, /* Of a size, a block's hash or an override. */
 };
+
+enum override {
+    OVERRIDE_STATE,
+    OVERRIDE_BLOCK, /* Its number and time, in eth_call. */
+    OVERRIDE_BASE_FEE,
+    OVERRIDE_ESTIMATE, /* Its number and time, in eth_estimateGas. */
+    OVERRIDE_COUNT,
+};
+
+enum support { SUPPORT_UNKNOWN, SUPPORT_PROVEN, SUPPORT_LACKING };
 
 enum endpoint_standing {
     ENDPOINT_GOOD,
@@ -30,6 +42,11 @@ struct endpoint {
     _Atomic int64_t batch_limit_until_ms;
     atomic_bool takes_hashes;           /* It served the last read that named its block by hash. */
     _Atomic int64_t by_number_until_ms; /* Before this, reads name their block by number. */
+    _Atomic enum support supports[OVERRIDE_COUNT];
+    _Atomic int64_t supports_until_ms[OVERRIDE_COUNT];
+    _Atomic int64_t call_gas; /* What it gives an eth_call; 0 until a bulk call has shown it. */
+    atomic_size_t bulk_limit; /* Calls in one bulk call. */
+    _Atomic int64_t bulk_limit_until_ms;
 };
 
 struct pool {
@@ -53,17 +70,31 @@ struct rpc {
     bool is_clone;
     size_t reply_bytes_max; /* 0 for the usual limit. */
     size_t received_bytes;
+    struct endpoint *answerer; /* Of the last batch. */
+    struct lessons lessons;
 };
 
 int64_t pool_now_ms(const struct pool *pool);
 /* Fills `out` with all endpoints, best first. */
 void pool_rank(struct pool *pool, struct endpoint *out[ENDPOINTS_MAX]);
+struct endpoint *pool_best(struct pool *pool);
 /* Asks each endpoint for its chain id and head, and gives whether any passed. */
 bool pool_check(struct rpc *rpc);
 
 /* How long the endpoint must still be left alone; 0 or less if it may be asked. */
 int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoint);
 size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint);
+/* A finding is kept for REFUSAL_KEPT_MS, since a provider may change what stands behind a URL. */
+enum support endpoint_support(const struct pool *pool, const struct endpoint *endpoint,
+                              enum override override);
+void endpoint_note(const struct pool *pool, struct endpoint *endpoint, enum override override,
+                   enum support support);
+/* wire_request under the handle's limits, and the count of what its reply has taken. */
+struct http_request endpoint_request(const struct rpc *rpc, const struct endpoint *endpoint,
+                                     struct arena *arena, const struct rpc_call *calls,
+                                     size_t count);
+void rpc_count_reply(struct rpc *rpc, const struct http_request *request,
+                     const struct http_response *response);
 /* wire_read, which also counts errors and remembers the endpoint's rate and batch limits. */
 struct wire_verdict endpoint_read(struct pool *pool, struct endpoint *endpoint, struct arena *arena,
                                   struct rpc_call *calls, size_t count,

@@ -1,22 +1,24 @@
 #include "chain/reader.h"
 
-#include "base/map.h"
+#include <string.h>
+
 #include "chain/classify.h"
+#include "chain/inquiry.h"
+#include "chain/proof.h"
 
 struct reader {
     struct arena *arena;
     struct rpc *rpc;
-    struct header block;
-    struct next_block next;
-    const char *by_hash;
-    const char *by_number;
+    struct viewpoint viewpoint;
     wei price;
-    bool forgoes_overrides;
-    struct map known;        /* Calls by method and params. */
-    struct buffer key;       /* Room for one key of that map. */
-    struct rpc_call **calls; /* In the order asked. */
-    size_t count;
+    struct map plain;      /* Questions by method and params. */
+    struct map parties;    /* By their `struct party_key` and code. */
+    struct map executions; /* Questions by party, target and data. */
+    struct party *last_party;
+    struct buffer key;          /* Room for one key of those maps. */
+    struct questions questions; /* In the order asked. */
     size_t fetched;
+    const struct rpc_call *first_with[RPC_UNKNOWN + 1];
 };
 
 struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct header *block) {
@@ -24,63 +26,85 @@ struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct 
     *reader = (struct reader){
         .arena = arena,
         .rpc = rpc,
-        .block = *block,
-        .next = {block->number, block->timestamp, .base_fee = block->base_fee},
-        .by_hash = arena_printf(arena, "{\"blockHash\":\"%s\",\"requireCanonical\":true}",
-                                hash_text(arena, &block->hash)),
-        .by_number = arena_printf(arena, "\"%s\"", wei_quantity(arena, block->number)),
-        .known.arena = arena,
+        .viewpoint = viewpoint_of(arena, block),
+        .plain.arena = arena,
+        .parties.arena = arena,
+        .executions.arena = arena,
         .key.arena = arena,
     };
+    reader->viewpoint.takes_overrides =
+        endpoint_support(rpc->pool, pool_best(rpc->pool), OVERRIDE_STATE) != SUPPORT_LACKING;
     return reader;
 }
 
 const struct header *reader_block(const struct reader *reader) {
-    return &reader->block;
+    return &reader->viewpoint.block;
 }
 
 void reader_look_ahead(struct reader *reader, const struct next_block *next) {
-    (void)reader, (void)next; /* No endpoint is proven to honour block overrides. */
+    struct viewpoint *viewpoint = &reader->viewpoint;
+    struct pool *pool = reader->rpc->pool;
+    const struct endpoint *endpoint = pool_best(pool);
+    if (endpoint_support(pool, endpoint, OVERRIDE_BLOCK) == SUPPORT_UNKNOWN)
+        endpoint = proof_seek(reader->rpc, NULL, reader->arena, viewpoint, true);
+    viewpoint->takes_overrides &=
+        endpoint_support(pool, endpoint, OVERRIDE_STATE) != SUPPORT_LACKING;
+    enum support support = endpoint_support(pool, endpoint, OVERRIDE_BLOCK);
+    viewpoint_look_back(viewpoint);
+    if (support != SUPPORT_PROVEN && !(support == SUPPORT_LACKING && next->may_use_pending)) return;
+    viewpoint->outlook = support == SUPPORT_PROVEN ? OUTLOOK_OVERRIDES : OUTLOOK_PENDING;
+    viewpoint->next = *next;
+    if (!next->base_fee || endpoint_support(pool, endpoint, OVERRIDE_BASE_FEE) != SUPPORT_PROVEN)
+        viewpoint->next.base_fee = viewpoint->block.base_fee;
 }
 
 const struct next_block *reader_next(const struct reader *reader) {
-    return &reader->next;
+    return &reader->viewpoint.next;
 }
 
 bool reader_looks_ahead(const struct reader *reader) {
-    return reader->next.number != reader->block.number;
+    return reader->viewpoint.outlook != OUTLOOK_HEAD;
+}
+
+/* What the map holds under the reader's key, or else a new zeroed value. The key is then copied
+ * to right after the value. */
+static void *find_or_add(struct reader *reader, struct map *map, size_t size, bool *is_new) {
+    struct bytes key = bytes_of_buffer(&reader->key);
+    void *value = map_find(map, key);
+    *is_new = !value;
+    if (value) return value;
+    uint8_t *memory = memset(arena_alloc(reader->arena, size + key.size), 0, size);
+    key.data = memcpy(memory + size, key.data, key.size);
+    return *map_place(map, key) = memory;
 }
 
 /* The call with this method and these two parts of its params. A new one has no params yet. */
-static struct rpc_call *find_or_add(struct reader *reader, const char *method, const char *first,
-                                    const char *second) {
+static struct rpc_call *find_plain(struct reader *reader, const char *method, const char *first,
+                                   const char *second) {
     reader->key.size = 0;
     buffer_puts(&reader->key, method);
     buffer_puts(&reader->key, first);
     buffer_puts(&reader->key, second);
-    const char *key = buffer_text(&reader->key);
-    struct rpc_call *call = map_get(&reader->known, key);
-    if (call) return call;
-    call = ARENA_NEW(reader->arena, struct rpc_call, 1);
-    call->method = arena_strdup(reader->arena, method);
-    *map_slot(&reader->known, arena_strdup(reader->arena, key)) = call;
-    *ARENA_PUSH(reader->arena, reader->calls, reader->count) = call;
-    return call;
+    bool is_new;
+    struct question *question = find_or_add(reader, &reader->plain, sizeof *question, &is_new);
+    if (!is_new) return &question->call;
+    question->call.method = arena_strdup(reader->arena, method);
+    questions_add(reader->arena, &reader->questions, question);
+    return &question->call;
 }
 
 const struct rpc_call *reader_ask(struct reader *reader, const char *method, const char *params) {
-    struct rpc_call *call = find_or_add(reader, method, params, "");
+    struct rpc_call *call = find_plain(reader, method, params, "");
     if (!call->params) call->params = arena_strdup(reader->arena, params);
     return call;
 }
 
 const struct rpc_call *reader_ask_at_block(struct reader *reader, const char *method,
                                            const char *before, const char *after) {
-    struct rpc_call *call = find_or_add(reader, method, before, after);
-    if (call->params) return call;
-    call->params = arena_printf(reader->arena, "[%s,%s%s]", before, reader->by_hash, after);
-    call->params_by_number =
-        arena_printf(reader->arena, "[%s,%s%s]", before, reader->by_number, after);
+    struct rpc_call *call = find_plain(reader, method, before, after);
+    if (!call->params)
+        *call = viewpoint_call(&reader->viewpoint, reader->arena, call->method,
+                               bytes_of_text(before), after);
     return call;
 }
 
@@ -96,93 +120,84 @@ const struct rpc_call *reader_header(struct reader *reader, int64_t number) {
     return reader_ask(reader, call.method, call.params);
 }
 
-void execution_put_transaction(struct buffer *out, const char *key,
-                               const struct execution *execution) {
-    struct arena *arena = out->arena;
-    json_open(out, key, '{');
-    if (execution->from) json_put_hex(out, "from", BYTES_OF(execution->from->bytes));
-    json_put_hex(out, "to", BYTES_OF(execution->call.to.bytes));
-    json_put_hex(out, "data", execution->call.data);
-    if (execution->call.value)
-        json_put_text(out, "value", wei_quantity(arena, execution->call.value));
-    if (execution->gas) json_put_text(out, "gas", wei_quantity(arena, execution->gas));
-    if (execution->price) json_put_text(out, "gasPrice", wei_quantity(arena, execution->price));
-    json_close(out, '}');
-}
-
-void execution_put_funding(struct buffer *out, const char *key, const struct execution *execution) {
-    json_open(out, key, '{');
-    json_open(out, hex_text(out->arena, BYTES_OF(execution->from->bytes)), '{');
-    json_put_text(out, "balance", wei_quantity(out->arena, WEI_MAX));
-    if (execution->code.size) json_put_hex(out, "code", execution->code);
-    json_close(out, '}');
-    json_close(out, '}');
-}
-
 /* Left alone, a simulated block has a base fee of 0, and lies a whole slot ahead. */
 void reader_put_simulated_block(const struct reader *reader, struct buffer *out, const char *key,
                                 wei price) {
-    int64_t time = (int64_t)wei_max(reader->next.timestamp, reader->block.timestamp + 1);
-    wei base_fee = wei_min(reader->next.base_fee, price);
+    const struct viewpoint *viewpoint = &reader->viewpoint;
+    wei time = wei_max(viewpoint->next.timestamp, viewpoint->block.timestamp + 1);
+    wei base_fee = wei_min(viewpoint->next.base_fee, price);
     json_open(out, key, '{');
     json_put_text(out, "baseFeePerGas", wei_quantity(out->arena, base_fee));
     json_put_text(out, "time", wei_quantity(out->arena, time));
     json_close(out, '}');
 }
 
-static const char *transaction_json(struct arena *arena, const struct execution *execution) {
-    struct buffer out = {.arena = arena};
-    execution_put_transaction(&out, NULL, execution);
-    return buffer_text(&out);
+/* All of an execution that makes it another question, but for its target, data and code. */
+struct __attribute__((packed)) party_key {
+    wei price;
+    wei value;
+    int64_t gas;
+    struct address from;
+    uint8_t role, outlook;
+    bool has_sender, pays_itself, may_share;
+};
+
+static struct party *find_party(struct reader *reader, enum role role,
+                                const struct execution *execution) {
+    struct party_key key = {execution->price,    execution->call.value,
+                            execution->gas,      *execution_sender(execution),
+                            (uint8_t)role,       (uint8_t)reader->viewpoint.outlook,
+                            execution->from,     execution->pays_itself,
+                            execution->may_share};
+    struct party *party = reader->last_party;
+    if (party && !party->execution.code.size && !execution->code.size &&
+        memcmp(party + 1, &key, sizeof key) == 0)
+        return party;
+    reader->key.size = 0;
+    buffer_append(&reader->key, &key, sizeof key);
+    buffer_append(&reader->key, execution->code.data, execution->code.size);
+    bool is_new;
+    party = reader->last_party = find_or_add(reader, &reader->parties, sizeof *party, &is_new);
+    if (!is_new) return party;
+    *party = (struct party){role, .execution = *execution};
+    party->execution.code.data = (const uint8_t *)(party + 1) + sizeof key;
+    if (execution->from)
+        party->execution.from = arena_copy(reader->arena, execution->from, ADDRESS_BYTES);
+    return party;
 }
 
-static const char *override_json(struct arena *arena, const struct execution *execution) {
-    struct buffer out = {.arena = arena};
-    execution_put_funding(&out, NULL, execution);
-    return buffer_text(&out);
-}
-
-static const struct rpc_call *ask_call(struct reader *reader, const struct execution *execution,
-                                       bool overrides) {
-    struct arena *arena = reader->arena;
-    return reader_ask_at_block(
-        reader, "eth_call", transaction_json(arena, execution),
-        overrides ? arena_printf(arena, ",%s", override_json(arena, execution)) : "");
+static const struct rpc_call *ask_to_run(struct reader *reader, enum role role,
+                                         const struct execution *execution) {
+    struct party *party = find_party(reader, role, execution);
+    struct bytes data = execution->call.data;
+    reader->key.size = 0;
+    buffer_append(&reader->key, &party, sizeof party);
+    buffer_append(&reader->key, &execution->call.to, ADDRESS_BYTES);
+    buffer_append(&reader->key, data.data, data.size);
+    bool is_new;
+    struct question *question = find_or_add(reader, &reader->executions, sizeof *question, &is_new);
+    if (!is_new) return &question->call;
+    question->call.method = role == ROLE_ESTIMATE ? "eth_estimateGas" : "eth_call";
+    question->party = party;
+    question->target =
+        (struct bytes){(const uint8_t *)(question + 1) + sizeof party, ADDRESS_BYTES + data.size};
+    questions_add(reader->arena, &reader->questions, question);
+    return &question->call;
 }
 
 const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution) {
-    if (execution->code.size) return ask_call(reader, execution, true);
-    bool is_free = !execution->price && !execution->call.value;
-    if (is_free || execution->pays_itself) return ask_call(reader, execution, false);
-
-    static const struct address NOBODY;
-    struct execution funded = *execution, unpriced = *execution;
-    if (!funded.from) funded.from = &NOBODY;
-    unpriced.price = 0;
-    if (reader->forgoes_overrides) return ask_call(reader, &unpriced, false);
-    const struct rpc_call *call = ask_call(reader, &funded, true);
-    bool refused = call->status == RPC_INVALID || call->status == RPC_UNSUPPORTED ||
-                   call->status == RPC_NO_FUNDS;
-    if (!refused && call->status != RPC_UNKNOWN) return call;
-    call = ask_call(reader, &unpriced, false);
-    reader->forgoes_overrides = refused && (call->status == RPC_OK || call->status == RPC_REVERT);
-    return call;
+    return ask_to_run(reader, ROLE_EXECUTION, execution);
 }
 
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas) {
-    return reader_execute(reader, &(struct execution){from, *call, gas, .price = reader->price});
+    return ask_to_run(reader, ROLE_VIEW,
+                      &(struct execution){from, *call, gas, reader->price, .may_share = true});
 }
 
-/* By number, because Besu takes no hash here; older nodes take no block at all. */
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call) {
-    const char *object = transaction_json(reader->arena, &(struct execution){from, .call = *call});
-    const struct rpc_call *pinned =
-        reader_ask(reader, "eth_estimateGas",
-                   arena_printf(reader->arena, "[%s,%s]", object, reader->by_number));
-    if (pinned->status != RPC_INVALID) return pinned;
-    return reader_ask(reader, "eth_estimateGas", arena_printf(reader->arena, "[%s]", object));
+    return ask_to_run(reader, ROLE_ESTIMATE, &(struct execution){from, .call = *call});
 }
 
 void reader_set_price(struct reader *reader, wei price) {
@@ -194,36 +209,40 @@ wei reader_price(const struct reader *reader) {
 }
 
 bool reader_takes_overrides(const struct reader *reader) {
-    return !reader->forgoes_overrides;
-}
-
-void reader_forgo_overrides(struct reader *reader) {
-    reader->forgoes_overrides = true;
+    return reader->viewpoint.takes_overrides;
 }
 
 bool reader_fetch(struct reader *reader, struct error *err) {
-    size_t first = reader->fetched;
-    if (first == reader->count) return true;
-    reader->fetched = reader->count;
-    return rpc_batch(reader->rpc, reader->arena, reader->calls + first, reader->count - first, err);
+    if (reader->fetched == reader->questions.count) return true;
+    struct questions fresh = {reader->questions.items + reader->fetched,
+                              reader->questions.count - reader->fetched};
+    reader->fetched = reader->questions.count;
+    bool ok = inquire(reader->rpc, reader->arena, &reader->viewpoint, fresh, err);
+    for (size_t i = 0; i < fresh.count; i++) {
+        const struct rpc_call *call = &fresh.items[i]->call;
+        if (!reader->first_with[call->status]) reader->first_with[call->status] = call;
+    }
+    return ok;
 }
 
 const struct rpc_call *reader_find(const struct reader *reader, enum rpc_status status) {
-    for (size_t i = 0; i < reader->count; i++)
-        if (reader->calls[i]->status == status) return reader->calls[i];
+    if (reader->first_with[status]) return reader->first_with[status];
+    for (size_t i = reader->fetched; i < reader->questions.count; i++)
+        if (reader->questions.items[i]->call.status == status)
+            return &reader->questions.items[i]->call;
     return NULL;
 }
 
 bool reader_met_pruned_state(const struct reader *reader) {
-    for (size_t i = 0; i < reader->count; i++)
-        if (classify_is_pruned_state(reader->calls[i])) return true;
+    for (size_t i = 0; i < reader->questions.count; i++)
+        if (classify_is_pruned_state(&reader->questions.items[i]->call)) return true;
     return false;
 }
 
 enum eval reader_settle(struct reader *reader, eval_step *step, void *context, struct error *err) {
     enum eval outcome;
     while ((outcome = step(context, err)) == EVAL_PENDING) {
-        INVARIANT(reader->fetched < reader->count);
+        INVARIANT(reader->fetched < reader->questions.count);
         if (!reader_fetch(reader, err)) return EVAL_UNANSWERED;
     }
     return outcome;

@@ -1,9 +1,9 @@
 /* Questions about one block. Asking does no I/O: it gives a call that is RPC_PENDING until the next
- * reader_fetch, which sends all that is pending as one batch. Asking again gives the same call, so
+ * reader_fetch, which sends all that is pending at once. Asking again gives the same call, so
  * a decision can simply be run again until it lacks nothing. reader_settle does that. */
 #pragma once
 
-#include "chain/objects.h"
+#include "chain/execution.h"
 
 struct reader;
 
@@ -11,18 +11,9 @@ struct reader;
 struct reader *reader_create(struct arena *arena, struct rpc *rpc, const struct header *block);
 const struct header *reader_block(const struct reader *reader);
 
-/* The block in which a call that is sent now would land. */
-struct next_block {
-    int64_t number;
-    int64_t timestamp;
-    wei base_fee; /* 0 for the head's. */
-    /* The chain makes blocks on demand. Where its node takes no block overrides, calls run at the
-     * "pending" tag, and see the time that the node would give its next block. */
-    bool may_use_pending;
-};
-
 /* From now on views, executions, estimates and simulations run in that block, if the endpoint is
- * proven to honour that. Call it before asking for any. It may make a request, for the proof. */
+ * proven to honour that. Call it before asking for any. It may make a request, for the proof.
+ * A fetch that fails over to an endpoint without that proof returns the reader to the head. */
 void reader_look_ahead(struct reader *reader, const struct next_block *next);
 /* The block that calls really see: the head, unless the reader looks ahead. With its base fee. */
 const struct next_block *reader_next(const struct reader *reader);
@@ -40,43 +31,23 @@ const struct rpc_call *reader_account(struct reader *reader, const char *method,
 /* Of any block, by its number. */
 const struct rpc_call *reader_header(struct reader *reader, int64_t number);
 
-/* A call as the node is to run it. Most nodes show a call without a price a base fee of 0, and make
- * one with a price pay for its gas. So the sender of a priced call is lent the money by a state
- * override. Where the node takes no override, the call is run without its price. */
-struct execution {
-    const struct address *from; /* NULL for nobody in particular. */
-    struct evm_call call;
-    int64_t gas;       /* 0 for the node's own limit. */
-    wei price;         /* For each unit of gas; 0 for none. */
-    bool pays_itself;  /* The sender can afford gas and price, so nothing is lent. */
-    struct bytes code; /* Put at the sender's address. The call may then fail as RPC_INVALID. */
-    /* Only its result or revert is wanted, so it may travel in a bulk call that undoes it. */
-    bool may_share;
-};
-
 /* eth_call. */
 const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution);
-/* eth_call at the reader's price. */
+/* A view, at the reader's price. Many travel in one call. */
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas);
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call);
 
-/* The parts of a request, for an eth_simulateV1 that goes to reader_ask_at_block. */
-void execution_put_transaction(struct buffer *out, const char *key,
-                               const struct execution *execution);
-/* The state override that lends its sender the money, and puts its code there. */
-void execution_put_funding(struct buffer *out, const char *key, const struct execution *execution);
-/* The block overrides for calls that pay at least `price`. */
+/* The block overrides of an eth_simulateV1, for calls that pay at least `price`. */
 void reader_put_simulated_block(const struct reader *reader, struct buffer *out, const char *key,
                                 wei price);
 
 /* The price that later views see. A new reader has none. */
 void reader_set_price(struct reader *reader, wei price);
 wei reader_price(const struct reader *reader);
-/* True until the node has refused or ignored an override, or the caller says that it would. */
+/* True unless the endpoint is proven to refuse or ignore state overrides. A fetch may find that. */
 bool reader_takes_overrides(const struct reader *reader);
-void reader_forgo_overrides(struct reader *reader);
 
 /* Fails as rpc_batch does. Afterwards nothing is pending, either way. */
 MUST_USE bool reader_fetch(struct reader *reader, struct error *err);

@@ -7,7 +7,7 @@
 
 #include "base/backoff.h"
 #include "base/log.h"
-#include "chain/pool.h"
+#include "chain/lanes.h"
 
 enum {
     TIMEOUT_MS_MIN = 10,
@@ -43,6 +43,7 @@ struct batch {
     struct rpc_call *const *calls;
     size_t count;
     struct attempt best;
+    struct endpoint *only; /* NULL if any may answer. */
 };
 
 bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
@@ -66,7 +67,8 @@ bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_
 static struct rpc *create_handle(struct pool *pool, bool is_clone) {
     struct rpc *rpc = malloc(sizeof *rpc);
     INVARIANT(rpc);
-    *rpc = (struct rpc){pool, pool->options.http, .is_clone = is_clone};
+    *rpc =
+        (struct rpc){pool, pool->options.http, .is_clone = is_clone, .answerer = pool->endpoints};
     if (!rpc->http) rpc->http = http_create(pool->options.clock->stop, pool->options.ca_file);
     return rpc;
 }
@@ -104,6 +106,7 @@ struct rpc *rpc_clone(struct rpc *rpc) {
 void rpc_destroy(struct rpc *rpc) {
     if (!rpc) return;
     if (!rpc->pool->options.http) rpc->http->destroy(rpc->http);
+    arena_free(&rpc->lessons.arena);
     if (!rpc->is_clone) {
         arena_free(&rpc->pool->arena);
         free(rpc->pool);
@@ -136,11 +139,6 @@ const char *rpc_endpoint_name(const struct rpc *rpc) {
     return endpoint->name;
 }
 
-static bool is_answered(const struct rpc_call *call) {
-    return call->status != RPC_PENDING && call->status != RPC_NO_ANSWER &&
-           call->status != RPC_THROTTLED && call->status != RPC_QUOTA;
-}
-
 static bool pause_ms(struct pool *pool, int64_t duration_ms) {
     return pool->options.clock->sleep_ms(pool->options.clock, duration_ms);
 }
@@ -148,15 +146,11 @@ static bool pause_ms(struct pool *pool, int64_t duration_ms) {
 static struct wire_verdict exchange(struct batch *batch, struct endpoint *endpoint,
                                     struct rpc_call *calls, size_t count) {
     struct rpc *rpc = batch->rpc;
-    struct pool *pool = rpc->pool;
-    struct http_request request =
-        wire_request(batch->arena, endpoint->url, pool->options.timeout_ms, calls, count);
-    if (rpc->reply_bytes_max) request.reply_bytes_max = rpc->reply_bytes_max;
+    struct http_request request = endpoint_request(rpc, endpoint, batch->arena, calls, count);
     struct http_response response;
     rpc->http->send(rpc->http, batch->arena, &response, &request, 1);
-    rpc->received_bytes +=
-        response.outcome == HTTP_TOO_LARGE ? request.reply_bytes_max : response.body_size;
-    return endpoint_read(pool, endpoint, batch->arena, calls, count, &response);
+    rpc_count_reply(rpc, &request, &response);
+    return endpoint_read(rpc->pool, endpoint, batch->arena, calls, count, &response);
 }
 
 /* Whether the endpoint may be asked now, after waiting for it if that ends by `deadline_ms`. */
@@ -165,7 +159,7 @@ static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struc
     struct pool *pool = batch->rpc->pool;
     for (int64_t wait_ms; (wait_ms = endpoint_wait_ms(pool, endpoint)) > 0;) {
         if (pool_now_ms(pool) + wait_ms <= deadline_ms && pause_ms(pool, wait_ms)) continue;
-        if (next->status == RPC_PENDING || is_answered(next))
+        if (next->status == RPC_PENDING || rpc_is_answered(next))
             wire_mark(next, 1, RPC_THROTTLED,
                       arena_printf(batch->arena, "it wants no request for another %s",
                                    clock_duration_text(batch->arena, wait_ms + MS_PER_SECOND / 2)));
@@ -177,18 +171,20 @@ static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struc
 /* Gives how many calls, from the first on, were answered. Each request starts at the first call
  * that lacks an answer, so no answer is older than one before it. calls[0] is the chain check. */
 static size_t ask_in_order(struct batch *batch, struct endpoint *endpoint, struct rpc_call *calls,
-                           size_t count) {
+                           size_t count, bool is_under_way) {
     struct pool *pool = batch->rpc->pool;
     size_t done = endpoint->chain_passed && endpoint->standing == ENDPOINT_GOOD ? 1 : 0;
     size_t window = BATCH_CALLS_MAX;
-    int64_t deadline_ms = 0; /* Only a batch that is under way waits for its endpoint. */
+    /* Only a batch that is under way waits for its endpoint. */
+    int64_t deadline_ms = is_under_way ? pool_now_ms(pool) + pool->options.timeout_ms : 0;
     while (done < count && await_endpoint(batch, endpoint, &calls[done], deadline_ms)) {
         size_t limit = endpoint_batch_limit(pool, endpoint), start = done;
         if (window > limit) window = limit;
-        size_t size = count - done < window ? count - done : window;
+        size_t size =
+            wire_count_fitting(calls + done, count - done < window ? count - done : window);
         if (done == 0 && count - 1 == limit) size = 1; /* The batch fits without the check. */
         struct wire_verdict verdict = exchange(batch, endpoint, calls + done, size);
-        while (done < start + size && is_answered(&calls[done])) done++;
+        while (done < start + size && rpc_is_answered(&calls[done])) done++;
         if (start == 0 && size > 1 && calls[0].status != RPC_OK && done > 0) {
             done = 0; /* The whole request was refused, and the check with it. */
             window = 1;
@@ -223,23 +219,50 @@ static enum outcome judge_answers(const struct rpc_call *calls, size_t count) {
     return weak || only_missing_receipts ? OUTCOME_WEAK : OUTCOME_ANSWERED;
 }
 
+static const struct rpc_call CHAIN_CHECK = {"eth_chainId", .params = "[]"};
+
+/* Asks the pending calls in order. Once one has failed, the others take its status unasked. */
+static void ask_pending(struct batch *batch, struct endpoint *endpoint, struct rpc_call *calls) {
+    struct rpc_call *rest = NULL;
+    const struct rpc_call *failed = NULL;
+    size_t count = 0, done = 0;
+    *ARENA_PUSH(batch->arena, rest, count) = CHAIN_CHECK;
+    for (const struct rpc_call *call = calls; call < calls + batch->count; call++) {
+        if (call->status == RPC_PENDING)
+            *ARENA_PUSH(batch->arena, rest, count) = *call;
+        else if (!rpc_is_answered(call))
+            failed = call;
+    }
+    if (count == 1) return;
+    if (!failed) done = ask_in_order(batch, endpoint, rest, count, count <= batch->count);
+    if (!failed && done < count) failed = &rest[done];
+    if (failed) wire_mark(rest + done, count - done, failed->status, failed->message);
+    for (struct rpc_call *call = calls; call < calls + batch->count; call++)
+        if (call->status == RPC_PENDING) *call = *++rest;
+}
+
 static struct attempt attempt_once(struct batch *batch, struct endpoint *endpoint, bool by_number) {
-    size_t count = batch->count + 1;
-    struct rpc_call *calls = ARENA_NEW(batch->arena, struct rpc_call, count);
-    calls[0] = (struct rpc_call){.method = "eth_chainId", .params = "[]"};
+    struct rpc_call *calls = ARENA_NEW(batch->arena, struct rpc_call, batch->count);
+    bool has_lanes = false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct rpc_call *call = batch->calls[i];
         bool swaps = by_number && call->params_by_number;
-        calls[i + 1] = (struct rpc_call){call->method,
-                                         .params = swaps ? call->params_by_number : call->params};
+        calls[i] = (struct rpc_call){call->method, swaps ? call->params_by_number : call->params,
+                                     .lane = call->lane};
+        has_lanes |= call->lane.number != 0;
     }
+    struct rpc_call check = CHAIN_CHECK;
+    if (has_lanes && ask_in_order(batch, endpoint, &check, 1, false))
+        lanes_send(batch->rpc, endpoint, batch->arena, calls, batch->count);
+    else if (has_lanes)
+        wire_mark(calls, batch->count, check.status, check.message);
+    ask_pending(batch, endpoint, calls);
 
-    size_t done = ask_in_order(batch, endpoint, calls, count);
-    if (done == count)
-        return (struct attempt){endpoint, judge_answers(calls + 1, batch->count), calls + 1, NULL};
-    struct rpc_call *first = &calls[done];
-    wire_mark(first + 1, count - done - 1, first->status, first->message);
-    struct attempt attempt = {endpoint, OUTCOME_FAILED, calls + 1, first};
+    const struct rpc_call *first = calls;
+    while (first < calls + batch->count && rpc_is_answered(first)) first++;
+    if (first == calls + batch->count)
+        return (struct attempt){endpoint, judge_answers(calls, batch->count), calls, NULL};
+    struct attempt attempt = {endpoint, OUTCOME_FAILED, calls, first};
     if (endpoint->standing == ENDPOINT_WRONG_CHAIN)
         attempt.outcome = OUTCOME_WRONG_CHAIN;
     else if (first->status == RPC_THROTTLED)
@@ -272,6 +295,7 @@ static void retry_by_number(struct batch *batch, struct attempt *attempt) {
     for (size_t i = 0; i < batch->count; i++) {
         struct rpc_call *call = &attempt->calls[i];
         call->params_by_number = batch->calls[i]->params_by_number;
+        call->lane = batch->calls[i]->lane;
         if (call->params_by_number && may_refuse_hash(endpoint, call->status))
             *ARENA_PUSH(batch->arena, suspects, count) = call;
     }
@@ -303,6 +327,7 @@ static enum outcome ask_around(struct batch *batch) {
     pool_rank(pool, ranked);
     enum outcome best = OUTCOME_NONE;
     for (size_t i = 0; i < pool->count; i++) {
+        if (batch->only && ranked[i] != batch->only) continue;
         /* One that may hang is not worth asking for a second opinion. */
         if (best >= OUTCOME_LAGGING && ranked[i]->standing != ENDPOINT_GOOD) break;
         struct attempt attempt = attempt_at(batch, ranked[i]);
@@ -350,13 +375,13 @@ static bool explain(const struct pool *pool, const struct attempt *attempt, stru
                    rpc_status_advice(call->status));
 }
 
-bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls, size_t count,
-               struct error *err) {
+bool rpc_batch_at(struct rpc *rpc, struct endpoint *only, struct arena *arena,
+                  struct rpc_call *const *calls, size_t count, struct error *err) {
     if (count == 0) return true;
     struct pool *pool = rpc->pool;
     bool is_stale = !pool->was_checked || pool_now_ms(pool) - pool->checked_ms > CHECK_AGE_MS_MAX;
     if (pool->count > 1 && is_stale) pool_check(rpc);
-    struct batch batch = {rpc, arena, calls, count, .best = {0}};
+    struct batch batch = {rpc, arena, calls, count, .only = only};
     int64_t deadline_ms = pool_now_ms(pool) + pool->options.timeout_ms;
     for (int rounds = 1;; rounds++) {
         int64_t wait_ms = retry_pause_ms(pool, ask_around(&batch), rounds);
@@ -365,9 +390,15 @@ bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *cal
     }
     INVARIANT(batch.best.calls);
     for (size_t i = 0; i < count; i++) *calls[i] = batch.best.calls[i];
+    rpc->answerer = batch.best.endpoint;
     if (batch.best.unanswered) return explain(pool, &batch.best, err);
     note_use(pool, batch.best.endpoint);
     return true;
+}
+
+bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls, size_t count,
+               struct error *err) {
+    return rpc_batch_at(rpc, NULL, arena, calls, count, err);
 }
 
 bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call, struct error *err) {

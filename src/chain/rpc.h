@@ -6,6 +6,7 @@
 #include "chain/options.h"
 
 struct rpc;
+struct endpoint;
 
 /* From RPC_URL, SEND_URL and RPC_TIMEOUT_MS. */
 MUST_USE bool rpc_options_read(struct rpc_options *out, struct settings *settings, int64_t chain_id,
@@ -23,12 +24,16 @@ void rpc_limit_replies(struct rpc *rpc, size_t bytes_max);
 size_t rpc_received_bytes(const struct rpc *rpc);
 
 /* Answers the calls, in one request where the endpoint allows it; the answers live in the arena.
- * All answers come from one endpoint. Where the batch must be split, each call is still answered
- * no earlier than those before it: put a call that proves a block before the one that needs it.
- * True once every call has a node's answer, be it an error: look at each status. False, with the
- * rest marked too, when no endpoint would answer (a fault) or all are on another chain (usage). */
+ * All answers come from one endpoint. Where the batch must be split, each call of lane 0 is
+ * answered no earlier than those before it: put a call that proves a block before the one that
+ * needs it. True once every call has a node's answer, be it an error: look at each status. False,
+ * with the rest marked too, when no endpoint would answer (a fault) or all are on another chain
+ * (usage). */
 MUST_USE bool rpc_batch(struct rpc *rpc, struct arena *arena, struct rpc_call *const *calls,
                         size_t count, struct error *err);
+/* The same at one endpoint, or at any for NULL. */
+MUST_USE bool rpc_batch_at(struct rpc *rpc, struct endpoint *only, struct arena *arena,
+                           struct rpc_call *const *calls, size_t count, struct error *err);
 /* One call, which fails unless it is RPC_OK. */
 MUST_USE bool rpc_one(struct rpc *rpc, struct arena *arena, struct rpc_call *call,
                       struct error *err);

@@ -7,7 +7,16 @@
 #include "base/clock.h"
 #include "chain/classify.h"
 
+/* nginx takes 1 MB in a request unless told otherwise, anvil 2 MB and geth 5 MB. */
+enum { REQUEST_BYTES_MAX = 768 << 10 };
 enum { REPLY_BYTES_MAX = 32 << 20, BACKOFF_S_MAX = 86400 };
+
+size_t wire_count_fitting(const struct rpc_call *calls, size_t count) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if ((bytes += strlen(calls[i].params)) > REQUEST_BYTES_MAX) return MAX(i, 1);
+    return count;
+}
 
 struct http_request wire_request(struct arena *arena, const char *url, int64_t timeout_ms,
                                  const struct rpc_call *calls, size_t count) {

@@ -12,6 +12,8 @@ struct wire_verdict {
     int64_t retry_after_ms; /* 0 unless it asked for a wait. */
 };
 
+/* How many of the calls, from the first on, are small enough for one request. At least one. */
+size_t wire_count_fitting(const struct rpc_call *calls, size_t count);
 /* A single call does not travel as a batch. */
 struct http_request wire_request(struct arena *arena, const char *url, int64_t timeout_ms,
                                  const struct rpc_call *calls, size_t count);

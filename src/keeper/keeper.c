@@ -11,7 +11,6 @@
 struct market {
     enum l1_fee l1_fee;
     wei tip;
-    bool forgoes_overrides;
     bool has_balance; /* For a dry run, which has no other cause to look. */
     wei balance;
 };
@@ -123,7 +122,6 @@ static bool check_surroundings(struct keeper *keeper, int64_t now_ms, struct err
     if (!deployment_resolve(&keeper->deployment, reader, err) ||
         reader_settle(reader, market_step, keeper, err) != EVAL_DONE)
         return false;
-    keeper->market.forgoes_overrides = false;
     keeper->lineups =
         (struct lineup_memory){keeper->lineups.actions, .gas_limits = keeper->lineups.gas_limits};
     keeper->checked_ms = now_ms;
@@ -430,7 +428,6 @@ static enum sender_status prepare(struct keeper *keeper, struct error *err) {
         keeper->jobs = keeper->tables;
     if (!keeper->jobs || (!keeper->checked_ms && !check_surroundings(keeper, now_ms, err)))
         return SENDER_FAILED;
-    if (keeper->market.forgoes_overrides) reader_forgo_overrides(keeper->report.round.reader);
     return read_block(keeper, err);
 }
 
@@ -517,7 +514,6 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
     };
     if (keeper->aim) reader_look_ahead(report->round.reader, &keeper->aim->next);
     report->status = run_pass(keeper, may_start);
-    keeper->market.forgoes_overrides = !reader_takes_overrides(report->round.reader);
     finish_report(keeper);
     return report;
 }

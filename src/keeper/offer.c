@@ -194,16 +194,14 @@ enum eval offer_make(const struct pricing *pricing, struct offer *out, const str
     enum eval priced = offer_price(pricing, out, action, (struct gas_need){0}, 0, &lacking);
     if (waits) priced = EVAL_PENDING;
     struct execution execution = {pricing->wallet, out->call, action->gas, .price = out->price};
-    bool took_overrides = reader_takes_overrides(pricing->reader);
-    if (pricing->live && !took_overrides) {
+    bool lends_nothing = pricing->live && !reader_takes_overrides(pricing->reader);
+    if (lends_nothing) {
         if (priced == EVAL_PENDING) return priced;
         if (priced == EVAL_DONE)
             pay_from_wallet(&execution, out->prospect.balance, estimate, gas_max);
     }
     struct simulation simulation;
     outcome = job_simulate(job, &simulation, &execution, err);
-    if (took_overrides && !reader_takes_overrides(pricing->reader))
-        return offer_make(pricing, out, job, price, err);
     if (outcome != EVAL_DONE) return outcome;
     out->refusal = simulation.refusal;
     if (out->refusal) return EVAL_DONE;
@@ -213,6 +211,6 @@ enum eval offer_make(const struct pricing *pricing, struct offer *out, const str
     if (priced != EVAL_DONE) return priced;
     struct gas_need gas = gas_need_of(action->gas, estimate, found, &out->call, gas_max);
     outcome = offer_price(pricing, out, action, gas, simulation.bounty, err);
-    out->prospect.ran_unpriced = pricing->live && !took_overrides && !execution.pays_itself;
+    out->prospect.ran_unpriced = lends_nothing && !execution.pays_itself;
     return outcome;
 }

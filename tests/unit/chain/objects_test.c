@@ -155,7 +155,9 @@ TEST(a_reader_asks_each_question_once) {
                          "0:[%d,{\"blockHash\":" HASH("aa") ",\"requireCanonical\":true}]", i));
     assert_null(reader_find(reader, RPC_PENDING));
     assert_int_equal(reader_ask_at_block(reader, "other", "0", "")->status, RPC_PENDING);
-    assert_contains(reader_estimate(reader, NULL, &(struct evm_call){0})->params, "},\"0x9\"]");
+    const struct rpc_call *estimate = reader_estimate(reader, NULL, &(struct evm_call){0});
+    assert_ok(reader_fetch(reader, &test_error));
+    assert_contains(estimate->params, "},\"0x9\"]");
 }
 
 /* The answer to one question of a new reader. */

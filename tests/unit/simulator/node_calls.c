@@ -1,6 +1,7 @@
 /* The node's answers that run a call or take a transaction. */
 #include <string.h>
 
+#include "evm/bulk.h"
 #include "evm/gas_probe.h"
 #include "node.h"
 
@@ -9,6 +10,7 @@ enum { NODE_GAS_MAX = 50000000 };
 /* A call object, after the overrides that came with it. */
 struct execution {
     struct sim_context context;
+    int64_t number;
     struct evm_call call;
     int64_t gas;
     wei price;
@@ -19,7 +21,8 @@ struct execution {
 static struct execution read_execution(const struct sim_request *request, const cJSON *object,
                                        const cJSON *overrides) {
     struct arena *arena = request->out->arena;
-    struct execution execution = {sim_context_of(request->block), .gas = NODE_GAS_MAX};
+    struct execution execution = {sim_context_of(request->block), request->block->number,
+                                  .gas = NODE_GAS_MAX};
     const char *from = json_text(object, "from"), *gas = json_text(object, "gas");
     const char *price = json_text(object, "gasPrice");
     const cJSON *account = from ? json_member(overrides, from) : NULL;
@@ -70,10 +73,66 @@ static struct bytes run_gas_probe(struct arena *arena, const struct execution *e
     return (struct bytes){output, 2 * WORD_BYTES};
 }
 
+static bool is_slow(const struct sim_node *node, const struct sim_call *call) {
+    return call->function != SIM_WORK && call->job != SIM_NO_JOB && call->job == node->slow_view;
+}
+
+static void put_number(struct buffer *out, size_t size, wei number) {
+    wei_to_big_endian((uint8_t *)buffer_reserve(out, size), size, number);
+    out->size += size;
+}
+
+static size_t take_number(struct bytes *input, size_t size) {
+    struct bytes field = {input->data, size};
+    *input = (struct bytes){input->data + size, input->size - size};
+    return (size_t)wei_from_big_endian(field);
+}
+
+/* The bulk program, by the input and output that evm/bulk.h describes. */
+static void answer_bulk(const struct sim_request *request, const struct execution *execution) {
+    struct buffer out = {.arena = request->out->arena};
+    struct bytes input = execution->call.data;
+    int64_t gas = execution->gas;
+    int64_t share = (int64_t)wei_min(take_number(&input, WORD_BYTES), gas / BULK_SHARES);
+    wei base_fee = take_number(&input, WORD_BYTES) ? execution->context.base_fee : 0;
+    wei head[] = {BULK_MARKER, execution->number, execution->context.timestamp, base_fee, gas,
+                  share};
+    for (size_t i = 0; i < COUNT_OF(head); i++) put_number(&out, WORD_BYTES, head[i]);
+    while (input.size) {
+        struct evm_call inner = {0};
+        memcpy(inner.to.bytes, input.data, ADDRESS_BYTES);
+        take_number(&input, ADDRESS_BYTES);
+        size_t size = take_number(&input, 2);
+        for (size_t count = take_number(&input, 2); count; count--) {
+            inner.data = (struct bytes){input.data, size};
+            input = (struct bytes){input.data + size, input.size - size};
+            if (gas < share + BULK_RESERVE_GAS) continue;
+            struct sim_call call = sim_decode(&inner);
+            if (is_slow(request->node, &call))
+                return sim_refuse(request, "execution aborted (timeout = 5s)");
+            struct sim_outcome run = sim_execute(out.arena, &execution->context, &call, share);
+            int64_t used = run.status == SIM_OUT_OF_GAS ? share : run.gas_used + 1;
+            gas -= used;
+            put_number(&out, 3, used);
+            put_number(&out, 3, 2 * run.output.size + (run.status == SIM_SUCCEEDED));
+            buffer_append(&out, run.output.data, run.output.size);
+        }
+    }
+    json_put_hex(request->out, "result", bytes_of_buffer(&out));
+}
+
 /* Each program that the product sends as a code override is known by its bytes. */
-static struct bytes run_override(struct arena *arena, const struct execution *execution) {
+static void answer_override(const struct sim_request *request, const struct execution *execution) {
+    if (bytes_equal(execution->code, bulk_code())) return answer_bulk(request, execution);
     INVARIANT(bytes_equal(execution->code, gas_probe_code()));
-    return run_gas_probe(arena, execution);
+    json_put_hex(request->out, "result", run_gas_probe(request->out->arena, execution));
+}
+
+static void override_block(struct execution *execution, const cJSON *overrides) {
+    const char *base_fee = json_text(overrides, "baseFeePerGas");
+    INVARIANT(hex_parse_quantity(&execution->number, json_text(overrides, "number")) &&
+              hex_parse_quantity(&execution->context.timestamp, json_text(overrides, "time")) &&
+              (!base_fee || wei_parse_quantity(&execution->context.base_fee, base_fee)));
 }
 
 void sim_answer_call(const struct sim_request *request) {
@@ -84,16 +143,16 @@ void sim_answer_call(const struct sim_request *request) {
         return sim_put_error(out, -32602, "too many arguments, want at most 2", (struct bytes){0});
     struct execution execution = read_execution(
         request, sim_param(request, 0), node->overrides == SIM_TAKES_OVERRIDES ? overrides : NULL);
+    if (sim_param(request, 3) && node->overrides == SIM_TAKES_OVERRIDES)
+        override_block(&execution, sim_param(request, 3));
     if (execution.price && execution.price < execution.context.base_fee)
         return sim_refuse(request, "max fee per gas less than block base fee");
     if (execution.price * execution.gas > execution.balance)
         return sim_refuse(request, "insufficient funds for gas * price + value");
-    if (execution.code.size)
-        return json_put_hex(out, "result", run_override(out->arena, &execution));
+    if (execution.code.size) return answer_override(request, &execution);
 
     struct sim_call call = sim_decode(&execution.call);
-    if (call.function != SIM_WORK && call.job != SIM_NO_JOB && call.job == node->slow_view)
-        return sim_refuse(request, "execution aborted (timeout = 5s)");
+    if (is_slow(node, &call)) return sim_refuse(request, "execution aborted (timeout = 5s)");
     struct sim_outcome outcome = sim_execute(out->arena, &execution.context, &call, execution.gas);
     if (!put_failure(request, &outcome)) json_put_hex(out, "result", outcome.output);
 }

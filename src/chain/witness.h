@@ -1,0 +1,29 @@
+/* Inside src/chain: checks bulk answers against single ones. In a bulk call the sender has code,
+ * and a call has less gas, which a contract can notice. So now and then one call of each family is
+ * also asked alone, as is one for each kind of refusal, at each of a few contracts. If the two
+ * differ, the family leaves the bulk. */
+#pragma once
+
+#include "chain/parcel.h"
+
+struct witness {
+    struct question alone;
+    const struct question *shared;
+    struct voucher *voucher;
+};
+
+struct witnesses {
+    struct arena *arena;
+    int64_t now_ms;
+    size_t turn; /* Which of a family's calls is chosen. */
+    struct witness **items;
+    size_t count;
+    size_t judged;
+};
+
+/* Adds to `out` a copy of each of the questions that should be asked alone as well: of views that
+ * are about to travel in bulk, and of refusals that have come from there. */
+void witnesses_choose(struct witnesses *witnesses, struct questions *out,
+                      struct questions questions);
+/* Once those are answered: marks each family that was misled, and gives whether there was any. */
+bool witnesses_judge(struct witnesses *witnesses);

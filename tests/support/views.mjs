@@ -1,0 +1,100 @@
+// The product's reader as a tool, and the property that its answers are those of single calls.
+import assert from "node:assert/strict";
+import { createInterface } from "node:readline";
+import { encodeFunctionData } from "viem";
+import { accounts } from "./accounts.mjs";
+import { toQuantity } from "./anvil.mjs";
+import { deploy } from "./contract.mjs";
+import { postJson } from "./http.mjs";
+import { projectPath } from "./paths.mjs";
+import { spawnChild } from "./process.mjs";
+import { startProxy } from "./proxy.mjs";
+import { compileFile } from "./solc.mjs";
+
+export const { Views } = compileFile("tests/contracts/Views.sol");
+
+/** Gives `pass({ views, price, lead })`. Passes share what the reader learns. */
+export function startReader(t, urls, timeoutMs = 30_000) {
+  const tool = projectPath("build/checked/tests/views_ask");
+  const stdio = ["pipe", "pipe", "inherit"];
+  const { child } = spawnChild(t, tool, [String(timeoutMs), ...urls], { stdio });
+  const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
+  return async (pass) => {
+    child.stdin.write(`${JSON.stringify(pass)}\n`);
+    return JSON.parse((await lines.next()).value);
+  };
+}
+
+export const view = ({ address }, functionName, argument, keys) => ({
+  to: address,
+  data: encodeFunctionData({ abi: Views.abi, functionName, args: [argument] }),
+  ...keys,
+});
+
+/** The node's own answer, in the tool's words. */
+export async function askAlone(node, { from, to, data, gas }, price) {
+  const call = {
+    from,
+    to,
+    data,
+    gas: gas && toQuantity(gas),
+    gasPrice: price && toQuantity(price),
+  };
+  const params = [call, "latest"];
+  const { result, error } = await postJson(node.url, {
+    jsonrpc: "2.0",
+    id: 1,
+    method: "eth_call",
+    params,
+  });
+  if (!error) return `ok ${result}`;
+  const bytes = error.data?.data ?? error.data ?? "0x";
+  return /revert/i.test(error.message) ? `revert ${bytes}` : "execution_failed 0x";
+}
+
+function randomView(random, contracts, sender) {
+  const id = random.int(0, 50);
+  const ordinary = "plain context refuse refuseInWords refuseSilently nothing write tryToWrite";
+  const [name, argument] = random.chance(0.8)
+    ? [random.pick(`${ordinary} callBack noContracts isPerson`.split(" ")), id]
+    : random.pick([
+        ["echo", random.hex(random.pick([0, 1, 31, 700, 8060, 9000]))],
+        ["flood", random.pick([1, 33, 65_535, 65_536, 65_537, 300_000])],
+        ["burn", id],
+        ["toil", random.pick([100_000, 900_000, 1_500_000, 7_000_000]) + id],
+        ["tryToToil", random.pick([100_000, 10_000_000]) + id],
+      ]);
+  const gas = random.chance(0.15) && name !== "echo" ? 500_000 : undefined;
+  return view(random.pick(contracts), name, argument, { from: sender(), gas });
+}
+
+/** Holds random passes of hostile views against single calls. Gives the eth_calls of each pass. */
+export async function checkBulkAnswers(t, node, random, { passes, size }) {
+  const contracts = [await deploy(node, Views), await deploy(node, Views)];
+  contracts.push(contracts[0], contracts[0], accounts.trader);
+  const proxy = await startProxy(t, node);
+  const pass = startReader(t, [proxy.url]);
+  const costs = [];
+  for (let round = 0; round < passes; round++) {
+    // A single call at a price needs a sender who can pay.
+    const price = round % 2 ? 20e9 : undefined;
+    const sender = () => (price || random.chance(0.5) ? accounts.keeper.address : undefined);
+    const views = Array.from({ length: size }, () => randomView(random, contracts, sender));
+    const before = proxy.callsOf("eth_call").length;
+    const { answers, takesOverrides } = await pass({ views, price });
+    costs.push(proxy.callsOf("eth_call").length - before);
+    for (const [index, one] of views.entries()) {
+      // Clients differ in who sends a call that names nobody.
+      const isAnonymous =
+        !one.from && one.data.startsWith(view(one, "context", 0).data.slice(0, 10));
+      const from = isAnonymous && takesOverrides ? `0x${"0".repeat(40)}` : one.from;
+      const expected = await askAlone(node, { ...one, from }, takesOverrides ? price : undefined);
+      const what = `seed ${random.seed}, pass ${round}: ${JSON.stringify(one).slice(0, 240)}`;
+      assert.ok(
+        answers[index] === expected,
+        `${what}\n${answers[index].slice(0, 300)}\n${expected.slice(0, 300)}`,
+      );
+    }
+  }
+  return costs;
+}
