@@ -81,7 +81,7 @@ static void admit(struct inquiry *inquiry, struct question **items, size_t count
         const struct lesson *lesson = find_lesson(inquiry, question);
         if (lesson && lesson->timeouts) {
             if (lesson->rests_until_ms > inquiry->now_ms)
-                give_up(question, RPC_TIMED_OUT, "it ran too long, and is not asked for a while");
+                give_up(question, RPC_TIMED_OUT, "it is not asked for a while, after a timeout");
             else
                 parcel_split(inquiry->arena, &inquiry->parts,
                              &(struct parcel){.questions = {item, 1}});

@@ -28,6 +28,8 @@ struct sim_receipt {
     wei price;
 };
 
+enum { SIM_SLOT_S = 12 };
+
 struct sim_block {
     const struct sim_block *parent;
     int64_t number, timestamp;

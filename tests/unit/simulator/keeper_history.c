@@ -12,7 +12,7 @@
 SIM_REPLACES(keeper_pass);
 
 enum {
-    BLOCK_MS = 12 * MS_PER_SECOND,
+    BLOCK_MS = SIM_SLOT_S * MS_PER_SECOND,
     OVERDUE_MS = 8 * BLOCK_MS,
     CALM_BLOCKS_TO_NOTICE = 2, /* What the keeper gets to recover from a fault and look. */
     FAULTY_BLOCKS = 36,

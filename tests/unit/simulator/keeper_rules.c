@@ -41,6 +41,9 @@ const char *sim_judge_attempt(const struct sim_chain *chain, const struct limits
         return "per_block was passed";
 
     struct sim_context context = sim_context_of(block);
+    /* The call is judged in the first slot that it can reach. */
+    do context.timestamp += SIM_SLOT_S;
+    while (context.timestamp * MS_PER_SECOND <= pass->now_ms);
     struct sim_outcome ample = sim_execute(NULL, &context, &tx->call, TX_GAS_MAX);
     bool is_paid = tx->call.job == SIM_PAID;
     if (!(pass->accepted_revisions >> block->contracts.revision & 1))
