@@ -11,8 +11,8 @@
 struct market {
     enum l1_fee l1_fee;
     wei tip;
-    bool has_balance; /* For a dry run, which has no other cause to look. */
     wei balance;
+    int64_t balance_ms; /* When it was last read; 0 for never. */
 };
 
 struct keeper {
@@ -109,7 +109,8 @@ static enum eval market_step(void *context, struct error *err) {
         const struct rpc_call *call =
             reader_account(reader, "eth_getBalance", &keeper->options.wallet);
         if (call->status == RPC_PENDING) return EVAL_PENDING;
-        market->has_balance |= read_wei(&market->balance, call, &unknown);
+        if (read_wei(&market->balance, call, &unknown))
+            market->balance_ms = keeper->report.round.now_ms;
     }
     return tip == EVAL_PENDING ? tip : outcome;
 }
@@ -312,7 +313,27 @@ static bool find_done_jobs(struct keeper *keeper, struct map *out, const struct 
     return true;
 }
 
+/* What keeps a transaction that offers too little from being replaced, or NULL. */
+static const char *find_replacement_bar(struct keeper *keeper, const struct attempt *open) {
+    const struct quote *quote = &keeper->pricing.quote;
+    wei fee_max = keeper->options.limits.fee_max;
+    wei cap_max = open->kind == ATTEMPT_CALL ? fees_cancellable_cap(fee_max) : fee_max;
+    if (open->tx.fees.cap >= quote->least) return NULL;
+    if (quote->least > cap_max)
+        return arena_printf(&keeper->arena, "a replacement would be over MAX_FEE_GWEI (%s)",
+                            wei_text(&keeper->arena, fee_max, UNIT_GWEI));
+    for (size_t place = 0; place < keeper->plan->inputs.awaited; place++) {
+        const struct candidate *job = keeper->plan->reviewed[place];
+        if (job && job->verdict.state == JOB_HELD_BACK &&
+            job->open->attempt.tx.nonce == open->tx.nonce)
+            return arena_printf(&keeper->arena, "a replacement is held back: %s",
+                                job->verdict.reason);
+    }
+    return NULL;
+}
+
 static struct verdict verdict_on_open(struct keeper *keeper, const struct attempt *open) {
+    const char *bar = find_replacement_bar(keeper, open);
     const char *refusal = sender_refusal(keeper->sender, open);
     struct arena *arena = &keeper->arena;
     return (struct verdict){
@@ -321,10 +342,11 @@ static struct verdict verdict_on_open(struct keeper *keeper, const struct attemp
         .state = JOB_OPEN,
         .reason = arena_printf(arena,
                                "a transaction is open: its %s at nonce %" PRId64
-                               " offers up to %s gwei, and gas costs %s%s%s",
+                               " offers up to %s gwei, and gas costs %s%s%s%s%s",
                                attempt_kind_name(open->kind), open->tx.nonce,
                                wei_text(arena, open->tx.fees.cap, UNIT_GWEI),
                                wei_text(arena, keeper->pricing.quote.price, UNIT_GWEI),
+                               bar ? "; " : "", bar ? bar : "",
                                refusal ? "; the node refuses it: " : "", refusal ? refusal : ""),
         .is_due = true,
     };
@@ -471,6 +493,22 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     return status == KEEPER_IDLE && !report->verdicts ? KEEPER_FAILED : status;
 }
 
+/* The balance is read for sending and for pricing, and never just to be shown. */
+static void note_balance(struct keeper *keeper) {
+    const struct keeper_report *report = &keeper->report;
+    wei balance;
+    bool is_read = sender_balance(keeper->sender, &balance, &report->head);
+    for (size_t i = 0; report->verdicts && i < keeper->options.profile->action_count; i++) {
+        const struct offer *offer = report->verdicts[i].offer;
+        if (is_read || !offer || offer->is_sketch) continue;
+        balance = offer->prospect.balance;
+        is_read = true;
+    }
+    if (!is_read) return;
+    keeper->market.balance = balance;
+    keeper->market.balance_ms = report->round.now_ms;
+}
+
 static void finish_report(struct keeper *keeper) {
     struct keeper_report *report = &keeper->report;
     struct error unreadable; /* The next pass meets it again. */
@@ -492,10 +530,10 @@ static void finish_report(struct keeper *keeper) {
     report->jobs = keeper->jobs;
     report->missed_runs = keeper->job_counts.missed;
     report->action_cost = keeper->action_cost;
-    report->has_balance = keeper->market.has_balance;
+    if (keeper->options.signer) note_balance(keeper);
+    report->has_balance = keeper->market.balance_ms;
     report->balance = keeper->market.balance;
-    if (keeper->options.signer)
-        report->has_balance = sender_balance(keeper->sender, &report->balance);
+    report->balance_ms = keeper->market.balance_ms;
 }
 
 void keeper_take_aim(struct keeper *keeper, const struct aim *aim) {

@@ -57,7 +57,8 @@ struct keeper_report {
     int64_t open_nonces;   /* That are expected to be mined. */
     int64_t open_since_ms; /* 0 for none. */
     bool has_balance;
-    wei balance;     /* As last seen. */
+    wei balance; /* As last seen. */
+    int64_t balance_ms;
     wei action_cost; /* Of the last action priced or paid for; 0 if none is known. */
 };
 

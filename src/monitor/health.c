@@ -25,6 +25,8 @@ static const struct problem KINDS[] = {
     [WARNING_FAULT] = {"fault", .command = "keepwatch status", true},
     [WARNING_RELOAD_REFUSED] = {"reload_refused", .command = "keepwatch status", true},
     [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true},
+    [WARNING_POST_PARKED] = {"post_parked", .command = "keepwatch status", true},
+    [WARNING_POST_SKIPPED] = {"post_skipped", .command = "keepwatch export deliveries", true},
     [WARNING_DESTINATION_FAILING] = {"destination_failing", .command = "keepwatch status", true},
 };
 

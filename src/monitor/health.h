@@ -65,6 +65,8 @@ enum problem_kind {
     WARNING_RELOAD_REFUSED,
     WARNING_LOW_GAS,
     WARNING_DESTINATION_FAILING,
+    WARNING_POST_PARKED,
+    WARNING_POST_SKIPPED,
 };
 
 struct problem {

@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "monitor/keeper_page.h"
 #include "monitor/keeper_results.h"
 
-enum { ACTIONS_LEFT_MAX = 1000000, RECEIPTS_PLOTTED = 500 };
+enum { ACTIONS_LEFT_MAX = 1000000 };
 
 static const double WEI_PER_ETHER = 1e18;
 
@@ -110,24 +111,6 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
     return true;
 }
 
-static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct error *err) {
-    struct arena *arena = snapshot->health.arena;
-    const struct chain *chain = &snapshot->setup.profile->manifest->chain;
-    struct settlement *receipts;
-    size_t count;
-    if (!settlements_newest(&snapshot->state, arena, &receipts, &count, RECEIPTS_PLOTTED, err))
-        return false;
-    struct fields rows = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct fields row = FIELDS(INTEGER_FIELD(NULL, receipts[i].block_time),
-                                   AMOUNT_FIELD(NULL, chain, receipts[i].cost),
-                                   AMOUNT_FIELD(NULL, chain, receipts[i].bounty));
-        fields_add(arena, &rows, FIELDS(ARRAY_FIELD(NULL, fields_keep(arena, row))));
-    }
-    fields_add(arena, out, FIELDS(ARRAY_FIELD("receipts", rows)));
-    return true;
-}
-
 static size_t facts_size(const struct profile *profile) {
     const struct keeper_facts *facts;
     return sizeof *facts + profile->action_count * sizeof facts->actions[0];
@@ -142,7 +125,7 @@ static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
 }
 
 void keeper_monitor_init(struct monitor *monitor, const struct setup *setup) {
-    static const struct monitor_kind KIND = {examine, add_to_page, carry_over};
+    static const struct monitor_kind KIND = {examine, keeper_page_add, carry_over};
     monitor_init(monitor, &KIND, setup, facts_size(setup->profile));
 }
 
@@ -222,6 +205,7 @@ static const char *latest_json(struct arena *arena, const struct keeper_facts *f
         arena, &fields,
         FIELDS(INTEGER_FIELD("openSinceMs", facts->open_since_ms),
                FIELD_IF(facts->has_balance, AMOUNT_FIELD("balance", facts->chain, facts->balance)),
+               INTEGER_FIELD("balanceMs", report->balance_ms),
                FIELD_IF(facts->has_balance, INTEGER_FIELD("actionsLeft", facts->actions_left))));
     if (report->identity) {
         struct fields identity = identity_fields(arena, setup, report->identity, report->accepted);

@@ -44,6 +44,7 @@ static struct fields verdict_fields(struct arena *arena, const struct chain *cha
             BOOL_FIELD("eligible", is_eligible(report, verdict)),
             FIELD_IF(report->verdicts, TEXT_FIELD("state", job_state_name(verdict->state))),
             TEXT_FIELD("reason", reason_of(report, verdict)),
+            FIELD_IF(verdict->is_skipped, BOOL_FIELD("skipped", true)),
             FIELD_IF(offer, INTEGER_FIELD("gas", offer->prospect.gas.expected)),
             FIELD_IF(offer, AMOUNT_FIELD("cost", chain, offer->terms.cost)),
             FIELD_IF(offer, AMOUNT_FIELD("bounty", chain, offer->prospect.bounty)),

@@ -13,10 +13,13 @@ static const struct {
     const char *file;
     const char *content_type;
 } PAGE_FILES[] = {
-    {"/", "src/monitor/page.html", "text/html; charset=utf-8"},
-    {"/page.css", "src/monitor/page.css", "text/css; charset=utf-8"},
-    {"/page.js", "src/monitor/page.js", "text/javascript; charset=utf-8"},
-    {"/plot.js", "src/monitor/plot.js", "text/javascript; charset=utf-8"},
+    {"/", "src/monitor/page/page.html", "text/html; charset=utf-8"},
+    {"/page.css", "src/monitor/page/page.css", "text/css; charset=utf-8"},
+    {"/page.js", "src/monitor/page/page.js", "text/javascript; charset=utf-8"},
+    {"/parts.js", "src/monitor/page/parts.js", "text/javascript; charset=utf-8"},
+    {"/keeper.js", "src/monitor/page/keeper.js", "text/javascript; charset=utf-8"},
+    {"/relay.js", "src/monitor/page/relay.js", "text/javascript; charset=utf-8"},
+    {"/plot.js", "src/monitor/page/plot.js", "text/javascript; charset=utf-8"},
 };
 
 static void copy_facts(struct arena *arena, struct monitor_facts *out,
@@ -125,23 +128,23 @@ static void examine(const struct monitor *monitor, struct snapshot *snapshot) {
 /* What the store holds, as JSON; NULL, with a warning, if that cannot be read. */
 static const char *stored_json(const struct monitor *monitor, struct snapshot *snapshot) {
     struct arena *arena = snapshot->health.arena;
-    struct printer printer = {.form = FORM_JSON};
-    struct fields stored = {0}, lines = {0};
-    struct error err, no_node = {0};
-    const char *json = NULL;
-    if (snapshot_open_store(snapshot, &err) &&
-        status_print_work(&printer, &snapshot->setup, &snapshot->state, &no_node, &err) &&
-        monitor->kind->add_to_page(snapshot, &stored, &err)) {
-        char *rest = buffer_text(printer_buffer(&printer));
-        for (char *line; (line = strsep(&rest, "\n")) && *line;)
-            fields_add(arena, &lines, FIELDS(JSON_FIELD(NULL, line)));
-        fields_add(arena, &stored, FIELDS(ARRAY_FIELD("status", lines)));
-        json = fields_json(arena, stored);
-    } else {
-        health_add(&snapshot->health, WARNING_FAULT, NULL, "%s", err.message);
-    }
-    arena_free(&printer.arena);
-    return json;
+    struct fields stored = {0};
+    struct error err;
+    if (snapshot_open_store(snapshot, &err) && monitor->kind->add_to_page(snapshot, &stored, &err))
+        return fields_json(arena, stored);
+    health_add(&snapshot->health, WARNING_FAULT, NULL, "%s", err.message);
+    return NULL;
+}
+
+static struct fields problem_fields(const struct health *health) {
+    struct fields list = {0};
+    for (const struct problem *it = health->problems; it < health->problems + health->problem_count;
+         it++)
+        fields_add_object(health->arena, &list,
+                          FIELDS(TEXT_FIELD("name", it->name), TEXT_FIELD("subject", it->subject),
+                                 TEXT_FIELD("cause", it->cause),
+                                 BOOL_FIELD("isWarning", it->is_warning)));
+    return list;
 }
 
 static const char *page_json(const struct monitor *monitor, struct snapshot *snapshot) {
@@ -156,14 +159,14 @@ static const char *page_json(const struct monitor *monitor, struct snapshot *sna
                TEXT_FIELD("mode", mode_name(monitor)), TEXT_FIELD("profile", profile->name),
                INTEGER_FIELD("chainId", profile->manifest->chain_id),
                TEXT_FIELD("coin", profile->manifest->chain.coin),
+               TEXT_FIELD("explorer", profile->manifest->chain.explorer),
                TEXT_FIELD("wallet", monitor->key.wallet), INTEGER_FIELD("nowMs", health->now_ms),
                INTEGER_FIELD("startedMs", monitor->started_ms),
                INTEGER_FIELD("block", facts->block), INTEGER_FIELD("blockMs", facts->block_ms),
                JSON_FIELD("latest", snapshot->facts.latest), JSON_FIELD("stored", stored),
                TEXT_FIELD("health", health_verdict(health, facts)),
                TEXT_FIELD("standby", facts->standby_note),
-               texts_field(health->arena, "problems", health_causes(health, false)),
-               texts_field(health->arena, "warnings", health_causes(health, true))));
+               ARRAY_FIELD("problems", problem_fields(health))));
 }
 
 static bool serve_file(struct reply *out, const char *path) {
@@ -176,7 +179,8 @@ static bool serve_file(struct reply *out, const char *path) {
     return false;
 }
 
-static bool serve(void *context, struct reply *out, const char *path) {
+static bool serve(void *context, struct reply *out, const struct request *request) {
+    const char *path = request->path;
     bool metrics = strcmp(path, "/metrics") == 0, health = strcmp(path, "/healthz") == 0;
     if (!metrics && !health && strcmp(path, "/status.json") != 0) return serve_file(out, path);
 
@@ -209,6 +213,7 @@ static bool serve(void *context, struct reply *out, const char *path) {
         health_write(&snapshot.health, &out->body, &snapshot.facts.service);
     } else {
         out->content_type = "application/json";
+        snapshot.request = request;
         buffer_puts(&out->body, page_json(monitor, &snapshot));
     }
     setup_close(&snapshot.setup);

@@ -30,6 +30,7 @@ struct snapshot {
     struct monitor_facts facts;
     struct setup setup; /* Without a node. It has a store after snapshot_open_store. */
     struct state state;
+    const struct request *request; /* For the page, whose query says what is in view. */
 };
 
 /* The first two are called only while the service leads. */

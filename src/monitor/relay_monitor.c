@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "monitor/relay_page.h"
 #include "outbox/operator.h"
 
 /* Finality moves in steps: every 6.4 minutes on Ethereum. The alert rules have the same factor. */
@@ -23,6 +24,20 @@ static void examine_scan(struct health *health, const struct relay_health *relay
                    relay->head, clock_duration_text(health->arena, age_ms));
 }
 
+static void examine_unposted(struct health *health, const struct queue_status *queue) {
+    const char *name = queue->destination;
+    size_t parked = queue->parked_post_count;
+    if (parked)
+        health_add(health, WARNING_POST_PARKED, name, "%s: post %s is parked%s: %s", name,
+                   queue->parked_posts[0].key,
+                   parked > 1 ? arena_printf(health->arena, ", like %zu more", parked - 1) : "",
+                   queue->parked_posts[0].reason);
+    if (outbox_has_just_skipped(queue, health->now_ms))
+        health_add(health, WARNING_POST_SKIPPED, name, "%s: post %s was skipped at %s: %s", name,
+                   queue->last_skip.key, clock_text(health->arena, queue->last_skip_ms),
+                   queue->last_skip.reason);
+}
+
 static void examine_queue(struct health *health, const struct queue_status *queue,
                           int64_t wait_max_ms) {
     struct metrics *metrics = &health->metrics;
@@ -37,7 +52,7 @@ static void examine_queue(struct health *health, const struct queue_status *queu
     int64_t waited_ms = queue->waiting_since_ms ? health->now_ms - queue->waiting_since_ms : 0;
     if (queue->held_key)
         health_add(health, PROBLEM_POST_HELD, name,
-                   "%s: post %s is held for `keepwatch resolve post`: %s", name, queue->held_key,
+                   "%s: post %s is held until you answer for it: %s", name, queue->held_key,
                    problem);
     else if (waited_ms >= wait_max_ms)
         health_add(health, PROBLEM_POST_OVERDUE, name,
@@ -59,33 +74,10 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
     int64_t waiting = 0;
     for (size_t i = 0; i < count; i++) {
         examine_queue(health, &queues[i], snapshot->options->post_wait_max_ms);
+        examine_unposted(health, &queues[i]);
         waiting += queues[i].waiting;
     }
     metrics_add(&health->metrics, METRIC_PENDING_POSTS, NULL, (double)waiting);
-    return true;
-}
-
-/* The page takes each row as a list of its three cells. */
-static struct field rows_field(struct arena *arena, const char *name, struct sql_rows rows) {
-    struct fields list = {0};
-    for (size_t i = 0; i < rows.count; i++) {
-        const struct sql_value *row = rows.items[i];
-        struct fields cells =
-            FIELDS(cell_field(NULL, row[0]), cell_field(NULL, row[1]), cell_field(NULL, row[2]));
-        fields_add(arena, &list, FIELDS(ARRAY_FIELD(NULL, fields_keep(arena, cells))));
-    }
-    return ARRAY_FIELD(name, list);
-}
-
-static bool add_to_page(struct snapshot *snapshot, struct fields *out, struct error *err) {
-    struct arena *arena = snapshot->health.arena;
-    const struct relay_health *relay = snapshot->facts.own;
-    struct sql_rows posts, values;
-    if (!posts_newest(&snapshot->state, arena, &posts, &values, err)) return false;
-    fields_add(arena, out,
-               FIELDS(INTEGER_FIELD("finalBlock", relay->head),
-                      INTEGER_FIELD("finalBlockMs", relay->head_moved_ms),
-                      rows_field(arena, "posts", posts), rows_field(arena, "values", values)));
     return true;
 }
 
@@ -94,7 +86,7 @@ static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
 }
 
 void relay_monitor_init(struct monitor *monitor, const struct setup *setup) {
-    static const struct monitor_kind KIND = {examine, add_to_page, carry_over};
+    static const struct monitor_kind KIND = {examine, relay_page_add, carry_over};
     monitor_init(monitor, &KIND, setup, sizeof(struct relay_health));
 }
 

@@ -31,6 +31,10 @@ void fields_add(struct arena *arena, struct fields *list, struct fields more) {
     list->items = items;
 }
 
+void fields_add_object(struct arena *arena, struct fields *array, struct fields members) {
+    fields_add(arena, array, FIELDS(OBJECT_FIELD(NULL, fields_keep(arena, members))));
+}
+
 static void put_members(struct buffer *out, struct fields fields) {
     for (size_t i = 0; i < fields.count; i++) {
         const struct field *field = &fields.items[i];

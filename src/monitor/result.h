@@ -56,6 +56,8 @@ struct field texts_field(struct arena *arena, const char *name, struct text_list
 struct fields fields_keep(struct arena *arena, struct fields fields);
 /* `list` is zeroed, or was made by fields_keep or this function. */
 void fields_add(struct arena *arena, struct fields *list, struct fields more);
+/* Adds a copy of `members` to an array, as an object. */
+void fields_add_object(struct arena *arena, struct fields *array, struct fields members);
 
 char *fields_json(struct arena *arena, struct fields fields);
 /* A wording is always a literal of ours: to name a field that is not there is a bug. */

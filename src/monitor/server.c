@@ -7,7 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 enum {
+    ARGUMENT_BYTES_MAX = 512,
+    NUMBER_DIGITS_MAX = 18,
     CLIENT_IDLE_S = 10,
     REQUEST_BYTES_MAX = 32 << 10,
     PORT_MAX = 65535,
@@ -22,6 +26,20 @@ static const char *const HEADERS[][2] = {
     {"Cache-Control", "no-store"},
     {"Allow", "GET, HEAD"},
 };
+
+const char *request_text(const struct request *request, struct arena *arena, const char *name) {
+    const char *text =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    if (!text || !*text) return NULL;
+    return text_valid(arena, arena_copy(arena, text, strnlen(text, ARGUMENT_BYTES_MAX)));
+}
+
+int64_t request_number(const struct request *request, const char *name) {
+    const char *text =
+        MHD_lookup_connection_value(request->connection, MHD_GET_ARGUMENT_KIND, name);
+    size_t digits = text ? strspn(text, "0123456789") : 0;
+    return digits && digits <= NUMBER_DIGITS_MAX && !text[digits] ? strtoll(text, NULL, 10) : 0;
+}
 
 static void forget_client(struct server *server, int socket) {
     size_t kept = 0;
@@ -46,12 +64,12 @@ static void track_client(void *context, struct MHD_Connection *connection, void 
 }
 
 static unsigned build_reply(const struct server *server, struct reply *reply, const char *method,
-                            const char *path) {
+                            const struct request *request) {
     if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0) {
         buffer_puts(&reply->body, "read-only: use GET\n");
         return MHD_HTTP_METHOD_NOT_ALLOWED;
     }
-    if (!server->handler(server->context, reply, path)) {
+    if (!server->handler(server->context, reply, request)) {
         buffer_puts(&reply->body, "not found\n");
         return MHD_HTTP_NOT_FOUND;
     }
@@ -66,7 +84,7 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
     (void)version, (void)upload, (void)upload_size, (void)request;
     struct arena arena = {0};
     struct reply reply = {.content_type = "text/plain; charset=utf-8", .body.arena = &arena};
-    unsigned status = build_reply(context, &reply, method, path);
+    unsigned status = build_reply(context, &reply, method, &(struct request){path, connection});
     struct MHD_Response *response =
         MHD_create_response_from_buffer(reply.body.size, reply.body.data, MHD_RESPMEM_MUST_COPY);
     arena_free(&arena);

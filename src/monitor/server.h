@@ -1,6 +1,8 @@
 /* A small read-only HTTP server on a thread of its own, so that no client can delay a service. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 
@@ -10,8 +12,18 @@ struct reply {
     struct buffer body;
 };
 
+struct request {
+    const char *path;
+    struct MHD_Connection *connection;
+};
+
+/* A value of the query, as valid UTF-8 of a bounded size; NULL if it is missing or empty. */
+const char *request_text(const struct request *request, struct arena *arena, const char *name);
+/* 0 unless it is a positive number. */
+int64_t request_number(const struct request *request, const char *name);
+
 /* Runs on the server's thread, one request at a time. False if there is no such path. */
-typedef bool request_handler(void *context, struct reply *out, const char *path);
+typedef bool request_handler(void *context, struct reply *out, const struct request *request);
 
 enum { SERVER_CLIENTS_MAX = 32 };
 

@@ -231,13 +231,17 @@ static void print_queue(struct printer *out, const struct queue_status *queue) {
         parked.count ? arena_printf(arena, ", %zu parked", parked.count) : "";
     print_result(
         out, "queue", arena_printf(arena, "  %s", queue->destination),
-        "{posted} posted, {waiting} waiting{since}{waiting_since}{parked_count}",
+        "{posted} posted, {waiting} waiting{since}{waiting_since}{parked_count}{skipped_count}",
         FIELDS(TEXT_FIELD("destination", queue->destination),
                INTEGER_FIELD("posted", queue->posted), INTEGER_FIELD("waiting", queue->waiting),
                TEXT_FIELD("waiting_since", since), TEXT_FIELD("held", queue->held_key),
                TEXT_FIELD("held_body", queue->held_body), TEXT_FIELD("problem", queue->problem),
                ARRAY_FIELD("parked", parked), WORDS_FIELD("since", since ? " since " : ""),
-               WORDS_FIELD("parked_count", parked_count)));
+               WORDS_FIELD("parked_count", parked_count), INTEGER_FIELD("skipped", queue->skipped),
+               WORDS_FIELD("skipped_count",
+                           queue->skipped
+                               ? arena_printf(arena, ", %" PRId64 " skipped", queue->skipped)
+                               : "")));
     print_queue_advice(out, queue);
 }
 

@@ -1,4 +1,4 @@
-/* What the store holds about a service's work, for `status` and the status page. Its cost does not
+/* What the store holds about a service's work, for `status`. Its cost does not
  * grow with history. */
 #pragma once
 

@@ -19,6 +19,29 @@ const char *outbox_parked_advice(struct arena *arena, const char *destination, c
                         destination, key);
 }
 
+static bool describe_skips(const struct state *state, struct arena *arena, struct queue_status *out,
+                           struct error *err) {
+#define SKIPS "WHERE d.state_id = $1 AND d.destination = $2 AND d.posted_ms IS NULL"
+    struct sql_values queue = SQL_VALUES(sql_integer(state->id), sql_text(out->destination));
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows, "SELECT COUNT(*) FROM outbox_delivery d " SKIPS,
+                     queue, err))
+        return false;
+    out->skipped = rows.items[0][0].integer;
+    if (!out->skipped) return true;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT p.key, d.skip_reason, p.seq, d.skipped_ms FROM outbox_delivery d JOIN "
+                     "post p ON p.state_id = d.state_id AND p.seq = d.event_seq " SKIPS
+                     " AND d.skipped_ms IS NOT NULL ORDER BY d.skipped_ms DESC LIMIT 1",
+                     queue, err))
+        return false;
+    if (!rows.count) return true;
+    const struct sql_value *row = rows.items[0];
+    out->last_skip = (struct parked_post){row[0].text, row[1].text, row[2].integer};
+    out->last_skip_ms = row[3].integer;
+    return true;
+}
+
 static bool describe_queue(const struct state *state, struct arena *arena, struct queue_status *out,
                            const struct queue_row *row, struct error *err) {
     struct pending *all;
@@ -26,7 +49,8 @@ static bool describe_queue(const struct state *state, struct arena *arena, struc
     *out = (struct queue_status){.destination = row->destination,
                                  .posted = row->posted,
                                  .problem = *row->problem ? row->problem : NULL};
-    if (!posts_waiting(state, &out->waiting, &out->waiting_since_ms, row->taken_seq, err) ||
+    if (!describe_skips(state, arena, out, err) ||
+        !posts_waiting(state, &out->waiting, &out->waiting_since_ms, row->taken_seq, err) ||
         !pending_all((struct queue_id){state, row->destination}, arena, &all, &count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -34,7 +58,7 @@ static bool describe_queue(const struct state *state, struct arena *arena, struc
         if (pending->status == PENDING_SHELVED) continue;
         if (pending->status == PENDING_PARKED) {
             *ARENA_PUSH(arena, out->parked_posts, out->parked_post_count) =
-                (struct parked_post){pending->key, pending->reason};
+                (struct parked_post){pending->key, pending->reason, pending->seq};
             continue;
         }
         out->waiting++;
@@ -42,6 +66,7 @@ static bool describe_queue(const struct state *state, struct arena *arena, struc
             out->waiting_since_ms = pending->waiting_since_ms;
         if (pending->status != PENDING_HELD) continue;
         out->held_key = pending->key;
+        out->held_seq = pending->seq;
         out->held_body = pending->body;
         out->problem = pending->reason;
     }
@@ -55,6 +80,52 @@ bool outbox_status(const struct state *state, struct arena *arena, struct queue_
     *out = ARENA_NEW(arena, struct queue_status, *count);
     for (size_t i = 0; i < *count; i++)
         if (!describe_queue(state, arena, &(*out)[i], &rows[i], err)) return false;
+    return true;
+}
+
+bool outbox_has_just_skipped(const struct queue_status *queue, int64_t now_ms) {
+    return queue->last_skip_ms && imaxabs(now_ms - queue->last_skip_ms) < MS_PER_DAY;
+}
+
+static bool find_fate(const struct state *state, struct arena *arena, struct post_fate *out,
+                      const struct queue_row *queue, const struct post *post, struct error *err) {
+    int64_t event_seq = post_event_seq(post);
+    struct sql_rows done;
+    struct pending *pending;
+    if (!store_query(state->store, arena, &done,
+                     "SELECT posted_ms, service_id, skipped_ms, skip_reason FROM outbox_delivery "
+                     "WHERE state_id = $1 AND event_seq = $2 AND destination = $3",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(event_seq),
+                                sql_text(queue->destination)),
+                     err) ||
+        !pending_of_event((struct queue_id){state, queue->destination}, arena, &pending, event_seq,
+                          err))
+        return false;
+    const struct sql_value *row = done.count ? done.items[0] : NULL;
+    *out = (struct post_fate){queue->destination, "waiting", .detail = ""};
+    if (row && row[0].type != SQL_NULL) {
+        *out = (struct post_fate){queue->destination, "posted", row[1].text, row[0].integer};
+    } else if (row) {
+        *out = (struct post_fate){queue->destination, "skipped",
+                                  *row[3].text ? row[3].text : "by an operator", row[2].integer};
+    } else if (pending) {
+        out->detail = pending->reason;
+        if (pending->status == PENDING_HELD || pending->status == PENDING_PARKED)
+            out->outcome = pending_status_name(pending->status);
+    } else if (post->seq <= queue->taken_seq || event_seq <= queue->start_seq) {
+        out->outcome = "passed over";
+        out->detail = "it is from before this destination began";
+    }
+    return true;
+}
+
+bool outbox_fates(const struct state *state, struct arena *arena, struct post_fate **out,
+                  size_t *count, const struct post *post, struct error *err) {
+    struct queue_row *rows;
+    if (!queues_active(state, arena, &rows, count, err)) return false;
+    *out = ARENA_NEW(arena, struct post_fate, *count);
+    for (size_t i = 0; i < *count; i++)
+        if (!find_fate(state, arena, &(*out)[i], &rows[i], post, err)) return false;
     return true;
 }
 

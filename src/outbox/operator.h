@@ -13,6 +13,7 @@ MUST_USE bool outbox_has_had(const struct state *state, bool *out, int64_t event
 struct parked_post {
     const char *key;
     const char *reason;
+    int64_t seq;
 };
 
 struct queue_status {
@@ -25,11 +26,30 @@ struct queue_status {
     const char *problem; /* Why it is held or failing, or NULL. */
     struct parked_post *parked_posts;
     size_t parked_post_count;
+    int64_t held_seq;
+    int64_t skipped;
+    struct parked_post last_skip; /* The last that the relay skipped by itself, and when; or 0. */
+    int64_t last_skip_ms;
 };
 
 /* Its cost does not grow with history. */
 MUST_USE bool outbox_status(const struct state *state, struct arena *arena,
                             struct queue_status **out, size_t *count, struct error *err);
+
+/* Whether the relay has skipped a post by itself within the last day. */
+bool outbox_has_just_skipped(const struct queue_status *queue, int64_t now_ms);
+
+/* What has become of one post at one destination. */
+struct post_fate {
+    const char *destination;
+    const char *outcome; /* posted, skipped, held, parked, waiting, or passed over. */
+    const char *detail;  /* The service's id for it, or the reason, or "". */
+    int64_t at_ms;       /* 0 unless it is done with. */
+};
+
+/* One for each destination. */
+MUST_USE bool outbox_fates(const struct state *state, struct arena *arena, struct post_fate **out,
+                           size_t *count, const struct post *post, struct error *err);
 
 /* A sentence with the command that answers for the post. */
 const char *outbox_held_advice(struct arena *arena, const char *destination, const char *key);

@@ -66,19 +66,37 @@ bool post_has_returned(const struct post *post) {
     return post->first_seq != 0 && post->first_seq != post->seq;
 }
 
-/* The inner limit bounds the work where few posts have a value to plot. */
-#define NEWEST_POSTS(columns)                                                                      \
-    "SELECT " columns " FROM (SELECT seq, withdrawn, " columns " FROM post WHERE state_id = $1 "   \
-    "ORDER BY seq DESC LIMIT 2000) AS newest WHERE withdrawn = 0 "
-#define PLOTTED_ONLY "AND plot_name IS NOT NULL ORDER BY seq DESC LIMIT 500"
+bool posts_before(const struct state *state, struct arena *arena, struct dated_post **out,
+                  size_t *count, int64_t seq, int64_t limit, struct error *err) {
+    struct sql_rows rows;
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT seq, key, block, event, text, link, first_seq, block_time, withdrawn "
+                     "FROM post WHERE state_id = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_integer(limit)), err))
+        return false;
+    *out = ARENA_NEW(arena, struct dated_post, rows.count);
+    *count = rows.count;
+    for (size_t i = 0; i < rows.count; i++) {
+        const struct sql_value *row = rows.items[i];
+        (*out)[i] = (struct dated_post){
+            {row[0].integer, row[1].text, row[2].integer, row[3].text, row[4].text,
+             .link = text_or_null(row[5]), .first_seq = row[6].integer},
+            row[7].integer,
+            row[8].integer,
+        };
+    }
+    return true;
+}
 
-bool posts_newest(const struct state *state, struct arena *arena, struct sql_rows *posts,
-                  struct sql_rows *values, struct error *err) {
-    const char *texts = NEWEST_POSTS("block_time, event, text") "ORDER BY seq DESC LIMIT 3";
-    const char *plotted = NEWEST_POSTS("block_time, plot_name, plot_value") PLOTTED_ONLY;
-    struct sql_values id = SQL_VALUES(sql_integer(state->id));
-    return store_query(state->store, arena, posts, texts, id, err) &&
-           store_query(state->store, arena, values, plotted, id, err);
+bool posts_plotted(const struct state *state, struct arena *arena, struct sql_rows *out,
+                   struct error *err) {
+    /* The inner limit bounds the work where few posts have a value to plot. */
+    return store_query(state->store, arena, out,
+                       "SELECT block_time, plot_name, plot_value FROM (SELECT seq, withdrawn, "
+                       "block_time, plot_name, plot_value FROM post WHERE state_id = $1 "
+                       "ORDER BY seq DESC LIMIT 2000) AS newest WHERE withdrawn = 0 "
+                       "AND plot_name IS NOT NULL ORDER BY seq DESC LIMIT 500",
+                       SQL_VALUES(sql_integer(state->id)), err);
 }
 
 /* clang-format off */

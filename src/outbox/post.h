@@ -45,9 +45,18 @@ MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, int64_t bl
 int64_t post_event_seq(const struct post *post);
 /* Whether it is an event's second or later post, after a reorg or a rewind. */
 bool post_has_returned(const struct post *post);
-/* For the status page, newest first: the block time, event and text of the last three posts, and
- * the block time, name and value of the last 500 that have a value to plot. */
-MUST_USE bool posts_newest(const struct state *state, struct arena *arena, struct sql_rows *posts,
-                           struct sql_rows *values, struct error *err);
+
+struct dated_post {
+    struct post post; /* Without its brief and its payload. */
+    int64_t block_time;
+    bool is_withdrawn;
+};
+
+/* These two are for the status page, and give the newest first. */
+MUST_USE bool posts_before(const struct state *state, struct arena *arena, struct dated_post **out,
+                           size_t *count, int64_t seq, int64_t limit, struct error *err);
+/* The block time, name and value of the last 500 that have a value to plot. */
+MUST_USE bool posts_plotted(const struct state *state, struct arena *arena, struct sql_rows *out,
+                            struct error *err);
 
 extern const struct listing POST_LISTING;

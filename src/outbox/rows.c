@@ -272,6 +272,17 @@ bool pending_finish(struct queue_id queue, struct arena *arena, int64_t event_se
                       SQL_VALUES(QUEUE_KEY(queue), known_id), err);
 }
 
+bool pending_skip(struct queue_id queue, struct arena *arena, const struct pending *pending,
+                  struct error *err) {
+    return pending_finish(queue, arena, pending->event_seq, NULL, err) &&
+           store_exec(queue.state->store,
+                      "UPDATE outbox_delivery SET skipped_ms = $4, skip_reason = $5" OF_QUEUE
+                      " AND event_seq = $3",
+                      SQL_VALUES(QUEUE_KEY(queue), sql_integer(pending->event_seq),
+                                 sql_integer(clock_wall_ms()), sql_text(pending->reason)),
+                      err);
+}
+
 bool pending_contest_all(const struct state *state, struct error *err) {
     return store_exec(state->store,
                       "UPDATE outbox_pending SET contested = 1 WHERE state_id = $1 "

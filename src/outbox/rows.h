@@ -81,6 +81,9 @@ MUST_USE bool pending_drop(struct queue_id queue, int64_t event_seq, struct erro
  * Doing so again changes nothing. */
 MUST_USE bool pending_finish(struct queue_id queue, struct arena *arena, int64_t event_seq,
                              const char *service_id, struct error *err);
+/* The relay's own skip, which keeps the reason. */
+MUST_USE bool pending_skip(struct queue_id queue, struct arena *arena,
+                           const struct pending *pending, struct error *err);
 /* Marks whatever may be on its way, in every queue of the state. */
 MUST_USE bool pending_contest_all(const struct state *state, struct error *err);
 const char *pending_status_name(enum pending_status status);

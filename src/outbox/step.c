@@ -294,7 +294,7 @@ static bool apply(struct planner *planner, struct error *err) {
         return pending_finish(queue, planner->arena, pending->event_seq, "", err);
     case ACTION_SKIP:
         announce(planner, pending, DELIVERY_SKIPPED, pending->reason);
-        return pending_finish(queue, planner->arena, pending->event_seq, NULL, err);
+        return pending_skip(queue, planner->arena, pending, err);
     case ACTION_LOOK_UP:
     case ACTION_SETTLE:
     case ACTION_AWAIT_OPERATOR: break;

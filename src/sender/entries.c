@@ -173,11 +173,20 @@ static bool read_settlement(struct settlement *out, const struct sql_value *row,
 
 bool settlements_newest(const struct state *state, struct arena *arena, struct settlement **out,
                         size_t *count, int64_t limit, struct error *err) {
+    return settlements_before(state, arena, out, count, INT64_MAX, false, limit, err);
+}
+
+bool settlements_before(const struct state *state, struct arena *arena, struct settlement **out,
+                        size_t *count, int64_t nonce, bool unsuccessful_only, int64_t limit,
+                        struct error *err) {
     struct sql_rows rows;
     if (!store_query(state->store, arena, &rows,
-                     "SELECT " RECEIPT_COLUMNS " FROM receipt WHERE state_id = $1 "
-                     "ORDER BY nonce DESC LIMIT $2",
-                     SQL_VALUES(sql_integer(state->id), sql_integer(limit)), err))
+                     "SELECT " RECEIPT_COLUMNS " FROM receipt WHERE state_id = $1 AND nonce < $2 "
+                     "AND outcome <> $3 ORDER BY nonce DESC LIMIT $4",
+                     SQL_VALUES(sql_integer(state->id), sql_integer(nonce),
+                                sql_text(unsuccessful_only ? outcome_name(OUTCOME_SUCCESS) : ""),
+                                sql_integer(limit)),
+                     err))
         return false;
     *out = rows.count ? ARENA_NEW(arena, struct settlement, rows.count) : NULL;
     for (*count = 0; *count < rows.count; ++*count)

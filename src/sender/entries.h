@@ -90,6 +90,9 @@ MUST_USE bool settlement_insert(const struct state *state, struct arena *arena,
 MUST_USE bool settlements_newest(const struct state *state, struct arena *arena,
                                  struct settlement **out, size_t *count, int64_t limit,
                                  struct error *err);
+MUST_USE bool settlements_before(const struct state *state, struct arena *arena,
+                                 struct settlement **out, size_t *count, int64_t nonce,
+                                 bool unsuccessful_only, int64_t limit, struct error *err);
 /* Those of the job's newest settlement; 0 without one. */
 MUST_USE bool settlement_failures(const struct state *state, struct arena *arena, int64_t *out,
                                   const char *job_id, struct error *err);

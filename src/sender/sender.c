@@ -133,9 +133,9 @@ int64_t sender_open_since_ms(const struct sender *sender) {
     return (sends_privately(sender) ? last : sender->journal.open)->at_ms;
 }
 
-bool sender_balance(const struct sender *sender, wei *out) {
+bool sender_balance(const struct sender *sender, wei *out, const struct header *block) {
     *out = sender->tracker.balance;
-    return sender->tracker.has_balance;
+    return sender->tracker.has_balance && hash_equal(&sender->tracker.balance_block, &block->hash);
 }
 
 static bool recurs_later(const struct journal *journal, const struct attempt *attempt) {

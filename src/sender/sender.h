@@ -66,8 +66,8 @@ wei sender_tip_floor(const struct sender *sender, int64_t now_ms);
 bool sender_can_meet_floor(const struct sender *sender, const struct round *round);
 /* Since when the first awaited nonce is open; 0 for none. */
 int64_t sender_open_since_ms(const struct sender *sender);
-/* As last seen; false if it has not been. */
-bool sender_balance(const struct sender *sender, wei *out);
+/* False unless it has read the balance at that block. */
+bool sender_balance(const struct sender *sender, wei *out, const struct header *block);
 
 /* For an awaited place. `cap_max` is the highest fee cap that its job's call may have now. */
 struct remedy sender_remedy(const struct sender *sender, const struct round *round, size_t place,

@@ -247,6 +247,8 @@ static const char *with_nonces(struct arena *arena, const char *cause,
                         wallet->confirmed, wallet->pending);
 }
 
+static const char FOREIGN_PENDING[] = "a pending transaction of this wallet is not in the journal";
+
 static enum sender_status pause_or_halt(struct tracker *tracker, struct round *round,
                                         const char *cause, const struct wallet_facts *wallet,
                                         struct error *err) {
@@ -257,7 +259,11 @@ static enum sender_status pause_or_halt(struct tracker *tracker, struct round *r
                     arena_printf(round->arena, "for an hour, %s", detail), err);
     bool begins = !since_ms || since_ms > round->now_ms; /* Or the clock was set back. */
     if (begins && !set_paused(tracker->journal, round->now_ms, err)) return SENDER_FAILED;
-    error_set(err, ERROR_FAULT, "paused: %s; this ends by itself once the node catches up", detail);
+    error_set(err, ERROR_FAULT, "paused: %s; %s", detail,
+              cause == FOREIGN_PENDING
+                  ? "something else is using its key. Stop that; the keeper goes on if the "
+                    "transaction is dropped, and halts if it is mined"
+                  : "this ends by itself once the node catches up");
     return SENDER_PAUSED;
 }
 
@@ -331,9 +337,7 @@ enum sender_status tracker_next_nonce(struct tracker *tracker, struct round *rou
             arena_printf(round->arena, "the chain is behind the journal's nonce %" PRId64, *out),
             &wallet, err);
     if (wallet.pending > *out && !journal_last(journal, 0))
-        return pause_or_halt(tracker, round,
-                             "a pending transaction of this wallet is not in the journal", &wallet,
-                             err);
+        return pause_or_halt(tracker, round, FOREIGN_PENDING, &wallet, err);
     return !journal->summary.paused_ms || set_paused(journal, 0, err) ? SENDER_READY
                                                                       : SENDER_FAILED;
 }

@@ -177,9 +177,10 @@ test("`replay` counts each spell once, keeps intervals, and stores nothing", asy
     ["work[3]", "held back", blocks[5]],
     ["work[3]", "due", blocks[6]],
   ]);
-  // One block more where the node cannot judge a call in the next block.
-  const [start, ...later] = of("count").map(([, , block]) => block - first);
-  assert.ok(start === 0 && ["20,40", "21,42"].includes(String(later)), String(later));
+  assert.deepEqual(
+    of("count"),
+    [0, 20, 40].map((offset) => ["count", "due", first + offset]),
+  );
   const costs = run.filter({ state: "due" }).reduce((sum, { cost }) => sum + BigInt(cost), 0n);
   const { calls, heldBack, bounty, cost } = run.find({ type: "total" });
   assert.deepEqual([calls, heldBack, bounty, cost], [8, 1, String(10n ** 16n), String(costs)]);

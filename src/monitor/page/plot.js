@@ -1,14 +1,27 @@
 // Values over time, as SVG.
 
 const SVG = "http://www.w3.org/2000/svg";
-const HEIGHT_PX = 210;
+const HEIGHT_PX = 190;
 const MARGIN_PX = { top: 10, right: 8, bottom: 24 };
 const DIGIT_PX = 6.6;
+const LABEL_DIGITS_MAX = 8;
 const MS_PER_DAY = 86_400_000;
 
 /** Plain decimals, as prices are tiny and an exponent is easy to misread. */
 export const figure = (value, digits = 4) =>
   Number(value).toLocaleString("en", { maximumSignificantDigits: digits });
+
+/** For an axis: 1.25M, or an exponent past trillions and for what is tiny. */
+function tickLabels(ticks) {
+  const size = Math.max(...ticks.map(Math.abs));
+  const notation =
+    size >= 1e15 || size < 1e-6 ? "scientific" : size >= 1e5 ? "compact" : "standard";
+  for (let digits = 3; ; digits++) {
+    const options = { notation, maximumSignificantDigits: digits };
+    const labels = ticks.map((tick) => (tick ? tick.toLocaleString("en", options) : "0"));
+    if (new Set(labels).size === labels.length || digits === LABEL_DIGITS_MAX) return labels;
+  }
+}
 
 function draw(parent, tag, attributes, text = "") {
   const node = parent.appendChild(document.createElementNS(SVG, tag));
@@ -44,7 +57,7 @@ export function plot({ title, series, totals }, widthPx) {
   const range = (values) => [Math.min(...values), Math.max(...values)];
   const [start, end] = range(points.map(([ms]) => ms));
   const ticks = roundTicks(...range(points.map(([, value]) => value)));
-  const labels = ticks.map((tick) => figure(tick, 10));
+  const labels = tickLabels(ticks);
   const left = 16 + DIGIT_PX * Math.max(...labels.map((label) => label.length));
   const [right, bottom] = [widthPx - MARGIN_PX.right, HEIGHT_PX - MARGIN_PX.bottom];
   const x = (ms) => left + (right - left) * (end > start ? (ms - start) / (end - start) : 0.5);
