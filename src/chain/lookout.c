@@ -54,14 +54,14 @@ static int64_t fetch_pending_time(struct rpc *rpc, const struct header *head) {
 
 struct next_block lookout_at_clocks(struct rhythm *rhythm, struct rpc *rpc) {
     struct clock *clock = rpc_clock(rpc);
-    struct witnesses witnesses = {0};
+    struct clock_readings readings = {0};
     if (rhythm_wants_pending(rhythm, clock->now_ms(clock)))
-        witnesses.pending_time = fetch_pending_time(rpc, &rhythm->head);
-    witnesses.now_ms = clock->now_ms(clock);
-    witnesses.wall_ms = clock->wall_ms(clock);
-    witnesses.server_ms = rpc_server_ms(rpc);
-    rhythm_look(rhythm, &witnesses);
-    return rhythm_next(rhythm, witnesses.now_ms);
+        readings.pending_time = fetch_pending_time(rpc, &rhythm->head);
+    readings.now_ms = clock->now_ms(clock);
+    readings.wall_ms = clock->wall_ms(clock);
+    readings.server_ms = rpc_server_ms(rpc);
+    rhythm_look(rhythm, &readings);
+    return rhythm_next(rhythm, readings.now_ms);
 }
 
 struct next_block lookout_at_head(struct rhythm *rhythm, struct rpc *rpc,

@@ -135,6 +135,7 @@ static void learn(struct rhythm *rhythm, const struct header *block) {
         extend_run(&rhythm->run, advance, block);
         bool has_paused = advance.seconds > advance.blocks * SLOT_S_MAX;
         rhythm->busy_blocks = has_paused ? 0 : rhythm->busy_blocks + advance.blocks;
+        rhythm->busy_seconds = has_paused ? 0 : rhythm->busy_seconds + advance.seconds;
         int64_t gap_ms = MIN(advance.seconds / advance.blocks, SLOT_S_MAX) * MS_PER_SECOND;
         rhythm->usual_gap_ms = (rhythm->usual_gap_ms + MAX(gap_ms, 0)) / 2;
         if (advance.is_child)
@@ -200,7 +201,7 @@ static int64_t missed_slots(const struct rhythm *rhythm, int64_t slot_s, int64_t
 
 /* The machine's wall clock counts only for a head of unknown age, and only with a second witness.
  */
-static int64_t time_by_clocks(struct rhythm *rhythm, const struct witnesses *seen) {
+static int64_t time_by_clocks(struct rhythm *rhythm, const struct clock_readings *seen) {
     int64_t time = rhythm->head.timestamp + silence_ms(rhythm, seen->now_ms) / MS_PER_SECOND;
     int64_t wall = seen->wall_ms / MS_PER_SECOND;
     bool may_be_old = !rhythm->saw_it_arrive && !is_busy(rhythm);
@@ -214,16 +215,16 @@ static int64_t time_by_clocks(struct rhythm *rhythm, const struct witnesses *see
     return may_be_old ? MAX(time, agreed) : time;
 }
 
-void rhythm_look(struct rhythm *rhythm, const struct witnesses *witnesses) {
+void rhythm_look(struct rhythm *rhythm, const struct clock_readings *readings) {
     struct rule rule = rule_of(rhythm);
-    int64_t now_ms = witnesses->now_ms, time = 0;
+    int64_t now_ms = readings->now_ms, time = 0;
     int64_t known = rhythm_next(rhythm, now_ms).timestamp;
     rhythm->pending_agrees = false;
     if (rule.kind == BLOCK_TIME_SLOTS)
         time =
             rhythm->head.timestamp + (1 + missed_slots(rhythm, rule.step_s, now_ms)) * rule.step_s;
     else if (rhythm_wants_pending(rhythm, now_ms))
-        time = time_by_clocks(rhythm, witnesses);
+        time = time_by_clocks(rhythm, readings);
     rhythm->looked_ms = now_ms;
     /* Times are whole seconds, so two looks in one second show no standstill. */
     bool is_too_soon = time == known && now_ms - rhythm->time_ms < 2 * MS_PER_SECOND;
@@ -266,6 +267,12 @@ int64_t rhythm_wake_ms(const struct rhythm *rhythm, int64_t due_time, int64_t ga
     if (due_time > known && (rhythm->time_moves || is_fresh))
         wake_ms = MIN(wake_ms, looked_ms + steady_span_ms((due_time - known) * MS_PER_SECOND));
     return MAX(wake_ms, arrived_ms + patience_ms(rhythm));
+}
+
+bool rhythm_is_fast(const struct rhythm *rhythm) {
+    int64_t slot_ms = rhythm->chain->slot_ms;
+    if (slot_ms) return slot_ms < MS_PER_SECOND;
+    return is_busy(rhythm) && rhythm->busy_seconds < rhythm->busy_blocks;
 }
 
 bool rhythm_is_steady(const struct rhythm *rhythm) {

@@ -35,7 +35,8 @@ struct rhythm {
     int64_t table_blocks; /* In a row, that fit the table. */
     bool table_is_contradicted;
     bool was_wrong; /* A block has come sooner than it was expected. */
-    int64_t busy_blocks;
+    int64_t busy_blocks; /* Since the last pause, and the time that they took. */
+    int64_t busy_seconds;
     int64_t usual_gap_ms;
     int64_t last_empty_block;
     int64_t fee_blocks; /* In a row, whose base fee followed Ethereum's formula. */
@@ -53,7 +54,7 @@ void rhythm_recall(struct rhythm *rhythm, const struct header *block);
 void rhythm_note_head(struct rhythm *rhythm, const struct header *head, int64_t now_ms);
 
 /* The clocks, when no head has come. */
-struct witnesses {
+struct clock_readings {
     int64_t now_ms; /* Steady. */
     int64_t wall_ms;
     int64_t server_ms;    /* The wall clock of the node's HTTP server; 0 if unknown. */
@@ -62,7 +63,7 @@ struct witnesses {
 
 /* Whether a look at the clocks is of use now, and needs the node's pending block. */
 bool rhythm_wants_pending(const struct rhythm *rhythm, int64_t now_ms);
-void rhythm_look(struct rhythm *rhythm, const struct witnesses *witnesses);
+void rhythm_look(struct rhythm *rhythm, const struct clock_readings *readings);
 
 struct next_block rhythm_next(const struct rhythm *rhythm, int64_t now_ms);
 /* When to look at the clocks if no head comes first; INT64_MAX for never. `due_time` is when a job
@@ -71,5 +72,7 @@ int64_t rhythm_wake_ms(const struct rhythm *rhythm, int64_t due_time, int64_t ga
 /* Whether the silence is that of a chain which makes blocks only on demand, and not an outage or a
  * frozen node, as far as the last look can tell. */
 bool rhythm_is_quiet(const struct rhythm *rhythm);
+/* Whether blocks come faster than a pass and a call can cross the network. */
+bool rhythm_is_fast(const struct rhythm *rhythm);
 /* Whether the chain makes blocks unasked, so that an old head means that something is wrong. */
 bool rhythm_is_steady(const struct rhythm *rhythm);

@@ -140,5 +140,6 @@ bool command_accept(const struct invocation *invocation, struct error *err) {
     if (!preview_make(arena, &preview, &options, err))
         return failure_in(err, "%s", "it is accepted, but what will run at once is unknown");
     print_preview(out, &preview, &options.limits, given);
+    print_bill(out, &options, settings);
     return true;
 }

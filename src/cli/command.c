@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/log.h"
+#include "keeper/bill.h"
+
 void print_identity(struct printer *out, const struct setup *setup, const struct identity *identity,
                     int64_t block, bool accepted) {
     struct arena *arena = &out->arena;
@@ -26,6 +29,17 @@ void print_identity(struct printer *out, const struct setup *setup, const struct
     print_line(out, "Acceptance",
                accepted ? "accepted" : "not accepted; live use needs `keepwatch accept`");
     print_result(out, NULL, "Store", "{store}", fields);
+}
+
+void print_bill(struct printer *out, const struct preview_options *options,
+                struct settings *settings) {
+    struct bill bill;
+    struct error err;
+    if (bill_estimate(&out->arena, &bill, options, settings, &err))
+        print_result(out, "calls", "Calls", "{detail}",
+                     FIELDS(TEXT_FIELD("detail", bill.text), INTEGER_FIELD("calls", bill.calls_per_day)));
+    else
+        log_warning("the calls a day could not be counted: %s", err.message);
 }
 
 void print_store(struct printer *out, const struct setup *setup) {

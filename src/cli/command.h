@@ -34,6 +34,8 @@ struct invocation {
     int64_t from_block;                     /* -1 if not given. */
 };
 
+struct preview_options;
+
 typedef bool command_function(const struct invocation *invocation, struct error *err);
 
 command_function command_keeper;
@@ -54,6 +56,9 @@ command_function command_init;
  * gets one line. */
 void print_identity(struct printer *out, const struct setup *setup, const struct identity *identity,
                     int64_t block, bool accepted);
+/* The calls a day that the keeper will make. If they cannot be counted, it only warns. */
+void print_bill(struct printer *out, const struct preview_options *options,
+                struct settings *settings);
 void print_store(struct printer *out, const struct setup *setup);
 void print_rewound(struct printer *out, const struct rewound *rewound);
 /* Its key, block and event, and then `more`. */

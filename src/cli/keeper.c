@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "keeper/job_names.h"
+#include "keeper/preview.h"
 #include "monitor/keeper_results.h"
 #include "service/hindsight.h"
 #include "service/keeper_service.h"
@@ -14,6 +15,7 @@ struct keeper_command {
     const struct setup *setup;
     struct keeper_service_options options;
     struct hash shown_identity;
+    bool has_shown_bill;
     enum job_state *shown_states; /* One for each action. */
     int64_t shown_reloads;
 };
@@ -113,6 +115,19 @@ static void forget_if_reloaded(struct keeper_command *command) {
     command->shown_reloads = setup->reloads;
     command->shown_identity = (struct hash){0};
     command->shown_states = ARENA_NEW(setup->arena, enum job_state, setup->profile->action_count);
+    command->has_shown_bill = false;
+}
+
+/* Not for programs, which get it from `accept`: it takes as many calls again as a pass. */
+static void print_bill_once(struct keeper_command *command, const struct keeper_report *report) {
+    const struct setup *setup = command->setup;
+    const struct keeper_options *keeper = &command->options.keeper;
+    if (keeper->signer || command->has_shown_bill || command->out->form == FORM_JSON) return;
+    command->has_shown_bill = true;
+    print_bill(command->out,
+               &(struct preview_options){setup->profile, report->identity, setup->rpc, setup->store,
+                                         keeper->wallet, keeper->limits},
+               setup->settings);
 }
 
 static void print_pass(void *context, const struct keeper_report *report) {
@@ -136,6 +151,7 @@ static void print_pass(void *context, const struct keeper_report *report) {
                      settlement_fields(arena, chain, &round->settled[i]));
     if (shows_decision && report->verdicts)
         (once ? report_verdicts : log_verdicts)(command, report);
+    if (report->verdicts) print_bill_once(command, report);
     for (size_t i = 0; i < round->sent_count; i++) print_sent(out, &round->sent[i]);
     for (size_t i = 0; report->jobs_are_new && i < report->jobs->change_count; i++)
         if (report->jobs->changes[i].kind == CHANGE_MISSED)

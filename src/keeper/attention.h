@@ -6,6 +6,11 @@
 
 #include "keeper/jobs.h"
 
+enum {
+    LOOK_GAP_MS_MAX = 15000, /* Between looks at the clocks, on a quiet chain. */
+    PASS_GAP_MS_MAX = MS_PER_MINUTE,
+};
+
 struct attention_options {
     const struct profile *profile;
     int64_t calls_per_day; /* 0 for no bound. */

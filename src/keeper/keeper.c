@@ -419,6 +419,25 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
     return !keeper->jobs_are_unsaved;
 }
 
+/* On a fast chain, heads that were made before a call could arrive are common. Tending the call at
+ * those would only keep the keeper from the head that has it. */
+static bool has_only_fresh_calls(struct keeper *keeper) {
+    int64_t now_ms = keeper->report.round.now_ms;
+    size_t places = sender_places(keeper->sender, keeper->options.profile->per_block, now_ms);
+    return keeper->aim && keeper->aim->chain_is_fast && sender_awaited(keeper->sender) >= places &&
+           llabs(now_ms - sender_open_since_ms(keeper->sender)) < FRESH_CALL_MS;
+}
+
+/* Asks what choosing will ask if the open calls turn out to be mined, to spare its round trip. */
+static void rehearse_choice(struct keeper *keeper) {
+    struct plan_inputs inputs = keeper->plan->inputs;
+    inputs.room = &(struct room){.places = inputs.awaited};
+    struct plan *rehearsal = plan_create(&inputs);
+    for (size_t i = 0; i < inputs.profile->action_count; i++)
+        if (keeper->aim->skipped[i]) candidates_skip(&rehearsal->candidates, i);
+    plan_choose(rehearsal, &(struct error){0});
+}
+
 /* One request asks for all that the sender, the deployment and the plan are likely to need. */
 static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     struct round *round = &keeper->report.round;
@@ -428,6 +447,7 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     if (schedule_run(&keeper->schedule, keeper->options.state->store, plan_ask_ahead, keeper->plan,
                      err) == EVAL_UNANSWERED)
         return SENDER_FAILED;
+    if (has_only_fresh_calls(keeper)) rehearse_choice(keeper);
     if (live) sender_ask_ahead(keeper->sender, round);
     if (!reader_fetch(round->reader, err)) return SENDER_FAILED;
     enum sender_status status = live ? sender_follow(keeper->sender, round, err) : SENDER_READY;
@@ -478,6 +498,7 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     bool is_outdated = deployment->accepted != was_accepted || deployment->changes != resolutions ||
                        report->round.settled_count || report->round.reorged_count;
 
+    if (!is_outdated && !is_paused && may_act && has_only_fresh_calls(keeper)) return KEEPER_PENDING;
     bool has_opened = !is_outdated || open_plan(keeper, &err);
     if (is_paused) {
         if (has_opened) note_job_states(keeper, &err);

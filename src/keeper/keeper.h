@@ -73,6 +73,7 @@ void keeper_destroy(struct keeper *keeper);
 /* What passes are to judge. Without one, they judge every action in the head itself. */
 struct aim {
     struct next_block next;
+    bool chain_is_fast;
     bool *skipped; /* For each action. A pass clears it for those that have a call open. */
 };
 

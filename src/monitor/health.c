@@ -80,6 +80,8 @@ static void examine_work(struct health *health, const struct service_facts *fact
 
     struct metrics *metrics = &health->metrics;
     int64_t since_ms = facts->block_ms ? facts->block_ms : facts->role_since_ms;
+    /* A block counts as old as it was when it came, so that one alert covers both. */
+    if (facts->node_lag_ms > CLOCK_SLACK_MS) since_ms -= facts->node_lag_ms - CLOCK_SLACK_MS;
     if (facts->block_ms) metrics_add(metrics, METRIC_LAST_BLOCK, NULL, (double)facts->block);
     metrics_add(metrics, METRIC_LAST_BLOCK_AGE, NULL, seconds_since(since_ms, health->now_ms));
     metrics_add(metrics, METRIC_LAST_BLOCK_AGE_LIMIT, NULL,

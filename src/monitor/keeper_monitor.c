@@ -64,8 +64,14 @@ static void examine_jobs(struct health *health, const struct keeper_facts *facts
     if (facts->overdue > named)
         health_add(health, PROBLEM_JOB_OVERDUE, NULL, "%" PRId64 " more jobs are overdue",
                    facts->overdue - named);
+    bool is_unseen = *facts->unseen_action && facts->unseen_deadline_ms <= health->now_ms;
+    if (is_unseen)
+        health_add(health, PROBLEM_ACTION_UNSEEN, facts->unseen_action,
+                   "%s has not been looked at since %s, so it may be overdue: raise "
+                   "MAX_CALLS_PER_DAY, or give other actions a check_every",
+                   facts->unseen_action, clock_text(health->arena, facts->unseen_since_ms));
     metrics_add(metrics, METRIC_OVERDUE_JOBS, NULL,
-                (double)(facts->overdue > named ? facts->overdue : named));
+                (double)((facts->overdue > named ? facts->overdue : named) + is_unseen));
     metrics_add(metrics, METRIC_MISSED_RUNS, NULL, (double)facts->missed_runs);
     for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)
         metrics_add(metrics, METRIC_JOBS, LABELS(job_state_name(state)),
@@ -76,7 +82,8 @@ static void examine_jobs(struct health *health, const struct keeper_facts *facts
         metrics_add(metrics, METRIC_ACTION_WAIT, LABELS(name),
                     seconds_since(facts->actions[i].wait_since_ms, health->now_ms));
         metrics_add(metrics, METRIC_ACTION_OVERDUE, LABELS(name),
-                    deadline_ms && deadline_ms <= health->now_ms);
+                    (deadline_ms && deadline_ms <= health->now_ms) ||
+ (is_unseen && strcmp(name, facts->unseen_action) == 0));
     }
 }
 
@@ -97,12 +104,6 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
         metrics_add(metrics, METRIC_RECEIPTS, LABELS(outcome_name(outcome)),
                     (double)facts->receipts[outcome]);
     examine_jobs(health, facts, profile);
-    if (*facts->unseen_action && snapshot->facts.service.role == ROLE_LEADER &&
-        now_ms >= facts->unseen_deadline_ms)
-        health_add(health, PROBLEM_ACTION_UNSEEN, facts->unseen_action,
-                   "%s has not been looked at since %s, so it may be overdue: raise "
-                   "MAX_CALLS_PER_DAY, or give other actions a check_every",
-                   facts->unseen_action, clock_text(health->arena, facts->unseen_since_ms));
     if (!facts->has_balance) return true;
     metrics_add(metrics, METRIC_WALLET_BALANCE, NULL, (double)facts->balance / WEI_PER_ETHER);
     metrics_add(metrics, METRIC_WALLET_ACTIONS_LEFT, NULL, (double)facts->actions_left);

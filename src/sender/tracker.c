@@ -9,6 +9,7 @@
 enum {
     FINALITY_EVERY_BLOCKS = 32,
     FINALITY_DEPTH_MIN = 16, /* Some nodes call their head final. */
+    PASSED_BLOCKS_MAX = 3,
     PAUSE_MS_MAX = MS_PER_HOUR,
     SEARCH_EVERY_MS = 10 * MS_PER_SECOND,
 };
@@ -347,15 +348,24 @@ static bool must_watch_wallet(const struct tracker *tracker) {
            !tracker->wallet_checked;
 }
 
+static bool is_fresh(const struct round *round, const struct attempt *attempt) {
+    return llabs(round->now_ms - attempt->at_ms) < FRESH_CALL_MS;
+}
+
 void tracker_ask_ahead(struct tracker *tracker, struct round *round) {
     const struct journal *journal = tracker->journal;
     const struct header *head = reader_block(round->reader);
     for (size_t place = 0; place < journal->nonce_count; place++) {
         const struct attempt *last = journal_last(journal, place);
         /* Those that have been passed over once are asked for when the nonce shows them mined. */
-        if (last && (place == 0 || last->block >= tracker->followed_block))
+        if (last && (place == 0 || last->block >= tracker->followed_block || is_fresh(round, last)))
             wallet_ask_receipt(round->reader, round->arena, &last->hash);
     }
+    /* On a fast chain, a receipt may lie in a block that no pass was made for. */
+    const struct attempt *first = journal->nonce_count ? journal_last(journal, 0) : NULL;
+    for (int64_t back = 1; first && is_fresh(round, first) && back <= PASSED_BLOCKS_MAX; back++)
+        if (head->number - back > tracker->followed_block)
+            reader_header(round->reader, head->number - back);
     if (newest_in_doubt(tracker, head) && journal->newest->block < head->number)
         reader_header(round->reader, journal->newest->block);
     if (must_watch_wallet(tracker))

@@ -7,6 +7,8 @@
 #include "chain/reader.h"
 #include "sender/journal.h"
 
+enum { FRESH_CALL_MS = 1000 }; /* So long a call may simply be on its way into a block. */
+
 #define HALT_FOREIGN_NONCE "foreign_nonce"
 #define HALT_UNEXPLAINED_NONCE "unexplained_nonce"
 

@@ -6,8 +6,6 @@
 #include "chain/lookout.h"
 #include "monitor/keeper_monitor.h"
 
-enum { LOOK_GAP_MS_MAX = 15000, PASS_GAP_MS_MAX = MS_PER_MINUTE };
-
 bool timing_options_read(struct timing_options *out, struct settings *settings, struct error *err) {
     struct monitor_options monitor;
     if (!attention_read_bound(&out->calls_per_day, settings, err) ||
@@ -51,6 +49,7 @@ bool timing_aim(struct timing *timing, const struct turn *turn, bool repeats) {
     else if (turn->now_ms >= rhythm_wake_ms(rhythm, timing->due_time,
                                             gap_for_health_ms(timing, LOOK_GAP_MS_MAX)))
         *next = lookout_at_clocks(rhythm, rpc);
+    timing->aim.chain_is_fast = rhythm_is_fast(rhythm);
     /* The pending block holds our own open call, whose job would then seem done. */
     next->may_use_pending &= !timing->has_open_call;
 
@@ -67,6 +66,11 @@ void timing_note_pass(struct timing *timing, const struct keeper_report *report)
     timing->has_open_call = report->open_nonces > 0;
     timing->sees_ahead = jobs && !report->open_nonces && reader_looks_ahead(report->round.reader);
     timing->due_time = 0;
+    for (size_t i = 0; jobs && i < jobs->count; i++) {
+        int64_t time = jobs->items[i].next_run.time;
+        if (time > timing->aim.next.timestamp && (!timing->due_time || time < timing->due_time))
+            timing->due_time = time;
+    }
 }
 
 bool timing_may_start(const struct timing *timing, int64_t now_ms) {

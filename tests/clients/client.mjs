@@ -59,7 +59,7 @@ export async function launch(t, command, args, options) {
 }
 
 /**
- * A subclass gives `mineBlock(fork)`: one block from the pool, on the head or else on a
+ * A subclass gives `mineBlock(fork, time)`: one block from the pool, on the head or else on a
  * `checkpoint()`. Like anvil, a client mines each transaction until `automine(false)`.
  */
 export class Client extends Anvil {
@@ -128,6 +128,10 @@ export class Client extends Anvil {
   async mine(count = 1) {
     for (let mined = 0; mined < count; mined++) await this.#inTurn(() => this.mineBlock());
     return this.blockNumber();
+  }
+
+  mineAt(time) {
+    return this.#inTurn(() => this.mineBlock(undefined, time));
   }
 
   /**

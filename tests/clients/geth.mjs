@@ -19,7 +19,7 @@ export async function startGeth(t, { args = [], finalityLag = 2, ...chain } = {}
 }
 
 class Geth extends Client {
-  mineBlock(fork) {
-    return this.rpc("dev_mine", fork?.hash ?? null);
+  mineBlock(fork, time) {
+    return this.rpc("dev_mine", fork?.hash ?? null, ...(time ? [time] : []));
   }
 }

@@ -29,9 +29,9 @@ class Hardhat extends Client {
     return this.rpc("evm_snapshot");
   }
 
-  async mineBlock(fork) {
+  async mineBlock(fork, time) {
     if (fork) await this.rpc("evm_revert", fork);
-    await this.rpc("evm_mine");
+    await this.rpc("evm_mine", ...(time ? [time] : []));
   }
 
   pool() {

@@ -110,6 +110,18 @@ test("it rebalances, then places funds, then burns, one action a block", async (
   (await keeper.stop()).expect(EXIT.DONE);
 });
 
+test("it rebalances in the first block after the cooldown", async (t) => {
+  const market = await startBusyMarket(t);
+  const { anvil, cubit, app } = market;
+  const last = Number((await cubit.hook.send("rebalance")).blockNumber);
+  await cubit.buy("4");
+  await app.succeed("accept");
+  const keeper = await startKeeper(market, { ...LIVE, ACTIONS: "rebalance" });
+  const { block } = await keeper.stepUntil(() => keeper.find({ type: "receipt" }));
+  assert.equal(block, last + Number(await cubit.hook.read("REBALANCE_COOLDOWN")));
+  await assertMined(anvil, ["call"]);
+});
+
 test("an action outside the limits, or switched off, yields to the next", async (t) => {
   const { app } = await startBusyMarket(t);
   const decide = async (env) =>

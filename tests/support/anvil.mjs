@@ -62,6 +62,11 @@ export class Anvil {
     return this.blockNumber();
   }
 
+  /** Mines one block with that timestamp. */
+  async mineAt(time) {
+    await this.rpc("evm_mine", time);
+  }
+
   /** Mines until the present head is finalized. */
   async finalize() {
     const head = await this.blockNumber();

@@ -36,7 +36,8 @@ type devAPI struct {
 }
 
 // Mine builds a block from the pool and makes it the head. A parent below the head causes a reorg.
-func (api *devAPI) Mine(ctx context.Context, parentHash *common.Hash) (uint64, error) {
+// Unless its time is given, the block follows the clock.
+func (api *devAPI) Mine(ctx context.Context, parentHash *common.Hash, at *uint64) (uint64, error) {
 	api.mutex.Lock()
 	defer api.mutex.Unlock()
 	chain, pool := api.backend.BlockChain(), api.backend.TxPool()
@@ -55,6 +56,9 @@ func (api *devAPI) Mine(ctx context.Context, parentHash *common.Hash) (uint64, e
 		Timestamp:   max(parent.Time+1, uint64(time.Now().Unix())),
 		Withdrawals: types.Withdrawals{},
 		BeaconRoot:  &common.Hash{},
+	}
+	if at != nil {
+		args.Timestamp = *at
 	}
 	rand.Read(args.Random[:])
 	block, _, err := api.backend.Miner().BuildTestingPayload(args, nil, false, nil)
