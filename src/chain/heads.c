@@ -185,6 +185,10 @@ static bool is_subscribed(const struct heads *heads) {
     return heads->stream.stage == STAGE_SUBSCRIBED;
 }
 
+void heads_poll_now(struct heads *heads) {
+    if (!is_subscribed(heads)) heads->polled_ms = 0;
+}
+
 /* Whether the head is news, and remembers it. One that a slower source repeats is not, unless it
  * leads back from a lagging node's head. */
 static bool admit(struct heads *heads, const struct header *head) {

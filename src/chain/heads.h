@@ -26,6 +26,8 @@ void heads_destroy(struct heads *heads);
 /* Adds a poll halfway to the next. Where blocks come as often as polls, each would else be found
  * so late at times that a transaction misses the one after it. */
 void heads_hurry(struct heads *heads);
+/* Has the next wait poll at once, unless heads are streamed. */
+void heads_poll_now(struct heads *heads);
 
 /* Gives the newest head; the first call asks for it at once. */
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,

@@ -54,6 +54,8 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
     if (report->identity) service_record_start(service, report->identity->revision);
     struct wake wake = self->wake;
     wake.is_urgent = report->round.sent_count > 0;
+    wake.is_behind = self->timing.aim.chain_is_fast && report->open_nonces &&
+                     report->round.now_ms - report->open_since_ms < FRESH_CALL_MS;
     return wake;
 }
 

@@ -272,6 +272,7 @@ static enum wake_cause await_wake(struct service *service, struct wake wake, str
     struct clock *clock = service->setup->clock;
     if (!rest(service, wake.rests_until_ms)) return WOKEN_BY_STOP;
     if (wake.is_urgent) heads_hurry(heads);
+    if (wake.is_behind) heads_poll_now(heads);
     for (bool has_waited = false; goes_on(service); has_waited = true) {
         int64_t left_ms = wake.at_ms - service_now_ms(service);
         /* A head that is there already goes before a time that has come. */

@@ -34,6 +34,7 @@ struct wake {
     int64_t at_ms;  /* Steady, or WAKE_NEVER. */
     bool at_head;   /* Or sooner, at a new head. Without this, no node is asked meanwhile. */
     bool is_urgent; /* Look for that head a little sooner than usual. */
+    bool is_behind; /* Look for it at once, as it is probably there. */
     int64_t rests_until_ms; /* Before this, nothing wakes it and no node is asked. */
     bool is_done;           /* Under `once`: the step's error, if any, is the command's result. */
 };
