@@ -39,7 +39,10 @@ async function startTuned(t, { anvil, app, job }) {
   spawnChild(t, process.execPath, [peer], { cwd: app.dir, env, stdio: "ignore" });
   let traffic = "";
   proxy.on("request", (bytes) => (traffic = traffic.slice(-4000) + bytes));
-  while (!/"result":"0x\w{8,}"}/.test(await once(proxy, "reply")) || !traffic.includes("websocket"));
+  while (
+    !/"result":"0x\w{8,}"}/.test(await once(proxy, "reply")) ||
+    !traffic.includes("websocket")
+  );
   return async (head) => {
     await until(() => traffic.includes(`"0x${head.toString(16)}"]`), { everyMs: 2 });
     if ((await job.read("due")) === 0n) return;

@@ -55,8 +55,11 @@ export default async function fastChain(_, { quick }) {
       rows.push([subscribes ? "WS_URL" : "Polling", perBlock, ...figures]);
     }
   }
-  printTable(`Keeper: ${BLOCK_MS} ms blocks at a ${ROUND_TRIP_MS} ms round trip, ${blocks} blocks`, [
-    ["Heads", "per_block", "Jobs a block", "Blocks behind after a pass, median", "At most"],
-    ...rows,
-  ]);
+  printTable(
+    `Keeper: ${BLOCK_MS} ms blocks at a ${ROUND_TRIP_MS} ms round trip, ${blocks} blocks`,
+    [
+      ["Heads", "per_block", "Jobs a block", "Blocks behind after a pass, median", "At most"],
+      ...rows,
+    ],
+  );
 }

@@ -39,6 +39,7 @@ endforeach()
 target_link_libraries(simulated INTERFACE fixtures)
 target_link_libraries(keeper_simulator_test simulated -Wl,--wrap=keeper_pass)
 target_link_libraries(relay_simulator_test simulated)
+target_link_libraries(timing_simulator_test simulated)
 
 # A copy of one source file with a fault put in, which the simulator must catch by the given rule.
 function(add_broken name service source right wrong rule)
@@ -63,5 +64,11 @@ add_broken(broken_gas_test keeper src/evm/gas_probe.c
   "\\(int64_t\\)(used|needed|limit)" "(int64_t)wei_min(\\1, 60000)" "what was simulated")
 add_broken(broken_overdue_test keeper src/keeper/job_rows.c
   "sql_integer\\(status->undone_ms\\)" "sql_integer(0)" "is overdue")
+add_broken(broken_outage_test timing src/chain/rhythm.c
+  "\\(struct rule\\){chain->block_time, step_s}" "(struct rule){BLOCK_TIME_SLOTS, step_s}" "s early")
+add_broken(broken_clock_test timing src/chain/rhythm.c
+  "return MIN\\(time, seen->pending_time\\)" "return time" "s early")
+add_broken(broken_slots_test timing src/chain/rhythm.c
+  " \\|\\| !run->has_empty_block" "" "s early")
 add_broken(broken_relay_test relay src/outbox/destinations/telegram.c
   "\\.send = " ".key_lifetime_ms = KEY_LASTS, .send = " "posted twice")

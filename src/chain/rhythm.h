@@ -34,7 +34,7 @@ struct rhythm {
     struct regular_run run;
     int64_t table_blocks; /* In a row, that fit the table. */
     bool table_is_contradicted;
-    bool was_wrong; /* A block has come sooner than it was expected. */
+    bool was_wrong;      /* A block has come sooner than it was expected. */
     int64_t busy_blocks; /* Since the last pause, and the time that they took. */
     int64_t busy_seconds;
     int64_t usual_gap_ms;

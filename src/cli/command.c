@@ -36,8 +36,9 @@ void print_bill(struct printer *out, const struct preview_options *options,
     struct bill bill;
     struct error err;
     if (bill_estimate(&out->arena, &bill, options, settings, &err))
-        print_result(out, "calls", "Calls", "{detail}",
-                     FIELDS(TEXT_FIELD("detail", bill.text), INTEGER_FIELD("calls", bill.calls_per_day)));
+        print_result(
+            out, "calls", "Calls", "{detail}",
+            FIELDS(TEXT_FIELD("detail", bill.text), INTEGER_FIELD("calls", bill.calls_per_day)));
     else
         log_warning("the calls a day could not be counted: %s", err.message);
 }

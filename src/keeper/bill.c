@@ -32,7 +32,8 @@ static bool count_pass(const struct estimate *estimate, int64_t *out, int64_t ch
     struct arena arena = {0};
     struct schedule schedule = {0};
     struct reader *reader = reader_create(&arena, options->rpc, &estimate->head);
-    struct lineup_memory memory = {profile->actions, .gas_limits = ARENA_NEW(&arena, int64_t, profile->action_count)};
+    struct lineup_memory memory = {profile->actions,
+                                   .gas_limits = ARENA_NEW(&arena, int64_t, profile->action_count)};
     struct pricing pricing = {
         .arena = &arena,
         .reader = reader,
@@ -45,11 +46,13 @@ static bool count_pass(const struct estimate *estimate, int64_t *out, int64_t ch
         .memory = &memory,
     };
     reader_set_price(reader, pricing.quote.price);
-    struct scope *scope = scope_create(&arena, profile, options->identity, reader, &options->wallet);
+    struct scope *scope =
+        scope_create(&arena, profile, options->identity, reader, &options->wallet);
     struct plan *plan = plan_create(&(struct plan_inputs){
         profile, scope, pricing, &schedule, &(struct job_table){0}, .room = &(struct room){0}});
     for (size_t i = 0; i < profile->action_count; i++)
-        if (profile->actions[i].check_every_s > check_every_s) candidates_skip(&plan->candidates, i);
+        if (profile->actions[i].check_every_s > check_every_s)
+            candidates_skip(&plan->candidates, i);
     int64_t before = rpc_call_count(options->rpc);
     identity_confirm(scope, &(struct error){0});
     bool ok = schedule_settle(&schedule, options->store, reader, ask_as_idle_pass, plan, err) &&
@@ -78,7 +81,8 @@ static int64_t find_block_gap_ms(const struct estimate *estimate) {
     struct header old;
     struct error missing;
     if (gap_ms) return gap_ms;
-    if (!header_fetch_at(estimate->options->rpc, &old, MAX(head->number - SAMPLED_BLOCKS, 1), &missing) ||
+    if (!header_fetch_at(estimate->options->rpc, &old, MAX(head->number - SAMPLED_BLOCKS, 1),
+                         &missing) ||
         old.number >= head->number || old.timestamp >= head->timestamp)
         return LOOK_GAP_MS_MAX;
     gap_ms = (head->timestamp - old.timestamp) * MS_PER_SECOND / (head->number - old.number);
@@ -92,7 +96,8 @@ bool bill_estimate(struct arena *arena, struct bill *out, const struct preview_o
     struct estimate estimate = {options, .l1_fee = l1_fee == L1_FEE_DETECT ? L1_FEE_NONE : l1_fee};
     struct heads_options heads;
     int64_t bound, calls = 0, pass_calls = 0;
-    if (!heads_options_read(&heads, settings, err) || !attention_read_bound(&bound, settings, err) ||
+    if (!heads_options_read(&heads, settings, err) ||
+        !attention_read_bound(&bound, settings, err) ||
         !header_fetch(options->rpc, &estimate.head, "latest", err))
         return false;
     int64_t head_gap_ms = MAX(find_block_gap_ms(&estimate), heads.stream_url ? 1 : heads.poll_ms);
@@ -102,7 +107,8 @@ bool bill_estimate(struct arena *arena, struct bill *out, const struct preview_o
     for (int64_t every_s = 0; every_s >= 0; every_s = next_check_every_s(profile, every_s)) {
         int64_t fewer = pass_calls;
         if (!count_pass(&estimate, &pass_calls, every_s, err)) return false;
-        calls += MAX(pass_calls - fewer, 0) * MS_PER_DAY / MAX(pass_gap_ms, every_s * MS_PER_SECOND);
+        calls +=
+            MAX(pass_calls - fewer, 0) * MS_PER_DAY / MAX(pass_gap_ms, every_s * MS_PER_SECOND);
     }
     int64_t poll_gap_ms = shortest_ms > 0 ? pass_gap_ms : heads.stream_url ? 0 : heads.poll_ms;
     int64_t polls = poll_gap_ms ? MS_PER_DAY / poll_gap_ms : 0;
@@ -113,7 +119,8 @@ bool bill_estimate(struct arena *arena, struct bill *out, const struct preview_o
         " passes, and %" PRId64 " to follow the chain%s",
         out->calls_per_day, calls, MS_PER_DAY / pass_gap_ms, polls + CHECK_CALLS_PER_DAY,
         bound && bound < out->calls_per_day
-            ? arena_printf(arena, "; MAX_CALLS_PER_DAY allows %" PRId64 ", so jobs will be late", bound)
+            ? arena_printf(arena, "; MAX_CALLS_PER_DAY allows %" PRId64 ", so jobs will be late",
+                           bound)
             : "");
     return true;
 }

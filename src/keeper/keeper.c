@@ -498,7 +498,8 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     bool is_outdated = deployment->accepted != was_accepted || deployment->changes != resolutions ||
                        report->round.settled_count || report->round.reorged_count;
 
-    if (!is_outdated && !is_paused && may_act && has_only_fresh_calls(keeper)) return KEEPER_PENDING;
+    if (!is_outdated && !is_paused && may_act && has_only_fresh_calls(keeper))
+        return KEEPER_PENDING;
     bool has_opened = !is_outdated || open_plan(keeper, &err);
     if (is_paused) {
         if (has_opened) note_job_states(keeper, &err);

@@ -83,7 +83,7 @@ static void examine_jobs(struct health *health, const struct keeper_facts *facts
                     seconds_since(facts->actions[i].wait_since_ms, health->now_ms));
         metrics_add(metrics, METRIC_ACTION_OVERDUE, LABELS(name),
                     (deadline_ms && deadline_ms <= health->now_ms) ||
- (is_unseen && strcmp(name, facts->unseen_action) == 0));
+                        (is_unseen && strcmp(name, facts->unseen_action) == 0));
     }
 }
 

@@ -46,8 +46,8 @@ bool timing_aim(struct timing *timing, const struct turn *turn, bool repeats) {
         *next = lookout_at_head(rhythm, rpc, &turn->head);
     else if (!rhythm->heads)
         return false;
-    else if (turn->now_ms >= rhythm_wake_ms(rhythm, timing->due_time,
-                                            gap_for_health_ms(timing, LOOK_GAP_MS_MAX)))
+    else if (turn->now_ms >=
+             rhythm_wake_ms(rhythm, timing->due_time, gap_for_health_ms(timing, LOOK_GAP_MS_MAX)))
         *next = lookout_at_clocks(rhythm, rpc);
     timing->aim.chain_is_fast = rhythm_is_fast(rhythm);
     /* The pending block holds our own open call, whose job would then seem done. */

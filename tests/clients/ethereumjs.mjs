@@ -25,7 +25,9 @@ class Ethereumjs extends Client {
   async mineBlock(fork, time) {
     const parent = fork ?? (await this.block());
     const { payloadId } = await this.#choose(parent.hash, parent.number, {
-      timestamp: toQuantity(time ?? Math.max(Number(parent.timestamp) + 1, Math.floor(Date.now() / 1000))),
+      timestamp: toQuantity(
+        time ?? Math.max(Number(parent.timestamp) + 1, Math.floor(Date.now() / 1000)),
+      ),
       prevRandao: `0x${randomBytes(32).toString("hex")}`,
       suggestedFeeRecipient: zeroAddress,
       withdrawals: [],

@@ -104,7 +104,9 @@ describe("looking ahead", { concurrency: 2 }, () => {
   })) {
     test(`on a node that ${name} block overrides, a job is one block late`, async (t) => {
       const world = await startTimed(t, [WORK], { chain: slots(12) });
-      world.proxy.onCall("*", (call, forward) => (call.params[3] ? hook(call, forward) : undefined));
+      world.proxy.onCall("*", (call, forward) =>
+        call.params[3] ? hook(call, forward) : undefined,
+      );
       assert.equal(await lateness(world, await startOnSlots(world, 12), 12), 12);
       await assertMined(world.anvil, ["call"]);
     });
@@ -162,6 +164,7 @@ test("a node whose head moves but is a day old is unhealthy, and fails `once`", 
   const now = Math.floor(Date.now() / 1000);
   const node = { args: [`--timestamp=${now - DAY}`] };
   const world = await startTimed(t, [WORK], { node, chain: slots(12) });
+  world.writeProfile({ actions: [WORK], announce: [{ event: "job.Worked", text: "done" }] });
   for (let i = 0; i < 3; i++) await world.step(12);
   (await world.app.run("keeper once")).expect(EXIT.FAULT, /the node is behind.* 2[34] h old/);
   for (const service of ["keeper", "relay"]) {

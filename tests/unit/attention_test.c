@@ -68,7 +68,8 @@ TEST(check_every_sets_the_looks_of_its_own_action) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_bound_holds_and_health_fails_exactly_when_an_action_is_unseen_too_long),
+        cmocka_unit_test(
+            the_bound_holds_and_health_fails_exactly_when_an_action_is_unseen_too_long),
         cmocka_unit_test(a_race_keeps_every_block_while_a_chore_gives_way),
         cmocka_unit_test(check_every_sets_the_looks_of_its_own_action),
     };

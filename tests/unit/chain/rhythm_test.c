@@ -45,9 +45,10 @@ static int64_t lead_s(void) {
 /* The clocks are given in seconds after the head, or 0 for none. */
 static int64_t lead_after(int64_t wait_ms, int64_t wall_s, int64_t server_s, int64_t pending_s) {
     int64_t time = rhythm.head.timestamp;
-    rhythm_look(&rhythm, &(struct clock_readings){now_ms += wait_ms, (time + wall_s) * MS_PER_SECOND,
-                                                  server_s ? (time + server_s) * MS_PER_SECOND : 0,
-                                                  pending_s ? time + pending_s : 0});
+    rhythm_look(&rhythm,
+                &(struct clock_readings){now_ms += wait_ms, (time + wall_s) * MS_PER_SECOND,
+                                         server_s ? (time + server_s) * MS_PER_SECOND : 0,
+                                         pending_s ? time + pending_s : 0});
     return lead_s();
 }
 

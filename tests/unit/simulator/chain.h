@@ -36,6 +36,7 @@ struct sim_block {
     int64_t machine_s; /* What the service's own clock said. */
     struct hash hash;
     wei base_fee;
+    int64_t gas_used; /* Only where a node gives it. */
     int64_t nonce;
     wei balance;
     wei top_up; /* What someone gave the wallet in this block. */

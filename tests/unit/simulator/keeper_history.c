@@ -21,8 +21,6 @@ enum {
     CROWDED = 100,
 };
 
-#define KEY "0x0100000000000000000000000000000000000000000000000000000000000000"
-#define WALLET "0xDC5b20847F43d67928F49Cd4f85D696b5A7617B5"
 #define ETHER (1000000000 * GWEI)
 
 /* How long something has been so, by the machine's clock, from when the keeper must know of it. */
@@ -307,7 +305,7 @@ static void choose_settings(void) {
     set_amount("OVERDUE_S", OVERDUE_MS / MS_PER_SECOND, UNIT_WEI);
     set_amount("MAX_BLOCK_AGE_S", OVERDUE_MS / MS_PER_SECOND, UNIT_WEI);
     set_amount("POLL_MS", BLOCK_MS / 2, UNIT_WEI);
-    sim_set("KEEPER_PRIVATE_KEY", KEY);
+    sim_set("KEEPER_PRIVATE_KEY", SIM_KEY);
     if (chain->pool_kind != SIM_POOL_PUBLIC) sim_set("SEND_URL", SIM_SEND_URL);
 
     /* With few jobs, one that is overdue does not hide another. */
@@ -329,7 +327,7 @@ static void choose_settings(void) {
 
 static void choose_nodes(void) {
     struct sim_node node = world->nodes[0];
-    INVARIANT(hex_parse_exact(node.wallet.bytes, ADDRESS_BYTES, WALLET));
+    INVARIANT(hex_parse_exact(node.wallet.bytes, ADDRESS_BYTES, SIM_WALLET));
     node.on_send = on_send;
     node.overrides = sim_chance(70) || history.per_block == CROWDED
                          ? SIM_TAKES_OVERRIDES

@@ -40,7 +40,17 @@ const struct sim_block *sim_find_block(const struct sim_node *node, const cJSON 
     return block;
 }
 
+static void answer_pending_block(const struct sim_request *request) {
+    json_open(request->out, "result", '{');
+    sim_put_quantity(request->out, "timestamp", request->node->pending_time());
+    json_put_hex(request->out, "parentHash", BYTES_OF(request->node->view->hash.bytes));
+    json_close(request->out, '}');
+}
+
 static void answer_block(const struct sim_request *request) {
+    const char *tag = cJSON_GetStringValue(sim_param(request, 0));
+    if (request->node->pending_time && strcmp(tag, "pending") == 0)
+        return answer_pending_block(request);
     const struct sim_block *block = sim_find_block(request->node, sim_param(request, 0));
     struct buffer *out = request->out;
     if (!block) return json_put_raw(out, "result", "null");
@@ -50,6 +60,10 @@ static void answer_block(const struct sim_request *request) {
     json_put_hex(out, "hash", BYTES_OF(block->hash.bytes));
     json_put_hex(out, "parentHash", BYTES_OF((block->parent ? block->parent : block)->hash.bytes));
     if (!request->node->chain->legacy) sim_put_quantity(out, "baseFeePerGas", block->base_fee);
+    if (request->node->gives_gas) {
+        sim_put_quantity(out, "gasUsed", block->gas_used);
+        sim_put_quantity(out, "gasLimit", TX_GAS_MAX);
+    }
     if (request->node->gives_blooms) sim_put_bloom(out, block);
     json_open(out, "transactions", '[');
     for (size_t i = 0; i < block->event_count; i++) {

@@ -14,6 +14,8 @@ struct sim_node {
     enum { SIM_TAKES_OVERRIDES, SIM_REFUSES_OVERRIDES, SIM_IGNORES_OVERRIDES } overrides;
     bool always_shows_base_fee; /* As anvil does. Geth shows a call without a price 0. */
     bool cannot_estimate;
+    bool gives_gas;
+    int64_t (*pending_time)(void); /* NULL if its pending block is its head. */
     bool cannot_simulate;
     int slow_view; /* The job whose view times out, or SIM_NO_JOB. */
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/map.h"
@@ -79,6 +80,15 @@ static bool lives_for_a_step(void) {
     return true;
 }
 
+static const char *date_header(struct arena *arena) {
+    time_t now = (sim_now_ms() + world->date_error_ms) / MS_PER_SECOND;
+    struct tm parts;
+    char text[64];
+    size_t size =
+        strftime(text, sizeof text, "Date: %a, %d %b %Y %H:%M:%S GMT", gmtime_r(&now, &parts));
+    return arena_copy(arena, text, size);
+}
+
 static struct http_response serve_node(struct sim_node *node, struct arena *arena,
                                        const struct http_request *request) {
     if (world->nodes_are_down)
@@ -93,7 +103,10 @@ static struct http_response serve_node(struct sim_node *node, struct arena *aren
     } else {
         sim_node_answer(node, &out, calls);
     }
-    return (struct http_response){.status = 200, .body = buffer_text(&out), .body_size = out.size};
+    struct http_response response = {
+        .status = 200, .body = buffer_text(&out), .body_size = out.size};
+    if (world->gives_dates) text_list_add(arena, &response.headers, date_header(arena));
+    return response;
 }
 
 static struct http_response serve(struct arena *arena, const struct http_request *request) {
@@ -191,8 +204,8 @@ static void *run_process(void *unused) {
     int mishaps = world->mishaps;
     struct setup setup = {0};
     struct printer printer = {.form = FORM_LOG};
-    struct invocation invocation = {&arena, load_settings(&arena), &setup, &printer,
-                                    .is_service = true, .from_block = 1};
+    struct invocation invocation = {&arena,   load_settings(&arena), &setup,
+                                    &printer, .is_service = true,    .from_block = 1};
     bool ok = setup_load(&setup, &arena, invocation.settings, &process.clock, &err) &&
               process.command(&invocation, &err);
     printer_close(&printer);
@@ -276,8 +289,12 @@ void sim_world_open(const char *profile_text) {
     struct store_place place = {":memory:", .deployment = "31337-" SIM_CORE,
                                 .chain_id = SIM_CHAIN_ID};
     sim_set("PROFILE", file_with("profile.yaml", profile_text));
-    sim_set("DEPLOYMENT", file_with("manifest.json", "{\"chainId\": 31337, \"deployBlock\": 0, "
-                                                     "\"jobs\": \"" SIM_CORE "\"}"));
+    const char *manifest =
+        arena_printf(&world->arena,
+                     "{\"chainId\": 31337, \"deployBlock\": 0, \"jobs\": \"" SIM_CORE
+                     "\", \"keepwatchChain\": {%s}}",
+                     world->chain_facts ? world->chain_facts : "");
+    sim_set("DEPLOYMENT", file_with("manifest.json", manifest));
     assert_ok(
         profile_load(&world->arena, &world->profile, load_settings(&world->arena), &test_error));
     assert_ok(__real_store_open(&world->store, &place, STORE_CREATE, &test_error));

@@ -13,6 +13,8 @@
 #include "store/store.h"
 
 enum { SIM_NODE_COUNT = 3 }; /* The last is the private endpoint. */
+#define SIM_KEY "0x0100000000000000000000000000000000000000000000000000000000000000"
+#define SIM_WALLET "0xDC5b20847F43d67928F49Cd4f85D696b5A7617B5"
 #define SIM_SEND_URL "http://127.0.0.1:3/"
 
 struct sim_world {
@@ -27,6 +29,9 @@ struct sim_world {
     int steps_to_live; /* Requests and commits until the kill: negative for none, 0 once dead. */
     int mishaps;       /* How many of those faults and kills there have been, and lagging nodes. */
     bool nodes_are_down;
+    bool gives_dates; /* In the nodes' replies, and so far ahead of true time. */
+    int64_t date_error_ms;
+    const char *chain_facts; /* The members of the manifest's keepwatchChain, or NULL. */
 
     struct sim_chain chain;
     struct sim_node nodes[SIM_NODE_COUNT];
