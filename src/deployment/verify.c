@@ -6,7 +6,7 @@
 #include "profile/job.h"
 #include "profile/rules.h"
 
-enum { SIMULATED_JOBS_MAX = 20, RECENT_BLOCKS = 2000, NARROWING = 5 };
+enum { SIMULATED_JOBS_MAX = 20, RECENT_BLOCKS = 2000, NARROWING = 5, SLOTS_SHOWN = 3 };
 
 struct verifier {
     struct arena *arena;
@@ -156,9 +156,21 @@ static bool verify_job(struct verifier *verifier, struct trial *trial) {
                 trial->why_not ? "simulates, though it is not due" : "is due and simulates");
 }
 
+static void note_slots(struct verifier *verifier, const struct action *action) {
+    struct arena *arena = verifier->arena;
+    struct text_list slots = {0};
+    for (int64_t time = reader_block(verifier->reader)->timestamp; slots.count < SLOTS_SHOWN;) {
+        time = cron_next(action->cron, time);
+        text_list_add(arena, &slots, clock_text(arena, time * MS_PER_SECOND));
+    }
+    note(verifier, true, arena_printf(arena, "cron of %s", action->name), "its next slots are %s",
+         text_join(arena, slots, ", "));
+}
+
 static bool verify_action(struct verifier *verifier, const struct action *action) {
     struct trial trial = {verifier->scope, .action = action};
     const char *subject = arena_printf(verifier->arena, "action %s", action->name);
+    if (action->cron) note_slots(verifier, action);
     enum eval outcome = reader_settle(verifier->reader, jobs_step, &trial, verifier->err);
     if (outcome != EVAL_DONE) return action_failed(verifier, &trial, subject, outcome);
     if (trial.count == 0) return note(verifier, false, subject, "its list is empty");

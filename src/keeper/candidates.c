@@ -98,10 +98,14 @@ static enum eval check_interval(struct candidates *candidates, struct verdict *v
         return EVAL_PENDING;
     verdict->last_run = (struct moment){last.block, last.block_time};
     if (*why_not) return EVAL_DONE;
+    if (!last.has_run && job->action->cron &&
+        !schedule_ask_start(candidates->schedule, candidates->arena, &last, job->action,
+                            candidates->block))
+        return EVAL_PENDING;
     *why_not = schedule_interval(candidates->arena, job->action, &last, &candidates->next);
     const struct interval *every = &job->action->every;
     if (*why_not && every->blocks) verdict->next_run.block = last.block + every->blocks;
-    if (*why_not && every->seconds) verdict->next_run.time = last.block_time + every->seconds;
+    if (*why_not) verdict->next_run.time = schedule_next_time(job->action, &last);
     return EVAL_DONE;
 }
 

@@ -30,6 +30,7 @@ struct keeper {
     struct job_table *jobs; /* The newer of the two; NULL until it is loaded. */
     struct job_counts job_counts;
     bool jobs_are_unsaved;
+    bool has_saved_starts;
 
     /* These last until the next pass. */
     struct arena arena;
@@ -473,6 +474,14 @@ static enum sender_status prepare(struct keeper *keeper, struct error *err) {
     return read_block(keeper, err);
 }
 
+static bool save_starts(struct keeper *keeper, struct error *err) {
+    const struct keeper_options *options = &keeper->options;
+    keeper->has_saved_starts = keeper->has_saved_starts || !options->signer ||
+                               schedule_save_starts(&keeper->schedule, options->state,
+                                                    options->profile, &keeper->report.head, err);
+    return keeper->has_saved_starts;
+}
+
 static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     struct keeper_report *report = &keeper->report;
     struct deployment *deployment = &keeper->deployment;
@@ -500,7 +509,8 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
 
     if (!is_outdated && !is_paused && may_act && has_only_fresh_calls(keeper))
         return KEEPER_PENDING;
-    bool has_opened = !is_outdated || open_plan(keeper, &err);
+    bool has_opened =
+        (!may_act || save_starts(keeper, &err)) && (!is_outdated || open_plan(keeper, &err));
     if (is_paused) {
         if (has_opened) note_job_states(keeper, &err);
         return KEEPER_PAUSED;

@@ -104,8 +104,9 @@ static bool read_statement(struct arena *arena, struct given_runs *out,
             *ARENA_PUSH(arena, out->items, out->count) = run;
         }
     }
-    return out->count > before || failure(err, ERROR_USAGE, "no job with `every` is named %s%s",
-                                          name, text_suggest(arena, name, names));
+    return out->count > before ||
+           failure(err, ERROR_USAGE, "no job with `every` or `cron` is named %s%s", name,
+                   text_suggest(arena, name, names));
 }
 
 bool preview_read_runs(struct arena *arena, struct given_runs *out,

@@ -13,6 +13,9 @@ enum {
 /* A job's id starts with 0x. These mark the two ways to ask for a run that has none. */
 enum { BY_CALL = '@', BY_NAME = '#' };
 
+/* An action's start is kept as a given run, under its call's digest after this sign. */
+enum { START = '^' };
+
 struct schedule_entry {
     const char *key;
     enum { UNKNOWN, WANTED, LOADED } state;
@@ -42,6 +45,44 @@ const struct last_run *schedule_ask_old(struct schedule *schedule, struct arena 
     return schedule_ask(schedule, arena_printf(arena, "%c%s%.*s", BY_CALL,
                                                hex_text(arena, BYTES_OF(call->to.bytes)),
                                                OLD_CALLDATA_CHARS, hex_text(arena, call->data)));
+}
+
+static const char *start_id(struct arena *arena, const struct action *action) {
+    return arena_printf(arena, "%c%s", START, action->call_digest);
+}
+
+bool schedule_ask_start(struct schedule *schedule, struct arena *arena, struct last_run *out,
+                        const struct action *action, const struct header *block) {
+    const struct last_run *stored = schedule_ask(schedule, start_id(arena, action));
+    if (!stored) return false;
+    if (!schedule->first_time) schedule->first_time = block->timestamp;
+    *out = (struct last_run){true, .block_time =
+                                       stored->has_run ? stored->block_time : schedule->first_time};
+    return true;
+}
+
+bool schedule_save_starts(struct schedule *schedule, struct state *state,
+                          const struct profile *profile, const struct header *head,
+                          struct error *err) {
+    struct arena arena = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < profile->action_count; i++) {
+        const struct action *action = &profile->actions[i];
+        if (!action->cron || !action->enabled) continue;
+        if (!schedule->first_time) schedule->first_time = head->timestamp;
+        const char *id = start_id(&arena, action);
+        ok = state_begin(state, COMMIT_DURABLE, err) &&
+             store_end(state->store,
+                       store_exec(state->store,
+                                  "INSERT INTO given_run (deployment, job_id, block, block_time) "
+                                  "VALUES ($1, $2, 0, $3) ON CONFLICT DO NOTHING",
+                                  SQL_VALUES(sql_deployment(state->store), sql_text(id),
+                                             sql_integer(schedule->first_time)),
+                                  err),
+                       err);
+    }
+    arena_free(&arena);
+    return ok;
 }
 
 /* Each wallet's last call and last run. An abandoned call may have run. */
@@ -147,7 +188,8 @@ void schedule_forget(struct schedule *schedule, const char *job_id) {
 
 void schedule_clear(struct schedule *schedule) {
     arena_free(&schedule->arena);
-    *schedule = (struct schedule){schedule->state_id, .others_version = schedule->others_version};
+    *schedule = (struct schedule){schedule->state_id, .others_version = schedule->others_version,
+                                  .first_time = schedule->first_time};
 }
 
 bool schedule_tidy(struct schedule *schedule, const struct state *state, struct error *err) {
@@ -197,15 +239,21 @@ bool schedule_copy_runs(struct store *to, struct store *from, const struct heade
     return ok;
 }
 
+int64_t schedule_next_time(const struct action *action, const struct last_run *last) {
+    if (!last->has_run) return 0;
+    if (action->cron) return cron_next(action->cron, last->block_time);
+    return action->every.seconds ? last->block_time + action->every.seconds : 0;
+}
+
 const char *schedule_interval(struct arena *arena, const struct action *action,
                               const struct last_run *last, const struct header *head) {
     int64_t block = last->block + action->every.blocks;
-    int64_t time = last->block_time + action->every.seconds;
+    int64_t time = schedule_next_time(action, last);
     if (!last->has_run) return NULL;
     if (action->every.blocks && head->number < block)
         return arena_printf(arena, "next run in %" PRId64 " blocks, at block %" PRId64,
                             block - head->number, block);
-    if (!action->every.seconds || head->timestamp >= time) return NULL;
+    if (head->timestamp >= time) return NULL;
     return arena_printf(arena, "next run in %s, at %s",
                         clock_duration_text(arena, (time - head->timestamp) * MS_PER_SECOND),
                         clock_text(arena, time * MS_PER_SECOND));

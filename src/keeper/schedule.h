@@ -25,6 +25,7 @@ struct schedule {
     struct map known;
     struct schedule_entry *wanted; /* A list; NULL if nothing waits to be loaded. */
     int64_t others_version;
+    int64_t first_time; /* Of the first block at which a `cron` was looked at, or 0. */
 };
 
 /* NULL until it has been loaded. */
@@ -32,6 +33,16 @@ const struct last_run *schedule_ask(struct schedule *schedule, const char *job_i
 /* The same for a run from before jobs had ids, by the job's name then, or by its very call. */
 const struct last_run *schedule_ask_old(struct schedule *schedule, struct arena *arena,
                                         const char *name, const struct evm_call *call);
+/* For a job with `cron` that has never run: a stand-in for its last run, from when a live keeper
+ * first served its action, or else from when this schedule first saw it. False until it is loaded.
+ */
+MUST_USE bool schedule_ask_start(struct schedule *schedule, struct arena *arena,
+                                 struct last_run *out, const struct action *action,
+                                 const struct header *block);
+/* Stores that start for each action with `cron` that has none. */
+MUST_USE bool schedule_save_starts(struct schedule *schedule, struct state *state,
+                                   const struct profile *profile, const struct header *head,
+                                   struct error *err);
 /* Runs the step, and loads the runs that it asks for, until it lacks none of them. */
 enum eval schedule_run(struct schedule *schedule, struct store *store, eval_step *step,
                        void *context, struct error *err);
@@ -52,6 +63,8 @@ MUST_USE bool schedule_give_run(struct store *store, const char *job_id, int64_t
 MUST_USE bool schedule_copy_runs(struct store *to, struct store *from, const struct header *block,
                                  struct error *err);
 
+/* The block time from which the job is due; 0 if no time holds it back. */
+int64_t schedule_next_time(const struct action *action, const struct last_run *last);
 /* No I/O. Each gives why the job must wait at this block, or NULL. */
 const char *schedule_interval(struct arena *arena, const struct action *action,
                               const struct last_run *last, const struct header *head);

@@ -5,7 +5,7 @@
 #include "profile/loader.h"
 
 static const char ACTION_KEYS[] =
-    "name, enabled, every, for_each, key, let, when, reason, call, to, data, selectors, gas, "
+    "name, enabled, every, cron, for_each, key, let, when, reason, call, to, data, selectors, gas, "
     "value, max_fee, overdue, check_every, bounty, bounty_event, bounty_token, expected, effect, "
     "hint";
 static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
@@ -19,6 +19,16 @@ static bool load_every(struct loader *loader, struct action *action, const struc
             document_failure(node, loader->err,
                              "every: expected such as 30s, 15m, 1h, 7d or 100 blocks, found \"%s\"",
                              node->text));
+}
+
+static bool load_cron(struct loader *loader, struct action *action, const struct document *node) {
+    if (action_has_interval(action))
+        return document_failure(node, loader->err, "an action has either every or cron");
+    struct cron *cron = ARENA_NEW(loader->arena, struct cron, 1);
+    action->cron = cron;
+    return document_expect(node, DOCUMENT_SCALAR, loader->err) &&
+           (cron_parse(loader->arena, cron, node->text, loader->err) ||
+            document_failure(node, loader->err, "cron: %s", loader->err->message));
 }
 
 static bool load_overdue(struct loader *loader, struct action *action,
@@ -70,11 +80,9 @@ static bool load_terms(struct loader *loader, struct action *action, const struc
     static const struct {
         const char *key;
         bool (*load)(struct loader *loader, struct action *action, const struct document *node);
-    } TERMS[] = {{"every", load_every},
-                 {"overdue", load_overdue},
-                 {"check_every", load_check_every},
-                 {"gas", load_gas},
-                 {"max_fee", load_fee_max}};
+    } TERMS[] = {{"every", load_every},     {"cron", load_cron},
+                 {"overdue", load_overdue}, {"check_every", load_check_every},
+                 {"gas", load_gas},         {"max_fee", load_fee_max}};
     for (size_t i = 0; i < COUNT_OF(TERMS); i++) {
         const struct document *entry;
         if (!load_entry(&loader->context, &entry, node, TERMS[i].key) ||

@@ -71,9 +71,9 @@ static bool infer_key(struct context *context, struct action *action, struct act
         return false;
     return !action->keys_may_change || !action_has_interval(action) ||
            document_failure(node, context->err,
-                            "%s: `every` must know a job again when the figures in its item have "
+                            "%s: `%s` must know a job again when the figures in its item have "
                             "changed; add a `key` that names the job, such as key: item.id",
-                            action->name);
+                            action->name, action->cron ? "cron" : "every");
 }
 
 bool load_key(struct context *context, struct action *action, struct action_rules *rules,

@@ -35,7 +35,7 @@ bool interval_parse(struct interval *out, const char *text) {
 }
 
 bool action_has_interval(const struct action *action) {
-    return action->every.seconds || action->every.blocks;
+    return action->every.seconds || action->every.blocks || action->cron;
 }
 
 const struct action *profile_action(const struct profile *profile, const char *name) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "evm/abi.h"
+#include "profile/cron.h"
 #include "profile/manifest.h"
 
 #define OVERDUE_NEVER INT64_C(-1)
@@ -25,6 +26,7 @@ struct action {
     bool has_condition;      /* It has `when`. */
     bool keys_may_change;    /* The same work may come back under another key. */
     struct interval every;   /* Zeroed for none. */
+    const struct cron *cron; /* NULL for none. */
     int64_t check_every_s;   /* 0 to look at it in every block. */
     int64_t overdue_s;       /* 0 if it leaves that to OVERDUE_S. */
     int64_t gas;             /* 0 if the keeper is to find the limit. */
@@ -33,6 +35,7 @@ struct action {
     const struct action_rules *rules;
 };
 
+/* It has `every` or `cron`. */
 bool action_has_interval(const struct action *action);
 
 enum { PER_BLOCK_MAX = 1000 };

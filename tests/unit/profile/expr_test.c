@@ -113,7 +113,7 @@ TEST(mistakes_are_found_at_load) {
         {"{manifest.job.one()}", "name its contract"},
         {"{if(false, [[], [1]], [['a'], []])[0][0] + 1}", "neither choice"},
         {"{bytes1(256)}", "256 does not fit bytes1"},
-        {"{uint8(-1)}", "-1 does not fit uint8"},
+        {"{uint8(0.5)}", "0.5 does not fit uint8"},
         {"{bytes32(0x01)}", "write bytes32(uint256(x))"},
         {"{bytes33(0)}", "bytes33 is no contract"},
         {"{encode(1, 0x01)}", "cast it, as in bytes32(x) or bytes(x)"},
