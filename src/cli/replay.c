@@ -25,10 +25,10 @@ static void print_news(const struct replay_command *command, const struct header
     struct arena *arena = &command->out->arena;
     const struct verdict *verdict = news->verdict;
     const struct offer *offer = verdict && verdict->state == JOB_DUE ? verdict->offer : NULL;
-    const char *wording = offer ? "{time}  {label} is due: gas {gas}, cost {cost}, bounty {bounty}"
-                          : verdict
-                              ? "{time}  {label} is {state}: {reason}"
-                              : "{time}  {label} waits again; it had not since block {sinceBlock}";
+    const char *wording =
+        offer     ? "{time}  {label} is due: gas {gas}, cost {cost}, bounty {bounty}"
+        : verdict ? "{time}  {label} is {state}: {reason}"
+                  : "{time}  {label} is waiting, for the first time since block {sinceBlock}";
     print_result(
         command->out, "change", arena_printf(arena, "block %" PRId64, block->number), wording,
         FIELDS(INTEGER_FIELD("block", block->number),
