@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "chain/objects.h"
+#include "scan/breadth.h"
 #include "scan/logs.h"
 #include "scan/pace.h"
 
@@ -28,7 +29,9 @@ struct fetch {
     bool may_lag;        /* Where a backend could lack blocks. */
     bool ends_at_tip;    /* Where that is likeliest. */
     bool may_reorg;      /* Where a backend could be on another fork. */
+    bool by_topic;       /* Without addresses. */
 
+    struct topic_yield yield;
     struct pace_reply reply; /* The largest so far. */
     /* After a failure: what it says about the range. */
     enum pace_result result;
@@ -48,6 +51,9 @@ struct batch {
     struct rpc_call **calls;
     size_t count;
 };
+
+/* Lowers the limit on addresses to `limit` if that is lower, and gives the limit. */
+size_t provider_limit_addresses(struct provider *provider, size_t limit);
 
 struct part part_for(struct arena *arena, struct log_query query);
 /* Parses and tidies its answer. */

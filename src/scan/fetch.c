@@ -70,15 +70,6 @@ static void learn_cap(struct provider *provider, size_t cap) {
     pthread_mutex_unlock(&provider->lock);
 }
 
-/* Lowers the limit on addresses to `limit` if that is lower, and gives the limit. */
-static size_t limit_addresses(struct provider *provider, size_t limit) {
-    pthread_mutex_lock(&provider->lock);
-    if (limit < provider->addresses_max) provider->addresses_max = limit;
-    limit = provider->addresses_max;
-    pthread_mutex_unlock(&provider->lock);
-    return limit;
-}
-
 static bool cut_short(struct fetch *fetch, size_t cap, struct error *err) {
     learn_cap(fetch->provider, cap);
     fetch->result = PACE_REFUSED;
@@ -98,6 +89,7 @@ static struct log_query share_of(const struct log_query *query, size_t index, si
 static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
     const struct log_query *query = inquiry->query;
+    if (query->any_address) addresses_max = query->filter.address_count;
     inquiry->part_count = (query->filter.address_count + addresses_max - 1) / addresses_max;
     inquiry->parts = ARENA_NEW(fetch->arena, struct part, inquiry->part_count);
     inquiry->last_header = header_call(fetch->arena, query->to);
@@ -122,16 +114,16 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
 /* Whether the part was refused for its many addresses, and the limit is now half of them. */
 static bool learn_address_limit(struct provider *provider, const struct part *part) {
     size_t limit = part->query.filter.address_count / 2;
-    if (limit == 0 || !call_is_refused(&part->call) || !strcasestr(part->call.message, "addresses"))
+    if (limit == 0 || part->query.any_address || !call_is_refused(&part->call) || !strcasestr(part->call.message, "addresses"))
         return false;
-    limit_addresses(provider, limit);
+    provider_limit_addresses(provider, limit);
     return true;
 }
 
 static bool ask_within_address_limit(struct inquiry *inquiry, struct error *err) {
     struct provider *provider = inquiry->fetch->provider;
     do {
-        if (!ask(inquiry, limit_addresses(provider, SIZE_MAX), err)) return false;
+        if (!ask(inquiry, provider_limit_addresses(provider, SIZE_MAX), err)) return false;
     } while (inquiry->part_count > 0 && learn_address_limit(provider, &inquiry->parts[0]));
     return true;
 }
@@ -150,7 +142,9 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
     struct log_probe probes[LOG_PROBES_MAX];
     size_t count = logs_plan_probes(probes, suspect->logs, &suspect->query);
     for (size_t i = 0; i < count; i++) {
-        struct log_query query = {probes[i].from, probes[i].to, suspect->query.filter};
+        struct log_query query = suspect->query;
+ query.from = probes[i].from;
+ query.to = probes[i].to;
         struct probe probe = {part_for(arena, query), probes[i].expected, suspect->raw_count};
         *ARENA_PUSH(arena, inquiry->probes, inquiry->probe_count) = probe;
     }
@@ -295,7 +289,7 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
     struct fetch *fetch = inquiry->fetch;
     struct log_list *logs = &inquiry->out->logs, settled;
     bool unsupported;
-    if (!receipts_fetch_logs(fetch, &settled, &unsupported, &inquiry->query->filter, doubt->block,
+    if (!receipts_fetch_logs(fetch, &settled, &unsupported, inquiry->query, doubt->block,
                              err))
         return unsupported && doubt->level == DOUBT_SLIGHT;
     struct log_list doubted = logs_of_block(*logs, doubt->block);
@@ -329,7 +323,7 @@ static bool check_witnessed(struct fetch *fetch, struct part *part, struct log_l
 
 bool fetch_confirm(struct fetch *fetch, struct log_list logs, const struct log_query *query,
                    struct error *err) {
-    size_t share = limit_addresses(fetch->provider, SIZE_MAX) - 1;
+    size_t share = provider_limit_addresses(fetch->provider, SIZE_MAX) - 1;
     if (!fetch->may_lag || logs.count == 0 || share == 0) return true;
     const struct evm_log *newest = &logs.items[logs.count - 1];
     size_t count = (query->filter.address_count + share - 1) / share;

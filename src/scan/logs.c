@@ -13,15 +13,28 @@ bool filter_has_address(const struct log_filter *filter, const struct address *a
                                                 sizeof *address, address_compare);
 }
 
+/* The list itself if it is sorted, as long ones are. */
+static const struct address *sorted(struct arena *arena, const struct address *list, size_t count) {
+    for (size_t i = 1; i < count; i++) {
+        if (address_compare(&list[i - 1], &list[i]) <= 0) continue;
+        struct address *copy = arena_copy(arena, list, count * sizeof *list);
+        qsort(copy, count, sizeof *copy, address_compare);
+        return copy;
+    }
+    return list;
+}
+
 struct log_filter filter_add(struct arena *arena, struct log_filter filter,
                              const struct address *addresses, size_t count) {
-    size_t own = filter.address_count, kept = 0;
-    struct address *all = ARENA_NEW(arena, struct address, own + count);
-    for (size_t i = 0; i < own + count; i++)
-        all[i] = i < own ? filter.addresses[i] : addresses[i - own];
-    qsort(all, own + count, sizeof *all, address_compare);
-    for (size_t i = 0; i < own + count; i++)
-        if (kept == 0 || !address_equal(&all[kept - 1], &all[i])) all[kept++] = all[i];
+    size_t own_count = filter.address_count, kept = 0;
+    const struct address *own = sorted(arena, filter.addresses, own_count);
+    const struct address *more = sorted(arena, addresses, count);
+    struct address *all = ARENA_NEW(arena, struct address, own_count + count);
+    for (size_t i = 0, j = 0; i < own_count || j < count;) {
+        bool is_own = j == count || (i < own_count && address_compare(&own[i], &more[j]) < 0);
+        const struct address *next = is_own ? &own[i++] : &more[j++];
+        if (kept == 0 || !address_equal(&all[kept - 1], next)) all[kept++] = *next;
+    }
     return (struct log_filter){all, kept, filter.topics, filter.topic_count};
 }
 
@@ -30,7 +43,7 @@ static bool was_asked_for(const struct evm_log *log, const struct log_query *que
         return false;
     for (size_t i = 0; i < query->filter.topic_count; i++)
         if (hash_equal(&log->topics[0], &query->filter.topics[i]))
-            return filter_has_address(&query->filter, &log->address);
+            return query->any_address || filter_has_address(&query->filter, &log->address);
     return false;
 }
 
@@ -102,6 +115,14 @@ struct log_list logs_of_block(struct log_list logs, int64_t block) {
 
 int64_t logs_last_block(struct log_list logs) {
     return logs.count ? logs.items[logs.count - 1].block_number : -1;
+}
+
+struct log_list logs_pick(struct arena *arena, struct log_list logs, const struct log_query *query) {
+    struct log_list picked = {0};
+    for (size_t i = 0; i < logs.count; i++)
+        if (was_asked_for(&logs.items[i], query))
+            *ARENA_PUSH(arena, picked.items, picked.count) = logs.items[i];
+    return picked;
 }
 
 size_t logs_count_asked(struct log_list logs, const struct log_query *query) {

@@ -7,6 +7,7 @@ struct log_query {
     int64_t from;
     int64_t to;
     struct log_filter filter; /* Its addresses are sorted by address_compare. */
+    bool any_address;         /* Only its topics count. */
 };
 
 struct log_list {
@@ -32,6 +33,8 @@ bool logs_is_doubtful(struct log_list logs, size_t index);
 struct log_list logs_of_block(struct log_list logs, int64_t block);
 /* In a tidy list: the block of the newest log, or -1. */
 int64_t logs_last_block(struct log_list logs);
+/* A copy of those that the query asks for. */
+struct log_list logs_pick(struct arena *arena, struct log_list logs, const struct log_query *query);
 size_t logs_count_asked(struct log_list logs, const struct log_query *query);
 /* What tells a log from those with the same index: its transaction's hash, or its block's for the
  * system logs of zkSync, which belong to no transaction. */

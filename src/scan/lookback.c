@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-enum { QUERIES_IN_DOUBT_MAX = 8 };
+enum { QUERIES_IN_DOUBT_MAX = 8, SPLITS_MAX = 10 };
 
 /* Where queries are narrow, reading again takes many, so fewer blocks stay in doubt. */
 static int64_t depth_of(const struct lookback *lookback) {
@@ -11,6 +11,13 @@ static int64_t depth_of(const struct lookback *lookback) {
 
 bool lookback_is_waiting(const struct lookback *lookback) {
     return lookback->waiting > lookback->settled;
+}
+
+/* A waiting log gives narrowed ranges time to grow back, but not for ever: its block may be too
+ * large for any query. */
+void lookback_fit(struct lookback *lookback, struct reach reach) {
+    if (!lookback_is_waiting(lookback)) lookback->splits = 0;
+    lookback->span = lookback->splits < SPLITS_MAX ? reach.limit : MIN(reach.limit, reach.present);
 }
 
 struct block_range lookback_plan(const struct lookback *lookback, int64_t cursor) {
@@ -29,6 +36,7 @@ struct block_range lookback_plan(const struct lookback *lookback, int64_t cursor
 
 bool lookback_admit(struct lookback *lookback, struct block_range range, struct block_range logs) {
     if (range.from > lookback->settled + 1) {
+        if (logs.from >= 0 && lookback_is_waiting(lookback)) lookback->splits++;
         if (logs.from >= 0) lookback->waiting = logs.from;
         return logs.from < 0;
     }

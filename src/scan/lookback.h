@@ -10,6 +10,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "scan/pace.h"
+
 enum { LAG_BLOCKS_MAX = 1000, LAG_BLOCKS_MIN = 128 };
 
 struct lookback {
@@ -18,6 +20,7 @@ struct lookback {
     int64_t span; /* The most blocks that one query can cover. */
     /* Unless settled: a block whose logs wait, because their reply left doubtful blocks out. */
     int64_t waiting;
+    int splits; /* How often the query for that block was cut into narrower ones. */
 };
 
 struct block_range {
@@ -25,6 +28,8 @@ struct block_range {
     int64_t to;
 };
 
+/* Sets the span, which is also the lag that is allowed for. */
+void lookback_fit(struct lookback *lookback, struct reach reach);
 /* What to read next, where the blocks up to `cursor` have been read before. */
 struct block_range lookback_plan(const struct lookback *lookback, int64_t cursor);
 /* Takes in a range that was read. `logs` are the blocks of its first and last log, or -1.

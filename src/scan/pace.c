@@ -6,6 +6,7 @@ enum {
     SPAN_INITIAL = 10000, /* The commonest limit. */
     SPAN_MAX = 10000000,
     SERVED_BEFORE_RETRIAL = 16,
+    REFUSALS_AS_PROOF = 3,
     REPLY_BYTES_AIM = 256 << 10,
     REPLY_BYTES_MIN = PACE_BUDGET_BYTES / PACE_WINDOW_MAX,
     REPLY_BYTES_ALONE = 1 << 20,
@@ -13,7 +14,7 @@ enum {
 };
 
 struct pace pace_initial(void) {
-    return (struct pace){.span = SPAN_INITIAL, .window = 1};
+    return (struct pace){.span = SPAN_INITIAL, .limit = SPAN_INITIAL, .window = 1};
 }
 
 /* Closes in on a refused span by halves, and now and then tests whether the limit has gone. */
@@ -21,7 +22,7 @@ static int64_t trial_span(const struct pace *pace) {
     if (pace->trying || pace->served == 0) return pace->span;
     int64_t gap = pace->refused_span - pace->span;
     if (gap > 1 && gap > pace->span / 8) return pace->span + gap / 2;
-    bool may_double = pace->refused_span == 0 || pace->served >= SERVED_BEFORE_RETRIAL;
+    bool may_double = pace->refused_trials < REFUSALS_AS_PROOF || pace->served >= SERVED_BEFORE_RETRIAL;
     return may_double && pace->span < SPAN_MAX ? 2 * pace->span : pace->span;
 }
 
@@ -42,8 +43,8 @@ struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t ru
 }
 
 /* It tries a wider range only while no limit is known, so that a passing error is got over. */
-int64_t pace_reach(const struct pace *pace) {
-    return pace_plan(pace, pace->refused_span ? pace->span : SPAN_MAX, 0).span;
+struct reach pace_reach(const struct pace *pace) {
+    return (struct reach){pace->limit, pace_plan(pace, pace->refused_span ? pace->span : SPAN_MAX, 0).span};
 }
 
 void pace_start(struct pace *pace, const struct pace_request *request) {
@@ -54,7 +55,11 @@ void pace_start(struct pace *pace, const struct pace_request *request) {
 static void note_served(struct pace *pace, const struct pace_request *request,
                         struct pace_reply reply) {
     pace->served++;
-    if (request->is_trial && request->span > pace->span) pace->span = request->span;
+    if (request->is_trial && request->span > pace->span) {
+        pace->span = request->span;
+        pace->refused_trials = 0;
+    }
+    if (pace->span > pace->limit) pace->limit = pace->span;
     if (pace->span >= pace->refused_span) pace->refused_span = 0;
     size_t log_bytes = reply.bytes > reply.header_bytes ? reply.bytes - reply.header_bytes : 0;
     pace->header_bytes = reply.header_bytes;
@@ -72,10 +77,13 @@ static void note_refused(struct pace *pace, const struct pace_request *request) 
     int64_t span = request->span;
     if (span <= pace->span) {
         pace->span = (span + 1) / 2;
-        pace->refused_span = pace->served = 0;
+        pace->refused_span = pace->served = pace->refused_trials = 0;
     } else if (request->is_trial) {
         pace->served = 0;
         if (pace->refused_span == 0 || span < pace->refused_span) pace->refused_span = span;
+        /* Narrower ranges were served in between, so this is no outage. */
+        if (pace->refused_trials < REFUSALS_AS_PROOF) pace->refused_trials++;
+        if (pace->refused_trials == REFUSALS_AS_PROOF) pace->limit = pace->span;
     }
 }
 

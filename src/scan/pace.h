@@ -17,6 +17,8 @@ struct pace {
     int64_t span;         /* The widest range that is believed to be served. */
     int64_t refused_span; /* The narrowest trial that was refused; 0 for none. */
     int64_t served;       /* Ranges since the last refusal. */
+    int refused_trials;   /* In a row. */
+    int64_t limit;        /* The widest range, as far as refusals have proven it. */
     bool trying;          /* A range wider than `span` is out. */
     double bytes_per_block;
     size_t header_bytes; /* What a reply takes however narrow its range. */
@@ -46,11 +48,16 @@ struct pace_reply {
     size_t header_bytes; /* A part of `bytes`. */
 };
 
+/* How many blocks one request can cover. */
+struct reach {
+    int64_t limit;   /* At best. A time-out or a passing error does not lower it. */
+    int64_t present; /* With the next request. */
+};
+
 struct pace pace_initial(void);
 /* The next request, for at most `blocks` blocks. It counts once it is started. */
 struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t running);
-/* How many blocks one request is expected to cover. */
-int64_t pace_reach(const struct pace *pace);
+struct reach pace_reach(const struct pace *pace);
 void pace_start(struct pace *pace, const struct pace_request *request);
 void pace_finish(struct pace *pace, const struct pace_request *request, enum pace_result result,
                  struct pace_reply reply);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum { FAILURES_MAX = 3, RETRY_PAUSE_MS = 100, SILENCE_DIVISOR = 16, ADDRESSES_INITIAL_MAX = 500 };
 
@@ -14,6 +15,7 @@ struct slot {
     struct range range;
     int64_t span_max; /* Halved by each refusal, so that asking again always ends. */
     bool oversized;   /* One block that is larger than the pace allows. */
+    bool by_topic;
     int failures;
     struct pace_request request;
     size_t held_bytes;
@@ -39,7 +41,9 @@ struct prefetch {
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t finished;
     const struct scan_round *round; /* NULL between rounds. */
+    int64_t round_blocks;
     struct pace pace;
+    struct breadth breadth;
     int64_t throttle_count;
     struct slot *slots;
     size_t running;
@@ -70,6 +74,11 @@ static bool ends_round(const struct slot *slot) {
            (slot->state == SLOT_READY && slot->range.children.count > 0);
 }
 
+static size_t queries_by_address(struct prefetch *prefetch, const struct scan_round *round) {
+    size_t limit = provider_limit_addresses(&prefetch->provider, SIZE_MAX);
+    return (round->filter.address_count + limit - 1) / limit;
+}
+
 /* Starts the earliest waiting slot, or its beginning, if pace and memory allow. The front of the
  * scan needs no room in the budget, since nothing is freed until it has been read. */
 static struct slot *start_next(struct prefetch *prefetch) {
@@ -94,6 +103,7 @@ static struct slot *start_next(struct prefetch *prefetch) {
     pace_start(&prefetch->pace, &request);
     slot->state = SLOT_RUNNING;
     slot->request = request;
+    slot->by_topic = breadth_is_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round));
     slot->held_bytes = bytes;
     prefetch->held_bytes += bytes;
     prefetch->running++;
@@ -119,6 +129,26 @@ static enum slot_state after_failure(struct slot *slot, const struct fetch *fetc
     return SLOT_FAILED;
 }
 
+/* Whether a failed query by topic is asked again by address, instead of being narrowed. It may be
+ * the strangers' logs or the lack of addresses that the provider minds. */
+static bool blames_topics(const struct slot *slot, const struct fetch *fetch) {
+    if (!slot->by_topic || (slot->request.is_trial && fetch->result == PACE_REFUSED)) return false;
+    bool is_narrowed = fetch->result == PACE_TOO_LARGE || fetch->result == PACE_DOUBTED;
+    return !is_narrowed || slot->request.span == 1;
+}
+
+static void weigh_breadth(struct prefetch *prefetch, const struct slot *slot, struct topic_yield yield) {
+    struct pace *pace = &prefetch->pace;
+    if (!slot->by_topic) {
+        breadth_served_by_address(&prefetch->breadth);
+        return;
+    }
+    if (!prefetch->round) return;
+    yield.range_share = (double)slot->request.span / (double)MIN(pace->span, prefetch->round_blocks);
+    if (!breadth_served_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round), yield))
+        pace->bytes_per_block *= (double)yield.own_logs / (double)(yield.own_logs + yield.foreign_logs);
+}
+
 static void finish(struct prefetch *prefetch, struct slot *slot, const struct fetch *fetch, bool ok,
                    int64_t throttles_before) {
     struct pace *pace = &prefetch->pace;
@@ -127,6 +157,11 @@ static void finish(struct prefetch *prefetch, struct slot *slot, const struct fe
     prefetch->throttle_count = throttles;
     /* A time-out may be the provider's way of refusing a range. */
     enum pace_result result = fetch->unanswered ? PACE_REFUSED : fetch->result;
+    bool tries_addresses = !ok && blames_topics(slot, fetch);
+    if (tries_addresses) {
+        breadth_give_up_topics(&prefetch->breadth);
+        result = PACE_FAILED;
+    }
     pace_finish(pace, &slot->request, ok ? PACE_SERVED : result, fetch->reply);
 
     prefetch->held_bytes -= slot->held_bytes;
@@ -134,10 +169,11 @@ static void finish(struct prefetch *prefetch, struct slot *slot, const struct fe
     prefetch->held_bytes += slot->held_bytes;
     if (ok) {
         slot->state = SLOT_READY;
+        weigh_breadth(prefetch, slot, fetch->yield);
         if (ends_round(slot)) pace->window = 1;
     } else {
         bool crowded = throttles > throttles_before && prefetch->running > 1;
-        slot->state = after_failure(slot, fetch, crowded);
+        slot->state = tries_addresses ? SLOT_WAITING : after_failure(slot, fetch, crowded);
         slot->state_is_pruned = fetch->state_is_pruned;
         arena_free(&slot->range.arena);
         slot->range = (struct range){.from = slot->range.from, .to = slot->range.to};
@@ -155,6 +191,7 @@ static void read_slot(struct worker *worker, struct slot *slot) {
         .arena = &worker->scratch,
         .provider = &prefetch->provider,
         .bytes_max = slot->oversized ? 0 : slot->request.bytes_max,
+        .by_topic = slot->by_topic,
         .result = PACE_FAILED,
     };
     pthread_mutex_unlock(&prefetch->lock);
@@ -227,9 +264,9 @@ void prefetch_destroy(struct prefetch *prefetch) {
     free(prefetch);
 }
 
-int64_t prefetch_reach(struct prefetch *prefetch) {
+struct reach prefetch_reach(struct prefetch *prefetch) {
     pthread_mutex_lock(&prefetch->lock);
-    int64_t reach = pace_reach(&prefetch->pace);
+    struct reach reach = pace_reach(&prefetch->pace);
     pthread_mutex_unlock(&prefetch->lock);
     return reach;
 }
@@ -238,6 +275,7 @@ void prefetch_begin(struct prefetch *prefetch, const struct scan_round *round, i
                     int64_t to) {
     pthread_mutex_lock(&prefetch->lock);
     prefetch->round = round;
+    prefetch->round_blocks = to - from + 1;
     prefetch->slots = slot_create(from, to, INT64_MAX, NULL);
     pthread_mutex_unlock(&prefetch->lock);
 }

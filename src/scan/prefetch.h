@@ -19,7 +19,7 @@ struct prefetch *prefetch_create(struct rpc *rpc);
 void prefetch_destroy(struct prefetch *prefetch);
 
 /* As pace_reach. */
-int64_t prefetch_reach(struct prefetch *prefetch);
+struct reach prefetch_reach(struct prefetch *prefetch);
 /* `round` must stay as it is until prefetch_end. */
 void prefetch_begin(struct prefetch *prefetch, const struct scan_round *round, int64_t from,
                     int64_t to);

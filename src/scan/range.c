@@ -63,13 +63,13 @@ void range_add_child(struct decoding *decoding, const struct child *child,
         children_add(&range->arena, &range->children, child, log->block_number, log->tx_index);
 }
 
-/* Asks for the logs of the children that were just added, and appends them. */
-static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, struct error *err) {
+/* Appends the logs of the children that were just added. A query by topic has brought them among
+ * `all`; otherwise they are asked for. */
+static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, struct log_list all, struct error *err) {
     struct range *range = decoding->range;
     struct children *children = &range->children, added = {0};
     /* Logs from before a creation are not decoded, but fetch_confirm counts them. */
-    struct log_query query = {fetch->may_lag ? range->from : range->to, range->to,
-                              decoding->round->filter};
+    struct log_query query = {fetch->may_lag ? range->from : range->to, range->to, .filter = decoding->round->filter};
     for (size_t i = children->sorted_count; i < children->count; i++) {
         const struct followed *item = &children->items[i];
         if (children_find(children, &item->address)) continue;
@@ -81,6 +81,10 @@ static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, s
     query.filter.address_count = 0;
     query.filter = range_filter(fetch->arena, decoding->round, query.filter, &added);
     if (query.filter.address_count == 0) return true;
+    if (fetch->by_topic) {
+        logs_append(fetch->arena, &decoding->fetched.logs, logs_pick(fetch->arena, all, &query));
+        return true;
+    }
 
     struct fetched more;
     if (!fetch_logs(fetch, &more, &query, err)) return false;
@@ -91,7 +95,7 @@ static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, s
 }
 
 /* A child may be a factory too, so this goes on until a generation creates none. */
-static bool follow_children(struct fetch *fetch, struct decoding *decoding, struct error *err) {
+static bool follow_children(struct fetch *fetch, struct decoding *decoding, struct log_list all, struct error *err) {
     const struct scan_round *round = decoding->round;
     const struct range *range = decoding->range;
     struct log_list *logs = &decoding->fetched.logs;
@@ -99,13 +103,14 @@ static bool follow_children(struct fetch *fetch, struct decoding *decoding, stru
         if (!round->consumer->find_children(round->consumer->decoder, decoding, seen, err))
             return false;
         seen = logs->count;
-        if (!fetch_new_children(fetch, decoding, err)) return false;
+        if (!fetch_new_children(fetch, decoding, all, err)) return false;
     }
     if (range->children.count == 0) return true;
     logs_sort(logs);
+    if (fetch->by_topic || !fetch->may_lag) return true;
     /* The new children's logs came in replies of their own. */
     struct log_query query = {range->from, range->to,
-                              range_filter(fetch->arena, round, round->filter, &range->children)};
+                              .filter = range_filter(fetch->arena, round, round->filter, &range->children)};
     return query.filter.address_count == round->filter.address_count ||
            fetch_confirm(fetch, *logs, &query, err);
 }
@@ -129,7 +134,7 @@ bool range_read(struct fetch *fetch, struct range *range, const struct scan_roun
                 struct error *err) {
     const struct consumer *consumer = round->consumer;
     struct decoding decoding = {.round = round, .range = range, .arena = fetch->arena};
-    struct log_query query = {range->from, range->to, round->filter};
+    struct log_query query = {range->from, range->to, round->filter, fetch->by_topic};
     fetch->read_before = round->read_before;
     fetch->may_lag = range->to > round->head.number - LAG_BLOCKS_MAX;
     fetch->ends_at_tip = range->to == round->tip;
@@ -137,11 +142,18 @@ bool range_read(struct fetch *fetch, struct range *range, const struct scan_roun
     if (!fetch_logs(fetch, &decoding.fetched, &query, err)) return false;
     range->parent = decoding.fetched.parent;
     range->hash = decoding.fetched.last.hash;
+    struct log_list all = decoding.fetched.logs;
+    query.any_address = false;
+    if (fetch->by_topic) decoding.fetched.logs = logs_pick(fetch->arena, all, &query);
 
     decoding.reader = reader_create(fetch->arena, fetch->rpc, &round->viewed);
-    bool ok = (!consumer->find_children || follow_children(fetch, &decoding, err)) &&
+    bool ok = (!consumer->find_children || follow_children(fetch, &decoding, all, err)) &&
               (round->only_children || consumer->decode(consumer->decoder, &decoding, err));
     fetch->state_is_pruned = !ok && reader_met_pruned_state(decoding.reader);
+    if (fetch->by_topic) {
+        fetch->yield.own_logs = decoding.fetched.logs.count;
+        fetch->yield.foreign_logs = all.count - decoding.fetched.logs.count;
+    }
     if (ok) note_blocks(range, decoding.fetched.logs, round);
     return ok;
 }

@@ -79,8 +79,8 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
 }
 
 bool receipts_fetch_logs(struct fetch *fetch, struct log_list *out, bool *unsupported,
-                         const struct log_filter *filter, int64_t block, struct error *err) {
-    struct block_logs found = {.arena = fetch->arena, .query = {block, block, *filter}};
+                         const struct log_query *query, int64_t block, struct error *err) {
+    struct block_logs found = {.arena = fetch->arena, .query = {block, block, query->filter, query->any_address}};
     pthread_mutex_lock(&fetch->provider->receipts_turn);
     bool ok = add_receipts(fetch->rpc, &found, err);
     arena_free(&found.scratch);
@@ -122,11 +122,13 @@ static bool bloom_is_sparse(const uint8_t bloom[BLOOM_BYTES]) {
     return bits <= 8 * BLOOM_BYTES / 3;
 }
 
-/* False if the block has no log of this filter. */
-static bool bloom_may_hold(const uint8_t bloom[BLOOM_BYTES], const struct log_filter *filter) {
+/* False if the block has no log for this query. */
+static bool bloom_may_hold(const uint8_t bloom[BLOOM_BYTES], const struct log_query *query) {
+    const struct log_filter *filter = &query->filter;
     bool has_topic = false;
     for (size_t i = 0; i < filter->topic_count && !has_topic; i++)
         has_topic = bloom_has(bloom, BYTES_OF(filter->topics[i].bytes));
+    if (query->any_address) return has_topic;
     for (size_t i = 0; i < filter->address_count && has_topic; i++)
         if (bloom_has(bloom, BYTES_OF(filter->addresses[i].bytes))) return true;
     return false;
@@ -141,18 +143,18 @@ bool receipts_can_recover(const struct rpc_call *header) {
     return read_bloom(bloom, header) && bloom_is_sparse(bloom);
 }
 
-static enum promise promise_of(const struct rpc_call *header, const struct log_filter *filter) {
+static enum promise promise_of(const struct rpc_call *header, const struct log_query *query) {
     uint8_t bloom[BLOOM_BYTES];
     if (header_is_null_round(header)) return PROMISE_NONE;
     if (!read_bloom(bloom, header)) return PROMISE_UNKNOWN;
-    if (!bloom_may_hold(bloom, filter)) return PROMISE_NONE;
+    if (!bloom_may_hold(bloom, query)) return PROMISE_NONE;
     return bloom_is_sparse(bloom) ? PROMISE_MADE : PROMISE_UNKNOWN;
 }
 
 static bool read_receipts(struct search *search, struct log_list *out, int64_t block,
                           struct error *err) {
     bool unsupported;
-    if (receipts_fetch_logs(search->fetch, out, &unsupported, &search->query->filter, block, err))
+    if (receipts_fetch_logs(search->fetch, out, &unsupported, search->query, block, err))
         return true;
     search->is_blocked = true;
     return unsupported;
@@ -164,7 +166,7 @@ static void add_logs(struct search *search, struct log_list found) {
 }
 
 static bool clear_next(struct search *search, const struct rpc_call *header, struct error *err) {
-    enum promise promise = promise_of(header, &search->query->filter);
+    enum promise promise = promise_of(header, search->query);
     struct log_list found = {0};
     search->is_blocked = promise == PROMISE_UNKNOWN;
     if (promise == PROMISE_MADE && !read_receipts(search, &found, search->complete + 1, err))
@@ -204,7 +206,7 @@ bool receipts_recover(struct fetch *fetch, struct log_list *logs, struct batch h
     for (size_t i = 0; i < headers.count && !search.is_blocked; i++) {
         struct header header;
         struct log_list found;
-        if (promise_of(headers.calls[i], &query->filter) != PROMISE_MADE) continue;
+        if (promise_of(headers.calls[i], query) != PROMISE_MADE) continue;
         if (!read_header(&header, headers.calls[i], err)) return false;
         if (header.number < query->from || logs_of_block(*logs, header.number).count > 0) continue;
         if (!read_receipts(&search, &found, header.number, err) ||

@@ -180,7 +180,7 @@ static enum scan_result store_ranges(struct scan *scan, struct step *step,
 
 /* How many of the ranges may be stored now. */
 static size_t admit(struct scan *scan, struct range *const *ranges, size_t count) {
-    scan->lookback.span = prefetch_reach(scan->prefetch);
+    lookback_fit(&scan->lookback, prefetch_reach(scan->prefetch));
     for (size_t i = 0; i < count; i++) {
         struct block_range blocks = {ranges[i]->from, ranges[i]->to};
         if (!lookback_admit(&scan->lookback, blocks, ranges[i]->logs)) return i;
@@ -209,7 +209,7 @@ static void plan_round(struct scan *scan, struct step *step) {
     struct lookback *lookback = &scan->lookback;
     int64_t known = MIN(cursor->block, head->number);
     bool only_children = has_children(scan) && cursor->children_block < known;
-    lookback->span = prefetch_reach(scan->prefetch);
+    lookback_fit(lookback, prefetch_reach(scan->prefetch));
     step->blocks = only_children ? (struct block_range){cursor->children_block + 1, known}
                                  : lookback_plan(lookback, cursor->block);
     step->reached = -1;

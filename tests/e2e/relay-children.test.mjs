@@ -123,7 +123,7 @@ test("a provider with every fault at once changes nothing that is announced", as
   assert.deepEqual(texts, expected, `seed ${random.seed}`);
 });
 
-test("thousands of children, with a provider that takes few addresses", async (t) => {
+test("thousands of children, with a provider that takes few addresses, and needs some", async (t) => {
   const { node, proxy, scan } = await startBoard(t, { env: { PROFILE } });
   const expected = [];
   for (let round = 0; round < 6; round++) {
@@ -138,10 +138,48 @@ test("thousands of children, with a provider that takes few addresses", async (t
     expected.push("Spoke 1", "Spoke 2");
   }
   proxy.onCall("eth_getLogs", ({ params: [query] }) => {
+    if (!query.address) return rpcError("Please specify an address in your request");
     if (query.address.length > 300)
       return rpcError("exceed max addresses or topics per search position");
   });
   assert.deepEqual(await scan(), expected);
   node.emit(node.head + 1, [spoke(2999, 3)]);
   assert.deepEqual(await scan(), ["Spoke 3"]);
+});
+
+/** 3,000 children, created over 300,000 blocks. Gives the texts to expect. */
+function plantMany(node, strangersPerRound) {
+  const expected = [];
+  for (let round = 0; round < 30; round++) {
+    const block = 1 + 10_000 * round;
+    const numbers = Array.from({ length: 100 }, (_, i) => 100 * round + i);
+    node.emit(block, [spoke(numbers[0], 0)]); // Before its creation.
+    node.emit(block + 1, numbers.flatMap((number) => [spoke(number, number), planted(number)]));
+    node.emit(block + 2, [spoke(round, 1), spoke(9999, 0), planted(9998, sprout(9999))]);
+    expected.push(...numbers.flatMap((number) => [`Spoke ${number}`, `Planted ${number}`]), "Spoke 1");
+    const chatter = Array(strangersPerRound / 100).fill(spoke(9998, 0));
+    for (let i = 1; i <= 100 && chatter.length > 0; i++) node.emit(block + 99 * i, chatter);
+  }
+  return expected;
+}
+
+test("thousands of children are asked for by topic, and strangers are not heard", async (t) => {
+  const { node, proxy, scan } = await startBoard(t, { env: { PROFILE } });
+  const expected = plantMany(node, 0);
+  assert.deepEqual(await scan(), expected);
+  const queries = proxy.callsOf("eth_getLogs").length;
+  assert.ok(queries < 100, `${queries} queries`);
+});
+
+test("children are asked for by address where strangers drown them out", async (t) => {
+  const { node, proxy, scan } = await startBoard(t, { env: { PROFILE } });
+  const expected = plantMany(node, 10_000);
+  let logs = 0;
+  proxy.onCall("eth_getLogs", async ({ params: [query] }, forward) => {
+    if (query.toBlock - query.fromBlock >= 10_000) return rpcError("block range is too wide");
+    const { result } = await forward();
+    logs += result.length;
+  });
+  assert.deepEqual(await scan(), expected);
+  assert.ok(logs < 100_000, `${logs} logs were fetched, and strangers have 300,000`);
 });

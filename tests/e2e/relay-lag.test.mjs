@@ -5,7 +5,7 @@ import { hexToBytes, keccak256, toHex } from "viem";
 import { BOARD, noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
 import { projectPath } from "../support/paths.mjs";
-import { rpcError } from "../support/proxy.mjs";
+import { httpReply, rpcError } from "../support/proxy.mjs";
 import { seededRandom } from "../support/random.mjs";
 import { eventEncoder, toAddress } from "../support/scripted-node.mjs";
 import { until } from "../support/until.mjs";
@@ -18,11 +18,12 @@ const planted = (number) => encodePlanted(BOARD, sprout(number), BigInt(number))
 const spoke = (number, id) => encodeSpoke(sprout(number), BigInt(id));
 
 /** `lagOf(query)` is how many blocks the backend that gets this log query is behind. */
-function balance({ node, proxy }, lagOf, { span = Infinity, addresses = Infinity } = {}) {
+function balance({ node, proxy }, lagOf, { span = Infinity, addresses = Infinity, byTopic } = {}) {
   proxy.onCall("eth_getLogs", (call) => {
     const [query] = call.params;
     if (query.toBlock - query.fromBlock >= span) return rpcError("block range is too wide");
-    if (query.address.length > addresses) return rpcError("exceed max addresses or topics");
+    if (!query.address && !byTopic) return rpcError("Please specify an address in your request");
+    if (query.address?.length > addresses) return rpcError("exceed max addresses or topics");
     const { head } = node;
     node.head -= lagOf(query);
     const reply = node.answer(call);
@@ -129,6 +130,33 @@ test("replies that lag do not shorten the doubt, as a limit on ranges would", as
   assert.deepEqual([...texts, ...(await scan())], expected);
 });
 
+for (const [name, failure, times] of [
+  ["time-outs", httpReply(504), 4],
+  ["passing errors", rpcError("internal error", -32603), 5],
+]) {
+  test(`${name} do not shorten the doubt`, async (t) => {
+    const board = await startBoard(t, { head: 100 });
+    const { proxy, note, expected, scan } = board;
+    note(100);
+    const texts = await scan();
+    for (const block of [110, 300]) note(block);
+    let left = times;
+    proxy.onCall("eth_getLogs", () => (left-- > 0 ? failure : undefined));
+    // Only a query that reaches the last block meets a backend that is up to date.
+    balance(board, ({ toBlock }) => (toBlock < 300 ? 195 : 0));
+    assert.deepEqual([...texts, ...(await scan())], expected);
+  });
+}
+
+test("a log whose block is too large for any query does not wait for ever", async (t) => {
+  const { proxy, note, expected, scan } = await startBoard(t, { head: 100 });
+  note(90, 40);
+  proxy.onCall("eth_getLogs", async (call, forward) => {
+    if ((await forward()).result.length > 33) return rpcError("query exceeds max results 33");
+  });
+  assert.deepEqual(await scan(), expected);
+});
+
 test("a log that a bloom reveals does not hide an earlier one in a busy block", async (t) => {
   const board = await startBoard(t);
   const { node, note, expected, scan } = board;
@@ -173,6 +201,7 @@ for (const [name, limits, lagMax] of [
   ["no limits", {}, 200],
   ["10 blocks a query", { span: 10 }, 4],
   ["4 addresses a query", { addresses: 4 }, 30],
+  ["4 addresses a query, or none", { addresses: 4, byTopic: true }, 200],
 ]) {
   test(`backends that lag at random lose and double nothing: ${name}`, async (t) => {
     const board = await startBoard(t, { env: { PROFILE: NURSERY } });

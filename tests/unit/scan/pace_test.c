@@ -65,6 +65,20 @@ TEST(passing_errors_do_not_wear_the_ranges_down) {
     assert_in_range(pace.span, 500, 1000);
 }
 
+TEST(only_a_lasting_refusal_lowers_the_limit) {
+    struct pace pace = pace_initial();
+    ask(&pace, (struct provider){0, 0, 0}, 20);
+    ask(&pace, (struct provider){FAR, 0, 0}, 2);
+    ask(&pace, (struct provider){0, 0, 0}, 20);
+    assert_true(pace_reach(&pace).present == 1 && pace_reach(&pace).limit == 10000);
+    ask(&pace, (struct provider){10, 0, 0}, 20);
+    assert_in_range(pace_reach(&pace).limit, 8, 10);
+    ask(&pace, (struct provider){0, 0, 0}, 20);
+    assert_in_range(pace_reach(&pace).limit, 8, 10);
+    ask(&pace, (struct provider){FAR, 0, 0}, 20);
+    assert_true(pace_reach(&pace).limit > 10000);
+}
+
 TEST(replies_stay_moderate_when_history_turns_dense) {
     struct pace pace = pace_initial();
     ask(&pace, (struct provider){FAR, 0, 0}, 30);
@@ -119,6 +133,7 @@ int main(void) {
         cmocka_unit_test(any_limit_is_found_and_then_rarely_passed),
         cmocka_unit_test(ranges_grow_back_once_a_limit_has_gone),
         cmocka_unit_test(passing_errors_do_not_wear_the_ranges_down),
+        cmocka_unit_test(only_a_lasting_refusal_lowers_the_limit),
         cmocka_unit_test(replies_stay_moderate_when_history_turns_dense),
         cmocka_unit_test(large_headers_do_not_wear_the_ranges_down),
         cmocka_unit_test(a_full_window_of_sparse_ranges_fits_the_budget),
