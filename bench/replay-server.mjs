@@ -53,10 +53,12 @@ function prepareLogs({ count, blockOf, logOf }) {
 
 /**
  * Serves `count` logs, at most one a block: `logOf(i)` in block `blockOf(i)`, which rises from
- * FIRST_BLOCK to at most `head`. It applies no filter. `view` answers eth_call.
+ * FIRST_BLOCK to at most `head`. It applies no filter. `view` answers eth_call, and a request is
+ * throttled unless `admits()`. `tally` counts requests and those refusals.
  */
 export async function startReplayServer(t, history) {
-  const { count, blockOf, head, view, roundTripMs = 0 } = history;
+  const { count, blockOf, head, view, roundTripMs = 0, admits = () => true } = history;
+  const tally = { requests: 0, throttled: 0 };
   const textOf = prepareLogs(history);
   const countBefore = (block) => {
     let [low, high] = [0, count];
@@ -81,9 +83,13 @@ export async function startReplayServer(t, history) {
     },
   };
 
-  return serve(t, async (request, response) => {
+  const { url } = await serve(t, async (request, response) => {
     const body = await json(request);
+    const isAdmitted = admits();
+    tally.requests++;
+    tally.throttled += !isAdmitted;
     if (roundTripMs > 0) await sleep(roundTripMs);
+    if (!isAdmitted) return void response.writeHead(429).end("Too Many Requests");
     const replies = [body].flat().flatMap(({ id, method, params = [] }, i) => {
       return [
         `${i > 0 ? "," : ""}{"jsonrpc":"2.0","id":${id},`,
@@ -98,4 +104,5 @@ export async function startReplayServer(t, history) {
     for (const piece of pieces) response.write(piece);
     response.end();
   });
+  return { url, tally };
 }

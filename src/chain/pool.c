@@ -36,6 +36,37 @@ int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoin
     return endpoint->quiet_until_ms - pool_now_ms(pool);
 }
 
+/* While a good endpoint has no known limit, it takes what the others refuse, and nothing waits. */
+static bool is_rationed(const struct pool *pool, int64_t now_ms) {
+    for (size_t i = 0; i < pool->count; i++)
+        if (pool->endpoints[i].standing == ENDPOINT_GOOD &&
+            !rate_is_limited(&pool->endpoints[i].rate, now_ms))
+            return false;
+    return true;
+}
+
+void endpoint_await_turn(struct rpc *rpc, struct endpoint *endpoint) {
+    struct pool *pool = rpc->pool;
+    while (rpc->is_paced && endpoint_wait_ms(pool, endpoint) <= 0) {
+        rpc->turn_ms = pool_now_ms(pool);
+        pthread_mutex_lock(&pool->rate_lock);
+        int64_t wait_ms =
+            is_rationed(pool, rpc->turn_ms) ? rate_claim(&endpoint->rate, rpc->turn_ms) : 0;
+        pthread_mutex_unlock(&pool->rate_lock);
+        if (wait_ms == 0 || !pool->options.clock->sleep_ms(pool->options.clock, wait_ms)) return;
+    }
+}
+
+void endpoint_end_turn(struct rpc *rpc, struct endpoint *endpoint, bool was_throttled) {
+    if (!rpc->is_paced) return;
+    pthread_mutex_lock(&rpc->pool->rate_lock);
+    if (was_throttled)
+        rate_note_refused(&endpoint->rate, rpc->turn_ms, pool_now_ms(rpc->pool));
+    else
+        rate_note_served(&endpoint->rate, rpc->turn_ms);
+    pthread_mutex_unlock(&rpc->pool->rate_lock);
+}
+
 size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint) {
     bool is_known = pool_now_ms(pool) < endpoint->batch_limit_until_ms;
     return is_known ? endpoint->batch_limit : BATCH_CALLS_MAX;

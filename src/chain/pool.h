@@ -1,11 +1,13 @@
 /* Inside src/chain: a handle, and what all handles of one pool know about its endpoints. That is
- * shared between threads. Each fact stands alone, so atomics are enough. */
+ * shared between threads. Each fact but a rate stands alone, so atomics are enough. */
 #pragma once
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #include "chain/lessons.h"
 #include "chain/options.h"
+#include "chain/rate.h"
 #include "chain/wire.h"
 
 enum {
@@ -38,6 +40,7 @@ struct endpoint {
     atomic_bool chain_passed;
     _Atomic int64_t quiet_until_ms; /* It gets no request before this. */
     _Atomic int64_t throttles;      /* In a row. */
+    struct rate rate;               /* For paced handles. Under the pool's rate_lock. */
     atomic_size_t batch_limit;
     _Atomic int64_t batch_limit_until_ms;
     atomic_bool takes_hashes;           /* It served the last read that named its block by hash. */
@@ -56,6 +59,7 @@ struct pool {
     size_t count;
     struct endpoint private_endpoint; /* Its URL is NULL without SEND_URL. */
     struct endpoint *_Atomic in_use;
+    pthread_mutex_t rate_lock;
     atomic_bool was_checked;
     _Atomic int64_t checked_ms; /* The last check, or the start. */
     _Atomic int64_t known_head; /* From the last check or poll. */
@@ -68,6 +72,8 @@ struct rpc {
     struct pool *pool;
     struct http *http;
     bool is_clone;
+    bool is_paced;
+    int64_t turn_ms;        /* When its last paced request left. */
     size_t reply_bytes_max; /* 0 for the usual limit. */
     size_t received_bytes;
     struct endpoint *answerer; /* Of the last batch. */
@@ -83,6 +89,9 @@ bool pool_check(struct rpc *rpc);
 
 /* How long the endpoint must still be left alone; 0 or less if it may be asked. */
 int64_t endpoint_wait_ms(const struct pool *pool, const struct endpoint *endpoint);
+/* A paced handle waits for its turn before each request, and tells afterwards how that went. */
+void endpoint_await_turn(struct rpc *rpc, struct endpoint *endpoint);
+void endpoint_end_turn(struct rpc *rpc, struct endpoint *endpoint, bool was_throttled);
 size_t endpoint_batch_limit(const struct pool *pool, const struct endpoint *endpoint);
 /* A finding is kept for REFUSAL_KEPT_MS, since a provider may change what stands behind a URL. */
 enum support endpoint_support(const struct pool *pool, const struct endpoint *endpoint,

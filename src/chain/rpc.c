@@ -82,6 +82,7 @@ struct rpc *rpc_create(const struct rpc_options *options) {
     struct pool *pool = calloc(1, sizeof *pool);
     INVARIANT(pool && options->urls.count > 0 && options->urls.count <= ENDPOINTS_MAX);
     pool->options = *options;
+    pthread_mutex_init(&pool->rate_lock, NULL);
     pool->count = options->urls.count;
     for (size_t i = 0; i < pool->count; i++)
         name_endpoint(&pool->arena, &pool->endpoints[i], options->urls.items[i]);
@@ -116,6 +117,10 @@ void rpc_destroy(struct rpc *rpc) {
 
 void rpc_limit_replies(struct rpc *rpc, size_t bytes_max) {
     rpc->reply_bytes_max = bytes_max;
+}
+
+void rpc_pace(struct rpc *rpc, bool is_paced) {
+    rpc->is_paced = is_paced;
 }
 
 size_t rpc_received_bytes(const struct rpc *rpc) {
@@ -157,7 +162,10 @@ static struct wire_verdict exchange(struct batch *batch, struct endpoint *endpoi
 static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struct rpc_call *next,
                            int64_t deadline_ms) {
     struct pool *pool = batch->rpc->pool;
-    for (int64_t wait_ms; (wait_ms = endpoint_wait_ms(pool, endpoint)) > 0;) {
+    for (;;) {
+        endpoint_await_turn(batch->rpc, endpoint);
+        int64_t wait_ms = endpoint_wait_ms(pool, endpoint);
+        if (wait_ms <= 0) return true;
         if (pool_now_ms(pool) + wait_ms <= deadline_ms && pause_ms(pool, wait_ms)) continue;
         if (next->status == RPC_PENDING || rpc_is_answered(next))
             wire_mark(next, 1, RPC_THROTTLED,
@@ -165,7 +173,6 @@ static bool await_endpoint(struct batch *batch, struct endpoint *endpoint, struc
                                    clock_duration_text(batch->arena, wait_ms + MS_PER_SECOND / 2)));
         return false;
     }
-    return true;
 }
 
 /* Gives how many calls, from the first on, were answered. Each request starts at the first call
@@ -185,6 +192,8 @@ static size_t ask_in_order(struct batch *batch, struct endpoint *endpoint, struc
         if (done == 0 && count - 1 == limit) size = 1; /* The batch fits without the check. */
         struct wire_verdict verdict = exchange(batch, endpoint, calls + done, size);
         while (done < start + size && rpc_is_answered(&calls[done])) done++;
+        endpoint_end_turn(batch->rpc, endpoint,
+                          done < start + size && calls[done].status == RPC_THROTTLED);
         if (start == 0 && size > 1 && calls[0].status != RPC_OK && done > 0) {
             done = 0; /* The whole request was refused, and the check with it. */
             window = 1;

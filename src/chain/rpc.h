@@ -19,6 +19,9 @@ void rpc_destroy(struct rpc *rpc);
 /* Lowers this handle's limit on a reply; 0 restores it. If a reply to a batch with eth_getLogs
  * passes the limit, every call in it is RPC_TOO_MUCH. Other batches are split. */
 void rpc_limit_replies(struct rpc *rpc, size_t bytes_max);
+/* For work that can wait: once an endpoint has throttled, all paced handles together keep to the
+ * rate that it was found to serve. */
+void rpc_pace(struct rpc *rpc, bool is_paced);
 /* The reply bytes that this handle's reads have taken so far; an oversized reply counts as the
  * limit. */
 size_t rpc_received_bytes(const struct rpc *rpc);

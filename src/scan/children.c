@@ -24,7 +24,8 @@ static void merge_added(struct followed *items, size_t old_count, size_t added_c
     struct followed *added = arena_copy(&arena, items + old_count, added_count * sizeof *items);
     qsort(added, added_count, sizeof *added, followed_compare);
     for (size_t end = old_count + added_count; added_count > 0;) {
-        bool is_old = old_count > 0 && followed_compare(&items[old_count - 1], &added[added_count - 1]) > 0;
+        bool is_old =
+            old_count > 0 && followed_compare(&items[old_count - 1], &added[added_count - 1]) > 0;
         items[--end] = is_old ? items[--old_count] : added[--added_count];
     }
     arena_free(&arena);

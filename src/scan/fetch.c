@@ -114,7 +114,8 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
 /* Whether the part was refused for its many addresses, and the limit is now half of them. */
 static bool learn_address_limit(struct provider *provider, const struct part *part) {
     size_t limit = part->query.filter.address_count / 2;
-    if (limit == 0 || part->query.any_address || !call_is_refused(&part->call) || !strcasestr(part->call.message, "addresses"))
+    if (limit == 0 || part->query.any_address || !call_is_refused(&part->call) ||
+        !strcasestr(part->call.message, "addresses"))
         return false;
     provider_limit_addresses(provider, limit);
     return true;
@@ -143,8 +144,8 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
     size_t count = logs_plan_probes(probes, suspect->logs, &suspect->query);
     for (size_t i = 0; i < count; i++) {
         struct log_query query = suspect->query;
- query.from = probes[i].from;
- query.to = probes[i].to;
+        query.from = probes[i].from;
+        query.to = probes[i].to;
         struct probe probe = {part_for(arena, query), probes[i].expected, suspect->raw_count};
         *ARENA_PUSH(arena, inquiry->probes, inquiry->probe_count) = probe;
     }
@@ -289,8 +290,7 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
     struct fetch *fetch = inquiry->fetch;
     struct log_list *logs = &inquiry->out->logs, settled;
     bool unsupported;
-    if (!receipts_fetch_logs(fetch, &settled, &unsupported, inquiry->query, doubt->block,
-                             err))
+    if (!receipts_fetch_logs(fetch, &settled, &unsupported, inquiry->query, doubt->block, err))
         return unsupported && doubt->level == DOUBT_SLIGHT;
     struct log_list doubted = logs_of_block(*logs, doubt->block);
     if (doubt->level == DOUBT_INCOMPLETE && settled.count < doubted.count)

@@ -117,7 +117,8 @@ int64_t logs_last_block(struct log_list logs) {
     return logs.count ? logs.items[logs.count - 1].block_number : -1;
 }
 
-struct log_list logs_pick(struct arena *arena, struct log_list logs, const struct log_query *query) {
+struct log_list logs_pick(struct arena *arena, struct log_list logs,
+                          const struct log_query *query) {
     struct log_list picked = {0};
     for (size_t i = 0; i < logs.count; i++)
         if (was_asked_for(&logs.items[i], query))

@@ -22,7 +22,8 @@ static int64_t trial_span(const struct pace *pace) {
     if (pace->trying || pace->served == 0) return pace->span;
     int64_t gap = pace->refused_span - pace->span;
     if (gap > 1 && gap > pace->span / 8) return pace->span + gap / 2;
-    bool may_double = pace->refused_trials < REFUSALS_AS_PROOF || pace->served >= SERVED_BEFORE_RETRIAL;
+    bool may_double =
+        pace->refused_trials < REFUSALS_AS_PROOF || pace->served >= SERVED_BEFORE_RETRIAL;
     return may_double && pace->span < SPAN_MAX ? 2 * pace->span : pace->span;
 }
 
@@ -44,7 +45,8 @@ struct pace_request pace_plan(const struct pace *pace, int64_t blocks, size_t ru
 
 /* It tries a wider range only while no limit is known, so that a passing error is got over. */
 struct reach pace_reach(const struct pace *pace) {
-    return (struct reach){pace->limit, pace_plan(pace, pace->refused_span ? pace->span : SPAN_MAX, 0).span};
+    return (struct reach){pace->limit,
+                          pace_plan(pace, pace->refused_span ? pace->span : SPAN_MAX, 0).span};
 }
 
 void pace_start(struct pace *pace, const struct pace_request *request) {
@@ -106,6 +108,6 @@ void pace_throttle(struct pace *pace, const struct pace_request *request) {
     /* Requests that were out together report one and the same excess. */
     if (request->serial < pace->started_before_cut) return;
     pace->started_before_cut = pace->started;
+    pace->window = fmax(1, pace->window / (pace->was_throttled ? 2 : WINDOW_GROWTH));
     pace->was_throttled = true;
-    pace->window = fmax(1, pace->window / 4);
 }

@@ -103,7 +103,8 @@ static struct slot *start_next(struct prefetch *prefetch) {
     pace_start(&prefetch->pace, &request);
     slot->state = SLOT_RUNNING;
     slot->request = request;
-    slot->by_topic = breadth_is_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round));
+    slot->by_topic =
+        breadth_is_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round));
     slot->held_bytes = bytes;
     prefetch->held_bytes += bytes;
     prefetch->running++;
@@ -137,16 +138,20 @@ static bool blames_topics(const struct slot *slot, const struct fetch *fetch) {
     return !is_narrowed || slot->request.span == 1;
 }
 
-static void weigh_breadth(struct prefetch *prefetch, const struct slot *slot, struct topic_yield yield) {
+static void weigh_breadth(struct prefetch *prefetch, const struct slot *slot,
+                          struct topic_yield yield) {
     struct pace *pace = &prefetch->pace;
     if (!slot->by_topic) {
         breadth_served_by_address(&prefetch->breadth);
         return;
     }
     if (!prefetch->round) return;
-    yield.range_share = (double)slot->request.span / (double)MIN(pace->span, prefetch->round_blocks);
-    if (!breadth_served_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round), yield))
-        pace->bytes_per_block *= (double)yield.own_logs / (double)(yield.own_logs + yield.foreign_logs);
+    yield.range_share =
+        (double)slot->request.span / (double)MIN(pace->span, prefetch->round_blocks);
+    if (!breadth_served_by_topic(&prefetch->breadth, queries_by_address(prefetch, prefetch->round),
+                                 yield))
+        pace->bytes_per_block *=
+            (double)yield.own_logs / (double)(yield.own_logs + yield.foreign_logs);
 }
 
 static void finish(struct prefetch *prefetch, struct slot *slot, const struct fetch *fetch, bool ok,
@@ -197,7 +202,10 @@ static void read_slot(struct worker *worker, struct slot *slot) {
     pthread_mutex_unlock(&prefetch->lock);
     struct clock *clock = rpc_clock(worker->rpc);
     if (slot->failures > 0) clock->sleep_ms(clock, slot->failures * RETRY_PAUSE_MS);
+    /* A scan that keeps up with the head asks too seldom to measure a rate. */
+    rpc_pace(worker->rpc, round && slot->range.from <= round->head.number - 2 * LAG_BLOCKS_MAX);
     bool ok = round && range_read(&fetch, &slot->range, round, &slot->err);
+    rpc_pace(worker->rpc, false);
     arena_reset(&worker->scratch);
     pthread_mutex_lock(&prefetch->lock);
     finish(prefetch, slot, &fetch, ok, throttles);

@@ -65,11 +65,13 @@ void range_add_child(struct decoding *decoding, const struct child *child,
 
 /* Appends the logs of the children that were just added. A query by topic has brought them among
  * `all`; otherwise they are asked for. */
-static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, struct log_list all, struct error *err) {
+static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, struct log_list all,
+                               struct error *err) {
     struct range *range = decoding->range;
     struct children *children = &range->children, added = {0};
     /* Logs from before a creation are not decoded, but fetch_confirm counts them. */
-    struct log_query query = {fetch->may_lag ? range->from : range->to, range->to, .filter = decoding->round->filter};
+    struct log_query query = {fetch->may_lag ? range->from : range->to, range->to,
+                              .filter = decoding->round->filter};
     for (size_t i = children->sorted_count; i < children->count; i++) {
         const struct followed *item = &children->items[i];
         if (children_find(children, &item->address)) continue;
@@ -95,7 +97,8 @@ static bool fetch_new_children(struct fetch *fetch, struct decoding *decoding, s
 }
 
 /* A child may be a factory too, so this goes on until a generation creates none. */
-static bool follow_children(struct fetch *fetch, struct decoding *decoding, struct log_list all, struct error *err) {
+static bool follow_children(struct fetch *fetch, struct decoding *decoding, struct log_list all,
+                            struct error *err) {
     const struct scan_round *round = decoding->round;
     const struct range *range = decoding->range;
     struct log_list *logs = &decoding->fetched.logs;
@@ -109,8 +112,9 @@ static bool follow_children(struct fetch *fetch, struct decoding *decoding, stru
     logs_sort(logs);
     if (fetch->by_topic || !fetch->may_lag) return true;
     /* The new children's logs came in replies of their own. */
-    struct log_query query = {range->from, range->to,
-                              .filter = range_filter(fetch->arena, round, round->filter, &range->children)};
+    struct log_query query = {
+        range->from, range->to,
+        .filter = range_filter(fetch->arena, round, round->filter, &range->children)};
     return query.filter.address_count == round->filter.address_count ||
            fetch_confirm(fetch, *logs, &query, err);
 }

@@ -80,7 +80,8 @@ static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error
 
 bool receipts_fetch_logs(struct fetch *fetch, struct log_list *out, bool *unsupported,
                          const struct log_query *query, int64_t block, struct error *err) {
-    struct block_logs found = {.arena = fetch->arena, .query = {block, block, query->filter, query->any_address}};
+    struct block_logs found = {.arena = fetch->arena,
+                               .query = {block, block, query->filter, query->any_address}};
     pthread_mutex_lock(&fetch->provider->receipts_turn);
     bool ok = add_receipts(fetch->rpc, &found, err);
     arena_free(&found.scratch);

@@ -7,8 +7,7 @@
 /* The tidy logs that `filter` matches. Only they are left in the fetch's arena. After a failure,
  * *unsupported tells whether this node gives no receipts at all. */
 MUST_USE bool receipts_fetch_logs(struct fetch *fetch, struct log_list *out, bool *unsupported,
-                                  const struct log_query *query, int64_t block,
-                                  struct error *err);
+                                  const struct log_query *query, int64_t block, struct error *err);
 /* Whether this header's bloom is sparse. On a busy chain it is not, and tells nothing. */
 bool receipts_can_recover(const struct rpc_call *header);
 /* Adds to the tidy logs those that these answered headers promise and the receipts bear out. */

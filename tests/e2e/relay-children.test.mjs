@@ -154,9 +154,15 @@ function plantMany(node, strangersPerRound) {
     const block = 1 + 10_000 * round;
     const numbers = Array.from({ length: 100 }, (_, i) => 100 * round + i);
     node.emit(block, [spoke(numbers[0], 0)]); // Before its creation.
-    node.emit(block + 1, numbers.flatMap((number) => [spoke(number, number), planted(number)]));
+    node.emit(
+      block + 1,
+      numbers.flatMap((number) => [spoke(number, number), planted(number)]),
+    );
     node.emit(block + 2, [spoke(round, 1), spoke(9999, 0), planted(9998, sprout(9999))]);
-    expected.push(...numbers.flatMap((number) => [`Spoke ${number}`, `Planted ${number}`]), "Spoke 1");
+    expected.push(
+      ...numbers.flatMap((number) => [`Spoke ${number}`, `Planted ${number}`]),
+      "Spoke 1",
+    );
     const chatter = Array(strangersPerRound / 100).fill(spoke(9998, 0));
     for (let i = 1; i <= 100 && chatter.length > 0; i++) node.emit(block + 99 * i, chatter);
   }

@@ -5,7 +5,8 @@ enum { FIRST_BLOCK = 100, LAST_BLOCK = 107, LOGS_MAX = 40 };
 
 static const struct address ADDRESSES[] = {{{1}}, {{2}}};
 static const struct hash TOPICS[] = {{{7}}, {{8}}};
-static const struct log_query QUERY = {FIRST_BLOCK, LAST_BLOCK, {ADDRESSES, 2, TOPICS, 2}};
+static const struct log_query QUERY = {FIRST_BLOCK, LAST_BLOCK,
+                                       .filter = {ADDRESSES, 2, TOPICS, 2}};
 
 static size_t below(uint64_t *seed, size_t bound) {
     return test_random(seed) % bound;
