@@ -33,7 +33,8 @@ bool hindsight_open(struct hindsight *out, struct setup *setup,
     if ((!setup->store && !store_open(&setup->store, &setup->place, STORE_EXISTING, err)) ||
         !store_open(&out->store, &memory, STORE_CREATE, err) ||
         !state_lead(&out->state, out->store, &key, err) ||
-        (setup->store && !schedule_copy_runs(out->store, setup->store, block, err)))
+        (setup->store && !schedule_copy_runs(out->store, setup->store, block, err)) ||
+        !schedule_save_starts(&(struct schedule){0}, &out->state, setup->profile, block, err))
         return false;
     struct keeper_options own = *options;
     own.state = &out->state;

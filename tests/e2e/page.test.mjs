@@ -144,6 +144,28 @@ test("each job of a list is counted in its state, and can be found", async (t) =
     assert.equal(JSON.parse((await keeper.get(`status.json?${query}`)).text).stored.jobsAPage, 12);
 });
 
+test("many open transactions are counted, and a few are shown", async (t) => {
+  const actions = [{ name: "work", for_each: "range(30)", every: "1h", call: "job.work(item)" }];
+  const { anvil, app, writeProfile } = await startWorld(t, Tasks, { per_block: 20, actions });
+  await anvil.automine(false);
+  const keeper = await startMonitored(app, "keeper");
+  await keeper.untilMetrics((m) => m.pending_transactions === 20);
+  const page = await visit(keeper, PHONE, ["20 open, 10 due", "12 more are open"]);
+  assert.equal(await page.locator(".transaction").count(), 8);
+  await page.locator(".transaction").getByRole("link", { name: "work 3" }).click();
+  await expectText(page, ".timeline", /open.*at nonce 3/);
+
+  await anvil.mine();
+  writeProfile({ per_block: 20, actions: [{ ...actions[0], for_each: "range(3)" }] });
+  await keeper.stop();
+  await app.succeed("accept");
+  const shorter = await startMonitored(app, "keeper");
+  await anvil.mine();
+  await shorter.untilMetrics((m) => m['jobs{state="waiting"}'] === 3);
+  await page.goto(shorter.url + new URL(page.url()).hash);
+  await expectText(page, "#jobs .row", /gone.*success.*open/);
+});
+
 test("a revert stays in the history, and a job that rests says so", async (t) => {
   const chain = { explorer: "https://explorer.example" };
   const actions = [chore("flaky", 1), { ...chore("work", "item + 10"), for_each: "range(9)" }];

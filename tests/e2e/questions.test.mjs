@@ -194,6 +194,28 @@ test("`replay` counts each spell once, keeps intervals, and stores nothing", asy
     (await app.run(`keeper replay ${range}`)).expect(EXIT.USAGE, /two block numbers|backwards/);
 });
 
+test("a calendar's next slot is its job's next run, and a replay meets each slot once", async (t) => {
+  const hourly = { name: "epoch", cron: "@hourly", call: "job.work(1)" };
+  const { anvil, app } = await startWorld(t, Tasks, { actions: [hourly] });
+  await app.succeed("keeper once");
+  const [job] = (await app.succeed("jobs --json")).lines;
+  assert.match(job.nextRun, /:00:00Z$/);
+  assert.deepEqual([job.state, job.lastRun], ["waiting", null]);
+
+  const first = await anvil.blockNumber();
+  for (let i = 0; i < 18; i++) {
+    await anvil.rpc("evm_setNextBlockTimestamp", Date.parse(job.nextRun) / 1000 + 5 + i * 600);
+    await anvil.mine();
+  }
+  for (const env of [{}, { STATE_DIR: `${app.dir}/unused` }]) {
+    const run = await app.succeed(`keeper replay ${first}..${first + 18} --json`, env);
+    assert.deepEqual(
+      run.filter({ type: "change" }).map(({ block }) => block - first),
+      [1, 7, 13],
+    );
+  }
+});
+
 test("a node that has dropped a block's state says so", async (t) => {
   const node = { args: ["--prune-history", "4"] };
   const { anvil, app } = await startWorld(t, Tasks, { actions: [LIST] }, { node, accept: false });

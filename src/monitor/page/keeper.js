@@ -136,6 +136,14 @@ function jobRow(page, job) {
   return element("div.row", summary, isOpen && timeline(page));
 }
 
+/** A transaction may lead to a job that has left its list since. */
+function goneRow(page) {
+  const name = view().get("job");
+  if (!name || name !== view().get("search")) return null;
+  const head = element("div.job", element("span.state", tag("gone")), element("b", name));
+  return element("div.row", head, timeline(page));
+}
+
 function jobPager({ jobs, jobTotal, jobsSkipped, jobsAPage }) {
   const end = jobsSkipped + jobs.length;
   return (
@@ -174,7 +182,8 @@ function jobsCard(page) {
       "div.rows",
       jobs.map((job) => jobRow(page, job)),
     ),
-    jobs.length === 0 && note(jobCount(actions) > 0 ? "No job matches." : "None yet."),
+    jobs.length === 0 &&
+      (goneRow(page) || note(jobCount(actions) > 0 ? "No job matches." : "None yet.")),
     jobPager(page.stored),
   );
 }
