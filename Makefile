@@ -136,6 +136,17 @@ tests/bluesky/node_modules/.package-lock.json: tests/bluesky/package-lock.json
 test-bluesky: all test-tools tests/bluesky/node_modules/.package-lock.json
 	$(NODE_TEST) tests/bluesky/bluesky.test.mjs
 
+build/moto/installed: tests/kms/requirements.txt
+	@scripts/install-packages python
+	python3 -m venv build/moto
+	build/moto/bin/pip install --quiet --requirement $<
+	@touch $@
+
+# The keeper against moto's imitation of AWS KMS.
+.PHONY: test-kms
+test-kms: all test-tools build/moto/installed
+	$(NODE_TEST) tests/kms/kms.test.mjs
+
 # `make test-hosts T=debian13` picks one. It needs root, for debootstrap and chroot.
 .PHONY: test-hosts
 test-hosts: all test-tools

@@ -130,6 +130,18 @@ const char *settings_environment(const struct settings *settings, const char *na
     return value && *value ? value : NULL;
 }
 
+char **settings_child_environment(struct arena *arena) {
+    char **entries = NULL;
+    size_t count = 0;
+    for (char **entry = environ; entry && *entry; entry++) {
+        const struct setting *setting =
+            setting_find(arena_copy(arena, *entry, strcspn(*entry, "=")));
+        if (!setting || setting->kind == SETTING_PLAIN) *ARENA_PUSH(arena, entries, count) = *entry;
+    }
+    *ARENA_PUSH(arena, entries, count) = NULL;
+    return entries;
+}
+
 static bool is_set(const struct settings *settings, const char *name) {
     return variable(settings, name) || dotenv_find(&settings->file, name);
 }

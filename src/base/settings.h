@@ -32,6 +32,8 @@ MUST_USE bool settings_check_names(struct settings *settings, struct text_list p
 
 /* A variable such as HOME, which no file can set. NULL if it is unset. */
 const char *settings_environment(const struct settings *settings, const char *name);
+/* For a program that we start: the environment without the built-in secrets. Ends with NULL. */
+char **settings_child_environment(struct arena *arena);
 /* *out is NULL if the setting is unset and has no default. */
 MUST_USE bool settings_text(struct settings *settings, const char **out, const char *name,
                             struct error *err);

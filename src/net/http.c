@@ -89,11 +89,22 @@ static void add_header(struct transfer *transfer, const char *line) {
     INVARIANT(transfer->headers);
 }
 
+static void set_aws_signing(CURL *easy, struct arena *arena, const struct aws_signing *aws) {
+    curl_easy_setopt(easy, CURLOPT_AWS_SIGV4,
+                     arena_printf(arena, "aws:amz:%s:%s", aws->region, aws->service));
+    curl_easy_setopt(easy, CURLOPT_USERNAME, aws->key_id);
+    curl_easy_setopt(easy, CURLOPT_PASSWORD, aws->secret);
+}
+
 static void set_request(struct transfer *transfer, const struct http_request *request) {
     CURL *easy = transfer->easy;
     for (size_t i = 0; i < request->headers.count; i++)
         add_header(transfer, request->headers.items[i]);
-    add_header(transfer, "Expect:");
+    /* Some versions of libcurl would sign the header that this line removes. */
+    if (request->aws)
+        set_aws_signing(easy, transfer->body.arena, request->aws);
+    else
+        add_header(transfer, "Expect:");
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, transfer->headers);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "keepwatch/" KEEPWATCH_VERSION);
     curl_easy_setopt(easy, CURLOPT_ACCEPT_ENCODING, "");

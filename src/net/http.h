@@ -5,6 +5,14 @@
 #include "base/settings.h"
 #include "base/stop.h"
 
+/* For AWS's Signature Version 4. */
+struct aws_signing {
+    const char *region;
+    const char *service;
+    const char *key_id;
+    const char *secret;
+};
+
 struct http_request {
     const char *method;
     const char *url;
@@ -17,6 +25,7 @@ struct http_request {
     /* If not 0: how long to wait for this one once another of the same send has status 200. After
      * that it counts as unclear, and finishes in the background. */
     int64_t patience_ms;
+    const struct aws_signing *aws; /* NULL for none. */
 };
 
 enum http_outcome {

@@ -275,8 +275,8 @@ static int64_t cancel_gas(const struct sender *sender, struct round *round,
     return (int64_t)wei_min(estimate + estimate / 4, sender->options.gas_max);
 }
 
-static bool sign_order(struct sender *sender, struct round *round, struct attempt *out,
-                       const struct order *order, int64_t lowest_nonce, struct error *err) {
+static void draft_attempt(struct sender *sender, struct round *round, struct attempt *out,
+                          const struct order *order, int64_t lowest_nonce) {
     const struct header *head = reader_block(round->reader);
     const struct attempt *last = journal_last(&sender->journal, order->place);
     *out = (struct attempt){
@@ -302,8 +302,18 @@ static bool sign_order(struct sender *sender, struct round *round, struct attemp
         /* A private endpoint ignores bytes that it has seen, so each call must differ. */
         out->tx.gas -= out->ordinal % ATTEMPT_GAS_VARIANTS;
     }
-    if (!signer_sign(sender->options.signer, round->arena, &out->raw, &out->tx, err)) return false;
-    out->hash = keccak256(out->raw);
+}
+
+static bool sign(struct signer *signer, struct arena *arena, struct attempt *attempts, size_t count,
+                 struct error *err) {
+    struct tx *txs = ARENA_NEW(arena, struct tx, count);
+    struct bytes *raws = ARENA_NEW(arena, struct bytes, count);
+    for (size_t i = 0; i < count; i++) txs[i] = attempts[i].tx;
+    if (!signer_sign(signer, arena, raws, txs, count, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        attempts[i].raw = raws[i];
+        attempts[i].hash = keccak256(raws[i]);
+    }
     return true;
 }
 
@@ -349,10 +359,10 @@ enum sender_status sender_submit(struct sender *sender, struct round *round,
         bool is_fresh = orders[i].kind != ORDER_RESEND;
         attempts[i] =
             is_fresh ? &fresh[fresh_count] : journal_last(&sender->journal, orders[i].place);
-        if (is_fresh &&
-            !sign_order(sender, round, &fresh[fresh_count++], &orders[i], lowest_nonce, err))
-            return SENDER_FAILED;
+        if (is_fresh) draft_attempt(sender, round, &fresh[fresh_count++], &orders[i], lowest_nonce);
     }
+    if (fresh_count && !sign(sender->options.signer, round->arena, fresh, fresh_count, err))
+        return SENDER_FAILED;
     if (fresh_count && !commit(&sender->journal, fresh, fresh_count, err)) return SENDER_FAILED;
     return broadcast(sender, round, orders, attempts, count, err) ? SENDER_READY : SENDER_FAILED;
 }

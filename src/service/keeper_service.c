@@ -72,6 +72,8 @@ static struct wake step_run(struct service *service, const struct turn *turn, st
     struct wake wake = pass(self, &turn->head, timing_may_start(&self->timing, turn->now_ms));
     const struct error *problem = keeper_problem(self->report);
     if (keeper_tidy(self->keeper, service_wall_ms(service), err) || problem->kind) *err = *problem;
+    struct error unrenewed;
+    if (!signer_tidy(self->options.keeper.signer, &unrenewed) && !err->kind) *err = unrenewed;
     self->fault = *err;
     return timing_wake(&self->timing, wake);
 }
@@ -212,7 +214,7 @@ static bool prepare_reload(struct service *service, struct setup *fresh, struct 
     const struct keeper_options *keeper = &self->options.keeper;
     self->reloaded = self->options;
     const char *named;
-    if (!reload_check_fixed(fresh, service->setup, SIGNER_SETTINGS, err) ||
+    if (!reload_check_fixed(fresh, service->setup, signer_settings(keeper->signer), err) ||
         !settings_text(fresh->settings, &named, "KEEPER_ADDRESS", err))
         return false;
     if ((keeper->signer || !named) && signer_key_differs(&keeper->wallet, fresh->settings))
@@ -263,7 +265,7 @@ static bool open_wallet(struct keeper_options *options, struct settings *setting
     if (!dry_run && !options->signer)
         return failure(err, ERROR_USAGE,
                        "DRY_RUN=false needs a key: set KEEPER_PRIVATE_KEY, "
-                       "KEEPER_KEYSTORE or KEEPER_SIGNER_URL");
+                       "KEEPER_KEYSTORE, KEEPER_SIGNER_URL or KEEPER_KMS_KEY");
     options->owns_wallet = named || options->signer;
     if (options->signer) options->wallet = *signer_address(options->signer);
     if (dry_run && options->signer) {

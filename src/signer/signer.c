@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "signer/keystore.h"
+#include "signer/kms.h"
 #include "signer/web3signer.h"
 
 enum {
@@ -26,6 +27,7 @@ struct signer {
     secp256k1_context *context;
     uint8_t *key; /* In guarded memory; NULL for a remote signer. */
     struct remote_signer remote;
+    struct kms kms;
 };
 
 static struct signer *create(void) {
@@ -43,6 +45,7 @@ static struct signer *create(void) {
 void signer_close(struct signer *signer) {
     if (!signer) return;
     if (signer->remote.http) signer->remote.http->destroy(signer->remote.http);
+    kms_close(&signer->kms);
     sodium_free(signer->key);
     secp256k1_context_destroy(signer->context);
     struct arena arena = signer->arena;
@@ -106,40 +109,61 @@ static bool open_keystore(struct signer *signer, const char *path, const char *p
                    address_text(&signer->arena, &owner.address));
 }
 
-static bool open_remote(struct signer *signer, const char *url, const char *ca_file,
-                        const struct address *wanted, struct error *err) {
-    if (!url_check(url, "KEEPER_SIGNER_URL", "http, https", err)) return false;
-    signer->remote =
-        (struct remote_signer){http_create(NULL, ca_file), arena_strdup(&signer->arena, url)};
-    if (remote_signer_account(&signer->remote, &signer->arena, &signer->address, wanted, err))
-        return true;
+/* A service may still be starting, and an open transaction can be tracked without it. */
+static bool go_on_without(struct signer *signer, const struct address *wanted,
+                          const struct error *err) {
     if (!wanted || err->kind != ERROR_FAULT) return false;
-    /* The signer may still be starting, and an open transaction can be tracked without it. */
     log_warning("%s", err->message);
     signer->address = *wanted;
     return true;
 }
 
+static bool open_remote(struct signer *signer, const char *url, const char *ca_file,
+                        const struct address *wanted, struct error *err) {
+    if (!url_check(url, "KEEPER_SIGNER_URL", "http, https", err)) return false;
+    signer->remote =
+        (struct remote_signer){http_create(NULL, ca_file), arena_strdup(&signer->arena, url)};
+    return remote_signer_account(&signer->remote, &signer->arena, &signer->address, wanted, err) ||
+           go_on_without(signer, wanted, err);
+}
+
+static bool open_kms(struct signer *signer, struct settings *settings, const char *key,
+                     const struct address *wanted, struct error *err) {
+    struct bytes point;
+    secp256k1_pubkey public_key;
+    if (!kms_open(&signer->kms, &signer->arena, settings, key, err)) return false;
+    if (!kms_public_key(&signer->kms, &signer->arena, &point, err))
+        return go_on_without(signer, wanted, err);
+    if (!secp256k1_ec_pubkey_parse(signer->context, &public_key, point.data, point.size))
+        return failure(err, ERROR_FAULT, "AWS KMS gave a public key that is not on secp256k1");
+    signer->address = address_of(signer, &public_key);
+    return true;
+}
+
 static bool open_from_settings(struct signer **out, struct settings *settings, struct error *err) {
-    const char *key, *keystore, *password, *url, *address;
+    const char *key, *keystore, *password, *url, *kms_key, *address;
     if (!settings_text(settings, &key, "KEEPER_PRIVATE_KEY", err) ||
         !settings_text(settings, &keystore, "KEEPER_KEYSTORE", err) ||
         !settings_text(settings, &password, "KEEPER_PASSWORD", err) ||
         !settings_text(settings, &url, "KEEPER_SIGNER_URL", err) ||
+        !settings_text(settings, &kms_key, "KEEPER_KMS_KEY", err) ||
         !settings_text(settings, &address, "KEEPER_ADDRESS", err))
         return false;
-    if (!key && !keystore && !url) return true;
-    if (!!key + !!keystore + !!url > 1)
+    if (!key && !keystore && !url && !kms_key) return true;
+    if (!!key + !!keystore + !!url + !!kms_key > 1)
         return failure(err, ERROR_USAGE,
-                       "set only one of KEEPER_PRIVATE_KEY, KEEPER_KEYSTORE and KEEPER_SIGNER_URL");
+                       "set only one of KEEPER_PRIVATE_KEY, KEEPER_KEYSTORE, KEEPER_SIGNER_URL and "
+                       "KEEPER_KMS_KEY");
     struct address wanted;
     if (address && !address_parse(&wanted, address, err))
         return failure_in(err, "%s", "KEEPER_ADDRESS");
 
     struct signer *signer = *out = create();
     if (url) return open_remote(signer, url, http_ca_file(settings), address ? &wanted : NULL, err);
-    if (key ? !open_raw_key(signer, key, err) : !open_keystore(signer, keystore, password, err))
-        return false;
+    bool opened = key        ? open_raw_key(signer, key, err)
+                  : keystore ? open_keystore(signer, keystore, password, err)
+                             : open_kms(signer, settings, kms_key, address ? &wanted : NULL, err);
+    if (!opened) return false;
     return !address || address_equal(&wanted, &signer->address) ||
            failure(err, ERROR_USAGE, "KEEPER_ADDRESS is %s, but the key is that of %s", address,
                    address_text(&signer->arena, &signer->address));
@@ -153,6 +177,17 @@ bool signer_open(struct signer **out, struct settings *settings, struct error *e
     if (ok) return true;
     signer_close(*out);
     *out = NULL;
+    return false;
+}
+
+const char *signer_settings(const struct signer *signer) {
+#define WALLET_SETTINGS "KEEPER_KEYSTORE, KEEPER_SIGNER_URL, KEEPER_KMS_KEY, KEEPER_ADDRESS"
+    return signer && signer->kms.http ? WALLET_SETTINGS ", " KMS_SETTINGS : WALLET_SETTINGS;
+}
+
+bool signer_tidy(struct signer *signer, struct error *err) {
+    if (!signer || !signer->kms.http || aws_login_renew(&signer->kms.login, err)) return true;
+    err->kind = ERROR_FAULT;
     return false;
 }
 
@@ -206,12 +241,23 @@ static bool recover(const struct signer *signer, struct address *out, const stru
     return true;
 }
 
-bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out, const struct tx *tx,
-                 struct error *err) {
-    struct hash hash = keccak256(tx_encode_unsigned(arena, tx));
+static bool is_own(const struct signer *signer, const struct hash *hash,
+                   const struct tx_signature *signature) {
+    struct address sender;
+    return recover(signer, &sender, hash, signature) && address_equal(&sender, &signer->address);
+}
+
+static bool refuse_answer(const struct signer *signer, struct arena *arena, struct error *err) {
+    return failure(err, ERROR_FAULT,
+                   "the signer's answer is not validly signed by %s, so it was not sent",
+                   address_text(arena, &signer->address));
+}
+
+static bool sign_one(struct signer *signer, struct arena *arena, struct bytes *out,
+                     const struct tx *tx, const struct hash *hash, struct error *err) {
     struct tx_signature signature;
     if (signer->key) {
-        signature = sign_hash(signer, &hash);
+        signature = sign_hash(signer, hash);
         *out = tx_encode_signed(arena, tx, &signature);
         return true;
     }
@@ -221,10 +267,45 @@ bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out, 
                        "the signer answered with another transaction than was asked for, so it "
                        "was not sent; check that the signer's chain id is %" PRId64,
                        tx->chain_id);
-    struct address sender;
-    return (recover(signer, &sender, &hash, &signature) &&
-            address_equal(&sender, &signer->address)) ||
-           failure(err, ERROR_FAULT,
-                   "the signer's answer is not validly signed by %s, so it was not sent",
-                   address_text(arena, &signer->address));
+    return is_own(signer, hash, &signature) || refuse_answer(signer, arena, err);
+}
+
+/* KMS gives either of a signature's two mirror images, and no parity. */
+static bool read_der(const struct signer *signer, struct tx_signature *out, struct bytes der,
+                     const struct hash *hash) {
+    secp256k1_ecdsa_signature parsed;
+    uint8_t compact[2 * WORD_BYTES];
+    if (!secp256k1_ecdsa_signature_parse_der(signer->context, &parsed, der.data, der.size))
+        return false;
+    secp256k1_ecdsa_signature_normalize(signer->context, &parsed, &parsed);
+    secp256k1_ecdsa_signature_serialize_compact(signer->context, compact, &parsed);
+    memcpy(out->r, compact, WORD_BYTES);
+    memcpy(out->s, compact + WORD_BYTES, WORD_BYTES);
+    for (out->y_parity = 0; out->y_parity <= 1; out->y_parity++)
+        if (is_own(signer, hash, out)) return true;
+    return false;
+}
+
+static bool sign_with_kms(struct signer *signer, struct arena *arena, struct bytes *out,
+                          const struct tx *txs, const struct hash *hashes, size_t count,
+                          struct error *err) {
+    struct bytes *ders = ARENA_NEW(arena, struct bytes, count);
+    if (!kms_sign(&signer->kms, arena, ders, hashes, count, err)) return false;
+    for (size_t i = 0; i < count; i++) {
+        struct tx_signature signature;
+        if (!read_der(signer, &signature, ders[i], &hashes[i]))
+            return refuse_answer(signer, arena, err);
+        out[i] = tx_encode_signed(arena, &txs[i], &signature);
+    }
+    return true;
+}
+
+bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out,
+                 const struct tx *txs, size_t count, struct error *err) {
+    struct hash *hashes = ARENA_NEW(arena, struct hash, count);
+    for (size_t i = 0; i < count; i++) hashes[i] = keccak256(tx_encode_unsigned(arena, &txs[i]));
+    if (signer->kms.http) return sign_with_kms(signer, arena, out, txs, hashes, count, err);
+    for (size_t i = 0; i < count; i++)
+        if (!sign_one(signer, arena, &out[i], &txs[i], &hashes[i], err)) return false;
+    return true;
 }

@@ -20,7 +20,7 @@ file(GLOB SOURCES CONFIGURE_DEPENDS ${ROOT}/src/base/*.c ${ROOT}/src/evm/*.c
 list(FILTER SOURCES EXCLUDE REGEX "/file\\.c$")
 add_library(parsers STATIC ${SOURCES} ${ROOT}/src/chain/objects.c
   ${ROOT}/src/cli/when.c ${ROOT}/src/keeper/job_names.c
-  ${ROOT}/src/deployment/identity.c profile_world.c)
+  ${ROOT}/src/signer/aws_formats.c ${ROOT}/src/deployment/identity.c profile_world.c)
 target_include_directories(parsers PUBLIC ${ROOT}/src)
 target_link_libraries(parsers PUBLIC PkgConfig::LIBRARIES m)
 

@@ -33,6 +33,11 @@ bool file_read_text(struct arena *arena, char **out, const char *path, size_t by
     return true;
 }
 
+bool file_is_stream(const char *path) {
+    (void)path;
+    return false;
+}
+
 const struct header *reader_block(const struct reader *reader) {
     static const struct header BLOCK = {.number = BLOCK_NUMBER, .timestamp = 1};
     (void)reader;

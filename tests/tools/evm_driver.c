@@ -68,7 +68,7 @@ static bool sign(struct buffer *out, struct signer *signer, const cJSON *request
     if (!tx.legacy) tx.fees.tip = number_member(request, "maxPriorityFeePerGas");
     struct bytes raw;
     if (!address_parse(&tx.call.to, json_text(request, "to"), err) ||
-        !signer_sign(signer, out->arena, &raw, &tx, err))
+        !signer_sign(signer, out->arena, &raw, &tx, 1, err))
         return false;
     json_put_text(out, "from", address_text(out->arena, signer_address(signer)));
     json_put_hex(out, "raw", raw);
