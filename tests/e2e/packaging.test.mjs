@@ -101,7 +101,7 @@ test("each shell completes commands, their words and their options", async (t) =
   };
   const cases = {
     "keepwatch re": ["relay", "resolve"],
-    "keepwatch keeper ": ["once", "run"],
+    "keepwatch keeper ": ["once", "replay", "run"],
     "keepwatch export ": ["deliveries", "history", "jobs", "posts", "transactions"],
     "keepwatch relay run --": ["--env-file", "--from-block", "--help", "--json", "--version"],
   };
