@@ -180,7 +180,8 @@ const char *sim_healthy(void) {
     arena_reset(&arena);
     struct reply reply = {.body.arena = &arena};
     if (!process.handler || world->steps_to_live == 0) return NULL;
-    INVARIANT(process.handler(process.handler_context, &reply, "/healthz"));
+    INVARIANT(
+        process.handler(process.handler_context, &reply, &(struct request){.path = "/healthz"}));
     sim_trace("health is %s", buffer_text(&reply.body));
     return reply.unavailable ? NULL : buffer_text(&reply.body);
 }
