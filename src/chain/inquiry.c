@@ -309,6 +309,18 @@ static bool may_blame_a_call(struct inquiry *inquiry, struct parcels parcels) {
     return rpc_one(inquiry->rpc, inquiry->arena, &control, &outage);
 }
 
+/* The "pending" tag names no block, so its answers count only if the head is still the same. */
+static bool has_outrun_pending(struct inquiry *inquiry, struct parcels parcels) {
+    if (inquiry->viewpoint->outlook != OUTLOOK_PENDING) return false;
+    bool has_executions = false;
+    for (size_t i = 0; i < parcels.count; i++)
+        has_executions |= question_runs_code(parcels.items[i].questions.items[0]);
+    struct header head;
+    struct error unknown;
+    return has_executions && (!header_fetch(inquiry->rpc, &head, "latest", &unknown) ||
+                              !hash_equal(&head.hash, &inquiry->viewpoint->block.hash));
+}
+
 static bool run_round(struct inquiry *inquiry, struct error *err) {
     inquiry->now_ms = pool_now_ms(inquiry->rpc->pool);
     struct parcels parcels = take_parcels(inquiry);
@@ -316,8 +328,12 @@ static bool run_round(struct inquiry *inquiry, struct error *err) {
     bool is_answered = send_parcels(inquiry, parcels, err);
     if (!is_answered && !may_blame_a_call(inquiry, parcels)) return false;
     inquiry->is_wary |= !is_answered;
+    bool is_outrun = is_answered && has_outrun_pending(inquiry, parcels);
+    if (is_outrun) viewpoint_look_back(inquiry->viewpoint);
     for (struct parcel *it = parcels.items; it < parcels.items + parcels.count; it++) {
-        if (is_answered)
+        if (is_outrun)
+            ask_all_again(inquiry, it, false);
+        else if (is_answered)
             (it->is_bulk ? read_bulk : read_singles)(inquiry, &sent, it);
         else if (question_runs_code(it->questions.items[0]))
             split(inquiry, it);

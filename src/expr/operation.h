@@ -3,7 +3,7 @@
 
 #include "expr/value.h"
 
-enum { OPERANDS_MAX = 3, RANGE_MAX = 10000 };
+enum { OPERANDS_MAX = 3, RANGE_MAX = 100000 };
 
 struct application {
     struct arena *arena;

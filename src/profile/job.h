@@ -15,7 +15,7 @@ struct job {
 };
 
 /* At most JOBS_MAX for one action. Elements that repeat give jobs of one name. */
-enum { JOBS_MAX = 10000 };
+enum { JOBS_MAX = 100000 };
 enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err);
 /* Until its key has been evaluated, the job goes by its item. */
