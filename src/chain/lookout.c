@@ -26,8 +26,9 @@ static struct rhythm recall_parents(struct reader *reader, const struct chain *c
 static struct rhythm fetch_parents(struct reader *reader, const struct chain *chain,
                                    int64_t parents) {
     struct error missing;
-    struct rhythm unaided = recall_parents(reader, chain, parents);
-    return reader_fetch(reader, &missing) ? recall_parents(reader, chain, parents) : unaided;
+    recall_parents(reader, chain, parents);
+    if (reader_fetch(reader, &missing)) return recall_parents(reader, chain, parents);
+    return (struct rhythm){chain, .lacks_history = true};
 }
 
 /* Only an unknown chain whose last gaps look like slots is worth a longer look back. */
@@ -52,7 +53,7 @@ static int64_t fetch_pending_time(struct rpc *rpc, const struct header *head) {
     return time;
 }
 
-struct next_block lookout_at_clocks(struct rhythm *rhythm, struct rpc *rpc) {
+static struct next_block look(struct rhythm *rhythm, struct rpc *rpc) {
     struct clock *clock = rpc_clock(rpc);
     struct clock_readings readings = {0};
     if (rhythm_wants_pending(rhythm, clock->now_ms(clock)))
@@ -68,8 +69,13 @@ struct next_block lookout_at_head(struct rhythm *rhythm, struct rpc *rpc,
                                   const struct header *head) {
     struct clock *clock = rpc_clock(rpc);
     int64_t now_ms = clock->now_ms(clock);
-    bool is_first = !rhythm->heads;
+    bool is_first = !rhythm->heads || rhythm->lacks_history;
     if (is_first) recall(rhythm, rpc, head);
     rhythm_note_head(rhythm, head, now_ms);
-    return is_first ? lookout_at_clocks(rhythm, rpc) : rhythm_next(rhythm, now_ms);
+    return is_first ? look(rhythm, rpc) : rhythm_next(rhythm, now_ms);
+}
+
+struct next_block lookout_at_clocks(struct rhythm *rhythm, struct rpc *rpc) {
+    struct header head = rhythm->head;
+    return rhythm->lacks_history ? lookout_at_head(rhythm, rpc, &head) : look(rhythm, rpc);
 }

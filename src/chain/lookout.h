@@ -1,5 +1,5 @@
 /* Asks the node for what a rhythm needs besides the heads: older blocks at a start, and the pending
- * block when no head comes. What the node does not answer is only evidence that is missing. */
+ * block when no head comes. If the node fails meanwhile, time stands still until it answers. */
 #pragma once
 
 #include "chain/rhythm.h"

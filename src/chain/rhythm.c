@@ -173,7 +173,7 @@ static int64_t patience_ms(const struct rhythm *rhythm) {
 }
 
 bool rhythm_wants_pending(const struct rhythm *rhythm, int64_t now_ms) {
-    return follows_clock(rule_of(rhythm)) && now_ms - rhythm->arrived_ms >= patience_ms(rhythm);
+    return follows_clock(rule_of(rhythm)) && !rhythm->lacks_history && now_ms - rhythm->arrived_ms >= patience_ms(rhythm);
 }
 
 /* The head was made before it arrived, so at least this much time has passed on the chain. */
@@ -199,6 +199,15 @@ static int64_t missed_slots(const struct rhythm *rhythm, int64_t slot_s, int64_t
     return missed;
 }
 
+/* Regular blocks that prove nothing come either from a chain that will catch up, or from a regular
+ * job. One more slot is right for both. Development nodes put a burst of calls a second apart. */
+static int64_t latest_safe_time(const struct rhythm *rhythm) {
+    const struct regular_run *run = &rhythm->run;
+    bool may_catch_up = rule_of(rhythm).kind == BLOCK_TIME_DETECT && !run->long_gaps &&
+                        run->blocks >= (run->slot_s == 1 ? PROOF_BLOCKS : RHYTHM_REGULAR_BLOCKS);
+    return may_catch_up ? rhythm->head.timestamp + run->slot_s : INT64_MAX;
+}
+
 /* The machine's wall clock counts only for a head of unknown age, and only with a second witness.
  */
 static int64_t time_by_clocks(struct rhythm *rhythm, const struct clock_readings *seen) {
@@ -207,6 +216,7 @@ static int64_t time_by_clocks(struct rhythm *rhythm, const struct clock_readings
     bool may_be_old = !rhythm->saw_it_arrive && !is_busy(rhythm);
     if (seen->pending_time) {
         if (may_be_old) time = MAX(time, wall);
+        time = MIN(time, latest_safe_time(rhythm));
         rhythm->pending_agrees = seen->pending_time <= time + PENDING_SKEW_S;
         return MIN(time, seen->pending_time);
     }

@@ -25,6 +25,7 @@ struct regular_run {
 struct rhythm {
     const struct chain *chain;
     int64_t first_time; /* Of block 1; 0 unless the caller has filled it in. */
+    bool lacks_history; /* The caller could not fetch the older blocks, so no clock is trusted. */
 
     int64_t heads;
     struct header head;

@@ -101,7 +101,8 @@ bool bill_estimate(struct arena *arena, struct bill *out, const struct preview_o
         !header_fetch(options->rpc, &estimate.head, "latest", err))
         return false;
     int64_t head_gap_ms = MAX(find_block_gap_ms(&estimate), heads.stream_url ? 1 : heads.poll_ms);
-    int64_t shortest_ms = next_check_every_s(profile, -1) * MS_PER_SECOND;
+    int64_t shortest_ms = MAX(next_check_every_s(profile, -1), 0) * MS_PER_SECOND;
+    INVARIANT(head_gap_ms > 0);
     int64_t pass_gap_ms = MAX(head_gap_ms, MIN(shortest_ms, PASS_GAP_MS_MAX));
     /* The first round looks at no action with a `check_every`: it is what every pass asks. */
     for (int64_t every_s = 0; every_s >= 0; every_s = next_check_every_s(profile, every_s)) {

@@ -7,7 +7,7 @@
 
 enum {
     TICK_MS = 250,
-    TROUBLED_MS = 100 * MS_PER_SECOND,
+    TROUBLED_MS = 60 * MS_PER_SECOND,
     CALM_MS_MAX = 150 * MS_PER_SECOND,
     OUTAGE_S_MAX = 60,
     OLD_BLOCKS = 20,
@@ -59,6 +59,7 @@ static struct history {
     int64_t next_time; /* Of the next slot. */
     int64_t next_ms;   /* When the next block comes, by the makers' clock. */
     int64_t outage_ends_ms;
+    bool has_empty_blocks;
     bool is_calm;
     int calm_runs[SIM_JOB_COUNT];
 } history;
@@ -106,15 +107,16 @@ static void mine(int64_t time, bool has_traffic) {
     for (size_t i = 0; i < block->receipt_count; i++) judge(block, &block->receipts[i].tx->call);
     if (!job->due) *job = (struct sim_job){time + 5 + sim_below(40), true, .gas = SIM_CALL_GAS};
     for (int i = 0; i < SIM_NODE_COUNT; i++) world->nodes[i].view = block;
-    sim_trace("block %" PRId64 " at %" PRId64 " with %zu calls", block->number, time,
-              block->receipt_count);
+    sim_trace("block %" PRId64 " at %" PRId64 " with %zu calls and %" PRId64 " gas", block->number, time,
+              block->receipt_count, block->gas_used);
 }
 
 static void make_slot(bool is_down) {
     int slot_s = history.kind->slot_s;
     bool skips = history.kind->making == SLOTS;
     if (is_down && !skips) return; /* It owes this block. */
-    if (!is_down && !(skips && sim_chance(10))) mine(history.next_time, sim_chance(50));
+    if (!is_down && !(skips && sim_chance(*history.kind->facts ? 25 : 10)))
+ mine(history.next_time, !history.has_empty_blocks || sim_chance(50));
     history.next_time += slot_s;
     /* A block is out within a third of its slot, and takes calls until then. */
     history.next_ms =
@@ -127,7 +129,7 @@ static void make_blocks(void) {
     if (history.kind->slot_s) {
         if (is_time) make_slot(is_down);
     } else if (!is_down && (is_time || (is_on_demand && sim_pooled(chain, chain->head->nonce)))) {
-        mine(chain_ms() / MS_PER_SECOND, is_on_demand || sim_chance(50));
+        mine(chain_ms() / MS_PER_SECOND, !history.has_empty_blocks || sim_chance(50));
         history.next_ms = chain_ms() + sim_below(is_on_demand ? 10 * MS_PER_MINUTE : 15000);
     }
 }
@@ -147,7 +149,7 @@ static void make_old_blocks(void) {
     genesis->timestamp = time;
     genesis->balance = 1000000000 * GWEI;
     genesis->contracts.jobs[EVERY_JOB].last_run_s = 0;
-    for (int i = 0; i < OLD_BLOCKS; i++) mine(times[i], is_on_demand || i % 2);
+    for (int i = 0; i < OLD_BLOCKS; i++) mine(times[i], !history.has_empty_blocks || i % 2);
 }
 
 static int64_t some_error_ms(void) {
@@ -170,6 +172,7 @@ static void choose_clocks(void) {
 
 static void start(void) {
     history = (struct history){.kind = &KINDS[sim_below(COUNT_OF(KINDS))]};
+    history.has_empty_blocks = history.kind->making != ON_DEMAND && sim_chance(70);
     struct sim_node node = world->nodes[0];
     INVARIANT(hex_parse_exact(node.wallet.bytes, ADDRESS_BYTES, SIM_WALLET));
     node.on_send = on_send;
@@ -185,7 +188,7 @@ static void start(void) {
     world->chain_facts = history.kind->facts;
     sim_set("KEEPER_PRIVATE_KEY", SIM_KEY);
     sim_set("MAX_DAILY_SPEND_ETH", "1");
-    sim_set("POLL_MS", sim_chance(50) ? "500" : "2000");
+    sim_set("POLL_MS", sim_chance(50) ? "1000" : "2500");
     sim_world_open(PROFILE);
     sim_accept("", "jobs=" SIM_CORE);
 }
@@ -201,7 +204,8 @@ static void make_trouble(void) {
         break;
     case 2: sim_kill(); break;
     case 3: world->steps_to_live = 1 + sim_below(10); break;
-    default: break;
+    case 4: world->nodes_are_down = true; break;
+    default: world->nodes_are_down &= sim_chance(95);
     }
 }
 
@@ -220,6 +224,7 @@ void sim_timing_history(void) {
     /* Without overrides, nothing can show a view that time has passed. */
     if (history.kind->making == ON_DEMAND && world->nodes->overrides != SIM_TAKES_OVERRIDES) return;
     history.is_calm = true;
+    world->nodes_are_down = false;
     int64_t end_ms = MAX(sim_now_ms(), history.outage_ends_ms) + CALM_MS_MAX;
     while (!world->broken_rule && !(history.calm_runs[VIEW_JOB] && history.calm_runs[EVERY_JOB])) {
         if (sim_now_ms() > end_ms)
