@@ -156,6 +156,8 @@ struct remedy sender_remedy(const struct sender *sender, const struct round *rou
     if (is_beyond && last->kind == ATTEMPT_CALL)
         return (struct remedy){REMEDY_CANCEL,
                                .fees = fees_cancel(last->tx.fees, quote, sender->options.fee_max)};
+    /* No private call starts there, so only its cancel is left to deliver. */
+    if (is_beyond) return (struct remedy){.kind = REMEDY_RESEND};
     /* Only a cancel may fill a gap, as a new call could repeat one at a later nonce. */
     if (!last)
         return (struct remedy){REMEDY_CANCEL,
@@ -243,8 +245,9 @@ static const char *note_answer(struct sender *sender, struct round *round,
     bool is_fine = is_repeated_withdrawal || status == RPC_OK || status == RPC_KNOWN ||
                    status == RPC_NONCE_LOW ||
                    (status == RPC_UNDERPRICED && before == DELIVERY_TAKEN);
-    /* It goes out again once those before it have made room. */
-    bool waits_its_turn = order->place > 0 && (status == RPC_POOL_FULL || status == RPC_NONCE_HIGH);
+    /* It goes out again once those before it have made room, which private cancels never do. */
+    bool waits_its_turn = order->place > 0 && !sends_privately(sender) &&
+                          (status == RPC_POOL_FULL || status == RPC_NONCE_HIGH);
     if (waits_its_turn && status == RPC_POOL_FULL &&
         order->place < sender_places(sender, SENDER_PLACES_MAX, round->now_ms)) {
         sender->pool_limit = order->place;
