@@ -173,7 +173,8 @@ static int64_t patience_ms(const struct rhythm *rhythm) {
 }
 
 bool rhythm_wants_pending(const struct rhythm *rhythm, int64_t now_ms) {
-    return follows_clock(rule_of(rhythm)) && !rhythm->lacks_history && now_ms - rhythm->arrived_ms >= patience_ms(rhythm);
+    return follows_clock(rule_of(rhythm)) && !rhythm->lacks_history &&
+           now_ms - rhythm->arrived_ms >= patience_ms(rhythm);
 }
 
 /* The head was made before it arrived, so at least this much time has passed on the chain. */

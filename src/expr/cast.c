@@ -106,6 +106,7 @@ const struct expr *expr_cast(struct context *context, const char *name,
                              const struct expr *operand) {
     struct arena *arena = context->arena;
     struct operation found = find_cast(name);
+    INVARIANT(found.apply);
     bool may_be_number = operand->source || operand->type->kind == VALUE_NUMBER;
     if (found.result == VALUE_ADDRESS && may_be_number)
         return expr_apply(context, function_find(name), &operand, 1);

@@ -44,6 +44,12 @@ const struct header *reader_block(const struct reader *reader) {
     return &BLOCK;
 }
 
+const struct next_block *reader_next(const struct reader *reader) {
+    static const struct next_block NEXT = {.number = BLOCK_NUMBER + 1, .timestamp = 2};
+    (void)reader;
+    return &NEXT;
+}
+
 const struct rpc_call *reader_ask(struct reader *reader, const char *method, const char *params) {
     static const cJSON WORD = {
         .type = cJSON_String,

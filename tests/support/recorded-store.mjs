@@ -103,6 +103,7 @@ export async function loadRecording(t, release, kind, database) {
   sql = sql.replace(/^INSERT INTO (keepwatch\.)?origin .*/gm, "");
   const farm = await startFarm(t, anvil, facts.manifest, {
     PROFILE: join(RECORDED_STORES, release, "profile.yaml"),
+    MAX_BLOCK_AGE_S: String((2 * HOUR_MS) / 1000),
     ...database.env(),
   });
   database.load(farm.app, facts.manifest, sql);

@@ -29,8 +29,11 @@ struct scope *fixture_scope(const struct profile *profile) {
 void fixture_answer(struct scope *scope, const char *calldata, const char *result) {
     struct evm_call call = {.to = scope->profile->core};
     assert_true(hex_parse(&test_arena, &call.data, calldata));
-    struct rpc_call *answer =
-        (struct rpc_call *)reader_call(scope->evaluator.reader, NULL, &call, 0);
+    fixture_fill(reader_call(scope->evaluator.reader, NULL, &call, 0), result);
+}
+
+void fixture_fill(const struct rpc_call *question, const char *result) {
+    struct rpc_call *answer = (struct rpc_call *)question;
     answer->status = result ? RPC_OK : RPC_REVERT;
     const char *json = arena_printf(&test_arena, "\"%s\"", result ? result : "");
     answer->result = json_parse(&test_arena, json, strlen(json));

@@ -13,6 +13,7 @@ const struct profile *fixture_load(const char *profile, const char *manifest, co
 struct scope *fixture_scope(const struct profile *profile);
 /* Answers a call to JOB_ADDRESS with hex, or with a revert for NULL. */
 void fixture_answer(struct scope *scope, const char *calldata, const char *result);
+void fixture_fill(const struct rpc_call *question, const char *result);
 /* The hex of a selector, or of none for "", and these words. */
 const char *fixture_data(const char *signature, size_t count, const int64_t *words);
 #define DATA(signature, ...)                                                                       \

@@ -152,9 +152,9 @@ TEST(a_result_that_the_abi_leaves_out_is_ignored) {
     struct evm_call call;
     struct simulation simulation;
     assert_ok(job_call(&job, &call, &test_error) == EVAL_DONE);
-    fixture_answer(scope, DATA("work(uint256)", 1), DATA("", 7));
-    assert_ok(job_simulate(&job, &simulation, &(struct execution){.call = call}, &test_error) ==
-              EVAL_DONE);
+    struct execution execution = {.call = call};
+    fixture_fill(reader_execute(scope->evaluator.reader, &execution), DATA("", 7));
+    assert_ok(job_simulate(&job, &simulation, &execution, &test_error) == EVAL_DONE);
 }
 
 TEST(an_announcement_can_be_off) {

@@ -7,7 +7,7 @@
 
 enum {
     TICK_MS = 250,
-    TROUBLED_MS = 60 * MS_PER_SECOND,
+    TROUBLED_MS = 100 * MS_PER_SECOND,
     CALM_MS_MAX = 150 * MS_PER_SECOND,
     OUTAGE_S_MAX = 60,
     OLD_BLOCKS = 20,
@@ -107,8 +107,8 @@ static void mine(int64_t time, bool has_traffic) {
     for (size_t i = 0; i < block->receipt_count; i++) judge(block, &block->receipts[i].tx->call);
     if (!job->due) *job = (struct sim_job){time + 5 + sim_below(40), true, .gas = SIM_CALL_GAS};
     for (int i = 0; i < SIM_NODE_COUNT; i++) world->nodes[i].view = block;
-    sim_trace("block %" PRId64 " at %" PRId64 " with %zu calls and %" PRId64 " gas", block->number, time,
-              block->receipt_count, block->gas_used);
+    sim_trace("block %" PRId64 " at %" PRId64 " with %zu calls and %" PRId64 " gas", block->number,
+              time, block->receipt_count, block->gas_used);
 }
 
 static void make_slot(bool is_down) {
@@ -116,7 +116,7 @@ static void make_slot(bool is_down) {
     bool skips = history.kind->making == SLOTS;
     if (is_down && !skips) return; /* It owes this block. */
     if (!is_down && !(skips && sim_chance(*history.kind->facts ? 25 : 10)))
- mine(history.next_time, !history.has_empty_blocks || sim_chance(50));
+        mine(history.next_time, !history.has_empty_blocks || sim_chance(50));
     history.next_time += slot_s;
     /* A block is out within a third of its slot, and takes calls until then. */
     history.next_ms =
