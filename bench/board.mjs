@@ -37,9 +37,14 @@ function profileOf(jobs, actions) {
       for_each: `range(${each})`,
       when: `board.due(${id})`,
       call: `board.work(${id})`,
+      expected: "NotDue",
     };
   };
-  const abi = ["function due(uint256 id) view returns (bool)", "function work(uint256 id)"];
+  const abi = [
+    "function due(uint256 id) view returns (bool)",
+    "function work(uint256 id)",
+    "error NotDue()",
+  ];
   return {
     name: "board",
     core: "board",

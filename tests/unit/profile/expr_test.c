@@ -131,7 +131,7 @@ TEST(a_value_out_of_range_fails_and_is_not_made_up) {
         {"{887273 | tick_price}", "from -887272 to 887272"},
         {"{1 | units(0.5)}", "needs a whole number"},
         {"{job.at(256)}", "256 does not fit uint8"},
-        {"{range(10001)}", "from 0 to 10000"},
+        {"{range(100001)}", "from 0 to 100000"},
         {"{1e200 * 1e200 * 1e200 * 1e200 * 1e200 * 1e200 * 1e200}", "more than 4096 bits"},
     };
     for (size_t i = 0; i < COUNT_OF(ROWS); i++) {

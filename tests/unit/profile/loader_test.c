@@ -167,7 +167,7 @@ TEST(an_announcement_can_be_off) {
 TEST(a_long_list_that_every_job_looks_into_is_decoded_once) {
     struct scope *scope = fixture_scope(
         fixture_load(HEAD "  list: {address: job, abi: 'function all() view returns (uint256[])'}\n"
-                          "actions: [{name: a, for_each: range(10000), when: 'list.all()[item] == "
+                          "actions: [{name: a, for_each: range(100000), when: 'list.all()[item] == "
                           "7', call: job.work(item)}]",
                      JOB_MANIFEST, ""));
     int64_t *words = ARENA_NEW(&test_arena, int64_t, 2 + JOBS_MAX);
