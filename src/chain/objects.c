@@ -1,5 +1,6 @@
 #include "chain/objects.h"
 
+#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -263,6 +264,25 @@ bool header_fetch_at(struct rpc *rpc, struct header *out, int64_t number, struct
     return ok;
 }
 
+bool header_check_fork(const struct header *known, const struct rpc_call *call, struct error *err) {
+    struct header found;
+    return read_header(&found, call, err) &&
+           (found.number != known->number || hash_equal(&found.hash, &known->hash) ||
+            failure(err, ERROR_FAULT,
+                    "the node's replies about block %" PRId64 " are of different forks",
+                    known->number));
+}
+
+bool header_fetch_below(struct rpc *rpc, struct header *out, int64_t number,
+                        const struct header *later, struct error *err) {
+    struct arena arena = {0};
+    struct rpc_call own = header_call(&arena, number), witness = header_call(&arena, later->number);
+    bool ok = rpc_batch(rpc, &arena, (struct rpc_call *[]){&witness, &own}, 2, err) &&
+              header_check_fork(later, &witness, err) && read_header(out, &own, err);
+    arena_free(&arena);
+    return ok;
+}
+
 bool finality_read(struct finality *out, struct settings *settings, struct error *err) {
     static const char *const TAGS[] = {"finalized", "safe"};
     *out = (struct finality){0};
@@ -299,6 +319,12 @@ bool finality_fetch(struct rpc *rpc, struct header *out, const struct finality *
                     struct error *err) {
     if (finality->tag) return fetch_tagged(rpc, out, finality->tag, err);
     if (!header_fetch(rpc, out, "latest", err)) return false;
-    int64_t number = MAX(out->number - finality->confirmations, 0);
-    return number == out->number || header_fetch_at(rpc, out, number, err);
+    struct header latest = *out;
+    const char *endpoint = rpc_endpoint_name(rpc);
+    int64_t number = MAX(latest.number - finality->confirmations, 0);
+    if (number == latest.number) return true;
+    /* Another endpoint may be on a fork where that height has fewer confirmations. */
+    return header_fetch_at(rpc, out, number, err) &&
+           (rpc_endpoint_name(rpc) == endpoint ||
+            header_fetch_below(rpc, out, out->number, &latest, err));
 }

@@ -58,6 +58,12 @@ bool header_is_null_round(const struct rpc_call *call);
 /* The newest block at or below a height. */
 MUST_USE bool header_fetch_at(struct rpc *rpc, struct header *out, int64_t number,
                               struct error *err);
+/* Fails unless the call gave a header, or if that has the known one's height but another hash. */
+MUST_USE bool header_check_fork(const struct header *known, const struct rpc_call *call,
+                                struct error *err);
+/* A block on the chain that leads to `later`. Fails if the endpoint that answers is on another. */
+MUST_USE bool header_fetch_below(struct rpc *rpc, struct header *out, int64_t number,
+                                 const struct header *later, struct error *err);
 
 struct finality {
     const char *tag; /* "finalized" or "safe"; NULL to count confirmations. */

@@ -139,6 +139,10 @@ int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status) {
     return rpc->pool->error_counts[status];
 }
 
+bool rpc_can_fail_over(const struct rpc *rpc) {
+    return rpc->pool->count > 1;
+}
+
 const char *rpc_endpoint_name(const struct rpc *rpc) {
     const struct endpoint *endpoint = rpc->pool->in_use;
     return endpoint->name;

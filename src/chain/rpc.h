@@ -62,5 +62,7 @@ int64_t rpc_server_ms(const struct rpc *rpc);
 int64_t rpc_call_count(const struct rpc *rpc);
 /* Failed calls so far, over all clones; from any thread. */
 int64_t rpc_error_count(const struct rpc *rpc, enum rpc_status status);
-/* The origin of the endpoint in use. */
+/* Whether a request may go to another endpoint than the one before it. */
+bool rpc_can_fail_over(const struct rpc *rpc);
+/* The origin of the endpoint in use. Each endpoint has its own pointer. */
 const char *rpc_endpoint_name(const struct rpc *rpc);

@@ -49,6 +49,14 @@ bool batch_send(struct fetch *fetch, struct batch batch, struct error *err) {
     return answered;
 }
 
+bool anchor_needs_call(const struct fetch *fetch, int64_t block) {
+    return fetch->anchor && fetch->anchor->number != block;
+}
+
+bool anchor_check(const struct fetch *fetch, const struct rpc_call *header, struct error *err) {
+    return !fetch->anchor || header_check_fork(fetch->anchor, header, err);
+}
+
 /* Providers word their limits in too many ways to know them all, so an error of no known kind
  * counts as one too. */
 bool call_is_refused(const struct rpc_call *call) {

@@ -6,6 +6,7 @@
 #include "chain/objects.h"
 #include "scan/breadth.h"
 #include "scan/logs.h"
+#include "scan/lookback.h"
 #include "scan/pace.h"
 
 enum { ENDPOINT_NAME_BYTES_MAX = 256 };
@@ -29,7 +30,11 @@ struct fetch {
     bool may_lag;        /* Where a backend could lack blocks. */
     bool ends_at_tip;    /* Where that is likeliest. */
     bool may_reorg;      /* Where a backend could be on another fork. */
-    bool by_topic;       /* Without addresses. */
+    const struct header *head;
+    struct block_range unvouched; /* See lookback.h. */
+    /* The block whose chain the next request must be answered from, or NULL for any. */
+    const struct header *anchor;
+    bool by_topic; /* Without addresses. */
 
     struct topic_yield yield;
     struct pace_reply reply; /* The largest so far. */
@@ -62,3 +67,10 @@ bool call_is_refused(const struct rpc_call *call);
 
 void batch_add(struct fetch *fetch, struct batch *batch, struct rpc_call *call);
 MUST_USE bool batch_send(struct fetch *fetch, struct batch batch, struct error *err);
+
+/* One endpoint answers a whole batch, but the next may go to another, or follow a reorg. So a batch
+ * also asks for the anchor, unless that is NULL or the `block` that it asks for anyway. */
+bool anchor_needs_call(const struct fetch *fetch, int64_t block);
+/* Fails if the answered header is at the anchor's height, and is another. */
+MUST_USE bool anchor_check(const struct fetch *fetch, const struct rpc_call *header,
+                           struct error *err);

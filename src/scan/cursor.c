@@ -90,14 +90,26 @@ bool cursor_add_checkpoint(const struct cursor *cursor, struct arena *arena, int
         SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block), sql_text(hash_text(arena, hash))), err);
 }
 
+/* An endpoint that is stuck on a lost fork has other blocks too, so one that differs must be on the
+ * head's chain. A finalized block is not given up for one that is not yet final. */
+static bool fetch_at_cursor(const struct cursor *cursor, struct rpc *rpc, struct header *out,
+                            const struct header *head, struct error *err) {
+    if (!header_fetch_at(rpc, out, cursor->block, err)) return false;
+    if (hash_equal(&out->hash, &cursor->hash)) return true;
+    if (head->number > cursor->block) return header_fetch_below(rpc, out, out->number, head, err);
+    return cursor->final_block < cursor->block ||
+           failure(
+               err, ERROR_FAULT,
+               "the node has another block there, which is not final; it may be on a lost fork");
+}
+
 enum cursor_check reorg_check(const struct cursor *cursor, struct rpc *rpc, struct hash *found,
                               const struct header *head, struct error *err) {
     struct header header = *head;
     if (!cursor->has_hash) return CURSOR_ON_CHAIN;
     if (head->number == cursor->block + 1 && !hash_is_zero(&head->parent)) {
         header.hash = head->parent;
-    } else if (head->number != cursor->block &&
-               !header_fetch_at(rpc, &header, cursor->block, err)) {
+    } else if (head->number != cursor->block && !fetch_at_cursor(cursor, rpc, &header, head, err)) {
         error_set(err, err->kind, "cannot verify the checkpoint at block %" PRId64 ": %s",
                   cursor->block, err->message);
         return CURSOR_UNCHECKED;

@@ -35,6 +35,7 @@ struct inquiry {
     size_t part_count;
     int64_t first; /* The first block that is read for the first time, else the last. */
     struct rpc_call first_header, last_header;
+    struct rpc_call anchor_header; /* Without a method if it is not asked for. */
     struct probe *probes;
     size_t probe_count;
     struct batch tip_headers; /* Those whose blooms are weighed. */
@@ -84,6 +85,13 @@ static struct log_query share_of(const struct log_query *query, size_t index, si
     return share;
 }
 
+static void ask_for_anchor(struct inquiry *inquiry, struct batch *batch) {
+    struct fetch *fetch = inquiry->fetch;
+    if (!anchor_needs_call(fetch, inquiry->query->to)) return;
+    inquiry->anchor_header = header_call(fetch->arena, fetch->anchor->number);
+    batch_add(fetch, batch, &inquiry->anchor_header);
+}
+
 /* The last header comes first: should a reorg fall between the calls, the stored hash is the old
  * one, and the next check finds it out. */
 static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err) {
@@ -96,6 +104,7 @@ static bool ask(struct inquiry *inquiry, size_t addresses_max, struct error *err
     inquiry->first_header = header_call(fetch->arena, inquiry->first);
     struct batch batch = {0};
     batch_add(fetch, &batch, &inquiry->last_header);
+    ask_for_anchor(inquiry, &batch);
     for (size_t i = 0; i < inquiry->part_count; i++) {
         inquiry->parts[i] = part_for(fetch->arena, share_of(query, i, addresses_max));
         batch_add(fetch, &batch, &inquiry->parts[i].call);
@@ -216,13 +225,16 @@ static bool read_ends(struct inquiry *inquiry, struct error *err) {
         inquiry->first_header = header_call(fetch->arena, inquiry->first);
         batch_add(fetch, &batch, &inquiry->last_header);
         batch_add(fetch, &batch, &inquiry->first_header);
+        ask_for_anchor(inquiry, &batch);
         if (!batch_send(fetch, batch, err)) return false;
     }
-    fetch->reply.header_bytes = listed_bytes(&inquiry->last_header);
+    fetch->reply.header_bytes =
+        listed_bytes(&inquiry->last_header) + listed_bytes(&inquiry->anchor_header);
     if (inquiry->first < inquiry->query->to)
         fetch->reply.header_bytes += listed_bytes(&inquiry->first_header);
     struct fetched *out = inquiry->out;
-    return read_height(fetch, &out->last, &inquiry->last_header, inquiry->query->to, err) &&
+    return (!inquiry->anchor_header.method || anchor_check(fetch, &inquiry->anchor_header, err)) &&
+           read_height(fetch, &out->last, &inquiry->last_header, inquiry->query->to, err) &&
            read_height(fetch, &out->first, &inquiry->first_header, inquiry->first, err) &&
            find_parent(inquiry, err);
 }
@@ -352,14 +364,19 @@ bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query
     inquiry.first = fetch->read_before < query->from ? query->from : fetch->read_before + 1;
     if (inquiry.first > query->to) inquiry.first = query->to;
     *out = (struct fetched){0};
+    /* What is stored below a finalized head is never taken back, so it must lead to that head. */
+    bool may_meet_fork = fetch->may_lag || rpc_can_fail_over(fetch->rpc);
+    fetch->anchor = may_meet_fork && !fetch->may_reorg ? fetch->head : NULL;
     if (!ask_within_address_limit(&inquiry, err)) return false;
     for (size_t i = 0; i < inquiry.part_count; i++)
         if (!weigh_part(&inquiry, &inquiry.parts[i], err)) return false;
     if (inquiry.part_count > 1) logs_tidy(&out->logs, query);
     if (!read_ends(&inquiry, err) || !ask_again(&inquiry, err)) return false;
+    fetch->anchor = may_meet_fork ? &out->last : NULL;
     for (size_t i = 0; i < inquiry.doubt_count; i++)
         if (!settle(&inquiry, &inquiry.doubts[i], err)) return false;
     return (inquiry.part_count < 2 || fetch_confirm(fetch, out->logs, query, err)) &&
+           receipts_clear_unvouched(fetch, &out->logs, query, err) &&
            receipts_recover(fetch, &out->logs, inquiry.tip_headers, query, err) &&
            check_fork(out->logs, &out->first, err) && check_fork(out->logs, &out->last, err);
 }

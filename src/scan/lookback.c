@@ -4,9 +4,13 @@
 
 enum { QUERIES_IN_DOUBT_MAX = 8, SPLITS_MAX = 10 };
 
+static int64_t within_lag_limits(int64_t blocks) {
+    return MAX(LAG_BLOCKS_MIN, MIN(blocks, LAG_BLOCKS_MAX));
+}
+
 /* Where queries are narrow, reading again takes many, so fewer blocks stay in doubt. */
 static int64_t depth_of(const struct lookback *lookback) {
-    return MAX(LAG_BLOCKS_MIN, MIN(QUERIES_IN_DOUBT_MAX * lookback->span, LAG_BLOCKS_MAX));
+    return within_lag_limits(QUERIES_IN_DOUBT_MAX * MAX(lookback->span, lookback->widest));
 }
 
 bool lookback_is_waiting(const struct lookback *lookback) {
@@ -34,7 +38,14 @@ struct block_range lookback_plan(const struct lookback *lookback, int64_t cursor
                                 head};
 }
 
+struct block_range lookback_unvouched(const struct lookback *lookback) {
+    return (struct block_range){
+        MAX(lookback->settled, lookback->head - within_lag_limits(lookback->widest)) + 1,
+        lookback->waiting - lookback->span};
+}
+
 bool lookback_admit(struct lookback *lookback, struct block_range range, struct block_range logs) {
+    lookback->widest = MAX(lookback->widest, range.to - range.from + 1);
     if (range.from > lookback->settled + 1) {
         if (logs.from >= 0 && lookback_is_waiting(lookback)) lookback->splits++;
         if (logs.from >= 0) lookback->waiting = logs.from;

@@ -99,7 +99,7 @@ void pace_finish(struct pace *pace, const struct pace_request *request, enum pac
         pace->bytes_per_block =
             fmax(pace->bytes_per_block, 4 * (double)request->bytes_max / (double)request->span);
         break;
-    case PACE_DOUBTED: /* The span is also the lag that the lookback allows for. */
+    case PACE_DOUBTED: /* It says nothing of the provider's limit. */
     case PACE_FAILED: break;
     }
 }

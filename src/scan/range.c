@@ -143,6 +143,8 @@ bool range_read(struct fetch *fetch, struct range *range, const struct scan_roun
     fetch->may_lag = range->to > round->head.number - LAG_BLOCKS_MAX;
     fetch->ends_at_tip = range->to == round->tip;
     fetch->may_reorg = !round->head_is_finalized;
+    fetch->head = &round->head;
+    fetch->unvouched = round->unvouched;
     if (!fetch_logs(fetch, &decoding.fetched, &query, err)) return false;
     range->parent = decoding.fetched.parent;
     range->hash = decoding.fetched.last.hash;

@@ -14,6 +14,7 @@ struct scan_round {
     int64_t read_before;  /* The cursor: the blocks up to here are being read again. */
     int64_t start_block;  /* Earlier blocks are searched for children alone. */
     int64_t tip;          /* The head, or a block whose logs are known to be there. */
+    struct block_range unvouched;
     bool head_is_finalized;
     bool only_children; /* Only creations are asked for, and nothing is decoded. */
 };

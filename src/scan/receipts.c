@@ -1,10 +1,9 @@
 #include "scan/receipts.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
-#include "scan/lookback.h"
-
-enum { HEADERS_AT_ONCE = 32, BLOOM_BYTES = 256 };
+enum { HEADERS_AT_ONCE = 32, BLOOM_BYTES = 256, BUSY_BLOCKS_READ_MAX = 32 };
 
 struct block_logs {
     struct arena *arena;
@@ -53,17 +52,23 @@ static bool add_each_receipt(struct rpc *rpc, struct block_logs *block, const cJ
     return true;
 }
 
-static bool add_receipts(struct rpc *rpc, struct block_logs *block, struct error *err) {
+static bool add_receipts(const struct fetch *fetch, struct block_logs *block, struct error *err) {
+    struct rpc *rpc = fetch->rpc;
     struct rpc_call header = header_call(&block->scratch, block->query.from);
+    size_t extra = anchor_needs_call(fetch, block->query.from);
+    struct rpc_call anchor = header_call(&block->scratch, extra ? fetch->anchor->number : 0);
     struct rpc_call receipts = {
         .method = "eth_getBlockReceipts",
         .params = arena_printf(&block->scratch, "[\"0x%" PRIx64 "\"]", block->query.from),
     };
     /* Some providers refuse a whole batch for one method that they do not serve. */
-    bool answered =
-        rpc_batch(rpc, &block->scratch, (struct rpc_call *[]){&header, &receipts}, 2, err);
-    if (((!answered || header.status != RPC_OK) && !rpc_one(rpc, &block->scratch, &header, err)) ||
-        !read_header(&block->header, &header, err))
+    bool answered = rpc_batch(rpc, &block->scratch,
+                              (struct rpc_call *[]){&header, &receipts, &anchor}, 2 + extra, err);
+    if (((!answered || header.status != RPC_OK) &&
+         !rpc_batch(rpc, &block->scratch, (struct rpc_call *[]){&header, &anchor}, 1 + extra,
+                    err)) ||
+        !read_header(&block->header, &header, err) ||
+        !anchor_check(fetch, extra ? &anchor : &header, err))
         return false;
     const cJSON *transactions = json_member(header.result, "transactions");
     if (cJSON_GetArraySize(receipts.result) < cJSON_GetArraySize(transactions))
@@ -83,7 +88,7 @@ bool receipts_fetch_logs(struct fetch *fetch, struct log_list *out, bool *unsupp
     struct block_logs found = {.arena = fetch->arena,
                                .query = {block, block, query->filter, query->any_address}};
     pthread_mutex_lock(&fetch->provider->receipts_turn);
-    bool ok = add_receipts(fetch->rpc, &found, err);
+    bool ok = add_receipts(fetch, &found, err);
     arena_free(&found.scratch);
     pthread_mutex_unlock(&fetch->provider->receipts_turn);
     logs_tidy(&found.logs, &found.query);
@@ -106,6 +111,7 @@ struct search {
     struct log_list *logs;
     int64_t complete; /* No log is missing up to this block. */
     bool is_blocked;  /* The block after it cannot be cleared. */
+    bool must_go_on;  /* There is no later chance, so it does what it can for each block. */
 };
 
 static bool bloom_has(const uint8_t bloom[BLOOM_BYTES], struct bytes item) {
@@ -169,6 +175,12 @@ static void add_logs(struct search *search, struct log_list found) {
 static bool clear_next(struct search *search, const struct rpc_call *header, struct error *err) {
     enum promise promise = promise_of(header, search->query);
     struct log_list found = {0};
+    if (promise == PROMISE_UNKNOWN && search->must_go_on) {
+        /* A busy block's receipts are large, and it is the youngest that a backend lacks. */
+        bool is_young = search->complete >= search->fetch->head->number - BUSY_BLOCKS_READ_MAX;
+        if (!is_young && !read_header(&(struct header){0}, header, err)) return false;
+        promise = is_young ? PROMISE_MADE : PROMISE_NONE;
+    }
     search->is_blocked = promise == PROMISE_UNKNOWN;
     if (promise == PROMISE_MADE && !read_receipts(search, &found, search->complete + 1, err))
         return false;
@@ -183,7 +195,7 @@ static bool clear_until(struct search *search, int64_t block, struct error *err)
     struct arena arena = {0};
     bool ok = true;
     while (ok && !search->is_blocked && search->complete + 1 < block) {
-        struct rpc_call headers[HEADERS_AT_ONCE], *calls[HEADERS_AT_ONCE];
+        struct rpc_call headers[HEADERS_AT_ONCE + 1], *calls[HEADERS_AT_ONCE + 1];
         size_t count = 0;
         arena_reset(&arena);
         for (int64_t next = search->complete + 1; next < block && count < HEADERS_AT_ONCE;
@@ -191,12 +203,24 @@ static bool clear_until(struct search *search, int64_t block, struct error *err)
             headers[count] = header_call(&arena, next++);
             calls[count] = &headers[count];
         }
-        ok = rpc_batch(search->fetch->rpc, &arena, calls, count, err);
+        const struct fetch *fetch = search->fetch;
+        size_t extra = anchor_needs_call(fetch, search->complete + (int64_t)count);
+        headers[count] = header_call(&arena, extra ? fetch->anchor->number : 0);
+        calls[count] = &headers[count];
+        ok = rpc_batch(fetch->rpc, &arena, calls, count + extra, err) &&
+             anchor_check(fetch, calls[count + extra - 1], err);
         for (size_t i = 0; ok && !search->is_blocked && i < count; i++)
             ok = clear_next(search, calls[i], err);
     }
     arena_free(&arena);
     return ok;
+}
+
+bool receipts_clear_unvouched(struct fetch *fetch, struct log_list *logs,
+                              const struct log_query *query, struct error *err) {
+    int64_t complete = MAX(logs_last_block(*logs), MAX(query->from, fetch->unvouched.from) - 1);
+    return clear_until(&(struct search){fetch, query, logs, complete, .must_go_on = true},
+                       MIN(query->to, fetch->unvouched.to) + 1, err);
 }
 
 bool receipts_recover(struct fetch *fetch, struct log_list *logs, struct batch headers,

@@ -13,3 +13,6 @@ bool receipts_can_recover(const struct rpc_call *header);
 /* Adds to the tidy logs those that these answered headers promise and the receipts bear out. */
 MUST_USE bool receipts_recover(struct fetch *fetch, struct log_list *logs, struct batch headers,
                                const struct log_query *query, struct error *err);
+/* The same for the fetch's unvouched blocks after the last of the logs. */
+MUST_USE bool receipts_clear_unvouched(struct fetch *fetch, struct log_list *logs,
+                                       const struct log_query *query, struct error *err);

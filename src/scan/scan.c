@@ -180,7 +180,6 @@ static enum scan_result store_ranges(struct scan *scan, struct step *step,
 
 /* How many of the ranges may be stored now. */
 static size_t admit(struct scan *scan, struct range *const *ranges, size_t count) {
-    lookback_fit(&scan->lookback, prefetch_reach(scan->prefetch));
     for (size_t i = 0; i < count; i++) {
         struct block_range blocks = {ranges[i]->from, ranges[i]->to};
         if (!lookback_admit(&scan->lookback, blocks, ranges[i]->logs)) return i;
@@ -221,6 +220,7 @@ static void plan_round(struct scan *scan, struct step *step) {
         .read_before = only_children ? -1 : cursor->block,
         .start_block = cursor->start_block,
         .tip = lookback_is_waiting(lookback) ? lookback->waiting : head->number,
+        .unvouched = only_children ? (struct block_range){0, -1} : lookback_unvouched(lookback),
         .head_is_finalized = scan->options.heads_are_finalized,
         .only_children = only_children,
     };

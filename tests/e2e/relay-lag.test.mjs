@@ -157,6 +157,25 @@ test("a log whose block is too large for any query does not wait for ever", asyn
   assert.deepEqual(await scan(), expected);
 });
 
+for (const [name, bloomOfEvent, lag] of [
+  ["quiet", bloomOf(noteLog(1)), 100],
+  ["busy", FULL_BLOOM, 30],
+]) {
+  test(`queries narrower than the lag lose no event on a ${name} chain`, async (t) => {
+    const board = await startBoard(t, { head: 200 });
+    const { node, note, expected, scan } = board;
+    const [hidden, shown] = [301 - lag, 300];
+    const otherBloom = name === "busy" ? FULL_BLOOM : EMPTY_BLOOM;
+    node.headerFields = (number) => ({ logsBloom: number === hidden ? bloomOfEvent : otherBloom });
+    await scan();
+    note(hidden);
+    note(shown);
+    // Only a query that reaches the last block meets a backend that is up to date.
+    balance(board, ({ toBlock }) => (toBlock < shown ? lag : 0), { span: 4 });
+    assert.deepEqual(await scan(), expected);
+  });
+}
+
 test("a log that a bloom reveals does not hide an earlier one in a busy block", async (t) => {
   const board = await startBoard(t);
   const { node, note, expected, scan } = board;
@@ -199,7 +218,7 @@ test("a limit on addresses that a new child meets is not taken for one on ranges
 
 for (const [name, limits, lagMax] of [
   ["no limits", {}, 200],
-  ["10 blocks a query", { span: 10 }, 4],
+  ["10 blocks a query", { span: 10 }, 30],
   ["4 addresses a query", { addresses: 4 }, 30],
   ["4 addresses a query, or none", { addresses: 4, byTopic: true }, 200],
 ]) {

@@ -9,8 +9,9 @@ import { noteLog, startBoard, startChannel, textsOf } from "../support/board.mjs
 import { startJob } from "../support/job.mjs";
 import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startPostgres } from "../support/postgres.mjs";
+import { httpReply, rpcError, startProxy } from "../support/proxy.mjs";
 import { seededRandom } from "../support/random.mjs";
-import { toWord } from "../support/scripted-node.mjs";
+import { startScriptedNode, toWord } from "../support/scripted-node.mjs";
 import { until } from "../support/until.mjs";
 
 async function startPublishing(t, env) {
@@ -156,6 +157,84 @@ test("a changed finalized block halts the relay until its operator rewinds it", 
   await until(() => channel.texts.includes("Note 3"));
   assert.deepEqual(channel.texts, ["Note 1", "Note 2", "Note 3"]);
   assert.notEqual((await app.run(`resolve halt ${id}`)).status, EXIT.DONE);
+});
+
+test("a reorg between a range's logs and its receipts does not mix the forks", async (t) => {
+  const { node, proxy, app, scan } = await startBoard(t, { env: { FINALITY: "0" } });
+  await scan();
+  node.emit(15, [noteLog(8), noteLog(9)]);
+  node.head = 20;
+  // A removed log has the relay read that block's receipts.
+  proxy.onNextCall("eth_getLogs", async (call, forward) => {
+    const { result } = await forward();
+    return { result: result.map((log) => ({ ...log, removed: true })) };
+  });
+  proxy.onNextCall("eth_getBlockReceipts", () => {
+    node.reorg(12);
+    node.emit(13, [noteLog(1)]);
+    node.emit(15, [noteLog(2)]);
+  });
+  const first = textsOf(await app.run("relay once --json"));
+  assert.deepEqual([...first, ...(await scan())], ["Note 1", "Note 2"]);
+});
+
+/** A second endpoint whose blocks from 11 on are of a fork that has lost, with an event in 12. */
+async function startLostFork(t, { proxy }, head) {
+  const node = await startScriptedNode(t, { head, finalityLag: head - 10 });
+  node.reorg(11);
+  node.emit(12, [noteLog(99)]);
+  const lost = await startProxy(t, node);
+  return { lost, env: { RPC_URL: `${proxy.url},${lost.url}` } };
+}
+
+for (const head of [40, 5000]) {
+  test(`an endpoint on a lost fork adds nothing below finalized block ${head}`, async (t) => {
+    const board = await startBoard(t);
+    const { node, proxy, app, note, expected, scan } = board;
+    await scan();
+    const { lost, env } = await startLostFork(t, board, 35);
+    note(13);
+    node.head = head;
+    proxy.onCall("eth_getLogs", () => httpReply(502));
+    lost.onCall("eth_getLogs", ({ params: [query] }) =>
+      query.toBlock > 35 ? rpcError("block range is too wide") : undefined,
+    );
+    assert.deepEqual(textsOf((await app.run("relay once --json", env)).expect(EXIT.FAULT)), []);
+    assert.ok(lost.callsOf("eth_getLogs").length > 0);
+    proxy.heal();
+    assert.deepEqual(await scan(env), expected);
+  });
+}
+
+test("an endpoint on a lost fork does not halt the relay", async (t) => {
+  const board = await startBoard(t, { head: 15 });
+  const { proxy, app, note, expected, scan } = board;
+  await scan();
+  const { lost, env } = await startLostFork(t, board, 18);
+  note(18);
+  const unverified = [EXIT.FAULT, /cannot verify the checkpoint at block 15/];
+  (await app.run("relay once", { RPC_URL: lost.url })).expect(...unverified);
+  proxy.onCall("eth_getBlockByNumber", ({ params }) =>
+    Number(params[0]) === 15 ? httpReply(502) : undefined,
+  );
+  (await app.run("relay once", env)).expect(...unverified);
+  proxy.heal();
+  assert.deepEqual(await scan(env), expected);
+});
+
+test("confirmations that one endpoint counts do not hold for another's fork", async (t) => {
+  const board = await startBoard(t, { head: 12, env: { FINALITY: "2" } });
+  const { proxy, app, note, expected, scan } = board;
+  await scan();
+  const { env } = await startLostFork(t, board, 13);
+  note(12);
+  board.node.head = 14;
+  proxy.onCall("eth_getBlockByNumber", ({ params }) =>
+    Number(params[0]) === 12 ? httpReply(502) : undefined,
+  );
+  assert.deepEqual(textsOf((await app.run("relay once --json", env)).expect(EXIT.FAULT)), []);
+  proxy.heal();
+  assert.deepEqual(await scan(env), expected);
 });
 
 test("a finalized head that is merely lower is waited out", async (t) => {

@@ -1,5 +1,7 @@
 #include "scan/lookback.h"
 
+#include <sys/param.h>
+
 #include "testing.h"
 
 enum { BLOCKS = 6000, ROUNDS_MAX = 10000 };
@@ -13,6 +15,7 @@ struct world {
     int64_t newest_stored;
     int64_t queries;
     struct lookback lookback;
+    struct block_range cleared; /* By headers, whatever the backend has. */
 };
 
 static int64_t below(struct world *world, int64_t bound) {
@@ -24,8 +27,10 @@ static bool read_range(struct world *world, struct block_range range) {
     int64_t seen = world->lookback.head - below(world, 2) * below(world, world->lag_max + 1);
     struct block_range logs = {-1, -1};
     world->queries++;
-    for (int64_t block = range.from; block <= range.to && block <= seen; block++)
-        if (world->has_log[block])
+    struct block_range cleared = world->cleared;
+    for (int64_t block = range.from; block <= range.to; block++)
+        if (world->has_log[block] &&
+            (block <= seen || (block >= cleared.from && block <= cleared.to)))
             logs = (struct block_range){logs.from < 0 ? block : logs.from, block};
     assert_true(range.from <= world->cursor + 1);
     if (!lookback_admit(&world->lookback, range, logs)) return false;
@@ -42,6 +47,7 @@ static void read_up_to(struct world *world, int64_t head) {
     lookback->head = head;
     for (int rounds = 0; rounds < ROUNDS_MAX; rounds++) {
         struct block_range left = lookback_plan(lookback, world->cursor);
+        world->cleared = lookback_unvouched(lookback);
         while (left.from <= left.to) {
             int64_t to = left.from + lookback->span - 1;
             if (!read_range(world, (struct block_range){left.from, to < left.to ? to : left.to}))
@@ -60,7 +66,7 @@ TEST(every_log_is_stored_once_and_in_order_within_the_stated_lag) {
         int64_t span = SPANS[seed % COUNT_OF(SPANS)], rarity = 1 + below(&world, 1 << (seed % 11));
         int64_t step_max = 1 + below(&world, 1 << (seed % 13));
         world.lookback.span = span;
-        world.lag_max = span < LAG_BLOCKS_MAX ? span : LAG_BLOCKS_MAX;
+        world.lag_max = MAX(LAG_BLOCKS_MIN, MIN(span, LAG_BLOCKS_MAX));
         for (int64_t block = 1; block < BLOCKS; block++)
             world.has_log[block] = !below(&world, rarity);
         for (int64_t head = 1; head < BLOCKS; head += 1 + below(&world, step_max))
@@ -74,6 +80,17 @@ TEST(every_log_is_stored_once_and_in_order_within_the_stated_lag) {
                 fail_msg("seed %d: block %d is stored %d times", (int)seed, (int)block,
                          world.times_stored[block]);
     }
+}
+
+TEST(a_span_that_collapses_does_not_shorten_the_doubt) {
+    struct lookback lookback = {.head = 2000, .span = 2000, .waiting = -1};
+    assert_true(
+        lookback_admit(&lookback, (struct block_range){1, 2000}, (struct block_range){-1, -1}));
+    lookback.span = 1;
+    lookback.head = lookback.waiting = 2001;
+    struct block_range cleared = lookback_unvouched(&lookback);
+    assert_int_equal(cleared.from, 2001 - LAG_BLOCKS_MAX + 1);
+    assert_int_equal(cleared.to, 2000);
 }
 
 static int64_t queries_for_quiet_blocks(int64_t span) {
@@ -91,6 +108,7 @@ TEST(reading_again_is_free_unless_queries_are_narrow) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_log_is_stored_once_and_in_order_within_the_stated_lag),
+        cmocka_unit_test(a_span_that_collapses_does_not_shorten_the_doubt),
         cmocka_unit_test(reading_again_is_free_unless_queries_are_narrow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

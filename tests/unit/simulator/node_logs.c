@@ -73,10 +73,7 @@ void sim_answer_logs(const struct sim_request *request) {
     int64_t from, to;
     INVARIANT(hex_parse_quantity(&from, json_text(sim_param(request, 0), "fromBlock")) &&
               hex_parse_quantity(&to, json_text(sim_param(request, 0), "toBlock")));
-    /* Open fault: the scan allows only for as much lag as its queries are wide at the moment, and
-     * dense blocks can narrow them to one. */
-    bool lags = to - from + 1 >= node->log_lag_blocks || sim_world.meets_open_faults;
-    int64_t backend_head = node->view->number - (lags ? node->log_lag_blocks : 0);
+    int64_t backend_head = node->view->number - node->log_lag_blocks;
     sim_trace("logs of blocks %" PRId64 " to %" PRId64 ", from a backend at %" PRId64, from, to,
               backend_head);
     if (node->log_blocks_max && to - from >= node->log_blocks_max)

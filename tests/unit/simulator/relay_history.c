@@ -29,9 +29,8 @@ struct event {
     bool is_on_chain;
     bool is_final;      /* By the relay's FINALITY. */
     bool was_withdrawn; /* A reorg took it away when it was final by that measure. */
-    bool may_overtake;
-    int calm_blocks;   /* In a row, since it left the chain. */
-    bool is_forbidden; /* The relay has had time to learn that it has left. */
+    int calm_blocks;    /* In a row, since it left the chain. */
+    bool is_forbidden;  /* The relay has had time to learn that it has left. */
 };
 
 static struct history {
@@ -78,8 +77,7 @@ static bool shows_all(const struct sim_destination *destination) {
                 break_rule(destination, event, "was posted out of order");
             is_complete &= place >= 0;
             const struct event *known = &history.events[event];
-            if (place >= 0 && !known->was_withdrawn && !known->may_overtake)
-                earliest_follower = place;
+            if (place >= 0 && !known->was_withdrawn) earliest_follower = place;
         }
     }
     return is_complete;
@@ -193,13 +191,7 @@ static void reorg(int event_percent) {
             *event = (struct event){.was_withdrawn = event->was_withdrawn || event->is_final};
         }
     }
-    while (chain->head->number < height) {
-        mine(event_percent);
-        /* Open fault: a range that is being read at this moment may take logs from both forks. */
-        for (size_t i = 0; i < chain->head->event_count; i++)
-            history.events[chain->head->events[i]].may_overtake =
-                history.counts_confirmations && !world->meets_open_faults;
-    }
+    while (chain->head->number < height) mine(event_percent);
 }
 
 /* Mines a block, and lets the relay run until the next. */
@@ -208,15 +200,8 @@ static void step(int event_percent) {
     sim_count("kills", sim_supervise(command_relay));
     int mishaps = world->mishaps;
     sim_move_nodes();
-    for (struct sim_node *node = world->nodes; node < world->nodes + SIM_NODE_COUNT; node++) {
+    for (struct sim_node *node = world->nodes; node < world->nodes + SIM_NODE_COUNT; node++)
         node->log_lag_blocks = history.backends_lag && sim_chance(40) ? sim_below(7) : 0;
-        /* Open fault: a range below the finalized block is taken as final, even from an endpoint
-         * that is stuck on a lost fork. */
-        int64_t number = (int64_t)wei_min(node->view->number, chain->final_number);
-        if (!history.counts_confirmations && !world->meets_open_faults &&
-            sim_ancestor(node->view, number) != sim_ancestor(chain->head, number))
-            node->view = sim_ancestor(chain->head, node->view->number);
-    }
     sim_sleep_ms(BLOCK_MS);
     for (struct event *event = history.events; event < history.events + history.event_count;
          event++) {

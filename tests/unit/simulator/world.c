@@ -326,14 +326,13 @@ static uint64_t number_from(const char *name, uint64_t fallback) {
 
 const char *sim_run(void (*history)(void), uint64_t count) {
     uint64_t first = number_from("SIM_SEED", 1);
-    bool goes_on = getenv("SIM_KEEP_GOING"), meets_open_faults = getenv("SIM_OPEN_FAULTS");
+    bool goes_on = getenv("SIM_KEEP_GOING");
     const char *failure = NULL;
     count = number_from("SIM_HISTORIES", count);
     log_set_style(getenv("SIM_TRACE") ? LOG_STAMPED : LOG_SILENT);
     clearenv(); /* The service is to see none of the developer's settings. */
     for (uint64_t seed = first; seed < first + count && (goes_on || !failure); seed++) {
         reset(seed);
-        world->meets_open_faults = meets_open_faults;
         history();
         const char *rule = finish();
         if (!rule) continue;

@@ -21,9 +21,6 @@ struct sim_world {
     struct arena arena;
     uint64_t random;
     const char *broken_rule;
-    /* By SIM_OPEN_FAULTS. Without it, histories spare the service each case that a comment marks as
-     * an "Open fault", since it is known to break a rule there. */
-    bool meets_open_faults;
 
     int fault_percent; /* Of requests, replies and commits. */
     int steps_to_live; /* Requests and commits until the kill: negative for none, 0 once dead. */
