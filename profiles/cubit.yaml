@@ -12,7 +12,7 @@ params:
   MIN_ANNOUNCE_ETH: 0.001 ether
   MIN_DELIVER_TOKENS: 1000 tokens
   MIN_CLAIM_ETH: 0.01 ether
-  CHILD_MARKETS: false # Also announce the markets that anyone can launch through a Forge.
+  CHILD_MARKETS: false # Also serve and announce the markets that anyone can launch through a Forge.
 
 contracts:
   hook:
@@ -121,6 +121,15 @@ actions:
     call: hook.claimTeam()
     effect: hook.TeamPaid
     hint: This call has no normal refusal. See whether the team's address takes ETH
+  # Last, so that the parent goes first. Anyone can launch a market, so none may wake the operator.
+  - name: deliverChild
+    for_each: market
+    when: hook(item).pendingAbsorbedTokens() >= MIN_DELIVER_TOKENS | max(1)
+    call: hook(item).deliverAbsorbed()
+    effect: hook.AbsorbedDelivered
+    every: 1d
+    overdue: never
+    hint: This call has no normal refusal. See whether the governance vault takes deliveries
 
 children:
   forge:

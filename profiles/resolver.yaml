@@ -2,7 +2,9 @@
 #
 # Manifest: checker, target, and selectors, such as ["0x46d4adf2"] or ["increaseCount(uint256)"];
 # optionally deployer. Whatever the checker says, only those calls to that target are ever signed.
+# A manifest with targets is served by resolver-list.
 name: resolver
+instead: { targets: resolver-list }
 core: target
 hint: The checker must have checker(), which returns (bool, bytes)
 

@@ -1,7 +1,9 @@
 # Any contract written for Chainlink Automation's custom logic trigger.
 #
 # Manifest: target; optionally checkData (hex) and deployer.
+# A manifest with targets or logTriggers is served by upkeep-list.
 name: upkeep
+instead: { targets: upkeep-list, logTriggers: upkeep-list }
 core: target
 hint: The target must have checkUpkeep(bytes) and performUpkeep(bytes)
 

@@ -73,6 +73,9 @@ bool header_parse(struct header *out, const cJSON *block) {
         out->is_empty = out->gas_used == 0;
     else
         out->gas_used = out->gas_limit = 0;
+    static const uint8_t BLANK[BLOOM_BYTES];
+    out->has_bloom = hex_parse_exact(out->bloom, BLOOM_BYTES, json_text(block, "logsBloom")) &&
+                     (out->is_empty || memcmp(out->bloom, BLANK, BLOOM_BYTES) != 0);
     return parse_number(&out->number, json_member(block, "number")) &&
            parse_number(&out->timestamp, json_member(block, "timestamp")) &&
            hash_parse(&out->hash, json_text(block, "hash")) &&

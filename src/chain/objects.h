@@ -5,6 +5,8 @@
 #include "chain/rpc.h"
 #include "evm/types.h"
 
+enum { BLOOM_BYTES = 256 };
+
 struct header {
     int64_t number;
     int64_t timestamp;
@@ -15,6 +17,8 @@ struct header {
     int64_t gas_used; /* These two are 0 if the node gave none. */
     int64_t gas_limit;
     bool is_empty;
+    bool has_bloom; /* Some chains leave it at zero in a block that has logs. */
+    uint8_t bloom[BLOOM_BYTES];
     int64_t l1_number; /* What contracts read as block.number on Arbitrum's chains; else 0. */
 };
 

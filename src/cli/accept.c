@@ -126,6 +126,7 @@ bool command_accept(const struct invocation *invocation, struct error *err) {
     options.identity = verification.identity;
     options.rpc = setup->rpc;
     options.store = setup->store;
+    options.place = &setup->place;
     struct given_runs given;
     struct acceptance *old;
     if (!preview_read_runs(arena, &given, &options, invocation->repeats[OPTION_LAST_RUN], err) ||

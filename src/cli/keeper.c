@@ -126,7 +126,7 @@ static void print_bill_once(struct keeper_command *command, const struct keeper_
     command->has_shown_bill = true;
     print_bill(command->out,
                &(struct preview_options){setup->profile, report->identity, setup->rpc, setup->store,
-                                         keeper->wallet, keeper->limits},
+                                         keeper->wallet, keeper->limits, &setup->place},
                setup->settings);
 }
 

@@ -7,7 +7,10 @@ enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
 
 static bool print_acceptance(struct printer *out, const struct setup *setup, struct error *err) {
     struct acceptance *acceptance;
-    if (!acceptance_latest(setup->store, setup->arena, &acceptance, setup->profile->digest, err))
+    const char *childless = setup->profile->childless_digest;
+    if (!acceptance_latest(setup->store, setup->arena, &acceptance, setup->profile->digest, err) ||
+        (!acceptance && childless &&
+         !acceptance_latest(setup->store, setup->arena, &acceptance, childless, err)))
         return false;
     const char *wording = !acceptance             ? "not accepted"
                           : *acceptance->revision ? "revision {revision}, at {at}"

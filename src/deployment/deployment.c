@@ -61,10 +61,9 @@ static bool accepts_all(const struct identity *identity, struct arena *arena,
 }
 
 static bool is_accepted(const struct deployment *deployment, struct arena *arena,
-                        struct error *err) {
+                        const char *digest, struct error *err) {
     struct acceptance *acceptance;
-    if (!acceptance_latest(deployment->store, arena, &acceptance, deployment->profile->digest, err))
-        return false;
+    if (!acceptance_latest(deployment->store, arena, &acceptance, digest, err)) return false;
     return deployment->binding == BINDS_ALL
                ? accepts_all(deployment->identity, arena, acceptance, err)
                : accepts_announced(deployment, arena, acceptance, err);
@@ -72,7 +71,14 @@ static bool is_accepted(const struct deployment *deployment, struct arena *arena
 
 enum standing deployment_standing(struct deployment *deployment, struct error *err) {
     struct arena scratch = {0};
-    deployment->accepted = deployment->accepted || is_accepted(deployment, &scratch, err);
+    const struct profile *profile = deployment->profile;
+    bool is_whole = (deployment->accepted && !deployment->spares_children) ||
+                    is_accepted(deployment, &scratch, profile->digest, err);
+    deployment->accepted =
+        deployment->accepted || is_whole ||
+        (profile->childless_digest && err->kind == ERROR_OPERATOR &&
+         is_accepted(deployment, &scratch, profile->childless_digest, &(struct error){0}));
+    deployment->spares_children = deployment->accepted && !is_whole;
     arena_free(&scratch);
     if (deployment->accepted) return STANDING_ACCEPTED;
     return err->kind == ERROR_OPERATOR ? STANDING_UNACCEPTED : STANDING_UNKNOWN;

@@ -33,6 +33,7 @@ struct deployment {
     const struct identity *identity; /* NULL until it has resolved once. */
     int64_t changes;                 /* How often it has been replaced. */
     bool accepted;
+    bool spares_children; /* The acceptance does not cover the actions over children. */
     bool drifted;
     struct error broken_link; /* One that is put up with; else its kind is ERROR_NONE. */
 };

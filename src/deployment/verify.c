@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "chain/market.h"
+#include "deployment/sample.h"
 #include "profile/job.h"
 #include "profile/rules.h"
 
@@ -131,6 +132,9 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
     struct error *err = verifier->err;
     if (outcome == EVAL_UNANSWERED) return false;
     if (!trial->action->enabled) return note(verifier, false, subject, "off, and %s", err->message);
+    /* What an old log asked for may long have been done. */
+    if (trial->action->rules->feed)
+        return note(verifier, false, subject, "for a past log, %s", err->message);
     const struct expr *call = trial->action->rules->call;
     const struct rpc_call *answer = trial->execution.call.data.size
                                         ? reader_execute(verifier->reader, &trial->execution)
@@ -171,9 +175,15 @@ static bool verify_action(struct verifier *verifier, const struct action *action
     struct trial trial = {verifier->scope, .action = action};
     const char *subject = arena_printf(verifier->arena, "action %s", action->name);
     if (action->cron) note_slots(verifier, action);
+    const struct feed_rules *feed = action->rules->feed;
+    if (feed && !sample_feed(verifier->scope, feed, verifier->err)) return false;
     enum eval outcome = reader_settle(verifier->reader, jobs_step, &trial, verifier->err);
     if (outcome != EVAL_DONE) return action_failed(verifier, &trial, subject, outcome);
-    if (trial.count == 0) return note(verifier, false, subject, "its list is empty");
+    if (trial.count == 0)
+        return note(verifier, false, subject, "%s",
+                    !feed            ? "its list is empty"
+                    : feed->children ? "its contracts are found only while running"
+                                     : "no recent log gives it a job");
     for (size_t i = 0; i < trial.count; i++) {
         if (i == SIMULATED_JOBS_MAX)
             return note(verifier, false, subject, "the other %zu elements of its list",
@@ -217,6 +227,8 @@ static struct event_sources used_events(struct arena *arena, const struct profil
         add_source(arena, &used, rules->origins[i].source);
     for (size_t i = 0; i < profile->action_count; i++) {
         const struct action_rules *action = profile->actions[i].rules;
+        for (size_t j = 0; action->feed && j < action->feed->sources.count; j++)
+            add_source(arena, &used, action->feed->sources.items[j]);
         for (size_t j = 0; j < action->effects.count; j++)
             add_source(arena, &used, action->effects.items[j]);
         for (size_t j = 0; j < action->bounty_event_count; j++)

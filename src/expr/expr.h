@@ -36,6 +36,7 @@ enum input {
     INPUT_RESULT,
     INPUT_ARGUMENTS,
     INPUT_CHILD,
+    INPUT_LOG,         /* The one that an action serves. */
     INPUT_GIVEN_COUNT, /* Those above are handed in; the rest come from the block or log. */
     INPUT_WALLET,
     INPUT_BLOCK_NUMBER, /* As contracts read it. */

@@ -241,6 +241,7 @@ static bool items_to_abi(struct arena *arena, struct abi_value *out, const struc
 
 bool value_to_abi(struct arena *arena, struct abi_value *out, const struct value *value,
                   const struct abi_type *abi, struct error *err) {
+    if (value->kind == VALUE_ANY) return failure(err, ERROR_FAULT, "a field has no value");
     uint8_t *word = ARENA_NEW(arena, uint8_t, WORD_BYTES);
     *out = (struct abi_value){abi, .bytes = {word, WORD_BYTES}};
     struct buffer text = {.arena = arena};

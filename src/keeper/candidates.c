@@ -1,7 +1,9 @@
 #include "keeper/candidates.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
+#include "profile/feed.h"
 #include "sender/pending.h"
 #include "sender/wallet.h"
 
@@ -121,6 +123,31 @@ static enum eval name_job(struct candidates *candidates, struct candidate *candi
     return outcome;
 }
 
+/* A log gets one mined call, even one that reverts. Another wallet's call may be mined at any time
+ * until that wallet's keeper has closed its nonce. */
+static enum eval check_log(struct candidates *candidates, struct candidate *candidate,
+                           struct error *err) {
+    const struct last_run *stored = schedule_ask(candidates->schedule, candidate->job.id);
+    if (!stored) return EVAL_PENDING;
+    struct last_run last = *stored;
+    const char **reason = &candidate->verdict.reason;
+    int64_t lacking = candidate->job.trigger->ripe_block - candidates->block->number;
+    if (last.unsettled_block && add_unsettled(candidates, &last, reason) == EVAL_PENDING)
+        return EVAL_PENDING;
+    if (last.has_run || last.failures) {
+        candidate->mined_block = last.has_run ? last.block : last.tried_block;
+        *reason =
+            last.has_run ? "its call is mined" : "its call reverted, and a log gets no second";
+    } else if (last.unsettled_block && !*reason) {
+        return eval_failure(err, "another wallet has a call open for it; settle that with "
+                                 "`keepwatch keeper once` under that wallet's key");
+    } else if (lacking > 0 && !*reason) {
+        *reason = arena_printf(candidates->arena, "its log is confirmed at block %" PRId64,
+                               candidate->job.trigger->ripe_block);
+    }
+    return EVAL_DONE;
+}
+
 /* An interval comes before the condition, which spares the node its views. It counts for an open
  * job too: after a reorg, that may just have run at an earlier nonce. */
 static enum eval find_objection(struct candidates *candidates, struct candidate *candidate,
@@ -128,10 +155,12 @@ static enum eval find_objection(struct candidates *candidates, struct candidate 
     const struct job *job = &candidate->job;
     const char **reason = &candidate->verdict.reason;
     bool is_timed = action_has_interval(job->action);
-    enum eval outcome = is_timed ? name_job(candidates, candidate, err) : EVAL_DONE;
+    enum eval outcome = is_timed || job->trigger ? name_job(candidates, candidate, err) : EVAL_DONE;
+    if (outcome == EVAL_DONE && job->trigger) outcome = check_log(candidates, candidate, err);
     if (outcome == EVAL_DONE && is_timed)
         outcome = check_interval(candidates, &candidate->verdict, job, NULL);
     if (outcome == EVAL_DONE && !*reason) outcome = job_due(job, is_due, err);
+    candidate->is_declined = outcome == EVAL_DONE && !*reason && !*is_due;
     if (outcome != EVAL_DONE || !*is_due) return outcome;
     outcome = name_job(candidates, candidate, err);
     if (outcome != EVAL_DONE || !is_timed) return outcome;
@@ -182,10 +211,30 @@ static int compare_turns(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
+/* An action whose logs are not all read turns overdue as a whole, and its open calls stand. */
+static void weigh_supply(struct candidates *candidates, struct action_jobs *jobs) {
+    static const enum job_state STATES[] = {[SUPPLY_ELSEWHERE] = JOB_WAITING,
+                                            [SUPPLY_BEHIND] = JOB_HELD_BACK,
+                                            [SUPPLY_FAILED] = JOB_FAILING};
+    const struct action_rules *rules = jobs->action->rules;
+    const struct supply *supplies = candidates->scope->supplies;
+    if (rules_serve_logs(rules)) jobs->whole.reason = "no log awaits a call";
+    if (!rules->feed || !supplies || supplies[rules->feed->index].state == SUPPLY_CURRENT) return;
+    const struct supply *supply = &supplies[rules->feed->index];
+    bool is_hidden = supply->state != SUPPLY_ELSEWHERE && supply->trigger_count == 0;
+    jobs->whole = (struct verdict){.action = jobs->action,
+                                   .job = jobs->action->name,
+                                   .state = STATES[supply->state],
+                                   .reason = supply->reason,
+                                   .is_unanswered = is_hidden,
+                                   .hides_jobs = is_hidden};
+}
+
 static void list_jobs(struct candidates *candidates, struct action_jobs *jobs) {
     struct job *listed;
     size_t count;
     struct error err;
+    weigh_supply(candidates, jobs);
     enum eval outcome = jobs_of_action(candidates->scope, &listed, &count, jobs->action, &err);
     if (eval_has_failed(outcome)) fail_whole(candidates, jobs, outcome, &err);
     if (outcome != EVAL_DONE) return;

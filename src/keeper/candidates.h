@@ -29,6 +29,8 @@ struct candidate {
     int64_t turn; /* The lowest goes first. */
     const char *back_off;
     const struct open_call *open;
+    bool is_declined;    /* Its condition is false. */
+    int64_t mined_block; /* Of the call for its log, or 0. */
     /* The plan's own: */
     struct lineup_call *call;
     bool is_screened; /* Its sketch shows nothing against it. */

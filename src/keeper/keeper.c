@@ -20,6 +20,7 @@ struct keeper {
     struct deployment deployment;
     struct sender *sender;
     struct schedule schedule;
+    struct feeds *feeds;
     const struct aim *aim; /* Or NULL. */
     struct market market;
     struct lineup_memory lineups;
@@ -69,6 +70,7 @@ struct keeper *keeper_create(const struct keeper_options *options) {
         .lineups = {options->profile->actions,
                     .gas_limits = calloc(options->profile->action_count + 1, sizeof(int64_t))},
         .schedule.state_id = options->state->id,
+        .feeds = feeds_create(options->profile, options->state, options->rpc, options->feeds_mode),
         .deployment = {options->profile, options->state->store,
                        .signing_wallet = options->signer ? &keeper->options.wallet : NULL},
         .sender = sender_create(&(struct sender_options){
@@ -85,6 +87,7 @@ struct keeper *keeper_create(const struct keeper_options *options) {
 }
 
 void keeper_destroy(struct keeper *keeper) {
+    feeds_destroy(keeper->feeds);
     sender_destroy(keeper->sender);
     schedule_clear(&keeper->schedule);
     deployment_close(&keeper->deployment);
@@ -193,6 +196,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     round->revision = arena_strdup(&keeper->arena, keeper->deployment.identity->revision);
     keeper->scope = scope_create(&keeper->arena, options->profile, keeper->deployment.identity,
                                  round->reader, &options->wallet);
+    keeper->scope->supplies = feeds_supplies(keeper->feeds, &keeper->arena);
     struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
                                  &keeper->schedule, keeper->jobs,  .room = &keeper->room};
     list_open_calls(keeper, &inputs, journal);
@@ -389,6 +393,7 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
     struct verdict *verdicts = candidates_verdicts(&keeper->plan->candidates, &count, awaited);
     struct verdict *summary = candidates_summary(&keeper->plan->candidates);
     report->verdicts = summary;
+    feeds_conclude(keeper->feeds, &keeper->plan->candidates);
     report_faults(keeper, verdicts, count);
     const struct attempt *open = NULL;
     for (size_t place = awaited; place-- > 0;) {
@@ -443,6 +448,7 @@ static void rehearse_choice(struct keeper *keeper) {
 static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     struct round *round = &keeper->report.round;
     bool live = keeper->options.signer;
+    feeds_ask_ahead(keeper->feeds, &keeper->arena, round->reader, round->now_ms);
     if (!open_plan(keeper, err)) return SENDER_FAILED;
     identity_confirm(keeper->scope, &(struct error){0}); /* For deployment_check. */
     if (schedule_run(&keeper->schedule, keeper->options.state->store, plan_ask_ahead, keeper->plan,
@@ -454,6 +460,7 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     enum sender_status status = live ? sender_follow(keeper->sender, round, err) : SENDER_READY;
     /* A commit that fails may have happened all the same. */
     if (status == SENDER_FAILED) schedule_clear(&keeper->schedule);
+    if (status == SENDER_FAILED || round->reorged_count) feeds_doubt_calls(keeper->feeds);
     for (size_t i = 0; i < round->settled_count; i++)
         schedule_forget(&keeper->schedule, round->settled[i].job.id);
     for (size_t i = 0; i < round->reorged_count; i++)
@@ -507,6 +514,9 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
     bool is_outdated = deployment->accepted != was_accepted || deployment->changes != resolutions ||
                        report->round.settled_count || report->round.reorged_count;
 
+    if (may_act)
+        is_outdated |=
+            feeds_follow(keeper->feeds, deployment, report->round.reader, &keeper->arena);
     if (!is_outdated && !is_paused && may_act && has_only_fresh_calls(keeper))
         return KEEPER_PENDING;
     bool has_opened =
@@ -556,7 +566,8 @@ static void finish_report(struct keeper *keeper) {
         if (report->verdicts[i].offer && !report->verdicts[i].offer->is_sketch)
             keeper->action_cost =
                 report->verdicts[i].offer->terms.cost + report->verdicts[i].offer->call.value;
-    report->is_worth_repeating |= report->problem.kind != ERROR_NONE;
+    report->is_worth_repeating |=
+        report->problem.kind != ERROR_NONE || feeds_are_catching_up(keeper->feeds);
     report->identity = keeper->deployment.identity;
     report->accepted = keeper->deployment.accepted;
     report->jobs = keeper->jobs;
@@ -590,6 +601,9 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
 
 bool keeper_tidy(struct keeper *keeper, int64_t now_ms, struct error *err) {
     if (!keeper->checked_ms || keeper->report.status == KEEPER_FAILED) return true;
+    const struct journal *journal = sender_journal(keeper->sender, err);
+    if (!journal) return false;
+    feeds_tidy(keeper->feeds, &keeper->report.head, journal->summary.final_block);
     bool is_time = llabs(now_ms - keeper->checked_ms) >= keeper->options.check_every_ms;
     if (!sender_tidy(keeper->sender, &keeper->report.round, is_time, err) ||
         !schedule_tidy(&keeper->schedule, keeper->options.state, err))

@@ -3,6 +3,7 @@
  * reads no clock and prints nothing. */
 #pragma once
 
+#include "keeper/feeds.h"
 #include "keeper/job_rows.h"
 #include "sender/sender.h"
 
@@ -14,6 +15,7 @@ struct keeper_options {
     struct address wallet;
     bool owns_wallet; /* False for a dry run's stand-in. */
     bool prices_all;  /* It simulates every job that is due, in every pass. */
+    enum feeds_mode feeds_mode;
     struct limits limits;
     struct finality finality; /* Used only where the node has no finalized block. */
     int64_t check_every_ms;

@@ -6,14 +6,30 @@
 #include <time.h>
 
 #include "chain/fee_history.h"
-#include "keeper/candidates.h"
+#include "keeper/feeds.h"
 
 /* Every job at the latest block, short of its simulation. */
 struct survey {
     struct header head;
     struct reader *reader;
     struct candidates candidates;
+    struct state *scratch; /* Where the sets are read to; NULL to leave them empty. */
+    struct feeds *feeds;
 };
+
+static bool read_sets(struct arena *arena, struct survey *survey,
+                      const struct preview_options *options, struct error *err) {
+    survey->feeds = feeds_create(options->profile, survey->scratch, options->rpc, FEEDS_ONCE);
+    feeds_ask_ahead(survey->feeds, arena, survey->reader, 0);
+    feeds_follow(survey->feeds, &(struct deployment){.identity = options->identity}, survey->reader,
+                 arena);
+    const struct supply *supplies = feeds_supplies(survey->feeds, arena);
+    survey->candidates.scope->supplies = supplies;
+    for (size_t i = 0; i < options->profile->rules->feed_count; i++)
+        if (supplies[i].state != SUPPLY_CURRENT)
+            return failure(err, ERROR_FAULT, "%s", supplies[i].reason);
+    return true;
+}
 
 static enum eval explain_all(void *context, struct error *err) {
     (void)err;
@@ -32,6 +48,7 @@ static bool survey_jobs(struct arena *arena, struct survey *out,
         arena, options->profile,
         scope_create(arena, options->profile, options->identity, out->reader, &options->wallet),
         &schedule, .block = &out->head};
+    if (out->scratch && !read_sets(arena, out, options, err)) return false;
     candidates_begin(&out->candidates, NULL, 0);
     bool ok =
         schedule_settle(&schedule, options->store, out->reader, explain_all, &out->candidates, err);
@@ -109,16 +126,34 @@ static bool read_statement(struct arena *arena, struct given_runs *out,
                    text_suggest(arena, name, names));
 }
 
+static bool has_timed_set(const struct profile *profile) {
+    for (size_t i = 0; i < profile->action_count; i++)
+        if (feed_is_used(&profile->actions[i]) && action_has_interval(&profile->actions[i]))
+            return true;
+    return false;
+}
+
+/* The keeper's own copy of a set has one writer, so this reads another into memory. */
 bool preview_read_runs(struct arena *arena, struct given_runs *out,
                        const struct preview_options *options, struct text_list statements,
                        struct error *err) {
-    struct survey survey;
+    struct survey survey = {0};
+    struct store *memory = NULL;
+    struct state state = {0};
     *out = (struct given_runs){0};
-    if (statements.count && !survey_jobs(arena, &survey, options, err)) return false;
-    for (size_t i = 0; i < statements.count; i++)
-        if (!read_statement(arena, out, options, &survey, statements.items[i], err))
-            return failure_in(err, "--last-run %s", statements.items[i]);
-    return true;
+    if (statements.count == 0) return true;
+    if (has_timed_set(options->profile)) survey.scratch = &state;
+    struct state_key key = {SERVICE_KEEPER, false, address_text(arena, &options->wallet)};
+    bool ok = (!survey.scratch || (store_open_in_memory(&memory, options->place, err) &&
+                                   state_lead(&state, memory, &key, err))) &&
+              survey_jobs(arena, &survey, options, err);
+    for (size_t i = 0; ok && i < statements.count; i++)
+        ok = read_statement(arena, out, options, &survey, statements.items[i], err) ||
+             failure_in(err, "--last-run %s", statements.items[i]);
+    if (survey.feeds) feeds_destroy(survey.feeds);
+    if (state.lead) state_resign(&state);
+    if (memory) store_close(memory);
+    return ok;
 }
 
 static void find_first_runs(struct arena *arena, struct preview *out,
@@ -175,11 +210,17 @@ bool preview_make(struct arena *arena, struct preview *out, const struct preview
     *out = (struct preview){.cancel_max =
                                 wei_times(options->limits.fee_max,
                                           TX_TRANSFER_GAS * (int64_t)options->profile->per_block)};
-    struct survey survey;
+    struct survey survey = {0};
     if (!survey_jobs(arena, &survey, options, err)) return false;
     find_first_runs(arena, out, &survey.candidates);
     for (size_t i = 0; i < options->profile->action_count; i++) {
         const struct action *action = &options->profile->actions[i];
+        if (feed_is_used(action) && !rules_serve_logs(action->rules))
+            text_list_add(arena, &out->warnings,
+                          arena_printf(arena,
+                                       "the jobs of %s come from logs and may run at once too; a "
+                                       "dry `keepwatch keeper once` shows which",
+                                       action->name));
         if (action->enabled && action->carries_value && !options->limits.value_max)
             text_list_add(arena, &out->warnings,
                           arena_printf(arena,

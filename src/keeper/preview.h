@@ -13,6 +13,7 @@ struct preview_options {
     struct store *store;
     struct address wallet;
     struct limits limits;
+    const struct store_place *place; /* The store's. Only for reading last runs. */
 };
 
 /* A run that something else has made. */

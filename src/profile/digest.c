@@ -29,7 +29,7 @@ static const char *const INPUT_NAMES[] = {
     [INPUT_WALLET] = "wallet",       [INPUT_BLOCK_NUMBER] = "number",
     [INPUT_BLOCK_HEIGHT] = "height", [INPUT_BLOCK_TIMESTAMP] = "time",
     [INPUT_TX_HASH] = "tx",          [INPUT_LOG_ADDRESS] = "emitter",
-    [INPUT_LOG_INDEX] = "index",
+    [INPUT_LOG_INDEX] = "index",     [INPUT_LOG] = "log",
 };
 
 static void put_text(struct buffer *out, const char *text) {
@@ -89,6 +89,36 @@ static void put_action(struct buffer *out, const struct action_rules *action) {
     }
 }
 
+static void put_source(struct buffer *out, struct event_source source) {
+    put_text(out, source.event ? source.contract->name : "");
+    put_text(out, source.event ? abi_signature_text(out->arena, source.event) : "");
+}
+
+static void put_feed(struct buffer *out, const struct profile_rules *rules,
+                     const struct feed_rules *feed, enum params_as params) {
+    static const char *const CHANGES[] = {
+        [SET_ADD] = "add", [SET_UPDATE] = "update", [SET_REMOVE] = "remove"};
+    bool has_children = feed->children;
+    put_text(out, feed->children ? feed->name : feed->entry_count ? "set" : "on");
+    for (size_t i = 0; i < feed->sources.count; i++) {
+        put_source(out, feed->sources.items[i]);
+        has_children |= !feed->sources.items[i].contract->address;
+    }
+    for (size_t i = 0; i < feed->entry_count; i++) {
+        put_text(out, CHANGES[feed->entries[i].change]);
+        put_expr(out, feed->entries[i].key, params);
+        put_expr(out, feed->entries[i].when, params);
+    }
+    for (size_t i = 0; i < feed->watch_count; i++)
+        put_text(out, wei_quantity(out->arena, feed->watches[i].tag));
+    for (size_t i = 0; has_children && i < rules->origin_count; i++) {
+        put_text(out, rules->origins[i].kind->contract->name);
+        put_source(out, rules->origins[i].source);
+        put_expr(out, rules->origins[i].when, params);
+        put_expr(out, rules->origins[i].address, params);
+    }
+}
+
 static const char *finish(struct buffer *out) {
     struct hash hash = keccak256(bytes_of_buffer(out));
     return hash_text(out->arena, &hash);
@@ -106,7 +136,15 @@ const char *digest_call(struct arena *arena, const struct action_rules *action) 
     return finish(&out);
 }
 
-const char *digest_profile(struct arena *arena, const struct profile *profile) {
+const char *digest_feed(struct arena *arena, const struct profile_rules *rules,
+                        const struct feed_rules *feed) {
+    struct buffer out = {.arena = arena};
+    put_feed(&out, rules, feed, PARAMS_BY_VALUE);
+    return finish(&out);
+}
+
+const char *digest_profile(struct arena *arena, const struct profile *profile,
+                           bool serves_children) {
     const struct profile_rules *rules = profile->rules;
     struct buffer out = {.arena = arena};
     for (size_t i = 0; i < rules->contract_count; i++) put_contract(&out, &rules->contracts[i]);
@@ -120,6 +158,12 @@ const char *digest_profile(struct arena *arena, const struct profile *profile) {
         put_expr(&out, rules->reads[i].check, PARAMS_BY_NAME);
     }
     put_text(&out, "actions");
-    for (size_t i = 0; i < profile->action_count; i++) put_action(&out, profile->actions[i].rules);
+    for (size_t i = 0; i < profile->action_count; i++) {
+        const struct action_rules *action = profile->actions[i].rules;
+        if (action->feed && feed_is_empty(action->feed)) continue; /* It can sign nothing. */
+        if (action->feed && action->feed->children && !serves_children) continue;
+        put_action(&out, action);
+        if (action->feed) put_feed(&out, rules, action->feed, PARAMS_BY_NAME);
+    }
     return finish(&out);
 }

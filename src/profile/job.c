@@ -2,13 +2,18 @@
 
 #include <string.h>
 
-#include "profile/rules.h"
+#include "profile/feed.h"
 
 enum { KEY_ITEM_BYTES_MAX = 100, VALUE_BITS_MAX = 104 /* Well within what simulations lend. */ };
 
 static struct frame frame_of(const struct job *job) {
-    return (struct frame){&job->scope->evaluator, job->scope->evaluator.arena,
+    struct frame frame = {&job->scope->evaluator, job->scope->evaluator.arena,
                           .inputs[INPUT_ITEM] = job->item};
+    if (!job->trigger) return frame;
+    frame.inputs[INPUT_LOG] = &job->trigger->log;
+    frame.inputs[INPUT_ARGUMENTS] = &job->trigger->arguments;
+    frame.inputs[INPUT_CHILD] = &job->trigger->log.items[TRIGGER_ADDRESS];
+    return frame;
 }
 
 static const char *name_of(struct arena *arena, const struct action *action,
@@ -21,16 +26,29 @@ static const char *name_of(struct arena *arena, const struct action *action,
     return arena_printf(arena, "%s[%s]", action->name, text);
 }
 
+static void list_triggers(struct scope *scope, struct job **out, size_t *count,
+                          const struct action *action, const struct supply *supply) {
+    *count = supply->trigger_count;
+    *out = ARENA_NEW(scope->evaluator.arena, struct job, *count);
+    for (size_t i = 0; i < *count; i++)
+        (*out)[i] = (struct job){action, scope, .item = supply->triggers[i]->item,
+                                 .trigger = supply->triggers[i]};
+}
+
 enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
                          const struct action *action, struct error *err) {
     const struct expr *for_each = action->rules->for_each;
     struct job single = {action, .scope = scope};
     *count = !for_each;
     *out = arena_copy(scope->evaluator.arena, &single, sizeof single);
-    if (!for_each) return EVAL_DONE;
-    struct value list;
+    const struct feed_rules *feed = action->rules->feed;
+    struct supply supply =
+        feed && scope->supplies ? scope->supplies[feed->index] : (struct supply){0};
+    if (rules_serve_logs(action->rules)) list_triggers(scope, out, count, action, &supply);
+    if (!for_each || rules_serve_logs(action->rules)) return EVAL_DONE;
+    struct value list = supply.list;
     struct frame frame = scope_frame(scope);
-    enum eval outcome = expr_eval(&frame, &list, for_each, err);
+    enum eval outcome = feed ? EVAL_DONE : expr_eval(&frame, &list, for_each, err);
     if (outcome != EVAL_DONE) return outcome;
     if (list.count > JOBS_MAX)
         return eval_failure(err, "%s has %zu elements, and an action takes at most %d",
@@ -52,7 +70,10 @@ enum eval job_name(struct job *job, struct error *err) {
     const struct action *action = job->action;
     struct frame frame = frame_of(job);
     if (!job->item_name) {
-        job->item_name = job->item ? name_of(frame.arena, action, job->item) : action->name;
+        job->item_name = job->trigger
+                             ? arena_printf(frame.arena, "%s[%s]", action->name, job->trigger->key)
+                         : job->item ? name_of(frame.arena, action, job->item)
+                                     : action->name;
         set_name(job, job->item_name);
     }
     if (!action->rules->key || job->name != job->item_name) return EVAL_DONE;
@@ -64,6 +85,8 @@ enum eval job_name(struct job *job, struct error *err) {
 
 enum eval job_due(const struct job *job, bool *out, struct error *err) {
     struct frame frame = frame_of(job);
+    *out = false;
+    if (job->trigger && job->trigger->fault) return eval_failure(err, "%s", job->trigger->fault);
     return expr_holds(&frame, out, job->action->rules->when, err);
 }
 

@@ -8,6 +8,7 @@ struct job {
     const struct action *action;
     struct scope *scope;
     const struct value *item;
+    const struct trigger *trigger; /* The log that it serves, or NULL. */
     /* These are NULL until job_name. */
     const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
     const char *item_name; /* The same with the whole item for its key. */

@@ -7,7 +7,7 @@
 #include "profile/loader.h"
 
 static const char PROFILE_KEYS[] =
-    "name, core, hint, per_block, params, contracts, children, revision, ready, "
+    "name, core, hint, per_block, params, instead, contracts, children, sets, revision, ready, "
     "checks, privileged, let, reads, actions, announce";
 static const char CONTRACT_KEYS[] = "address, abi";
 static const char CHILD_KEYS[] = "abi, enabled, found, facts";
@@ -310,17 +310,36 @@ static bool load_rules(struct loader *loader) {
     if (!load_expr(context, &rules->revision, root, "revision", VALUE_ANY)) return false;
     bind_wallet(context);
     if (!load_globals(loader) || !load_expr(context, &rules->ready, root, "ready", VALUE_BOOL) ||
-        !load_list(loader, &rules->privileged, "privileged", VALUE_ADDRESS) ||
-        !load_per_block(loader) || !load_actions(loader))
+        !load_list(loader, &rules->privileged, "privileged", VALUE_ADDRESS))
         return false;
-    context->has_wallet = false; /* The relay evaluates the rest too. */
-    return load_list(loader, &rules->checks, "checks", VALUE_BOOL) && load_children(loader) &&
-           load_announce(loader);
+    context->has_wallet = false; /* The relay evaluates children, checks and announcements too. */
+    if (!load_children(loader) || !load_sets(loader)) return false;
+    context->has_wallet = true;
+    if (!load_per_block(loader) || !load_actions(loader)) return false;
+    context->has_wallet = false;
+    return load_list(loader, &rules->checks, "checks", VALUE_BOOL) && load_announce(loader);
+}
+
+/* A profile may hand over to a built-in one, where the manifest has a certain key. */
+static bool find_stand_in(struct arena *arena, const struct document **root,
+                          const struct manifest *manifest, struct error *err) {
+    const struct document *map = document_get(*root, "instead");
+    if (map && !document_expect(map, DOCUMENT_MAP, err)) return false;
+    for (size_t i = 0; map && i < map->count; i++) {
+        const struct document *entry = &map->items[i];
+        if (!document_expect(entry, DOCUMENT_SCALAR, err)) return false;
+        if (strpbrk(entry->text, "./"))
+            return document_failure(entry, err, "instead: expected a built-in profile's name");
+        if (document_find(manifest->document, entry->key))
+            return source_load(arena, root, "instead", entry->text, "profiles/", ".yaml", err);
+    }
+    return true;
 }
 
 bool profile_compile(struct arena *arena, const struct profile **out, const struct document *root,
                      const struct manifest *manifest, struct settings *settings,
                      struct error *err) {
+    if (!find_stand_in(arena, &root, manifest, err)) return false;
     bool *lacks_key = ARENA_NEW(arena, bool, 1);
     struct loader loader = {
         .arena = arena,
@@ -334,7 +353,9 @@ bool profile_compile(struct arena *arena, const struct profile **out, const stru
     *loader.profile =
         (struct profile){.document = root, .manifest = manifest, .rules = loader.rules};
     if (!load_rules(&loader)) return *lacks_key && profile_mismatch(loader.profile, err);
-    loader.profile->digest = digest_profile(arena, loader.profile);
+    loader.profile->digest = digest_profile(arena, loader.profile, true);
+    if (loader.rules->origin_count && loader.rules->feed_count)
+        loader.profile->childless_digest = digest_profile(arena, loader.profile, false);
     *out = loader.profile;
     return true;
 }

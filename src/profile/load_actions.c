@@ -5,7 +5,8 @@
 #include "profile/loader.h"
 
 static const char ACTION_KEYS[] =
-    "name, enabled, every, cron, for_each, key, let, when, reason, call, to, data, selectors, gas, "
+    "name, enabled, every, cron, for_each, fields, on, confirmations, key, let, when, reason, "
+    "call, to, data, selectors, gas, "
     "value, max_fee, overdue, check_every, bounty, bounty_event, bounty_token, expected, effect, "
     "hint";
 static const char BOUNTY_EVENT_KEYS[] = "event, when, amount";
@@ -142,7 +143,7 @@ static bool load_call(struct loader *loader, struct context *context, struct act
     if (rules->call ? rules->to || rules->data || selectors : !rules->to || !rules->data)
         return document_failure(node, loader->err, "an action has either call, or to and data");
     if (selectors) return load_selectors(loader, &rules->selectors, selectors);
-    return !rules->data || !rules->data->needs_node ||
+    return !rules->data || !(rules->data->needs_node || rules_serve_logs(rules)) ||
            expr_error(context,
                       "data comes from a contract, so list the selectors that may be signed");
 }
@@ -293,11 +294,11 @@ static bool load_action(struct loader *loader, struct action *action, const stru
     struct context context = loader->context;
     if (!document_expect_keys(loader->arena, node, ACTION_KEYS, loader->err) ||
         !load_action_name(loader, action, node) || !load_enabled(loader, &action->enabled, node) ||
-        !load_terms(loader, action, node) ||
-        !load_expr(&context, &rules->for_each, node, "for_each", VALUE_LIST))
+        !load_terms(loader, action, node) || !load_for_each(loader, &context, rules, node))
         return false;
     if (rules->for_each) bind_item(&context, rules->for_each);
-    if (!load_locals(&context, node, "let") ||
+    if (!load_on(loader, &context, rules, action->name, node) ||
+        !load_locals(&context, node, "let") ||
         !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
         !load_template(&context, &rules->reason, node, "reason") ||
         !load_call(loader, &context, rules, node) || !load_call_value(&context, rules, node) ||
@@ -307,7 +308,7 @@ static bool load_action(struct loader *loader, struct action *action, const stru
         !load_text(&context, &rules->hint, node, "hint"))
         return false;
     action->rules = rules;
-    action->over_list = rules->for_each;
+    action->over_list = rules->for_each || rules->feed;
     action->has_condition = rules->when;
     action->paid = rules->bounty || rules->bounty_events;
     action->carries_value = rules->value;

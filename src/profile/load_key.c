@@ -78,9 +78,18 @@ static bool infer_key(struct context *context, struct action *action, struct act
 
 bool load_key(struct context *context, struct action *action, struct action_rules *rules,
               const struct document *node) {
+    /* A log is served once, even if the call is edited in between. */
+    if (rules_serve_logs(rules)) {
+        action->call_digest = arena_printf(context->arena, "on %s", action->name);
+        return true;
+    }
     action->call_digest =
         arena_copy(context->arena, digest_call(context->arena, rules), CALL_DIGEST_CHARS);
     if (!load_expr(context, &rules->key, node, "key", VALUE_ANY)) return false;
     rules->states_key = rules->key;
+    if (!rules->key && rules->feed && rules->feed->kind == FEED_SET) {
+        rules->key = expr_field_at(context, expr_input(context, INPUT_ITEM, rules->feed->item), 0);
+        return true;
+    }
     return rules->states_key || infer_key(context, action, rules, node);
 }

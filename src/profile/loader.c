@@ -191,18 +191,22 @@ void bind_inputs(struct context *context, const char *name, const struct input_f
     context_bind(context, name, expr_make(context, shape, values, count));
 }
 
+void bind_arguments(struct context *context, const struct abi_item *event) {
+    const struct type *type = type_of_abi(context->arena, event->inputs);
+    const struct expr *arguments = expr_input(context, INPUT_ARGUMENTS, type);
+    for (size_t i = 0; i < type->count; i++)
+        if (*type->fields[i].name)
+            context_bind(context, type->fields[i].name, expr_field_at(context, arguments, i));
+    context_bind(context, "args", arguments);
+}
+
 void bind_event(struct context *context, const struct abi_item *event) {
     static const struct input_field TX[] = {{"hash", INPUT_TX_HASH, VALUE_BYTES}};
     static const struct input_field LOG[] = {{"address", INPUT_LOG_ADDRESS, VALUE_ADDRESS},
                                              {"index", INPUT_LOG_INDEX, VALUE_NUMBER}};
-    const struct type *type = type_of_abi(context->arena, event->inputs);
-    const struct expr *arguments = expr_input(context, INPUT_ARGUMENTS, type);
     bind_inputs(context, "log", LOG, COUNT_OF(LOG));
-    for (size_t i = 0; i < type->count; i++)
-        if (*type->fields[i].name)
-            context_bind(context, type->fields[i].name, expr_field_at(context, arguments, i));
+    bind_arguments(context, event);
     bind_inputs(context, "tx", TX, COUNT_OF(TX));
-    context_bind(context, "args", arguments);
 }
 
 void bind_wallet(struct context *context) {

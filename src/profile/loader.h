@@ -23,6 +23,16 @@ MUST_USE bool load_actions(struct loader *loader);
 /* After the action's call and interval. */
 MUST_USE bool load_key(struct context *context, struct action *action, struct action_rules *rules,
                        const struct document *node);
+MUST_USE bool load_sets(struct loader *loader);
+/* An action's `for_each` and `fields`; then, once `item` is bound, its `on` and `confirmations`. */
+MUST_USE bool load_for_each(struct loader *loader, struct context *context,
+                            struct action_rules *rules, const struct document *action);
+MUST_USE bool load_on(struct loader *loader, struct context *context, struct action_rules *rules,
+                      const char *name, const struct document *action);
+struct feed_rules *load_new_feed(struct loader *loader, enum feed_kind kind, const char *name);
+/* Checks that the event's logs can be found, and lets a child's name stand for their emitter. */
+MUST_USE bool load_emitter(struct loader *loader, struct context *context,
+                           struct event_source source);
 MUST_USE bool load_children(struct loader *loader);
 MUST_USE bool load_announce(struct loader *loader);
 
@@ -66,11 +76,16 @@ struct input_field {
 /* A record such as `block`. */
 void bind_inputs(struct context *context, const char *name, const struct input_field *inputs,
                  size_t count);
-/* The event's arguments by name and as `args`, and `tx` and `log`. */
+/* The event's arguments by name and as `args`. */
+void bind_arguments(struct context *context, const struct abi_item *event);
+/* The same, and `tx` and `log`. */
 void bind_event(struct context *context, const struct abi_item *event);
 void bind_wallet(struct context *context);
 
 /* Of what an acceptance binds. */
-const char *digest_profile(struct arena *arena, const struct profile *profile);
+const char *digest_profile(struct arena *arena, const struct profile *profile,
+                           bool serves_children);
 const char *digest_expr(struct arena *arena, const struct expr *expr);
 const char *digest_call(struct arena *arena, const struct action_rules *action);
+const char *digest_feed(struct arena *arena, const struct profile_rules *rules,
+                        const struct feed_rules *feed);

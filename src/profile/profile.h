@@ -44,8 +44,9 @@ struct profile {
     const char *name;
     const struct document *document;
     const struct manifest *manifest;
-    struct address core; /* Known without a node. */
-    const char *digest;  /* Of what an acceptance binds. */
+    struct address core;          /* Known without a node. */
+    const char *digest;           /* Of what an acceptance binds. */
+    const char *childless_digest; /* The same without the actions over children, or NULL. */
     struct text_list param_names;
     const struct action *actions;
     size_t action_count;

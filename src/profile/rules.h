@@ -20,7 +20,47 @@ struct bounty_event {
     const struct expr *amount;
 };
 
+enum set_change { SET_ADD, SET_UPDATE, SET_REMOVE };
+
+#define NO_ARGUMENT SIZE_MAX
+
+struct set_entry {
+    enum set_change change;
+    struct event_source source;
+    const struct expr *key;
+    const struct expr *when;
+    size_t *arguments; /* For each field of an item: the argument that gives it, or NO_ARGUMENT. */
+};
+
+/* What an action with `on` looks for, for one item of its list. */
+struct watch {
+    int64_t tag;
+    const struct value *item; /* NULL without a list. */
+    /* Zeroed where `on` names an event: */
+    struct address address;
+    struct hash topics[LOG_TOPICS_MAX];
+    bool has_topic[LOG_TOPICS_MAX];
+};
+
+enum feed_kind { FEED_SET, FEED_CHILDREN, FEED_LOGS };
+
+/* What the keeper keeps from logs: see feed.h. */
+struct feed_rules {
+    enum feed_kind kind;
+    const char *name; /* Of the set, the kind of children or the action. */
+    size_t index;
+    const struct type *item;
+    struct event_sources sources;
+    struct set_entry *entries; /* Additions, then updates, then removals. */
+    size_t entry_count;
+    const struct child_kind *children;
+    struct watch *watches;
+    size_t watch_count;
+    int64_t confirmations;
+};
+
 struct action_rules {
+    const struct feed_rules *feed; /* Where its jobs come from logs. */
     const struct expr *for_each;
     const struct expr *key; /* NULL where the whole item is the key. */
     bool states_key;        /* Else the key follows from the call. */
@@ -94,6 +134,8 @@ struct profile_rules {
     size_t kind_count;
     struct child_origin *origins;
     size_t origin_count;
+    struct feed_rules **feeds;
+    size_t feed_count;
 };
 
 /* NULL unless the contract is a kind of child. */
@@ -102,4 +144,13 @@ static inline const struct child_kind *rules_child_kind(const struct profile_rul
     for (size_t i = 0; i < rules->kind_count; i++)
         if (rules->kinds[i].contract == contract) return &rules->kinds[i];
     return NULL;
+}
+
+static inline bool rules_serve_logs(const struct action_rules *rules) {
+    return rules->feed && rules->feed->kind == FEED_LOGS;
+}
+
+/* Whether it can never hold anything. */
+static inline bool feed_is_empty(const struct feed_rules *feed) {
+    return feed->children ? !feed->children->enabled : !feed->entry_count && !feed->watch_count;
 }

@@ -9,6 +9,7 @@ struct scope {
     const struct profile *profile;
     const struct identity *identity; /* NULL while that is being resolved. */
     struct evaluator evaluator;
+    const struct supply *supplies; /* See feed.h. NULL unless a keeper has read the logs. */
 };
 
 /* Lives in the arena. `wallet` may be NULL. */

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum { HEADERS_AT_ONCE = 32, BLOOM_BYTES = 256, BUSY_BLOCKS_READ_MAX = 32 };
+enum { HEADERS_AT_ONCE = 32, BUSY_BLOCKS_READ_MAX = 32 };
 
 struct block_logs {
     struct arena *arena;
@@ -139,6 +139,11 @@ static bool bloom_may_hold(const uint8_t bloom[BLOOM_BYTES], const struct log_qu
     for (size_t i = 0; i < filter->address_count && has_topic; i++)
         if (bloom_has(bloom, BYTES_OF(filter->addresses[i].bytes))) return true;
     return false;
+}
+
+bool header_may_hold(const struct header *header, const struct log_filter *filter) {
+    return !header->has_bloom ||
+           bloom_may_hold(header->bloom, &(struct log_query){.filter = *filter});
 }
 
 static bool read_bloom(uint8_t out[BLOOM_BYTES], const struct rpc_call *header) {

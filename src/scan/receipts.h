@@ -16,3 +16,5 @@ MUST_USE bool receipts_recover(struct fetch *fetch, struct log_list *logs, struc
 /* The same for the fetch's unvouched blocks after the last of the logs. */
 MUST_USE bool receipts_clear_unvouched(struct fetch *fetch, struct log_list *logs,
                                        const struct log_query *query, struct error *err);
+/* False if the header's bloom rules out every log of the filter. */
+bool header_may_hold(const struct header *header, const struct log_filter *filter);

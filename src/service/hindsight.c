@@ -26,17 +26,15 @@ bool hindsight_open(struct hindsight *out, struct setup *setup,
                     struct error *err) {
     INVARIANT(!options->signer);
     *out = (struct hindsight){0};
-    struct store_place memory = setup->place;
-    memory.folder = ":memory:";
-    memory.database_url = NULL;
     struct state_key key = {SERVICE_KEEPER, false, address_text(setup->arena, &options->wallet)};
     if ((!setup->store && !store_open(&setup->store, &setup->place, STORE_EXISTING, err)) ||
-        !store_open(&out->store, &memory, STORE_CREATE, err) ||
+        !store_open_in_memory(&out->store, &setup->place, err) ||
         !state_lead(&out->state, out->store, &key, err) ||
         (setup->store && !schedule_copy_runs(out->store, setup->store, block, err)) ||
         !schedule_save_starts(&(struct schedule){0}, &out->state, setup->profile, block, err))
         return false;
     struct keeper_options own = *options;
+    own.feeds_mode = FEEDS_PAST;
     own.state = &out->state;
     own.rpc = out->rpc = rpc_clone(options->rpc);
     out->keeper = keeper_create(&own);

@@ -162,6 +162,7 @@ static struct wake step_once(struct service *service, const struct turn *turn, s
 static bool begin(struct service *service, struct error *err) {
     struct keeper_service *self = (struct keeper_service *)service;
     self->options.keeper.state = service->state;
+    self->options.keeper.feeds_mode = service->options.once ? FEEDS_ONCE : FEEDS_RUN;
     self->keeper = keeper_create(&self->options.keeper);
     timing_begin(&self->timing, service, &self->options.timing);
     keeper_take_aim(self->keeper, &self->timing.aim);

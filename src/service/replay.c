@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "profile/feed.h"
+
 enum { WORKERS_MAX = 8, HEADERS_AT_ONCE = 96 };
 
 struct worker {
@@ -98,7 +100,9 @@ bool replay_run(struct setup *setup, struct spell_totals *totals,
     struct keeper_options keeper = options->keeper;
     keeper.prices_all = true;
     bool ok = true;
-    while (ok && replay.worker_count < WORKERS_MAX)
+    /* Each worker would read the sets anew, and meet every log. */
+    size_t workers = feed_is_any_used(setup->profile) ? 1 : WORKERS_MAX;
+    while (ok && replay.worker_count < workers)
         ok = hindsight_open(&replay.workers[replay.worker_count++].hindsight, setup, &keeper,
                             &first, err);
     for (int64_t next = options->first; ok && next <= options->last;) {

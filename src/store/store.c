@@ -68,6 +68,13 @@ static struct store *store_create(const struct store_place *place) {
     return store;
 }
 
+bool store_open_in_memory(struct store **out, const struct store_place *place, struct error *err) {
+    struct store_place memory = *place;
+    memory.folder = ":memory:";
+    memory.database_url = NULL;
+    return store_open(out, &memory, STORE_CREATE, err);
+}
+
 void store_close(struct store *store) {
     if (!store) return;
     if (store->connection) store->driver->close(store);

@@ -14,6 +14,9 @@ MUST_USE bool store_place_read(struct arena *arena, struct store_place *out,
  */
 MUST_USE bool store_open(struct store **out, const struct store_place *place,
                          enum store_opening opening, struct error *err);
+/* An empty store for the same deployment, which lasts until it is closed. */
+MUST_USE bool store_open_in_memory(struct store **out, const struct store_place *place,
+                                   struct error *err);
 void store_close(struct store *store);
 /* The file's path, or the database's name and host without credentials. */
 const char *store_place_name(struct arena *arena, const struct store_place *place);

@@ -1,8 +1,12 @@
 // CUBIT's child markets: scripted Forges and hooks beside the recording of the real parent.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { encodeAbiParameters, parseAbiParameters, stringToHex, toFunctionSelector } from "viem";
+import { parse, stringify } from "yaml";
 import { textsOf } from "../support/board.mjs";
+import { verdict } from "../support/keeper.mjs";
+import { projectPath } from "../support/paths.mjs";
 import { recordedView, recording, startRecordedApp } from "../support/recording.mjs";
 import { eventEncoder, revert, RpcFailure, toAddress } from "../support/scripted-node.mjs";
 
@@ -71,7 +75,7 @@ async function startMarkets(t) {
   };
   const scan = async (env) =>
     textsOf(await app.succeed(`relay once --json --from-block ${START + 1}`, env));
-  return { node, app, launch, scan };
+  return { node, app, launch, scan, answer };
 }
 
 test("each kind of hook has its own orientation and decimals", async (t) => {
@@ -155,4 +159,29 @@ test("a child's name cannot pose as CUBIT, mention anybody or carry a link", asy
   assert.equal(texts.length, 2 * names.length);
   for (const text of texts)
     assert.doesNotMatch(text, /cub[i1]t|ВІТ|@\w|<!|:\/\/|a\.(com|example)/i);
+});
+
+test("the keeper delivers a child's backlog, and an acceptance without that holds", async (t) => {
+  const { node, app, launch, answer } = await startMarkets(t);
+  const profile = parse(readFileSync(projectPath("profiles/cubit.yaml"), "utf8"));
+  profile.actions = profile.actions.filter(({ name }) => name !== "deliverChild");
+  answer(recording.manifest.hook.toLowerCase(), "deliverAbsorbed()", "uint256", 0n);
+  app.write("parent.yaml", stringify(profile));
+  await app.succeed("accept", { PROFILE: "parent.yaml" });
+  const { eth_getCode } = node.methods;
+  node.methods.eth_getCode = (at) => (at === toAddress(0x8002) ? "0x00" : eth_getCode(at));
+  for (const [i, backlog] of [999n, 1000n].entries()) {
+    launch({});
+    answer(toAddress(0x8001 + i), "pendingAbsorbedTokens()", "uint256", backlog * 10n ** 18n);
+    answer(toAddress(0x8001 + i), "deliverAbsorbed()", "uint256", 0n);
+  }
+  assert.equal((await app.run("status --json")).find({ type: "acceptance" }).accepted, true);
+  node.head++;
+  for (const CHILD_MARKETS of ["false", "true"]) {
+    const run = await app.run("keeper once --json", { CHILD_MARKETS, ACTIONS: "deliverChild" });
+    assert.equal(run.find({ type: "identity" }).accepted, true);
+    const { job, state, reason } = verdict(run.find({ type: "decision" }), "deliverChild");
+    const expected = [`deliverChild[${toAddress(0x8002)}]`, "due"];
+    assert.deepEqual([job, state], CHILD_MARKETS === "true" ? expected : [null, "waiting"], reason);
+  }
 });

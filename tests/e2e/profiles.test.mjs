@@ -14,11 +14,12 @@ const read = (...path) => readFileSync(projectPath(...path), "utf8");
 const schema = JSON.parse(read("profiles/schema.json"));
 const validate = new Ajv({ allowUnionTypes: true, strictRequired: false }).compile(schema);
 
-test("the schema accepts the built-in profiles, and refuses an unknown key", () => {
+test("the schema accepts the built-in profiles and the examples, and refuses an unknown key", () => {
   const names = readdirSync(projectPath("profiles")).filter((name) => name.endsWith(".yaml"));
-  assert.equal(names.length, 4);
-  for (const name of names) {
-    const profile = parse(read("profiles", name));
+  assert.equal(names.length, 6);
+  const examples = readdirSync(projectPath("examples")).filter((name) => name.endsWith(".yaml"));
+  for (const name of [...names, ...examples]) {
+    const profile = parse(read(names.includes(name) ? "profiles" : "examples", name));
     assert.ok(validate(profile), `${name}: ${JSON.stringify(validate.errors)}`);
     profile.actions[0].wen = "true";
     assert.ok(!validate(profile));
@@ -40,6 +41,9 @@ test("the schema and the reference know exactly the loader's keys", async (t) =>
     contract: { contracts: { job: stray } },
     child: { children: { a: stray } },
     origin: { children: { a: { found: stray } } },
+    set: { sets: { a: stray } },
+    set_entry: { sets: { a: { add: stray } } },
+    watch: action({ on: stray }),
     action: action(stray),
     bounty_event: action({ bounty_event: stray }),
     bounty_token: action({ bounty_token: stray }),

@@ -34,12 +34,13 @@ function unpack() {
   writeFileSync(done, "");
 }
 
-/** Gives UpkeepCounter, KeeperConsumer and EthBalanceMonitor. */
+/** Gives UpkeepCounter, KeeperConsumer, LogUpkeepCounter and EthBalanceMonitor. */
 export function compileChainlinkUpkeeps() {
   unpack();
   const files = [
     "testhelpers/UpkeepCounter",
     "testhelpers/KeeperConsumer",
+    "testhelpers/LogUpkeepCounter",
     "upkeeps/EthBalanceMonitor",
   ];
   return compile(files.map((file) => `import "${SOURCES}/automation/${file}.sol";`).join("\n"));

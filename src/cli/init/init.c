@@ -126,8 +126,7 @@ static bool draft_from_source(struct init *init, struct error *err) {
 }
 
 /* The manifest's key that holds a contract's address, or NULL. */
-static const char *manifest_key(const struct document *contract) {
-    const struct document *address = document_get(contract, "address");
+static const char *manifest_key(const struct document *address) {
     size_t size = strlen(MANIFEST_PREFIX);
     return address && !strncmp(address->text, MANIFEST_PREFIX, size) ? address->text + size : NULL;
 }
@@ -140,8 +139,9 @@ static bool draft_from_built_in(struct init *init, const char *name, struct erro
                        text_suggest(arena, name, source_built_in_names(arena, "profiles/")));
     const struct document *root;
     if (!document_parse(arena, &root, name, text, err)) return false;
-    init->core_key = manifest_key(
-        document_get(document_get(root, "contracts"), document_get(root, "core")->text));
+    const struct document *core = document_get(root, "core");
+    const struct document *contract = document_get(document_get(root, "contracts"), core->text);
+    init->core_key = manifest_key(contract ? document_get(contract, "address") : core);
     INVARIANT(init->core_key);
     const struct address *address = given_core(init);
     if (!address && (init->entries || init->invocation->options[OPTION_RPC_URL]))
@@ -214,7 +214,7 @@ static const char *stand_in_manifest(struct arena *arena, const struct document 
     struct buffer out = {.arena = arena};
     buffer_puts(&out, "{\"chainId\": 1");
     for (size_t i = 0; i < contracts->count; i++) {
-        const char *key = manifest_key(&contracts->items[i]);
+        const char *key = manifest_key(document_get(&contracts->items[i], "address"));
         if (key) append_entry(&out, key, address_text(arena, &(struct address){{1}}));
     }
     buffer_char(&out, '}');

@@ -3,8 +3,6 @@
 
 #include "world.h"
 
-enum { BLOOM_BYTES = 256 };
-
 static const struct hash *event_topic(void) {
     static struct hash topic;
     if (hash_is_zero(&topic)) topic = keccak256(bytes_of_text("Noted(uint256)"));

@@ -1,0 +1,39 @@
+# Executes each operation of an OpenZeppelin TimelockController once its delay has passed.
+# The wallet, or the zero address, needs the executor's role. scheduleBatch is not covered.
+#
+# Manifest: timelock, deployBlock.
+name: timelock
+core: timelock
+
+contracts:
+  timelock:
+    address: manifest.timelock
+    abi:
+      - function hashOperation(address target, uint256 value, bytes data, bytes32 predecessor, bytes32 salt) pure returns (bytes32)
+      - function isOperationReady(bytes32 id) view returns (bool)
+      - function execute(address target, uint256 value, bytes payload, bytes32 predecessor, bytes32 salt) payable
+      - event CallScheduled(bytes32 indexed id, uint256 indexed index, address target, uint256 value, bytes data, bytes32 predecessor, uint256 delay)
+      - event CallSalt(bytes32 indexed id, bytes32 salt)
+      - event CallExecuted(bytes32 indexed id, uint256 indexed index, address target, uint256 value, bytes data)
+      - event Cancelled(bytes32 indexed id)
+      - error TimelockUnexecutedPredecessor(bytes32 predecessorId)
+
+sets:
+  operations:
+    add: { event: timelock.CallScheduled, key: id }
+    update: { event: timelock.CallSalt, key: id } # Logged only for a salt other than zero.
+    remove:
+      - { event: timelock.CallExecuted, key: id }
+      - { event: timelock.Cancelled, key: id }
+
+actions:
+  - name: execute
+    for_each: operations
+    let:
+      salt: item.salt | default(bytes32(0))
+    when: >-
+      timelock.isOperationReady(item.id) and
+      timelock.hashOperation(item.target, item.value, item.data, item.predecessor, salt) == item.id
+    call: timelock.execute(item.target, item.value, item.data, item.predecessor, salt)
+    expected: [TimelockUnexecutedPredecessor]
+    effect: timelock.CallExecuted

@@ -1,0 +1,38 @@
+/* All that a keeper keeps from logs: its sets, its children, and the logs that await their calls.
+ * The feeds share one log query, which travels in a pass's first request, and which the head's
+ * bloom spares for most blocks. A feed's trouble is in its supply, and stops only its own jobs. */
+#pragma once
+
+#include "deployment/deployment.h"
+#include "keeper/candidates.h"
+#include "profile/feed.h"
+
+struct feeds;
+
+enum feeds_mode {
+    FEEDS_RUN,  /* A long catch-up goes on beside the passes. */
+    FEEDS_ONCE, /* A pass waits until every feed has caught up. */
+    FEEDS_PAST, /* It waits too. The first head's own logs count, and a due log is done with. */
+};
+
+struct feeds *feeds_create(const struct profile *profile, struct state *state, struct rpc *rpc,
+                           enum feeds_mode mode);
+void feeds_destroy(struct feeds *feeds);
+
+/* A pass calls these in turn. The first comes before its plan is opened. */
+void feeds_ask_ahead(struct feeds *feeds, struct arena *arena, struct reader *reader,
+                     int64_t now_ms);
+/* Brings the feeds up to the reader's block. True if a supply from before is outdated. */
+bool feeds_follow(struct feeds *feeds, const struct deployment *deployment, struct reader *reader,
+                  struct arena *arena);
+/* For a scope: one for each of the profile's feeds. */
+const struct supply *feeds_supplies(struct feeds *feeds, struct arena *arena);
+/* Notes which logs are done with. */
+void feeds_conclude(struct feeds *feeds, const struct candidates *candidates);
+/* Off the race's path. Calls up to `final_block` stay mined. */
+void feeds_tidy(struct feeds *feeds, const struct header *head, int64_t final_block);
+
+/* Call when a settlement may have been taken back. */
+void feeds_doubt_calls(struct feeds *feeds);
+/* Whether another pass at the same block may find more. */
+bool feeds_are_catching_up(const struct feeds *feeds);

@@ -1,0 +1,358 @@
+// Jobs that come from logs: `sets`, `on`, and children.
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { hexToString, keccak256, toHex } from "viem";
+import { accounts } from "../support/accounts.mjs";
+import { Contract } from "../support/contract.mjs";
+import { assertMined, startKeeper, verdict } from "../support/keeper.mjs";
+import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
+import { startMonitored } from "../support/monitor.mjs";
+import { startPostgres } from "../support/postgres.mjs";
+import { rpcError } from "../support/proxy.mjs";
+import { compile, compileFile } from "../support/solc.mjs";
+import { until } from "../support/until.mjs";
+import { startWorld } from "../support/world.mjs";
+
+const { Bell } = compileFile("tests/contracts/Bell.sol");
+const OTHER_WALLET = { KEEPER_PRIVATE_KEY: accounts.rival.key };
+const ANSWER = { name: "answer", on: "job.Rang", call: "job.answer(id, log.data)" };
+const GREET = { name: "greet", for_each: "club", every: "1d", call: "job.answer(item.id, 0x)" };
+const CLUB = {
+  add: { event: "job.Joined", key: "id" },
+  update: { event: "job.Named", key: "id" },
+  remove: { event: "job.Left", key: "id" },
+};
+
+async function start(t, profile, options) {
+  const world = await startWorld(t, Bell, { per_block: 10, ...profile }, options);
+  world.answered = async () =>
+    (await world.job.events("Answered")).map(({ args }) => Number(args.id));
+  return world;
+}
+
+const startOn = (t, keys, options) => start(t, { actions: [{ ...ANSWER, ...keys }] }, options);
+const startClub = (t, keys) => start(t, { sets: { club: CLUB }, actions: [{ ...GREET, ...keys }] });
+
+/** The names of the jobs that the keeper has stored. */
+const jobsOf = async (app) =>
+  (await app.succeed("jobs --json")).filter({ type: "job" }).map(({ job }) => job);
+
+test("on: each log gets one call in the next block, from the head on", async (t) => {
+  const world = await startOn(t);
+  const { job, anvil, proxy } = world;
+  await job.send("ring", [1, 1]);
+  const keeper = await startKeeper(world);
+  await keeper.step();
+  const before = proxy.callsOf("eth_getLogs").length;
+  await keeper.step(3);
+  await job.submit("leave", [1]);
+  await keeper.step();
+  assert.equal(proxy.callsOf("eth_getLogs").length, before, "the bloom spares the query");
+
+  await job.submit("ring", [2, 2]);
+  await job.submit("ring", [2, 1]);
+  await keeper.step();
+  await anvil.mine();
+  assert.deepEqual(await world.answered(), [2, 3, 2]);
+  await keeper.step(3);
+  await assertMined(anvil, ["call", "call", "call"]);
+  assert.deepEqual(await jobsOf(world.app), []);
+});
+
+test("on: a log that is declined or refused is done with, also after a restart", async (t) => {
+  const world = await startOn(t, { when: "id != 1 or not job.isBusy()", expected: ["Busy"] });
+  await world.once();
+  await world.job.send("setBusy", [true]);
+  await world.job.send("ring", [1, 2]);
+  await world.once();
+  await world.job.send("setBusy", [false]);
+  await world.job.send("ring", [3, 1]);
+  await world.once();
+  assert.deepEqual(await world.answered(), [3]);
+});
+
+test("on: a log that stays undone turns overdue, and is served in the end", async (t) => {
+  const world = await startOn(t, { overdue: "1s" });
+  await world.once();
+  await world.job.send("setBusy", [true]);
+  await world.job.send("ring", [1, 1]);
+  const keeper = await startMonitored(world.app, "keeper");
+  await keeper.untilHealth(503, /answer\[0x.*overdue/);
+  await world.job.send("setBusy", [false]);
+  await keeper.untilHealth(200);
+  assert.deepEqual(await world.answered(), [1]);
+});
+
+test("on: confirmations delay the call, and a log that a reorg takes away gets none", async (t) => {
+  const world = await startOn(t, { confirmations: 2 });
+  const keeper = await startKeeper(world);
+  await world.job.send("ring", [1, 1]);
+  await keeper.catchUp();
+  await world.anvil.rpc("anvil_reorg", 1, []);
+  await world.job.send("ring", [2, 1]);
+  await keeper.step(2);
+  assert.deepEqual(await world.answered(), []);
+  await keeper.step();
+  assert.deepEqual(await world.answered(), [2]);
+  await keeper.step(2);
+  await assertMined(world.anvil, ["call"]);
+});
+
+test("on: a log that a reorg moves is the same log", async (t) => {
+  const world = await startOn(t, {}, { node: { slotsInAnEpoch: 32 } });
+  const { anvil, job } = world;
+  const keeper = await startKeeper(world);
+  const { transactionHash } = await job.send("ring", [1, 1]);
+  const ring = await anvil.rpc("eth_getRawTransactionByHash", transactionHash);
+  await keeper.catchUp();
+  await keeper.step();
+  const [{ hash }] = await assertMined(anvil, ["call"]);
+  const call = await anvil.rpc("eth_getRawTransactionByHash", hash);
+  await keeper.step();
+  await anvil.rpc("anvil_reorg", 3, [
+    [call, 0],
+    [ring, 2],
+  ]);
+  await keeper.step(5);
+  assert.equal((await job.events("Rang")).length, 1);
+  await assertMined(anvil, ["call"]);
+
+  // And where the reorg takes only the call, the log is served again.
+  await job.send("ring", [2, 1]);
+  await keeper.catchUp();
+  await keeper.step(2);
+  await anvil.rpc("anvil_reorg", 2, []);
+  await keeper.stepUntil(async () => (await world.answered()).length === 2);
+  await keeper.step(3);
+  assert.deepEqual(await world.answered(), [1, 2]);
+});
+
+test("on: two wallets never serve one log, and one takes over from the other", async (t) => {
+  const world = await startOn(t);
+  const first = await startKeeper(world);
+  const second = await startKeeper(world, OTHER_WALLET);
+  await world.job.send("ring", [1, 1]);
+  assert.match(verdict(await second.catchUp(), "answer").reason, /serves its logs/);
+  await first.catchUp();
+  await first.kill();
+  await world.job.send("ring", [2, 1]);
+  await second.step(4);
+  assert.deepEqual(await world.answered(), [1, 2]);
+  await second.kill();
+  await world.job.send("ring", [3, 1]);
+  await (await startKeeper(world)).step(4);
+  assert.deepEqual(await world.answered(), [1, 2, 3]);
+});
+
+test("on: a node that takes no block hash, and a burst past the limit", async (t) => {
+  const world = await startOn(t, { when: "id == 10400" });
+  world.proxy.onCall("eth_getLogs", ({ params }) =>
+    params[0].blockHash ? rpcError("invalid params", -32602) : undefined,
+  );
+  const keeper = await startKeeper(world);
+  await world.job.send("ring", [0, 5200], { gas: 29_000_000 });
+  await keeper.catchUp();
+  await world.job.send("ring", [5200, 5201], { gas: 29_000_000 });
+  await keeper.stepUntil(async () => (await world.answered()).length);
+  assert.deepEqual(await world.answered(), [10400]);
+});
+
+test("accept exercises logs and sets, binds them, and a dry run shows them", async (t) => {
+  const profile = { sets: { club: CLUB }, actions: [ANSWER, GREET] };
+  const { app, job, once, writeProfile, answered } = await start(t, profile);
+  const dry = async () => (await once({ DRY_RUN: "true" })).find({ type: "decision" });
+  await dry();
+  await job.send("ring", [1, 1]);
+  await job.send("join", [7, 1, 1]);
+  const { stdout } = await app.succeed("accept");
+  assert.match(stdout, /answer\[0x.*simulates/);
+  assert.match(stdout, /greet\[7\].*simulates/);
+  const shown = await dry();
+  assert.equal(shown.outcome, "would_send");
+  assert.match(JSON.stringify(shown), /answer\[0x.*greet\[7\]/);
+  assert.deepEqual(await answered(), []);
+  writeProfile({ ...profile, sets: { club: { add: CLUB.add } } });
+  (await app.run("keeper once")).expect(EXIT.OPERATOR, /not accepted/);
+});
+
+test("a replay and a past block meet each log once, and the set as it was", async (t) => {
+  const profile = { sets: { club: CLUB }, actions: [ANSWER, GREET] };
+  const { app, job, anvil } = await start(t, profile, { accept: false });
+  const blockOf = async (...call) => Number((await job.send(...call)).blockNumber);
+  await job.send("join", [1, 1, 1]);
+  await job.send("ring", [0, 1]);
+  const rings = [await blockOf("ring", [1, 1]), await blockOf("ring", [2, 2])];
+  const joined = await blockOf("join", [2, 1, 1]);
+  await anvil.mine(40);
+  rings.push(await blockOf("ring", [4, 1]));
+  await job.send("leave", [1]);
+  await anvil.mine(40);
+  const range = `${rings[0]}..${await anvil.blockNumber()}`;
+
+  const run = await app.succeed(`keeper replay ${range} --json`);
+  const due = (action) =>
+    run.filter({ type: "change", state: "due", action }).map(({ block }) => block);
+  assert.deepEqual(due("answer"), [rings[0], rings[1], rings[1], rings[2]]);
+  assert.deepEqual(due("greet"), [rings[0], joined]);
+  const sparse = await app.succeed(`keeper replay ${range} --step 35 --json`);
+  assert.equal(sparse.filter({ type: "change", state: "due", action: "answer" }).length, 4);
+  const past = await app.succeed(`keeper once --block ${rings[0]} --json`);
+  const shown = JSON.stringify(past.find({ type: "decision" }));
+  assert.match(shown, /answer\[0x.*greet\[1\]/);
+  assert.doesNotMatch(shown, /greet\[2\]/);
+});
+
+test("accept gives a last run to the jobs of a set", async (t) => {
+  const world = await startClub(t);
+  await world.job.send("join", [1, 2, 1]);
+  const { stdout } = await world.app.succeed("accept --last-run greet[1]=3h");
+  assert.match(stdout, /Last run +greet\[1\][^]*jobs of greet come from logs/);
+  await world.once();
+  assert.deepEqual(await world.answered(), [2]);
+});
+
+test("a set and the place among the logs move to PostgreSQL", async (t) => {
+  const moved = { DATABASE_URL: (await startPostgres(t)).createDatabase() };
+  const actions = [ANSWER, { ...GREET, when: "item.weight > 1" }];
+  const world = await start(t, { sets: { club: CLUB }, actions }, { env: ON_SQLITE });
+  const { app, job, anvil, proxy, once } = world;
+  await job.send("join", [1, 2, 1]);
+  await anvil.mine(200);
+  await once();
+  await job.send("ring", [7, 1]);
+  await once();
+  await job.send("ring", [8, 1]);
+  await app.succeed("move", moved);
+
+  const asked = proxy.callsOf("eth_getLogs").length;
+  await once(moved);
+  await once(moved);
+  assert.deepEqual(await world.answered(), [7, 8]);
+  const jobs = await app.succeed("jobs greet --json", moved);
+  assert.equal(jobs.filter({ type: "job" }).length, 2);
+  const firsts = proxy.callsOf("eth_getLogs").map(({ params }) => Number(params[0].fromBlock));
+  assert.ok(!firsts.slice(asked).includes(job.deployBlock), "the set is not read anew");
+});
+
+test("sets: items are added, updated, removed, and restored by a reorg", async (t) => {
+  const call = "job.answer(item.id, encode(item.name | default('nameless')))";
+  const world = await startClub(t, { call, when: "not job.isBusy()" });
+  const { job, anvil, app } = world;
+  await job.send("setBusy", [true]);
+  await job.send("join", [1, 3, 5]);
+  await job.send("name", [1, "one; [two],"]);
+  await job.send("name", [9, "no member"]);
+  let keeper = await startKeeper(world);
+  await job.submit("leave", [1]);
+  await job.submit("name", [2, "undone"]);
+  await job.submit("join", [4, 1, 5]);
+  await keeper.step();
+  assert.deepEqual(await jobsOf(app), ["greet[2]", "greet[3]", "greet[4]"]);
+  await keeper.step();
+  await keeper.kill();
+  await anvil.rpc("anvil_reorg", 2, []);
+
+  keeper = await startKeeper(world);
+  await job.submit("leave", [3]);
+  await job.submit("setBusy", [false]);
+  await keeper.step(3);
+  const greeted = (await job.events("Answered")).map(({ args }) => [
+    args.id,
+    hexToString(`0x${args.extra.slice(130)}`).replaceAll("\0", ""),
+  ]);
+  assert.deepEqual(greeted, [
+    [1n, "one; [two],"],
+    [2n, "nameless"],
+  ]);
+});
+
+test("sets: a key of any length fits PostgreSQL", async (t) => {
+  const env = { DATABASE_URL: (await startPostgres(t)).createDatabase() };
+  const sets = { club: { add: { event: "job.Named", key: "name" } } };
+  const world = await start(t, { sets, actions: [GREET] }, { env });
+  const long = Array.from({ length: 100 }, (_, i) => keccak256(toHex(i))).join("");
+  await world.job.send("name", [1, long]);
+  await world.job.send("name", [2, long]);
+  await world.job.send("name", [3, `${long}!`]);
+  await world.once();
+  assert.deepEqual(await world.answered(), [2, 3]);
+});
+
+test("sets: a changed definition is read anew", async (t) => {
+  const world = await startClub(t, { when: "false" });
+  await world.job.send("join", [1, 1, 5]);
+  await world.job.send("join", [2, 1, 50]);
+  await world.once();
+  assert.deepEqual(await jobsOf(world.app), ["greet[1]", "greet[2]"]);
+  const club = { add: { ...CLUB.add, when: "weight > 10" } };
+  world.writeProfile({ sets: { club }, actions: [GREET] });
+  await world.app.succeed("accept");
+  await world.once();
+  assert.deepEqual(await world.answered(), [2]);
+});
+
+test("sets: a long catch-up stops no other job, and fails health once overdue", async (t) => {
+  const actions = [{ ...GREET, overdue: "1s" }, ANSWER];
+  const world = await start(t, { sets: { club: CLUB }, actions });
+  const { job, anvil, proxy } = world;
+  await job.send("join", [1, 2, 5]);
+  await job.send("leave", [1]);
+  await anvil.mine(1050);
+  let resolve;
+  const promise = new Promise((done) => (resolve = done));
+  proxy.onCall("eth_getLogs", ({ params }) =>
+    params[0].topics[0].length === 3 ? promise : undefined,
+  );
+  const keeper = await startMonitored(world.app, "keeper");
+  await keeper.untilHealth(503, /greet is overdue.*club is catching up: block \d+ of/);
+  await job.send("ring", [9, 1]);
+  await until(async () => (await world.answered()).length);
+  assert.deepEqual(await world.answered(), [9]);
+  resolve();
+  await keeper.untilHealth(200);
+  await until(async () => (await world.answered()).length > 1);
+  assert.deepEqual(await world.answered(), [9, 2]);
+});
+
+test("children are served as a set and by their logs, once that is accepted", async (t) => {
+  const { Tower } = compile(`import "tests/contracts/Bell.sol";
+    contract Tower { event Cast(address bell); function cast() external { emit Cast(address(new Bell())); } }`);
+  const children = { bell: { abi: "bell.json", found: { event: "job.Cast", address: "bell" } } };
+  const greet = { ...GREET, for_each: "bell", call: "bell(item).answer(0, 0x)" };
+  const answer = { ...ANSWER, on: "bell.Rang", call: "bell.answer(id, 0x)" };
+  const world = await startWorld(t, Tower, {}, { accept: false });
+  const { app, job, anvil } = world;
+  app.write("bell.json", Bell.abi);
+  world.writeProfile({ children, actions: [answer] });
+  await app.succeed("accept");
+  world.writeProfile({ children, actions: [answer, greet] });
+  await job.send("cast");
+  const keeper = await startKeeper(world);
+  assert.match(verdict(await keeper.step(), "greet").reason, /children are not accepted/);
+  await app.succeed("accept");
+  await job.send("cast");
+  const casts = await job.events("Cast");
+  const bells = casts.map(({ args }) => new Contract(anvil, Bell.abi, args.bell));
+  await keeper.step(3);
+  await bells[1].send("ring", [5, 1]);
+  await keeper.step(4);
+  const ids = async (bell) => (await bell.events("Answered")).map(({ args }) => args.id);
+  assert.deepEqual(await Promise.all(bells.map(ids)), [[0n], [0n, 5n]]);
+});
+
+test("mistakes in sets and `on` are named", async (t) => {
+  const { app, writeProfile } = await start(t, {}, { accept: false });
+  const club = (add) => ({ sets: { club: { add: { ...CLUB.add, ...add } } } });
+  for (const [profile, message] of [
+    [club({ when: "job.isBusy()" }), /from its logs alone/],
+    [club({ event: "job.Joind" }), /no event Joind.*Joined/],
+    [{ sets: { club: { ...CLUB, remove: { event: "job.Named", key: "name" } } } }, /a number/],
+    [{ actions: [{ ...ANSWER, every: "1h" }] }, /takes no `every`/],
+    [{ actions: [{ ...ANSWER, confirmations: -1 }] }, /confirmations: expected/],
+    [{ actions: [{ name: "a", on: "job.Rang", to: "job", data: "log.data" }] }, /selectors/],
+    [{ actions: [{ ...ANSWER, on: { address: "job", topics: ["0x01"] } }] }, /event's hash/],
+  ]) {
+    writeProfile(profile);
+    (await app.run("accept")).expect(EXIT.USAGE, message);
+  }
+});
