@@ -269,6 +269,17 @@ bool settings_text(struct settings *settings, const char **out, const char *name
     return true;
 }
 
+bool settings_secret(struct settings *settings, const char **out, const char *name,
+                     struct error *err) {
+    if (!read_secret(settings, out, &(struct setting){name, .kind = SETTING_SECRET}, err))
+        return false;
+    if (*out) *out = text_trim(settings->arena, *out, strlen(*out));
+    if (*out && !**out) *out = NULL;
+    struct text_list parts = text_split(settings->arena, *out ? *out : "");
+    for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
+    return true;
+}
+
 bool settings_require(struct settings *settings, const char **out, const char *name,
                       struct error *err) {
     if (!settings_text(settings, out, name, err)) return false;

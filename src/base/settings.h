@@ -37,6 +37,9 @@ char **settings_child_environment(struct arena *arena);
 /* *out is NULL if the setting is unset and has no default. */
 MUST_USE bool settings_text(struct settings *settings, const char **out, const char *name,
                             struct error *err);
+/* The same for a secret that is not built in. */
+MUST_USE bool settings_secret(struct settings *settings, const char **out, const char *name,
+                              struct error *err);
 /* The readers below fail if the setting is unset and has no default. */
 MUST_USE bool settings_require(struct settings *settings, const char **out, const char *name,
                                struct error *err);

@@ -62,6 +62,7 @@ enum eval {
     EVAL_PENDING,
     EVAL_UNANSWERED, /* The node failed; err says how. Worth another try. */
     EVAL_FAILED,     /* A view reverted or did not decode, or a value is out of range; see err. */
+    EVAL_AWAITED,    /* It needs an API's answer, which no fetch of the reader brings; see err. */
 };
 
 static inline bool eval_has_failed(enum eval outcome) {
@@ -70,7 +71,8 @@ static inline bool eval_has_failed(enum eval outcome) {
 
 /* The outcome of two steps that are both needed, where `first` has not failed. */
 static inline enum eval eval_join(enum eval first, enum eval second) {
-    return second == EVAL_DONE ? first : second;
+    bool is_weaker = second == EVAL_DONE || (second == EVAL_AWAITED && first == EVAL_PENDING);
+    return is_weaker ? first : second;
 }
 
 typedef enum eval eval_step(void *context, struct error *err);

@@ -6,7 +6,7 @@ bool setup_load(struct setup *out, struct arena *arena, struct settings *setting
                 struct clock *clock, struct error *err) {
     *out = (struct setup){.arena = arena, .settings = settings, .clock = clock};
     return profile_load(arena, &out->profile, settings, err) &&
-           settings_check_names(settings, out->profile->param_names, err) &&
+           settings_check_names(settings, out->profile->setting_names, err) &&
            store_place_read(arena, &out->place, settings, out->profile->manifest->chain_id,
                             hex_text(arena, BYTES_OF(out->profile->core.bytes)), err);
 }

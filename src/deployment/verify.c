@@ -119,9 +119,10 @@ static enum eval job_step(void *context, struct error *err) {
     if (outcome == EVAL_DONE && !is_due) outcome = job_why_not(trial->job, &trial->why_not);
     /* What a check gives along with its "no" is not meant to be sent. */
     const struct expr *input = rules->call ? rules->call->operands[CALL_ARGUMENTS] : rules->data;
-    trial->skipped = trial->why_not && input->needs_node;
+    trial->skipped = trial->why_not && (input->needs_node || trial->action->asks_apis);
     if (outcome != EVAL_DONE || trial->skipped) return outcome;
-    outcome = job_call(trial->job, &trial->execution.call, err);
+    outcome = job_gather(trial->job, err);
+    if (outcome == EVAL_DONE) outcome = job_call(trial->job, &trial->execution.call, err);
     if (outcome != EVAL_DONE) return outcome;
     return job_simulate(trial->job, &trial->simulation, &trial->execution, err);
 }
@@ -146,11 +147,33 @@ static bool action_failed(struct verifier *verifier, const struct trial *trial, 
                       address_text(verifier->arena, verifier->scope->evaluator.wallet));
 }
 
+static enum eval gather_step(void *context, struct error *err) {
+    return job_gather(((struct trial *)context)->job, err);
+}
+
+static enum eval settle_with_apis(struct verifier *verifier, eval_step *step, struct trial *trial) {
+    enum eval outcome;
+    int64_t until_ms = 0;
+    do outcome = reader_settle(verifier->reader, step, trial, verifier->err);
+    while (outcome == EVAL_AWAITED && fetcher_wait(verifier->scope->evaluator.fetcher, &until_ms));
+    return outcome;
+}
+
+/* A job that is not due may ask a question that makes no sense yet, so this fails nothing. */
+static void note_answers(struct verifier *verifier, struct trial *trial) {
+    const char *subject = arena_printf(verifier->arena, "apis of %s", trial->job->name);
+    if (settle_with_apis(verifier, gather_step, trial) != EVAL_DONE)
+        note(verifier, false, subject, "%s", verifier->err->message);
+    else
+        note(verifier, true, subject, "%s", inputs_text(verifier->arena, job_inputs(trial->job)));
+}
+
 static bool verify_job(struct verifier *verifier, struct trial *trial) {
     struct arena *arena = verifier->arena;
-    enum eval outcome = reader_settle(verifier->reader, job_step, trial, verifier->err);
+    enum eval outcome = settle_with_apis(verifier, job_step, trial);
     const char *subject = arena_printf(arena, "action %s", trial->job->name);
     if (outcome != EVAL_DONE) return action_failed(verifier, trial, subject, outcome);
+    if (trial->action->asks_apis && trial->job == trial->jobs) note_answers(verifier, trial);
     if (trial->skipped)
         return note(verifier, false, subject, "its call is known only when it is due (%s)",
                     trial->why_not);
@@ -313,5 +336,8 @@ bool profile_verify(struct arena *arena, struct verification *out, const struct 
     if (!market_fetch_tip(verifier.reader, &tip, err)) tip = 0;
     reader_set_price(verifier.reader, market_quote(&profile->manifest->chain, &head, tip).price);
     verifier.scope = scope_create(arena, profile, out->identity, verifier.reader, sender);
-    return verify_code(&verifier) && verify_calls(&verifier) && verify_events(&verifier);
+    struct fetcher *fetcher = verifier.scope->evaluator.fetcher = fetcher_create();
+    bool ok = verify_code(&verifier) && verify_calls(&verifier) && verify_events(&verifier);
+    fetcher_destroy(fetcher);
+    return ok;
 }

@@ -202,6 +202,8 @@ static enum eval eval_named(struct frame *frame, struct value *out, const struct
                             struct error *err) {
     struct evaluator *evaluator = frame->evaluator;
     bool is_global = expr->kind == EXPR_GLOBAL;
+    /* Answers differ from job to job, as a pending call keeps its own. */
+    if (is_global && expr->needs_api) return expr_eval(frame, out, expr->operands[0], err);
     const struct value **slot = &(is_global ? evaluator->globals : frame->locals)[expr->index];
     if (*slot) {
         *out = **slot;
@@ -216,10 +218,27 @@ static enum eval eval_named(struct frame *frame, struct value *out, const struct
 static enum eval eval_logic(struct frame *frame, struct value *out, const struct expr *expr,
                             struct error *err) {
     enum eval outcome = expr_eval(frame, out, expr->operands[0], err);
-    if (outcome == EVAL_PENDING) /* Asks ahead; the right side may yet turn out not to matter. */
-        expr_eval(frame, out, expr->operands[1], err);
-    if (outcome != EVAL_DONE || out->truth == (expr->kind == EXPR_OR)) return outcome;
-    return expr_eval(frame, out, expr->operands[1], err);
+    bool decisive = expr->kind == EXPR_OR, asks_apis = frame->asks_apis;
+    if (outcome == EVAL_DONE)
+        return out->truth == decisive ? outcome : expr_eval(frame, out, expr->operands[1], err);
+    bool lacks_answer =
+        outcome == EVAL_AWAITED || (outcome == EVAL_FAILED && expr->operands[0]->needs_api);
+    if (outcome != EVAL_PENDING && !lacks_answer) return outcome;
+
+    /* Asks the node ahead. The right side may not matter, or may spare an API's answer. */
+    struct error unneeded;
+    frame->asks_apis = false;
+    enum eval right = expr_eval(frame, out, expr->operands[1], &unneeded);
+    frame->asks_apis = asks_apis;
+    bool decides = right == EVAL_PENDING || (right == EVAL_DONE && out->truth == decisive);
+    return lacks_answer && decides ? right : outcome;
+}
+
+static enum eval eval_api(struct frame *frame, struct value *out, const struct expr *expr,
+                          struct error *err) {
+    struct value arguments;
+    enum eval outcome = expr_eval(frame, &arguments, expr->operands[0], err);
+    return outcome == EVAL_DONE ? answers_eval(frame, out, expr, &arguments, err) : outcome;
 }
 
 static enum eval eval_apply(struct frame *frame, struct value *out, const struct expr *expr,
@@ -243,6 +262,7 @@ enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *e
     case EXPR_GLOBAL:
     case EXPR_LOCAL: return eval_named(frame, out, expr, err);
     case EXPR_CALL: return eval_call(frame, out, expr, err);
+    case EXPR_API: return eval_api(frame, out, expr, err);
     case EXPR_BALANCE: return eval_balance(frame, out, expr, err);
     case EXPR_ENCODE: return eval_encode(frame, out, expr, err);
     case EXPR_APPLY: return eval_apply(frame, out, expr, err);
@@ -286,8 +306,8 @@ const char *expr_explain(struct frame *frame, const struct expr *condition) {
     struct value sides[OPERANDS_MAX];
     bool left_holds;
     if (condition->kind == EXPR_AND) {
-        expr_holds(frame, &left_holds, condition->operands[0], &err);
-        return expr_explain(frame, condition->operands[left_holds]);
+        bool is_open = expr_holds(frame, &left_holds, condition->operands[0], &err) != EVAL_DONE;
+        return expr_explain(frame, condition->operands[left_holds || is_open]);
     }
     if (condition->kind != EXPR_APPLY || condition->count != 2 ||
         condition->operation->result != VALUE_BOOL ||

@@ -2,6 +2,7 @@
  * the result is EVAL_PENDING until the caller has fetched and evaluates again. */
 #pragma once
 
+#include "base/map.h"
 #include "chain/reader.h"
 #include "expr/expr.h"
 #include "expr/print.h"
@@ -16,6 +17,14 @@ struct evaluator {
     const struct value **globals; /* A slot for each EXPR_GLOBAL, NULL until it is known. */
     struct large_result *large_results;
     size_t large_result_count;
+    struct fetcher *fetcher; /* NULL where no API is asked. */
+    struct map replies;      /* Parsed, by their questions. */
+};
+
+/* Collects the answers that an evaluation uses, as the members of a JSON object. */
+struct used_answers {
+    struct buffer json;
+    struct map names;
 };
 
 /* What one job or log adds to that. */
@@ -25,7 +34,10 @@ struct frame {
     const struct evm_log *log; /* If set, `block` is the log's. */
     const struct value *inputs[INPUT_GIVEN_COUNT];
     const struct value *locals[LOCALS_MAX];
-    int64_t view_gas; /* 0 for the node's own limit. */
+    int64_t view_gas;          /* 0 for the node's own limit. */
+    bool asks_apis;            /* Else it makes do with the answers that are there. */
+    const cJSON *pinned;       /* Answers that go before the fetcher's, or NULL. */
+    struct used_answers *used; /* Or NULL. */
 };
 
 /* `return eval_failure(err, "...")`: what the profile asks for cannot be had at this block. */
@@ -57,3 +69,9 @@ enum eval template_render(struct frame *frame, struct rendering *out, const stru
 enum eval eval_answer(const struct rpc_call *call, struct error *err);
 /* What a call that did not succeed ran into. */
 struct abi_revert eval_revert(struct frame *frame, const struct rpc_call *call);
+
+/* For an EXPR_API whose arguments have been evaluated. */
+enum eval answers_eval(struct frame *frame, struct value *out, const struct expr *expr,
+                       const struct value *arguments, struct error *err);
+/* An answer may be meant for one call, so those in the journaled `inputs` are asked for anew. */
+void answers_forget(struct fetcher *fetcher, struct arena *arena, const char *inputs);

@@ -13,6 +13,12 @@ const struct contract *context_contract(const struct context *context, const cha
     return NULL;
 }
 
+const struct api *context_api(const struct context *context, const char *name) {
+    for (size_t i = 0; i < context->api_count; i++)
+        if (strcmp(context->apis[i].function->name, name) == 0) return &context->apis[i];
+    return NULL;
+}
+
 struct text_list context_contract_names(const struct context *context) {
     struct text_list names = {0};
     for (size_t i = 0; i < context->contract_count; i++)
@@ -37,6 +43,7 @@ struct expr *expr_make(struct context *context, struct expr shape,
         shape.node_count += operands[i]->node_count;
         shape.needs_node |= operands[i]->needs_node;
         shape.needs_wallet |= operands[i]->needs_wallet;
+        shape.needs_api |= operands[i]->needs_api;
     }
     if (shape.depth <= EXPR_DEPTH_MAX && shape.node_count <= EXPR_NODES_MAX)
         return arena_copy(context->arena, &shape, sizeof shape);
@@ -281,6 +288,34 @@ static const struct expr *call_function(struct context *context, const struct co
     }
     arguments = expr_convert(context, arguments, type_of_abi(context->arena, function->inputs));
     return expr_make(context, shape, (const struct expr *[]){address, arguments}, 2);
+}
+
+const struct expr *expr_api(struct context *context, const struct api *api,
+                            const struct expr *const *arguments, size_t count) {
+    const struct abi_item *function = api->function;
+    if (count != function->inputs->size)
+        return expr_error(context, "these %zu arguments do not fit %s", count, function->canonical);
+    struct expr given = {EXPR_LIST, type_of_kind(VALUE_LIST),
+                         arena_copy(context->arena, arguments, count * sizeof *arguments),
+                         .count = count};
+    const struct expr *list =
+        expr_convert(context, &given, type_of_abi(context->arena, function->inputs));
+    const struct type *type = type_of_abi(context->arena, function->outputs);
+    const struct expr **results = ARENA_NEW(context->arena, const struct expr *, type->count);
+    for (size_t i = 0; i < type->count; i++) {
+        struct expr shape = {EXPR_API,
+                             type->fields[i].type,
+                             .index = i,
+                             .function = function,
+                             .api = api,
+                             .alias = type->fields[i].name,
+                             .text = function->name,
+                             .needs_node = true,
+                             .needs_api = true};
+        results[i] = expr_make(context, shape, &list, 1);
+    }
+    if (type->count == 1) return results[0];
+    return expr_make(context, (struct expr){EXPR_LIST, .type = type}, results, type->count);
 }
 
 /* How many arguments had to be read as another type. */

@@ -2,6 +2,7 @@
  * of its operands, so a tree that exists can be evaluated. parse.h builds trees from text. */
 #pragma once
 
+#include "expr/api.h"
 #include "expr/operation.h"
 
 enum {
@@ -20,6 +21,7 @@ enum expr_kind {
     EXPR_FIELD,
     EXPR_CALL, /* Its operands are those of enum call_operand. */
     EXPR_BALANCE,
+    EXPR_API,    /* One result of an API. Its operand is the list of arguments. */
     EXPR_ENCODE, /* The calldata of its function, less `index` bytes at the start. */
     EXPR_APPLY,
     EXPR_AND,
@@ -56,6 +58,7 @@ struct expr {
     const struct operation *operation;
     const struct contract *contract;
     const struct abi_item *function;
+    const struct api *api;
 
     struct value value;
     const char *param;             /* The constant is this param. */
@@ -68,6 +71,7 @@ struct expr {
     size_t node_count;
     bool needs_node;
     bool needs_wallet;
+    bool needs_api;
 };
 
 struct expr_list {
@@ -97,6 +101,9 @@ struct context {
     const struct contract *child; /* The kind of child whose address is INPUT_CHILD. */
     size_t local_count;
     bool has_wallet;
+    const struct api *apis;
+    size_t api_count;
+    bool may_ask_apis;
     const struct document *place; /* Where errors point. */
     bool *lacks_key;              /* Set when an error is a key that the manifest lacks. */
     struct error *err;
@@ -107,6 +114,7 @@ struct context {
 void context_bind(struct context *context, const char *name, const struct expr *expr);
 struct text_list context_contract_names(const struct context *context);
 const struct contract *context_contract(const struct context *context, const char *name);
+const struct api *context_api(const struct context *context, const char *name);
 #define expr_error(context, ...)                                                                   \
     (document_error((context)->place, (context)->err, __VA_ARGS__), NULL)
 
@@ -133,6 +141,8 @@ const struct expr *expr_if(struct context *context, const struct expr *const ope
 const struct expr *expr_default(struct context *context, const struct expr *expr,
                                 const struct expr *fallback);
 const struct expr *expr_balance(struct context *context, const struct expr *address);
+const struct expr *expr_api(struct context *context, const struct api *api,
+                            const struct expr *const *arguments, size_t count);
 /* Picks among overloads by the arguments. */
 const struct expr *expr_call(struct context *context, const struct contract *contract,
                              const struct expr *address, const char *function,

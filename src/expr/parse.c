@@ -217,6 +217,25 @@ static const struct expr *parse_function(struct parser *parser, const char *name
     return expr_apply(parser->context, function_find(name), operands.items, 1);
 }
 
+bool expr_is_function(const char *name) {
+    return !strcmp(name, "if") || !strcmp(name, "encode") || !strcmp(name, "balance") ||
+           function_find(name) || cast_exists(name);
+}
+
+static const struct expr *refuse_api(struct context *context, const char *name) {
+    return expr_error(context,
+                      "%s asks an API, which only a let and an action's when, reason, arguments, "
+                      "data, value and token price may do",
+                      name);
+}
+
+static const struct expr *parse_api(struct parser *parser, const struct api *api) {
+    struct expr_list arguments = {0};
+    if (!parser->context->may_ask_apis) return refuse_api(parser->context, api->function->name);
+    if (!parse_operands(parser, &arguments, ")")) return NULL;
+    return expr_api(parser->context, api, arguments.items, arguments.count);
+}
+
 static const struct expr *unknown_callee(struct parser *parser, const char *name) {
     struct context *context = parser->context;
     if (*parser->at == '(' && filter_find(name))
@@ -252,15 +271,16 @@ static const struct expr *parse_name(struct parser *parser) {
     struct context *context = parser->context;
     const char *name = take_word(parser);
     const struct contract *contract = context_contract(context, name);
-    bool is_function = !strcmp(name, "if") || !strcmp(name, "encode") || !strcmp(name, "balance") ||
-                       function_find(name) || cast_exists(name);
+    const struct api *api = context_api(context, name);
     if (*parser->at == '(' || call_follows(*parser)) {
         if (contract) return parse_call(parser, contract);
-        return is_function && take(parser, "(") ? parse_function(parser, name)
-                                                : unknown_callee(parser, name);
+        if (api && take(parser, "(")) return parse_api(parser, api);
+        return expr_is_function(name) && take(parser, "(") ? parse_function(parser, name)
+                                                           : unknown_callee(parser, name);
     }
     for (const struct name *bound = context->names; bound; bound = bound->outer) {
         if (strcmp(bound->name, name) != 0) continue;
+        if (bound->expr->needs_api && !context->may_ask_apis) return refuse_api(context, name);
         return context->has_wallet || !bound->expr->needs_wallet
                    ? bound->expr
                    : expr_error(context,

@@ -10,6 +10,8 @@ const struct expr *expr_compile(struct context *context, const struct document *
 /* Leaves the result as it is, even if that is an absent key of the manifest. */
 const struct expr *expr_parse(struct context *context, const struct document *node);
 const struct expr *template_compile(struct context *context, const struct document *node);
+/* Whether the language itself has a function of that name. */
+bool expr_is_function(const char *name);
 
 /* Multiplies by what a unit such as ether or days stands for. */
 MUST_USE bool unit_apply(struct arena *arena, struct number *number, const char *unit,

@@ -25,6 +25,10 @@ static const enum value_kind KIND_OF_ABI[] = {
     [ABI_TUPLE] = VALUE_RECORD,
 };
 
+enum value_kind value_kind_of_abi(const struct abi_type *abi) {
+    return KIND_OF_ABI[abi->kind];
+}
+
 const struct type *type_of_kind(enum value_kind kind) {
     return &TYPES[kind];
 }

@@ -47,6 +47,7 @@ struct value {
     };
 };
 
+enum value_kind value_kind_of_abi(const struct abi_type *abi);
 /* For a list or record, the type that any of them fits. */
 const struct type *type_of_kind(enum value_kind kind);
 const struct type *type_list_of(struct arena *arena, const struct type *element);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "profile/feed.h"
 #include "sender/pending.h"
@@ -43,7 +44,8 @@ void candidates_skip(struct candidates *candidates, size_t action) {
 }
 
 static void set_failing(struct verdict *verdict, enum eval outcome, const char *reason) {
-    verdict->state = JOB_FAILING;
+    verdict->awaits_api = outcome == EVAL_AWAITED;
+    verdict->state = verdict->awaits_api ? JOB_WAITING : JOB_FAILING;
     verdict->reason = reason;
     verdict->is_unanswered = outcome == EVAL_UNANSWERED;
 }
@@ -120,6 +122,10 @@ static enum eval name_job(struct candidates *candidates, struct candidate *candi
     const char *keys[] = {job->name, job->item_name, job->id};
     for (size_t i = 0; i < COUNT_OF(keys) && !candidate->open; i++)
         candidate->open = map_get(&candidates->open_calls, keys[i]);
+    const char *inputs =
+        candidate->open && candidate->open->is_newest ? candidate->open->attempt.job.inputs : NULL;
+    if (inputs && !job->pinned)
+        candidate->job.pinned = json_parse(candidates->arena, inputs, strlen(inputs));
     return outcome;
 }
 
@@ -155,7 +161,8 @@ static enum eval find_objection(struct candidates *candidates, struct candidate 
     const struct job *job = &candidate->job;
     const char **reason = &candidate->verdict.reason;
     bool is_timed = action_has_interval(job->action);
-    enum eval outcome = is_timed || job->trigger ? name_job(candidates, candidate, err) : EVAL_DONE;
+    bool needs_name = is_timed || job->trigger || job->action->asks_apis;
+    enum eval outcome = needs_name ? name_job(candidates, candidate, err) : EVAL_DONE;
     if (outcome == EVAL_DONE && job->trigger) outcome = check_log(candidates, candidate, err);
     if (outcome == EVAL_DONE && is_timed)
         outcome = check_interval(candidates, &candidate->verdict, job, NULL);
@@ -163,6 +170,8 @@ static enum eval find_objection(struct candidates *candidates, struct candidate 
     candidate->is_declined = outcome == EVAL_DONE && !*reason && !*is_due;
     if (outcome != EVAL_DONE || !*is_due) return outcome;
     outcome = name_job(candidates, candidate, err);
+    if (outcome == EVAL_DONE) outcome = job_gather(job, err);
+    candidate->verdict.is_due = outcome == EVAL_AWAITED;
     if (outcome != EVAL_DONE || !is_timed) return outcome;
     struct evm_call call;
     outcome = job_call(job, &call, err);

@@ -42,7 +42,7 @@ struct job_summary job_table_summary(const struct job_table *table, int64_t now_
         int64_t deadline_ms = job_deadline_ms(status);
         summary.counts[status->state]++;
         summary.overdue += deadline_ms <= now_ms;
-        if (status->state == JOB_WAITING) continue;
+        if (status->state == JOB_WAITING && deadline_ms > now_ms) continue;
         size_t at = summary.urgent_count;
         if (at < URGENT_JOBS_MAX) summary.urgent_count++;
         for (; at > 0 && job_deadline_ms(summary.urgent[at - 1]) > deadline_ms; at--)
@@ -56,6 +56,21 @@ const char *job_overdue_text(struct arena *arena, const struct job_status *statu
     return arena_printf(arena, "%s is overdue: undone since %s, and now %s: %s", status->job,
                         clock_text(arena, status->undone_ms), job_state_name(status->state),
                         status->reason);
+}
+
+/* The job stays as it was, but its clock runs: an answer that never comes must not hide it. */
+static struct job_status status_awaiting(struct job_status status, const struct job_status *old,
+                                         const struct pass_findings *findings) {
+    bool stays = old && old->state != JOB_OPEN && !old->next_run.time && !old->next_run.block &&
+                 (old->state != JOB_WAITING || !old->undone_ms);
+    if (stays) {
+        status.state = old->state;
+        status.reason = old->reason;
+    }
+    status.was_due = stays && old->was_due;
+    status.since_ms = findings->now_ms;
+    status.undone_ms = findings->live ? findings->now_ms : 0;
+    return status;
 }
 
 static struct job_status status_of(const struct verdict *verdict, const struct job_status *old,
@@ -73,6 +88,7 @@ static struct job_status status_of(const struct verdict *verdict, const struct j
         .last_run = verdict->last_run,
         .next_run = verdict->next_run,
     };
+    if (verdict->awaits_api) return status_awaiting(status, old, findings);
     /* A countdown would be stale as soon as it is stored. */
     if (status.next_run.block || status.next_run.time) status.reason = "its time has not come";
     const struct offer *offer = verdict->offer;
@@ -110,7 +126,7 @@ static void keep_earlier(int64_t *stamp_ms, int64_t earlier_ms) {
 
 static void inherit_wait(struct job_status *status, const struct job_status *old) {
     keep_earlier(&status->undone_ms, old->undone_ms);
-    status->was_due |= old->was_due && status->state != JOB_WAITING;
+    status->was_due |= old->was_due && (status->state != JOB_WAITING || status->undone_ms);
 }
 
 static void note(struct job_table *table, struct job_change change) {
@@ -125,7 +141,7 @@ static bool is_missed(const struct job_status *old, const struct job_status *sta
     /* It only seemed due, and its first simulation says that it is not. */
     bool was_mistaken = (old->state == JOB_DUE || old->state == JOB_HELD_BACK) &&
                         !old->simulated_block && status->simulated_block;
-    return old->was_due && status->state == JOB_WAITING && !was_mistaken;
+    return old->was_due && status->state == JOB_WAITING && !status->undone_ms && !was_mistaken;
 }
 
 static void compare(struct job_table *next, struct job_status *status, const struct job_status *old,

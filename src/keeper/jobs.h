@@ -33,10 +33,12 @@ struct verdict {
     bool is_chosen;            /* Its call goes out in this pass. */
     bool is_simulated;         /* Else a job that seems due may yet be refused or held back. */
     bool is_unanswered;        /* It fails because the node does. */
+    bool awaits_api;           /* Nothing is decided until an answer comes. */
     bool hides_jobs;           /* It stands for an action whose jobs could not be listed. */
     bool is_skipped;           /* It stands for an action that this pass did not look at. */
     const struct offer *offer; /* NULL unless its call was priced. */
     const char *job_id;
+    const char *inputs;     /* Of the call that was priced, as job_inputs gives them. */
     struct moment last_run; /* Only for a job that runs by time. */
     struct moment next_run; /* Only while that alone makes it wait. */
 };

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "deployment/deployment.h"
 #include "keeper/orders.h"
@@ -21,7 +22,9 @@ struct keeper {
     struct sender *sender;
     struct schedule schedule;
     struct feeds *feeds;
-    const struct aim *aim; /* Or NULL. */
+    const struct aim *aim;   /* Or NULL. */
+    struct fetcher *fetcher; /* Or NULL. */
+    bool *awaits_api;        /* For each action, as of the last pass. */
     struct market market;
     struct lineup_memory lineups;
     int64_t checked_ms; /* Deployment and market; 0 before the first time. */
@@ -52,7 +55,7 @@ static struct yield read_yield(void *context, const struct attempt *attempt,
     const struct action *action = profile_action(keeper->options.profile, attempt->job.action);
     if (!action) return (struct yield){.had_effect = true};
     struct job_receipt shown =
-        job_read_receipt(keeper->scope, action, &attempt->tx.call.to, receipt);
+        job_read_receipt(keeper->scope, action, &attempt->tx.call.to, attempt->job.inputs, receipt);
     struct yield yield = {shown.had_effect, shown.bounty, PAID_AS_LOGGED};
     if (!shown.names_bounty)
         yield =
@@ -82,12 +85,18 @@ struct keeper *keeper_create(const struct keeper_options *options) {
             limits->fee_max,
             limits->bump_after_blocks}),
     };
-    INVARIANT(keeper->lineups.gas_limits);
+    keeper->awaits_api = calloc(options->profile->action_count + 1, sizeof(bool));
+    INVARIANT(keeper->lineups.gas_limits && keeper->awaits_api);
+    for (size_t i = 0; options->api_use && i < options->profile->action_count; i++)
+        if (options->profile->actions[i].asks_apis && !keeper->fetcher)
+            keeper->fetcher = fetcher_create();
     return keeper;
 }
 
 void keeper_destroy(struct keeper *keeper) {
     feeds_destroy(keeper->feeds);
+    fetcher_destroy(keeper->fetcher);
+    free(keeper->awaits_api);
     sender_destroy(keeper->sender);
     schedule_clear(&keeper->schedule);
     deployment_close(&keeper->deployment);
@@ -95,6 +104,10 @@ void keeper_destroy(struct keeper *keeper) {
     arena_free(&keeper->arena);
     free(keeper->lineups.gas_limits);
     free(keeper);
+}
+
+struct fetcher *keeper_fetcher(struct keeper *keeper) {
+    return keeper->fetcher;
 }
 
 const struct journal *keeper_journal(struct keeper *keeper, struct error *err) {
@@ -168,8 +181,10 @@ static void skip_actions(struct keeper *keeper, const struct plan_inputs *inputs
         const struct action *action = profile_action(profile, inputs->open[i].attempt.job.action);
         if (action) skipped[action - profile->actions] = false;
     }
-    for (size_t i = 0; i < profile->action_count; i++)
+    for (size_t i = 0; i < profile->action_count; i++) {
+        skipped[i] &= !keeper->awaits_api[i];
         if (skipped[i]) candidates_skip(&keeper->plan->candidates, i);
+    }
 }
 
 /* Starts the pass's plan anew, at the last known tip. */
@@ -197,6 +212,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     keeper->scope = scope_create(&keeper->arena, options->profile, keeper->deployment.identity,
                                  round->reader, &options->wallet);
     keeper->scope->supplies = feeds_supplies(keeper->feeds, &keeper->arena);
+    keeper->scope->evaluator.fetcher = keeper->fetcher;
     struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
                                  &keeper->schedule, keeper->jobs,  .room = &keeper->room};
     list_open_calls(keeper, &inputs, journal);
@@ -407,6 +423,10 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
         count++;
     }
 
+    memset(keeper->awaits_api, 0, profile->action_count * sizeof(bool));
+    for (size_t i = 0; i < count; i++)
+        if (verdicts[i].awaits_api)
+            keeper->awaits_api[verdicts[i].action - profile->actions] = true;
     report->job_verdicts = verdicts;
     report->job_verdict_count = count;
 
@@ -461,8 +481,10 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     /* A commit that fails may have happened all the same. */
     if (status == SENDER_FAILED) schedule_clear(&keeper->schedule);
     if (status == SENDER_FAILED || round->reorged_count) feeds_doubt_calls(keeper->feeds);
-    for (size_t i = 0; i < round->settled_count; i++)
+    for (size_t i = 0; i < round->settled_count; i++) {
         schedule_forget(&keeper->schedule, round->settled[i].job.id);
+        answers_forget(keeper->fetcher, &keeper->arena, round->settled[i].job.inputs);
+    }
     for (size_t i = 0; i < round->reorged_count; i++)
         schedule_forget(&keeper->schedule, round->reorged[i].job.id);
     return status;
@@ -479,6 +501,21 @@ static enum sender_status prepare(struct keeper *keeper, struct error *err) {
     if (!keeper->jobs || (!keeper->checked_ms && !check_surroundings(keeper, now_ms, err)))
         return SENDER_FAILED;
     return read_block(keeper, err);
+}
+
+static enum eval check_jobs(void *context, struct error *err) {
+    (void)err;
+    return candidates_check(&((struct plan *)context)->candidates) ? EVAL_DONE : EVAL_PENDING;
+}
+
+/* One answer can raise the next question. */
+static bool await_apis(struct keeper *keeper, struct error *err) {
+    if (!keeper->fetcher || keeper->options.api_use != APIS_AWAITED) return true;
+    for (int64_t until_ms = 0;;) {
+        if (!complete(keeper, check_jobs, err)) return false;
+        if (!fetcher_wait(keeper->fetcher, &until_ms)) return true;
+        if (!open_plan(keeper, err)) return false;
+    }
 }
 
 static bool save_starts(struct keeper *keeper, struct error *err) {
@@ -525,6 +562,7 @@ static enum keeper_status run_pass(struct keeper *keeper, bool may_start) {
         if (has_opened) note_job_states(keeper, &err);
         return KEEPER_PAUSED;
     }
+    if (has_opened && may_act && may_start) has_opened = await_apis(keeper, &err);
     enum keeper_status status = has_opened ? act(keeper, may_act, may_start, &err) : KEEPER_FAILED;
     bool has_ended = status == KEEPER_FAILED || status == KEEPER_PAUSED || status == KEEPER_HALTED;
     if (has_ended) *problem = err;
@@ -594,6 +632,7 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
                   .digest = keeper->options.profile->digest},
     };
     if (keeper->aim) reader_look_ahead(report->round.reader, &keeper->aim->next);
+    if (keeper->fetcher) fetcher_turn(keeper->fetcher);
     report->status = run_pass(keeper, may_start);
     finish_report(keeper);
     return report;

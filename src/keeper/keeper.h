@@ -7,6 +7,12 @@
 #include "keeper/job_rows.h"
 #include "sender/sender.h"
 
+enum api_use {
+    APIS_UNASKED,
+    APIS_IN_BACKGROUND, /* A later pass takes up the answers. */
+    APIS_AWAITED,       /* A pass waits for them before it chooses. */
+};
+
 struct keeper_options {
     const struct profile *profile;
     struct rpc *rpc;
@@ -16,6 +22,7 @@ struct keeper_options {
     bool owns_wallet; /* False for a dry run's stand-in. */
     bool prices_all;  /* It simulates every job that is due, in every pass. */
     enum feeds_mode feeds_mode;
+    enum api_use api_use;
     struct limits limits;
     struct finality finality; /* Used only where the node has no finalized block. */
     int64_t check_every_ms;
@@ -85,6 +92,8 @@ void keeper_take_aim(struct keeper *keeper, const struct aim *aim);
  * report holds until the next pass. */
 const struct keeper_report *keeper_pass(struct keeper *keeper, const struct header *head,
                                         int64_t now_ms, bool may_start);
+/* For learning when APIs have answered; NULL if it asks none. */
+struct fetcher *keeper_fetcher(struct keeper *keeper);
 /* Between passes, off the race's path: finality, and the periodic checks of links and endpoints. */
 MUST_USE bool keeper_tidy(struct keeper *keeper, int64_t now_ms, struct error *err);
 /* NULL if it cannot be read. It holds until the next call on this keeper. */

@@ -175,7 +175,7 @@ const struct verdict *orders_list(const struct orders *orders, struct order **ou
         *order = (struct order){ORDER_CALL,
                                 place,
                                 order->fees,
-                                {job->action->name, job->name, .id = job->id},
+                                {job->action->name, job->name, job->id, job_inputs(job)},
                                 offer->call,
                                 offer->terms.gas_limit,
                                 offer->prospect.extra_fee,

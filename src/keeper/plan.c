@@ -54,6 +54,7 @@ static bool conclude(struct plan *plan, struct candidate *candidate) {
         verdict->reason = offer->terms.objection;
     }
     verdict->is_due |= verdict->offer != NULL;
+    verdict->inputs = verdict->offer ? job_inputs(&candidate->job) : NULL;
     return verdict->state == JOB_DUE;
 }
 
@@ -152,7 +153,7 @@ enum validity plan_validity(const struct plan *plan, size_t place, const struct 
                                     : action
                                         ? &plan->candidates.actions[action - profile->actions].whole
                                         : NULL;
-    if (verdict && verdict->is_unanswered) return CALL_UNKNOWN;
+    if (verdict && (verdict->is_unanswered || verdict->awaits_api)) return CALL_UNKNOWN;
     const struct offer *offer = verdict ? verdict->offer : NULL;
     if (!offer || has_stopped_paying(limits, attempt, offer)) return CALL_STALE;
     /* Lowering MAX_GAS is the way out when nodes refuse the attempt's gas limit. */

@@ -162,7 +162,7 @@ static void find_first_runs(struct arena *arena, struct preview *out,
     const struct verdict *verdicts = candidates_verdicts(candidates, &count, 0);
     struct first_run *run = NULL;
     for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
-        if (verdict->state != JOB_DUE || !verdict->is_due) continue;
+        if ((verdict->state != JOB_DUE && !verdict->awaits_api) || !verdict->is_due) continue;
         if (!run || run->action != verdict->action)
             run = ARENA_PUSH(arena, out->first_runs, out->first_run_count);
         run->action = verdict->action;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "keeper/job_names.h"
+#include "profile/job.h"
 
 static const char *const STATUS_NAMES[] = {
     [KEEPER_FAILED] = "failed",   [KEEPER_IDLE] = "idle",       [KEEPER_WOULD_SEND] = "would_send",
@@ -48,7 +49,8 @@ static struct fields verdict_fields(struct arena *arena, const struct chain *cha
             FIELD_IF(offer, INTEGER_FIELD("gas", offer->prospect.gas.expected)),
             FIELD_IF(offer, AMOUNT_FIELD("cost", chain, offer->terms.cost)),
             FIELD_IF(offer, AMOUNT_FIELD("bounty", chain, offer->prospect.bounty)),
-            FIELD_IF(offer && offer->call.value, AMOUNT_FIELD("value", chain, offer->call.value))));
+            FIELD_IF(offer && offer->call.value, AMOUNT_FIELD("value", chain, offer->call.value)),
+            FIELD_IF(verdict->inputs, JSON_FIELD("inputs", verdict->inputs))));
 }
 
 const char *verdict_text(struct arena *arena, const struct chain *chain,
@@ -61,6 +63,8 @@ const char *verdict_text(struct arena *arena, const struct chain *chain,
     const char *value = *offer && verdict->offer->call.value ? ", value {value}" : "";
     const char *text = fields_word(arena, arena_printf(arena, "%s%s%s", outcome, offer, value),
                                    verdict_fields(arena, chain, report, verdict));
+    if (verdict->inputs)
+        text = arena_printf(arena, "%s; it uses %s", text, inputs_text(arena, verdict->inputs));
     return key ? arena_printf(arena, "%s: %s", key, text) : text;
 }
 

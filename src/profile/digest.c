@@ -13,6 +13,7 @@ static const char *const KIND_NAMES[] = {
     [EXPR_LIST] = "list",
     [EXPR_FIELD] = "field",
     [EXPR_CALL] = "call",
+    [EXPR_API] = "api",
     [EXPR_BALANCE] = "balance",
     [EXPR_ENCODE] = "encode",
     [EXPR_APPLY] = "apply",
@@ -53,6 +54,7 @@ static void put_expr(struct buffer *out, const struct expr *expr, enum params_as
         buffer_printf(out, "%zu", expr->index);
     else if (expr->function || expr->operation)
         put_text(out, expr->function ? expr->function->canonical : expr->operation->name);
+    if (expr && expr->kind == EXPR_API) buffer_printf(out, "%zu", expr->index);
     /* Where a call goes is an address, even if a param gives it. */
     for (size_t i = 0; expr && i < expr->count; i++)
         put_expr(out, expr->operands[i],
@@ -156,6 +158,10 @@ const char *digest_profile(struct arena *arena, const struct profile *profile,
     for (size_t i = 0; i < rules->read_count; i++) {
         put_expr(&out, rules->reads[i].value, PARAMS_BY_NAME);
         put_expr(&out, rules->reads[i].check, PARAMS_BY_NAME);
+    }
+    for (size_t i = 0; i < rules->api_count; i++) {
+        put_text(&out, "api");
+        put_text(&out, rules->apis[i].binding);
     }
     put_text(&out, "actions");
     for (size_t i = 0; i < profile->action_count; i++) {

@@ -6,9 +6,13 @@
 
 enum { KEY_ITEM_BYTES_MAX = 100, VALUE_BITS_MAX = 104 /* Well within what simulations lend. */ };
 
+enum { INPUTS_SHOWN_BYTES = 300 };
+
+static const char PRICE_INPUT[] = "bounty_token.price";
+
 static struct frame frame_of(const struct job *job) {
     struct frame frame = {&job->scope->evaluator, job->scope->evaluator.arena,
-                          .inputs[INPUT_ITEM] = job->item};
+                          .pinned = job->pinned, .inputs[INPUT_ITEM] = job->item};
     if (!job->trigger) return frame;
     frame.inputs[INPUT_LOG] = &job->trigger->log;
     frame.inputs[INPUT_ARGUMENTS] = &job->trigger->arguments;
@@ -87,7 +91,10 @@ enum eval job_due(const struct job *job, bool *out, struct error *err) {
     struct frame frame = frame_of(job);
     *out = false;
     if (job->trigger && job->trigger->fault) return eval_failure(err, "%s", job->trigger->fault);
-    return expr_holds(&frame, out, job->action->rules->when, err);
+    enum eval outcome = expr_holds(&frame, out, job->action->rules->when, err);
+    frame.asks_apis = true;
+    return outcome == EVAL_AWAITED ? expr_holds(&frame, out, job->action->rules->when, err)
+                                   : outcome;
 }
 
 enum eval job_why_not(const struct job *job, const char **out) {
@@ -137,9 +144,9 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
     struct frame frame = frame_of(job);
     struct value value = {0};
     enum eval outcome = call_without_value(job, out, err);
-    if (!stated || eval_has_failed(outcome)) return outcome;
-    outcome = eval_join(outcome, expr_eval(&frame, &value, stated, err));
-    if (outcome != EVAL_DONE) return outcome;
+    if (stated && !eval_has_failed(outcome))
+        outcome = eval_join(outcome, expr_eval(&frame, &value, stated, err));
+    if (outcome != EVAL_DONE || !stated) return outcome == EVAL_AWAITED ? EVAL_UNANSWERED : outcome;
     uint8_t word[WORD_BYTES];
     if (!number_to_word(word, value.number, VALUE_BITS_MAX, false))
         return eval_failure(
@@ -147,6 +154,48 @@ enum eval job_call(const struct job *job, struct evm_call *out, struct error *er
             stated->text, value_text(frame.arena, &value, PRINT_FULL));
     out->value = number_to_wei(value.number);
     return EVAL_DONE;
+}
+
+/* All that is evaluated between a job's condition and its simulation. */
+static enum eval eval_parts(struct frame *frame, const struct action_rules *rules,
+                            struct value *price, struct error *err) {
+    const struct expr *parts[] = {rules->call ? rules->call->operands[CALL_ARGUMENTS] : rules->data,
+                                  rules->value, rules->token_price};
+    enum eval outcome = EVAL_DONE;
+    for (size_t i = 0; i < COUNT_OF(parts) && !eval_has_failed(outcome); i++)
+        if (parts[i]) outcome = eval_join(outcome, expr_eval(frame, price, parts[i], err));
+    return outcome;
+}
+
+enum eval job_gather(const struct job *job, struct error *err) {
+    struct frame frame = frame_of(job);
+    frame.asks_apis = true;
+    return job->action->asks_apis ? eval_parts(&frame, job->action->rules, &(struct value){0}, err)
+                                  : EVAL_DONE;
+}
+
+const char *job_inputs(const struct job *job) {
+    const struct action_rules *rules = job->action->rules;
+    if (!job->action->asks_apis && !rules->token_price) return NULL;
+    struct frame frame = frame_of(job);
+    struct used_answers used = {{.arena = frame.arena}, {.arena = frame.arena}};
+    struct value price = {0};
+    struct error err;
+    frame.used = &used;
+    json_open(&used.json, NULL, '{');
+    expr_holds(&frame, &(bool){false}, rules->when, &err);
+    if (eval_parts(&frame, rules, &price, &err) == EVAL_DONE && rules->token_price) {
+        struct buffer text = {.arena = frame.arena};
+        number_append(&text, price.number);
+        json_put_text(&used.json, PRICE_INPUT, buffer_text(&text));
+    }
+    json_close(&used.json, '}');
+    return buffer_text(&used.json);
+}
+
+const char *inputs_text(struct arena *arena, const char *inputs) {
+    const char *start = text_valid(arena, arena_printf(arena, "%.*s", INPUTS_SHOWN_BYTES, inputs));
+    return strlen(inputs) > INPUTS_SHOWN_BYTES ? arena_printf(arena, "%s…", start) : start;
 }
 
 /* Whether the log is that event, from the contract or else from where the call went. */
@@ -162,15 +211,23 @@ static bool is_event(struct frame *frame, struct abi_value *out, const struct ac
            abi_decode_log(frame->arena, out, source.event, log, &err);
 }
 
+/* A live price is the one in the call's inputs. Without that, the bounty counts as 0. */
 static bool bounty_in_wei(struct arena *arena, wei *out, const struct action_rules *rules,
-                          struct number amount, struct error *err) {
+                          const char *inputs, struct number amount, struct error *err) {
+    if (rules->token_price) {
+        const char *text =
+            inputs ? json_text(json_parse(arena, inputs, strlen(inputs)), PRICE_INPUT) : NULL;
+        struct number price;
+        if (!text || !number_parse(arena, &price, text)) price = (struct number){0};
+        if (!number_calculate(arena, &amount, amount, '*', price, err)) return false;
+    }
     if (!number_calculate(arena, &amount, amount, '*', rules->wei_per_unit, err)) return false;
     *out = number_to_wei(amount);
     return true;
 }
 
 static wei bounty_of_log(struct frame *frame, const struct action_rules *rules,
-                         const struct address *to) {
+                         const struct address *to, const char *inputs) {
     for (size_t i = 0; i < rules->bounty_event_count; i++) {
         const struct bounty_event *bounty = &rules->bounty_events[i];
         struct abi_value decoded;
@@ -183,14 +240,15 @@ static wei bounty_of_log(struct frame *frame, const struct action_rules *rules,
         wei paid;
         if (expr_holds(&inner, &is_ours, bounty->when, &err) == EVAL_DONE && is_ours &&
             expr_eval(&inner, &amount, bounty->amount, &err) == EVAL_DONE &&
-            bounty_in_wei(frame->arena, &paid, rules, amount.number, &err))
+            bounty_in_wei(frame->arena, &paid, rules, inputs, amount.number, &err))
             return paid;
     }
     return 0;
 }
 
 struct job_receipt job_read_receipt(struct scope *scope, const struct action *action,
-                                    const struct address *to, const struct receipt *receipt) {
+                                    const struct address *to, const char *inputs,
+                                    const struct receipt *receipt) {
     const struct action_rules *rules = action->rules;
     struct job_receipt result = {!rules->effects.count, rules->bounty_event_count > 0, 0};
     struct frame frame = scope_frame(scope);
@@ -199,7 +257,7 @@ struct job_receipt job_read_receipt(struct scope *scope, const struct action *ac
         frame.log = &receipt->logs[i];
         for (size_t j = 0; j < rules->effects.count; j++)
             result.had_effect |= is_event(&frame, &decoded, rules, rules->effects.items[j], to);
-        result.bounty = wei_min(result.bounty + bounty_of_log(&frame, rules, to), WEI_MAX);
+        result.bounty = wei_min(result.bounty + bounty_of_log(&frame, rules, to, inputs), WEI_MAX);
     }
     return result;
 }
@@ -230,10 +288,15 @@ static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes 
     bool has_result = rules->call && rules->call->function->outputs->size;
     if (has_result && !expr_decode_result(frame.arena, &result, rules->call, data, err))
         return eval_failure(err, "the simulation of %s %s", rules->call->text, err->message);
-    if (!rules->bounty) return EVAL_DONE;
-    enum eval outcome = expr_eval(&frame, &amount, rules->bounty, err);
-    if (outcome != EVAL_DONE) return outcome;
-    return bounty_in_wei(frame.arena, out, rules, amount.number, err) ? EVAL_DONE : EVAL_FAILED;
+    enum eval outcome =
+        rules->token_price ? expr_eval(&frame, &amount, rules->token_price, err) : EVAL_DONE;
+    if (rules->bounty && !eval_has_failed(outcome))
+        outcome = eval_join(outcome, expr_eval(&frame, &amount, rules->bounty, err));
+    if (outcome != EVAL_DONE || !rules->bounty)
+        return outcome == EVAL_AWAITED ? EVAL_UNANSWERED : outcome;
+    return bounty_in_wei(frame.arena, out, rules, job_inputs(job), amount.number, err)
+               ? EVAL_DONE
+               : EVAL_FAILED;
 }
 
 /* A call to an address without code succeeds. Acceptance rules that out only for the modules. */
@@ -262,6 +325,8 @@ void job_ask_ahead(const struct job *job, const struct evm_call *call) {
     struct value amount;
     struct error err;
     check_code(job->scope, call, &err);
+    if (job->action->rules->token_price)
+        expr_eval(&frame, &amount, job->action->rules->token_price, &err);
     if (job->action->rules->bounty) expr_eval(&frame, &amount, job->action->rules->bounty, &err);
 }
 
@@ -276,7 +341,9 @@ enum eval job_judge(const struct job *job, struct simulation *out, const struct 
     if (outcome != EVAL_DONE) return outcome;
     if (run->answer.status != RPC_OK) return judge_revert(job, out, &run->answer, err);
     if (is_paid_by_logs(job))
-        out->bounty = job_read_receipt(job->scope, job->action, &call->to, &run->logs).bounty;
+        out->bounty =
+            job_read_receipt(job->scope, job->action, &call->to, job_inputs(job), &run->logs)
+                .bounty;
     return bounty_of_result(job, &out->bounty, run->output, err);
 }
 

@@ -13,6 +13,7 @@ struct job {
     const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
     const char *item_name; /* The same with the whole item for its key. */
     const char *id; /* What its last run is kept under: the call and the key, not the action. */
+    const cJSON *pinned; /* The inputs of its pending call, or NULL. */
 };
 
 /* At most JOBS_MAX for one action. Elements that repeat give jobs of one name. */
@@ -22,12 +23,20 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
 /* Until its key has been evaluated, the job goes by its item. */
 enum eval job_name(struct job *job, struct error *err);
 
-/* Evaluates `when`. */
+/* Evaluates `when`. It asks an API only if the rest of the condition leaves the outcome open. */
 enum eval job_due(const struct job *job, bool *out, struct error *err);
 /* Why `when` is false. It never fails. */
 enum eval job_why_not(const struct job *job, const char **out);
 /* Refuses raw calldata whose selector the action does not list. */
 enum eval job_call(const struct job *job, struct evm_call *out, struct error *err);
+
+/* For a job that is due: asks the APIs for all that its call needs. Once this is EVAL_DONE, nothing
+ * below or in job_call lacks an answer. */
+enum eval job_gather(const struct job *job, struct error *err);
+/* For the journal: the answers and the token's price that went into its call, or NULL. */
+const char *job_inputs(const struct job *job);
+/* Their start, for a line of a report. */
+const char *inputs_text(struct arena *arena, const char *inputs);
 
 struct simulation {
     const char *refusal; /* An expected refusal, such as "CooldownActive(3)"; NULL on success. */
@@ -51,6 +60,8 @@ struct job_receipt {
     wei bounty;
 };
 
-/* What the logs of a successful call to `to` show. It asks the node nothing. */
+/* What the logs of a successful call to `to` show. `inputs` are the call's, or NULL. It asks the
+ * node nothing. */
 struct job_receipt job_read_receipt(struct scope *scope, const struct action *action,
-                                    const struct address *to, const struct receipt *receipt);
+                                    const struct address *to, const char *inputs,
+                                    const struct receipt *receipt);

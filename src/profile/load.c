@@ -8,7 +8,7 @@
 
 static const char PROFILE_KEYS[] =
     "name, core, hint, per_block, params, instead, contracts, children, sets, revision, ready, "
-    "checks, privileged, let, reads, actions, announce";
+    "apis, checks, privileged, let, reads, actions, announce";
 static const char CONTRACT_KEYS[] = "address, abi";
 static const char CHILD_KEYS[] = "abi, enabled, found, facts";
 
@@ -76,7 +76,7 @@ static struct expr *load_param(struct loader *loader, const struct document *ent
     return NULL;
 }
 
-static bool is_built_in(struct arena *arena, const char *name) {
+bool load_is_built_in(struct arena *arena, const char *name) {
     const char *last = strrchr(name, '_');
     bool names_file = last && strcasecmp(last, "_FILE") == 0;
     return setting_find(name) ||
@@ -89,7 +89,7 @@ static bool load_params(struct loader *loader) {
     if (!load_names(&loader->context, &entries, loader->root, "params")) return false;
     for (size_t i = 0; i < entries.count; i++) {
         const struct document *entry = &entries.items[i];
-        if (is_built_in(loader->arena, entry->key))
+        if (load_is_built_in(loader->arena, entry->key))
             return document_failure(entry, loader->err,
                                     "%s is a built-in setting; give the param another name",
                                     entry->key);
@@ -99,6 +99,7 @@ static bool load_params(struct loader *loader) {
         param->param = entry->key;
         context_bind(&loader->context, entry->key, param);
         text_list_add(loader->arena, &loader->profile->param_names, entry->key);
+        text_list_add(loader->arena, &loader->profile->setting_names, entry->key);
     }
     return true;
 }
@@ -255,9 +256,11 @@ static bool load_globals(struct loader *loader) {
         struct document_list entries;
         if (!are_reads && strcmp(key, "let") != 0) continue;
         if (!load_names(&loader->context, &entries, loader->root, key)) return false;
+        loader->context.may_ask_apis = !are_reads;
         for (size_t j = 0; j < entries.count; j++)
             if (!load_global(loader, &entries.items[j], are_reads)) return false;
     }
+    loader->context.may_ask_apis = false;
     return true;
 }
 
@@ -301,7 +304,7 @@ static bool load_rules(struct loader *loader) {
         !document_require(root, &required, "contracts", loader->err) ||
         !load_text(context, &loader->profile->name, root, "name") ||
         !load_text(context, &rules->hint, root, "hint") || !load_params(loader) ||
-        !load_contracts(loader) || !load_core(loader))
+        !load_contracts(loader) || !load_core(loader) || !load_apis(loader))
         return false;
     static const struct input_field BLOCK[] = {{"number", INPUT_BLOCK_NUMBER, VALUE_NUMBER},
                                                {"timestamp", INPUT_BLOCK_TIMESTAMP, VALUE_NUMBER},

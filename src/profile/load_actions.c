@@ -142,10 +142,13 @@ static bool load_call(struct loader *loader, struct context *context, struct act
         return false;
     if (rules->call ? rules->to || rules->data || selectors : !rules->to || !rules->data)
         return document_failure(node, loader->err, "an action has either call, or to and data");
+    if ((rules->call ? rules->call->operands[CALL_ADDRESS] : rules->to)->needs_api)
+        return document_failure(node, loader->err,
+                                "an API's answer cannot choose where a call goes");
     if (selectors) return load_selectors(loader, &rules->selectors, selectors);
     return !rules->data || !(rules->data->needs_node || rules_serve_logs(rules)) ||
-           expr_error(context,
-                      "data comes from a contract, so list the selectors that may be signed");
+           expr_error(context, "data comes from %s, so list the selectors that may be signed",
+                      rules->data->needs_api ? "an API" : "a contract");
 }
 
 static bool load_call_value(struct context *context, struct action_rules *rules,
@@ -190,19 +193,23 @@ static bool load_bounty_event(struct loader *loader, struct action_rules *rules,
     return true;
 }
 
-static bool load_bounty_token(struct loader *loader, struct action_rules *rules,
-                              const struct document *node) {
+static bool load_bounty_token(struct loader *loader, struct context *context,
+                              struct action_rules *rules, const struct document *node) {
     const struct document *price, *decimals;
-    struct value wei_per_token, places;
+    struct value wei_per_token = value_of_number(rules->wei_per_unit), places;
     int64_t count;
     if (!document_expect_keys(loader->arena, node, BOUNTY_TOKEN_KEYS, loader->err) ||
         !document_require(node, &price, "price", loader->err) ||
         !document_require(node, &decimals, "decimals", loader->err) ||
-        !load_value(loader, &wei_per_token, price, VALUE_NUMBER) ||
+        !load_expr(context, &rules->token_price, node, "price", VALUE_NUMBER) ||
         !load_value(loader, &places, decimals, VALUE_NUMBER))
         return false;
     if (!number_to_integer(&count, places.number, 0, DECIMALS_MAX))
         return document_failure(decimals, loader->err, "decimals: expected 0 to %d", DECIMALS_MAX);
+    if (rules->token_price->kind == EXPR_CONSTANT) {
+        wei_per_token = rules->token_price->value;
+        rules->token_price = NULL;
+    }
     rules->wei_per_unit = number_shift(wei_per_token.number, -(int)count);
     return rules->bounty || rules->bounty_events ||
            document_failure(node, loader->err, "bounty_token needs a bounty or a bounty_event");
@@ -210,6 +217,8 @@ static bool load_bounty_token(struct loader *loader, struct action_rules *rules,
 
 static bool load_bounty(struct loader *loader, struct context context, struct action_rules *rules,
                         const struct document *node) {
+    struct context for_price = context;
+    context.may_ask_apis = false;
     if (rules->call && rules->call->function->outputs->size) {
         struct expr result = {EXPR_INPUT, rules->call->type, .index = INPUT_RESULT,
                               .alias = rules->call->alias};
@@ -221,7 +230,7 @@ static bool load_bounty(struct loader *loader, struct context context, struct ac
            load_entry(&context, &event, node, "bounty_event") &&
            load_entry(&context, &token, node, "bounty_token") &&
            (!event || load_bounty_event(loader, rules, event)) &&
-           (!token || load_bounty_token(loader, rules, token));
+           (!token || load_bounty_token(loader, &for_price, rules, token));
 }
 
 /* An error is NotDue, NotDue() or job.NotDue. Anything else is a revert string, unless it looks
@@ -297,8 +306,9 @@ static bool load_action(struct loader *loader, struct action *action, const stru
         !load_terms(loader, action, node) || !load_for_each(loader, &context, rules, node))
         return false;
     if (rules->for_each) bind_item(&context, rules->for_each);
-    if (!load_on(loader, &context, rules, action->name, node) ||
-        !load_locals(&context, node, "let") ||
+    if (!load_on(loader, &context, rules, action->name, node)) return false;
+    context.may_ask_apis = true;
+    if (!load_locals(&context, node, "let") ||
         !load_expr(&context, &rules->when, node, "when", VALUE_BOOL) ||
         !load_template(&context, &rules->reason, node, "reason") ||
         !load_call(loader, &context, rules, node) || !load_call_value(&context, rules, node) ||
@@ -311,6 +321,10 @@ static bool load_action(struct loader *loader, struct action *action, const stru
     action->over_list = rules->for_each || rules->feed;
     action->has_condition = rules->when;
     action->paid = rules->bounty || rules->bounty_events;
+    const struct expr *parts[] = {rules->when, rules->call, rules->data, rules->value,
+                                  rules->token_price};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        action->asks_apis |= parts[i] && parts[i]->needs_api;
     action->carries_value = rules->value;
     action->paid_in_token = document_get(node, "bounty_token");
     return true;

@@ -85,7 +85,9 @@ bool load_key(struct context *context, struct action *action, struct action_rule
     }
     action->call_digest =
         arena_copy(context->arena, digest_call(context->arena, rules), CALL_DIGEST_CHARS);
-    if (!load_expr(context, &rules->key, node, "key", VALUE_ANY)) return false;
+    struct context without_apis = *context;
+    without_apis.may_ask_apis = false;
+    if (!load_expr(&without_apis, &rules->key, node, "key", VALUE_ANY)) return false;
     rules->states_key = rules->key;
     if (!rules->key && rules->feed && rules->feed->kind == FEED_SET) {
         rules->key = expr_field_at(context, expr_input(context, INPUT_ITEM, rules->feed->item), 0);

@@ -19,6 +19,9 @@ struct loader {
     struct error *err;
 };
 
+/* Whether keepwatch has a setting of that name, be it with _FILE after it. */
+bool load_is_built_in(struct arena *arena, const char *name);
+MUST_USE bool load_apis(struct loader *loader);
 MUST_USE bool load_actions(struct loader *loader);
 /* After the action's call and interval. */
 MUST_USE bool load_key(struct context *context, struct action *action, struct action_rules *rules,

@@ -22,6 +22,7 @@ struct action {
     bool paid;
     bool paid_in_token;
     bool carries_value;
+    bool asks_apis;
     bool over_list;          /* It has for_each. */
     bool has_condition;      /* It has `when`. */
     bool keys_may_change;    /* The same work may come back under another key. */
@@ -48,6 +49,7 @@ struct profile {
     const char *digest;           /* Of what an acceptance binds. */
     const char *childless_digest; /* The same without the actions over children, or NULL. */
     struct text_list param_names;
+    struct text_list setting_names; /* Those of the params, and of the APIs' secrets. */
     const struct action *actions;
     size_t action_count;
     size_t per_block; /* The most calls that are open at once. */

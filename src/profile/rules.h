@@ -74,7 +74,8 @@ struct action_rules {
     const struct expr *bounty;
     struct bounty_event *bounty_events;
     size_t bounty_event_count;
-    struct number wei_per_unit; /* Of the bounty. */
+    struct number wei_per_unit;     /* Of the bounty; times `token_price` if there is one. */
+    const struct expr *token_price; /* Where it is live. */
     struct text_list expected;
     struct event_sources effects;
     const char *hint;
@@ -122,6 +123,8 @@ struct profile_rules {
     size_t contract_count;
     struct abi errors; /* Of all contracts, since a revert can come from any. */
     size_t global_count;
+    const struct api *apis;
+    size_t api_count;
     const struct expr *revision;
     const struct expr *ready;
     struct expr_list checks;

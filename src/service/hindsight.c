@@ -35,6 +35,7 @@ bool hindsight_open(struct hindsight *out, struct setup *setup,
         return false;
     struct keeper_options own = *options;
     own.feeds_mode = FEEDS_PAST;
+    own.api_use = APIS_UNASKED;
     own.state = &out->state;
     own.rpc = out->rpc = rpc_clone(options->rpc);
     out->keeper = keeper_create(&own);

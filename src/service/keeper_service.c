@@ -1,5 +1,7 @@
 #include "service/keeper_service.h"
 
+#include <sys/param.h>
+
 #include "base/log.h"
 #include "deployment/halt.h"
 #include "deployment/reload.h"
@@ -9,6 +11,7 @@
 enum {
     QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */
     ONCE_FAULTY_MS_MAX = 10000, /* On end, while `once` awaits its receipt. */
+    API_LOOK_MS = 10,
     DAY_SECONDS = MS_PER_DAY / MS_PER_SECOND,
 };
 
@@ -59,7 +62,7 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
     return wake;
 }
 
-static struct wake step_run(struct service *service, const struct turn *turn, struct error *err) {
+static struct wake take_turn(struct service *service, const struct turn *turn, struct error *err) {
     struct keeper_service *self = (struct keeper_service *)service;
     if (turn->cause == WOKEN_BY_NODE_FAULT) {
         *err = self->fault = turn->node_fault;
@@ -76,6 +79,17 @@ static struct wake step_run(struct service *service, const struct turn *turn, st
     if (!signer_tidy(self->options.keeper.signer, &unrenewed) && !err->kind) *err = unrenewed;
     self->fault = *err;
     return timing_wake(&self->timing, wake);
+}
+
+/* An API's answers bring a pass of their own. Looking for them asks no node. */
+static struct wake step_run(struct service *service, const struct turn *turn, struct error *err) {
+    struct keeper_service *self = (struct keeper_service *)service;
+    struct fetcher *fetcher = keeper_fetcher(self->keeper);
+    if (fetcher && fetcher_has_news(fetcher)) self->wake.at_ms = turn->now_ms;
+    struct wake wake = take_turn(service, turn, err);
+    if (fetcher && fetcher_is_busy(fetcher))
+        wake.at_ms = MIN(wake.at_ms, service_now_ms(service) + API_LOOK_MS);
+    return wake;
 }
 
 static bool is_awaited(const struct keeper_report *report) {
@@ -205,6 +219,7 @@ static bool read_options(struct keeper_service_options *out, struct setup *setup
         return false;
     keeper->profile = setup->profile;
     keeper->rpc = setup->rpc;
+    keeper->api_use = once ? APIS_AWAITED : APIS_IN_BACKGROUND;
     keeper->check_every_ms = check_every_s * MS_PER_SECOND;
     out->receipt_timeout_ms = receipt_timeout_s * MS_PER_SECOND;
     return service_options_read(&out->service, settings, once, err);

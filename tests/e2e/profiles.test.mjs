@@ -26,6 +26,11 @@ test("the schema accepts the built-in profiles and the examples, and refuses an 
   }
 });
 
+test("the schema accepts the examples", () => {
+  for (const name of readdirSync(projectPath("examples")).filter((file) => file.endsWith(".yaml")))
+    assert.ok(validate(parse(read("examples", name))), JSON.stringify(validate.errors));
+});
+
 test("the schema and the reference know exactly the loader's keys", async (t) => {
   const app = createWorkspace(t, {
     files: { "manifest.json": { chainId: 1, job: toAddress(1) } },
@@ -44,6 +49,7 @@ test("the schema and the reference know exactly the loader's keys", async (t) =>
     set: { sets: { a: stray } },
     set_entry: { sets: { a: { add: stray } } },
     watch: action({ on: stray }),
+    api: { apis: [stray] },
     action: action(stray),
     bounty_event: action({ bounty_event: stray }),
     bounty_token: action({ bounty_token: stray }),
@@ -63,7 +69,8 @@ test("the schema and the reference know exactly the loader's keys", async (t) =>
       keys.sort(),
       Object.keys((schema.definitions[name] ?? schema).properties).sort(),
     );
-    for (const key of keys) assert.ok(read("docs/profiles.md").includes(`\`${key}\``), key);
+    const page = name === "api" ? "docs/apis.md" : "docs/profiles.md";
+    for (const key of keys) assert.ok(read(page).includes(`\`${key}\``), key);
   }
 });
 

@@ -86,6 +86,24 @@ bool rpc_succeeded(const struct rpc_call *call, struct error *err) {
     return call->status == RPC_OK;
 }
 
+const char *http_ca_file(const struct settings *settings) {
+    (void)settings;
+    return NULL;
+}
+
+const struct fetcher_reply *fetcher_find(struct fetcher *fetcher, const char *key) {
+    (void)fetcher, (void)key;
+    return NULL;
+}
+
+void fetcher_ask(struct fetcher *fetcher, const struct fetch_terms *terms, const char *key,
+                 const char *url, const char *body) {
+    (void)fetcher, (void)terms, (void)key, (void)url;
+    static struct arena arena;
+    INVARIANT(!body || json_parse(&arena, body, strlen(body)));
+    arena_reset(&arena);
+}
+
 /* Integers of 256 bits are all ones, and other values small. */
 static struct abi_value sample(struct arena *arena, const struct abi_type *type) {
     uint8_t *word = arena_zeroed(arena, 1, WORD_BYTES);
@@ -128,6 +146,8 @@ static void exercise_action(struct scope *scope, const struct action *action) {
         bool is_due;
         if (job_due(&jobs[i], &is_due, &err) == EVAL_DONE && !is_due)
             job_why_not(&jobs[i], &why_not);
+        job_gather(&jobs[i], &err);
+        job_inputs(&jobs[i]);
         job_call(&jobs[i], &call, &err);
     }
 }
@@ -137,6 +157,8 @@ bool exercise_profile(struct arena *arena, const char *yaml) {
     static struct manifest manifest = {.name = "manifest", .chain_id = 1};
     struct settings *settings = settings_create(arena);
     struct error err;
+    settings_override(settings, "PRICES_URL", "http://127.0.0.1");
+    settings_override(settings, "PRICES_KEY", "key");
     if (!manifest.document)
         INVARIANT(document_parse(&lasting, &manifest.document, manifest.name, MANIFEST, &err));
 
@@ -148,6 +170,7 @@ bool exercise_profile(struct arena *arena, const char *yaml) {
         !identity_resolve(arena, &identity, profile, NULL, LINKS_CHECKED, &err))
         return false;
     struct scope *scope = scope_create(arena, profile, identity, NULL, NULL);
+    scope->evaluator.fetcher = arena_alloc(arena, 1);
     scope_reads(scope, READS_ALL, &err);
     for (size_t i = 0; i < profile->action_count; i++) exercise_action(scope, &profile->actions[i]);
     bool has_posted = false;
