@@ -45,8 +45,8 @@ static bool load_entries(struct loader *loader, struct feed_rules *set, enum set
     struct document_list nodes = document_items(list);
     if (nodes.count > NAMES_MAX)
         return document_failure(list, loader->err, "more than %d entries", NAMES_MAX);
-    for (const struct document *node = nodes.items; node < nodes.items + nodes.count; node++) {
-        const struct document *event, *key;
+    for (size_t at = 0; at < nodes.count; at++) {
+        const struct document *node = &nodes.items[at], *event, *key;
         size_t first = set->sources.count;
         if (!document_expect_keys(loader->arena, node, ENTRY_KEYS, loader->err) ||
             !document_require(node, &event, "event", loader->err) ||

@@ -5,7 +5,8 @@
 #include "base/embedded.h"
 #include "base/file.h"
 #include "deployment/identity.h"
-#include "profile/announce.h"
+#include "expr/packed.h"
+#include "profile/feed.h"
 #include "profile/job.h"
 #include "profile/load.h"
 #include "profile/rules.h"
@@ -134,6 +135,27 @@ static struct evm_log sample_log(struct arena *arena, const struct abi_item *eve
     return log;
 }
 
+/* What a log leaves in the store must read back, and is then the feed's supply. */
+static void supply_feed(struct scope *scope, struct supply *out, const struct feed_rules *feed) {
+    struct arena *arena = scope->evaluator.arena;
+    struct feed_notes notes = {.arena = arena};
+    struct error err;
+    for (size_t i = 0; i < feed->sources.count; i++) {
+        struct evm_log log = sample_log(arena, feed->sources.items[i].event);
+        feed_note_log(scope, arena, &notes, feed, (struct feed_log){.log = &log}, &err);
+    }
+    struct value *items = ARENA_NEW(arena, struct value, notes.count);
+    out->list = (struct value){VALUE_LIST, .items = items};
+    for (const struct feed_note *note = notes.items; note && note < notes.items + notes.count;
+         note++) {
+        if (!note->cells) continue;
+        INVARIANT(packed_read(arena, &items[out->list.count++], note->cells, feed->item));
+        if (feed->kind != FEED_LOGS) continue;
+        const struct trigger *trigger = trigger_unpack(arena, feed, note->key, note->cells);
+        if (trigger) *ARENA_PUSH(arena, out->triggers, out->trigger_count) = trigger;
+    }
+}
+
 static void exercise_action(struct scope *scope, const struct action *action) {
     struct job *jobs;
     size_t count;
@@ -172,6 +194,10 @@ bool exercise_profile(struct arena *arena, const char *yaml) {
     struct scope *scope = scope_create(arena, profile, identity, NULL, NULL);
     scope->evaluator.fetcher = arena_alloc(arena, 1);
     scope_reads(scope, READS_ALL, &err);
+    struct supply *supplies = ARENA_NEW(arena, struct supply, profile->rules->feed_count);
+    for (size_t i = 0; i < profile->rules->feed_count; i++)
+        supply_feed(scope, &supplies[i], profile->rules->feeds[i]);
+    scope->supplies = supplies;
     for (size_t i = 0; i < profile->action_count; i++) exercise_action(scope, &profile->actions[i]);
     bool has_posted = false;
     for (size_t i = 0; i < profile->rules->entry_count; i++) {
