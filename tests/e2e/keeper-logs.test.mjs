@@ -8,7 +8,7 @@ import { assertMined, startKeeper, verdict } from "../support/keeper.mjs";
 import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startMonitored } from "../support/monitor.mjs";
 import { startPostgres } from "../support/postgres.mjs";
-import { rpcError } from "../support/proxy.mjs";
+import { HANG, rpcError } from "../support/proxy.mjs";
 import { compile, compileFile } from "../support/solc.mjs";
 import { until } from "../support/until.mjs";
 import { startWorld } from "../support/world.mjs";
@@ -142,6 +142,22 @@ test("on: two wallets never serve one log, and one takes over from the other", a
   await world.job.send("ring", [3, 1]);
   await (await startKeeper(world)).step(4);
   assert.deepEqual(await world.answered(), [1, 2, 3]);
+});
+
+test("on: a standby sends the call that its leader signed, and serves the next log", async (t) => {
+  const env = { DATABASE_URL: (await startPostgres(t)).createDatabase() };
+  const { app, job, anvil, proxy, answered } = await startOn(t, {}, { env });
+  const leader = app.start("keeper run --json");
+  await leader.waitFor({ type: "decision" });
+  app.start("keeper run --json");
+  const sending = proxy.onNextCall("eth_sendRawTransaction", () => HANG);
+  await job.send("ring", [1, 1]);
+  await sending;
+  await leader.kill();
+  await job.send("ring", [2, 1]);
+  await until(async () => (await anvil.mine(), (await answered()).length >= 2));
+  assert.deepEqual(await answered(), [1, 2]);
+  await assertMined(anvil, ["call", "call"]);
 });
 
 test("on: a node that takes no block hash, and a burst past the limit", async (t) => {

@@ -71,6 +71,10 @@ static void answer_block(const struct sim_request *request) {
         json_put_hex(out, NULL, BYTES_OF(tx.bytes));
     }
     for (size_t i = 0; i < block->receipt_count; i++) {
+        if (!cJSON_IsTrue(sim_param(request, 1))) {
+            json_put_hex(out, NULL, BYTES_OF(block->receipts[i].tx->hash.bytes));
+            continue;
+        }
         json_open(out, NULL, '{');
         json_put_hex(out, "hash", BYTES_OF(block->receipts[i].tx->hash.bytes));
         json_put_hex(out, "from", BYTES_OF(request->node->wallet.bytes));

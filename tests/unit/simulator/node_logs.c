@@ -62,6 +62,12 @@ void sim_answer_block_receipts(const struct sim_request *request) {
         json_close(out, ']');
         json_close(out, '}');
     }
+    for (size_t i = 0; i < block->receipt_count; i++) { /* Their own logs are not asked for. */
+        json_open(out, NULL, '{');
+        sim_put_place(out, block, &block->receipts[i].tx->hash, block->event_count + i);
+        json_put_raw(out, "logs", "[]");
+        json_close(out, '}');
+    }
     json_close(out, ']');
 }
 
@@ -69,9 +75,15 @@ void sim_answer_logs(const struct sim_request *request) {
     const struct sim_node *node = request->node;
     struct buffer *out = request->out;
     int64_t from, to;
-    INVARIANT(hex_parse_quantity(&from, json_text(sim_param(request, 0), "fromBlock")) &&
-              hex_parse_quantity(&to, json_text(sim_param(request, 0), "toBlock")));
     int64_t backend_head = node->view->number - node->log_lag_blocks;
+    if (json_text(sim_param(request, 0), "blockHash")) {
+        const struct sim_block *block = sim_find_block(node, sim_param(request, 0));
+        if (!block || block->number > backend_head) return sim_refuse(request, "unknown block");
+        from = to = block->number;
+    } else {
+        INVARIANT(hex_parse_quantity(&from, json_text(sim_param(request, 0), "fromBlock")) &&
+                  hex_parse_quantity(&to, json_text(sim_param(request, 0), "toBlock")));
+    }
     sim_trace("logs of blocks %" PRId64 " to %" PRId64 ", from a backend at %" PRId64, from, to,
               backend_head);
     if (node->log_blocks_max && to - from >= node->log_blocks_max)
