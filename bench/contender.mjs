@@ -22,9 +22,14 @@ export async function startContender(t, name, roundTripMs, settings = {}) {
 }
 
 /** Makes the job due in one block and mines the keeper's answer in the next. Gives milliseconds. */
-export async function race({ anvil, job, proxy, quiet }, bounty) {
-  await job.submit("setBounty", [bounty]);
-  await job.submit("setDue", [1]);
+export async function race(contender, bounty) {
+  await contender.job.submit("setBounty", [bounty]);
+  await contender.job.submit("setDue", [1]);
+  return timeAnswer(contender);
+}
+
+/** Mines a block, and then the keeper's answer to it. Gives the milliseconds until that arrived. */
+export async function timeAnswer({ anvil, proxy, quiet }) {
   let headLeft, sendArrived;
   const onReply = (bytes) => bytes.includes("eth_subscription") && (headLeft ??= performance.now());
   const onRequest = (bytes) =>

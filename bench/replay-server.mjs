@@ -70,10 +70,12 @@ export async function startReplayServer(t, history) {
     return low;
   };
   const result = (value) => [`"result":${JSON.stringify(value)}`];
-  const refusal = (message) => [`"error":${JSON.stringify({ code: -32005, message })}`];
+  const refusal = (message, code = -32005) => [`"error":${JSON.stringify({ code, message })}`];
   const methods = {
     eth_chainId: () => result(toQuantity(CHAIN_ID)),
     eth_getBlockByNumber: (tag) => result(header(tag.startsWith("0x") ? Number(tag) : head)),
+    eth_maxPriorityFeePerGas: () => result("0x1"),
+    eth_getCode: () => result("0x00"),
     eth_call: ({ to, data }) => result(view({ to: to.toLowerCase(), data })),
     eth_getLogs({ fromBlock, toBlock }) {
       const [start, end] = [countBefore(Number(fromBlock)), countBefore(Number(toBlock) + 1)];
@@ -93,7 +95,7 @@ export async function startReplayServer(t, history) {
     const replies = [body].flat().flatMap(({ id, method, params = [] }, i) => {
       return [
         `${i > 0 ? "," : ""}{"jsonrpc":"2.0","id":${id},`,
-        ...methods[method](...params),
+        ...(methods[method]?.(...params) ?? refusal(`${method} does not exist`, -32601)),
         "}",
       ];
     });
