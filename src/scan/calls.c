@@ -54,7 +54,8 @@ bool anchor_needs_call(const struct fetch *fetch, int64_t block) {
 }
 
 bool anchor_check(const struct fetch *fetch, const struct rpc_call *header, struct error *err) {
-    return !fetch->anchor || header_check_fork(fetch->anchor, header, err);
+    return !fetch->anchor || header_is_null_round(header) ||
+           header_check_fork(fetch->anchor, header, err);
 }
 
 /* Providers word their limits in too many ways to know them all, so an error of no known kind

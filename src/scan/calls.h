@@ -25,11 +25,12 @@ struct fetch {
     struct rpc *rpc;
     struct arena *arena;
     struct provider *provider;
-    size_t bytes_max;    /* Of one reply; 0 for the endpoint pool's own limit. */
-    int64_t read_before; /* The blocks up to here are being read again. */
-    bool may_lag;        /* Where a backend could lack blocks. */
-    bool ends_at_tip;    /* Where that is likeliest. */
-    bool may_reorg;      /* Where a backend could be on another fork. */
+    size_t bytes_max;      /* Of one reply; 0 for the endpoint pool's own limit. */
+    int64_t read_before;   /* The blocks up to here are being read again. */
+    struct hash read_hash; /* That block's, or zero. */
+    bool may_lag;          /* Where a backend could lack blocks. */
+    bool ends_at_tip;      /* Where that is likeliest. */
+    bool may_reorg;        /* Where a backend could be on another fork. */
     const struct header *head;
     struct block_range unvouched; /* See lookback.h. */
     /* The block whose chain the next request must be answered from, or NULL for any. */

@@ -11,6 +11,7 @@ enum { LISTED_HASH_BYTES = 69 };
 struct probe {
     struct part part;
     size_t expected;
+    int64_t block; /* Of the logs that are expected. */
     size_t suspect_count;
 };
 
@@ -25,6 +26,7 @@ struct doubt {
     int64_t block;
     enum doubt_level level;
     size_t suspect_count; /* The cap, should the receipts show more; else 0. */
+    bool is_unprobed;     /* A cut in it may have taken other blocks' logs too. */
 };
 
 struct inquiry {
@@ -142,6 +144,10 @@ static void add_doubt(struct inquiry *inquiry, struct doubt doubt) {
     for (size_t i = 0; i < inquiry->doubt_count; i++) {
         if (inquiry->doubts[i].block != doubt.block) continue;
         if (doubt.level > inquiry->doubts[i].level) inquiry->doubts[i].level = doubt.level;
+        if (doubt.is_unprobed) {
+            inquiry->doubts[i].is_unprobed = true;
+            inquiry->doubts[i].suspect_count = doubt.suspect_count;
+        }
         return;
     }
     *ARENA_PUSH(inquiry->fetch->arena, inquiry->doubts, inquiry->doubt_count) = doubt;
@@ -155,7 +161,8 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
         struct log_query query = suspect->query;
         query.from = probes[i].from;
         query.to = probes[i].to;
-        struct probe probe = {part_for(arena, query), probes[i].expected, suspect->raw_count};
+        struct probe probe = {part_for(arena, query), probes[i].expected, probes[i].block,
+                              suspect->raw_count};
         *ARENA_PUSH(arena, inquiry->probes, inquiry->probe_count) = probe;
     }
     /* Most replies of a running relay hold one log, and receipts are too dear for all of them. */
@@ -165,7 +172,8 @@ static void add_probes(struct inquiry *inquiry, const struct part *suspect) {
                                  : DOUBT_SLIGHT;
     if (suspect->raw_count > 1 && logs.count > 0 &&
         logs.items[0].block_number == logs.items[logs.count - 1].block_number)
-        add_doubt(inquiry, (struct doubt){logs.items[0].block_number, level, suspect->raw_count});
+        add_doubt(inquiry, (struct doubt){logs.items[0].block_number, level,
+                                          .suspect_count = suspect->raw_count});
 }
 
 static bool weigh_part(struct inquiry *inquiry, struct part *part, struct error *err) {
@@ -268,6 +276,11 @@ static void ask_for_tip(struct inquiry *inquiry, struct batch *batch) {
     batch_add(fetch, &inquiry->tip_headers, &inquiry->last_header);
 }
 
+/* A probe that lacks the reply's own logs has met a backend that lags, and has checked nothing. */
+static void doubt_unprobed(struct inquiry *inquiry, const struct probe *probe) {
+    add_doubt(inquiry, (struct doubt){probe->block, DOUBT_SLIGHT, probe->suspect_count, true});
+}
+
 /* Sends the probes, and with them asks whether the newest log is on the header's fork. */
 static bool ask_again(struct inquiry *inquiry, struct error *err) {
     struct fetch *fetch = inquiry->fetch;
@@ -286,6 +299,7 @@ static bool ask_again(struct inquiry *inquiry, struct error *err) {
     for (size_t i = 0; i < inquiry->probe_count; i++) {
         struct probe *probe = &inquiry->probes[i];
         if (!part_read(fetch, &probe->part, err)) return false;
+        if (probe->part.logs.count < probe->expected) doubt_unprobed(inquiry, probe);
         if (probe->part.logs.count <= probe->expected) continue;
         /* A backend that lags cuts a reply at any count, which is no cap to remember. */
         if (!fetch->may_lag || count_is_usual_cap(probe->suspect_count))
@@ -310,6 +324,8 @@ static bool settle(struct inquiry *inquiry, const struct doubt *doubt, struct er
                        "the node's receipts of block %" PRId64 " lack logs that it gave before",
                        doubt->block);
     if (doubt->level != DOUBT_WRONG && settled.count <= doubted.count) return true;
+    if (doubt->is_unprobed && settled.count > doubted.count)
+        return cut_short(fetch, doubt->suspect_count, err);
     if (doubt->suspect_count > 0 && settled.count > doubted.count)
         learn_cap(fetch->provider, doubt->suspect_count);
     for (size_t i = 0; i < doubted.count; i++) doubted.items[i].topic_count = 0; /* Tidied away. */
@@ -358,15 +374,24 @@ bool fetch_confirm(struct fetch *fetch, struct log_list logs, const struct log_q
     return true;
 }
 
+/* What is stored below a finalized head is never taken back, so it must lead to that head. Blocks
+ * that are read again must lead to the cursor, since no parent ties them to it. */
+static const struct header *first_anchor(struct fetch *fetch, const struct log_query *query) {
+    if (!fetch->may_reorg) return fetch->head;
+    if (query->to >= fetch->read_before || hash_is_zero(&fetch->read_hash)) return NULL;
+    struct header *cursor = ARENA_NEW(fetch->arena, struct header, 1);
+    *cursor = (struct header){.number = fetch->read_before, .hash = fetch->read_hash};
+    return cursor;
+}
+
 bool fetch_logs(struct fetch *fetch, struct fetched *out, const struct log_query *query,
                 struct error *err) {
     struct inquiry inquiry = {.fetch = fetch, .query = query, .out = out};
     inquiry.first = fetch->read_before < query->from ? query->from : fetch->read_before + 1;
     if (inquiry.first > query->to) inquiry.first = query->to;
     *out = (struct fetched){0};
-    /* What is stored below a finalized head is never taken back, so it must lead to that head. */
     bool may_meet_fork = fetch->may_lag || rpc_can_fail_over(fetch->rpc);
-    fetch->anchor = may_meet_fork && !fetch->may_reorg ? fetch->head : NULL;
+    fetch->anchor = may_meet_fork ? first_anchor(fetch, query) : NULL;
     if (!ask_within_address_limit(&inquiry, err)) return false;
     for (size_t i = 0; i < inquiry.part_count; i++)
         if (!weigh_part(&inquiry, &inquiry.parts[i], err)) return false;

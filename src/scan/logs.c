@@ -199,12 +199,13 @@ size_t logs_plan_probes(struct log_probe out[LOG_PROBES_MAX], struct log_list lo
     if (logs.count == 0) return 0;
     int64_t first = logs.items[0].block_number, last = logs.items[logs.count - 1].block_number;
     if (first < last) {
-        out[0] = (struct log_probe){last, query->to, logs_of_block(logs, last).count};
-        out[1] = (struct log_probe){query->from, first, logs_of_block(logs, first).count};
+        out[0] = (struct log_probe){last, query->to, logs_of_block(logs, last).count, last};
+        out[1] = (struct log_probe){query->from, first, logs_of_block(logs, first).count, first};
         return 2;
     }
     size_t count = 0;
-    if (last < query->to) out[count++] = (struct log_probe){last + 1, query->to, 0};
-    if (query->from < first) out[count++] = (struct log_probe){query->from, first - 1, 0};
+    if (last < query->to) out[count++] = (struct log_probe){last + 1, query->to, .expected = 0};
+    if (query->from < first)
+        out[count++] = (struct log_probe){query->from, first - 1, .expected = 0};
     return count;
 }

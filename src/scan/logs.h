@@ -64,6 +64,7 @@ struct log_probe {
     int64_t from;
     int64_t to;
     size_t expected;
+    int64_t block; /* Of the expected logs, if there are any. */
 };
 
 enum { LOG_PROBES_MAX = 2 };

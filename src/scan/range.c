@@ -144,6 +144,7 @@ bool range_read(struct fetch *fetch, struct range *range, const struct scan_roun
     fetch->ends_at_tip = range->to == round->tip;
     fetch->may_reorg = !round->head_is_finalized;
     fetch->head = &round->head;
+    fetch->read_hash = round->read_hash;
     fetch->unvouched = round->unvouched;
     if (!fetch_logs(fetch, &decoding.fetched, &query, err)) return false;
     range->parent = decoding.fetched.parent;

@@ -9,11 +9,12 @@ struct scan_round {
     const struct consumer *consumer;
     struct log_filter filter; /* All addresses, sorted, the known children's included. */
     const struct children *children;
-    struct header head;   /* The newest block that counts as final. */
-    struct header viewed; /* Where views are read. */
-    int64_t read_before;  /* The cursor: the blocks up to here are being read again. */
-    int64_t start_block;  /* Earlier blocks are searched for children alone. */
-    int64_t tip;          /* The head, or a block whose logs are known to be there. */
+    struct header head;    /* The newest block that counts as final. */
+    struct header viewed;  /* Where views are read. */
+    int64_t read_before;   /* The cursor: the blocks up to here are being read again. */
+    struct hash read_hash; /* That block's, or zero. */
+    int64_t start_block;   /* Earlier blocks are searched for children alone. */
+    int64_t tip;           /* The head, or a block whose logs are known to be there. */
     struct block_range unvouched;
     bool head_is_finalized;
     bool only_children; /* Only creations are asked for, and nothing is decoded. */

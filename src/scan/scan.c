@@ -126,6 +126,7 @@ static bool are_one_chain(struct checkpoint last, struct range *const *ranges, s
         bool goes_further = range->to > last.block;
         INVARIANT(range->from <= last.block + 1);
         if ((goes_further && last.has_hash && !hash_equal(&range->parent, &last.hash)) ||
+            (range->to == last.block && last.has_hash && !hash_equal(&range->hash, &last.hash)) ||
             (range->to == head->number && !hash_equal(&range->hash, &head->hash)))
             return failure(err, ERROR_FAULT,
                            "the chain changed while blocks %" PRId64 " to %" PRId64 " were read",
@@ -218,6 +219,7 @@ static void plan_round(struct scan *scan, struct step *step) {
         .head = *head,
         .viewed = step->goal->viewed,
         .read_before = only_children ? -1 : cursor->block,
+        .read_hash = cursor->has_hash ? cursor->hash : (struct hash){0},
         .start_block = cursor->start_block,
         .tip = lookback_is_waiting(lookback) ? lookback->waiting : head->number,
         .unvouched = only_children ? (struct block_range){0, -1} : lookback_unvouched(lookback),

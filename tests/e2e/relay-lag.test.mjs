@@ -176,6 +176,22 @@ for (const [name, bloomOfEvent, lag] of [
   });
 }
 
+test("a backend that lags cannot confirm a reply that was cut short", async (t) => {
+  const board = await startBoard(t);
+  const { node, proxy, note, expected, scan } = board;
+  await scan();
+  note(15);
+  note(20, 5);
+  node.head = 22;
+  proxy.onCall("eth_getLogs", async (call, forward) => ({
+    result: (await forward()).result.slice(0, 3),
+  }));
+  // The first reply is up to date, and the two queries that check it are not.
+  const lags = [0, 10, 10];
+  balance(board, () => lags.shift() ?? 0);
+  assert.deepEqual(await scan(), expected);
+});
+
 test("a log that a bloom reveals does not hide an earlier one in a busy block", async (t) => {
   const board = await startBoard(t);
   const { node, note, expected, scan } = board;

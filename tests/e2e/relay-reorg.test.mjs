@@ -178,6 +178,26 @@ test("a reorg between a range's logs and its receipts does not mix the forks", a
   assert.deepEqual([...first, ...(await scan())], ["Note 1", "Note 2"]);
 });
 
+for (const block of [14, 18]) {
+  test(`an event that moves to block ${block} while that is read again is not doubled`, async (t) => {
+    const { node, proxy, app, note, scan } = await startBoard(t, { env: { FINALITY: "0" } });
+    note(12, 1, { hash: toWord(1) });
+    node.head = 18;
+    assert.deepEqual(await scan(), ["Note 1"]);
+    node.head = 24;
+    proxy.onCall("eth_getLogs", ({ params: [query] }) =>
+      query.toBlock > block && query.fromBlock <= block ? rpcError("range is too wide") : undefined,
+    );
+    proxy.onNextCall("eth_getLogs", () => {
+      node.reorg(12);
+      node.emit(block, [{ ...noteLog(1), index: 7 }], { hash: toWord(1) });
+    });
+    const first = textsOf(await app.run("relay once --json"));
+    proxy.heal();
+    assert.deepEqual([...first, ...(await scan())], []);
+  });
+}
+
 /** A second endpoint whose blocks from 11 on are of a fork that has lost, with an event in 12. */
 async function startLostFork(t, { proxy }, head) {
   const node = await startScriptedNode(t, { head, finalityLag: head - 10 });
