@@ -30,6 +30,11 @@ static bool is_joiner_in_use(const struct buffer *out, int32_t code_point, struc
 
 void text_append_printable(struct buffer *out, struct bytes text) {
     while (text.size) {
+        size_t plain = 0;
+        while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] <= '~') plain++;
+        buffer_append(out, text.data, plain);
+        text = (struct bytes){text.data + plain, text.size - plain};
+        if (text.size == 0) break;
         int32_t code_point = text_next(&text);
         switch (utf8proc_category(code_point)) {
         case UTF8PROC_CATEGORY_CC:

@@ -76,7 +76,10 @@ void wei_append(struct buffer *out, wei amount, enum wei_unit unit) {
     }
     char digits[DIGITS_MAX];
     size_t start = DIGITS_MAX, point = DIGITS_MAX - (size_t)unit, end = DIGITS_MAX;
-    for (; amount > 0 || start >= point; amount /= 10) digits[--start] = (char)('0' + amount % 10);
+    /* Division in 128 bits is slow, so it ends as soon as the rest fits into 64. */
+    for (; amount > UINT64_MAX; amount /= 10) digits[--start] = (char)('0' + amount % 10);
+    for (uint64_t rest = (uint64_t)amount; rest > 0 || start >= point; rest /= 10)
+        digits[--start] = (char)('0' + rest % 10);
     while (end > point && digits[end - 1] == '0') end--;
     buffer_append(out, digits + start, point - start);
     if (end > point) buffer_char(out, '.');

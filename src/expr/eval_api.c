@@ -50,7 +50,7 @@ static enum eval find_result(struct frame *frame, struct value *out, const struc
         reply = api_parse(evaluator->arena, fetched->body);
         if (!reply) reply = ARENA_NEW(evaluator->arena, cJSON, 1);
         evaluator->replies.arena = evaluator->arena;
-        *map_slot(&evaluator->replies, question) = (void *)reply;
+        *map_slot(&evaluator->replies, arena_strdup(evaluator->arena, question)) = (void *)reply;
     }
     if (cJSON_IsInvalid(reply))
         return eval_failure(err, "its answer is not JSON, or has over 100,000 values");

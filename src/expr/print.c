@@ -34,6 +34,7 @@ static bool is_letter(int32_t code_point) {
 
 /* What services may take the character for, such as @ for its wide form. */
 static int32_t plain_form(int32_t code_point) {
+    if (code_point < ASCII_END) return code_point;
     int32_t parts[DECOMPOSED_MAX];
     utf8proc_ssize_t count = utf8proc_decompose_char(code_point, parts, DECOMPOSED_MAX,
                                                      UTF8PROC_COMPAT | UTF8PROC_DECOMPOSE, NULL);

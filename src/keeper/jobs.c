@@ -21,16 +21,24 @@ void job_table_reset(struct job_table *table, size_t capacity) {
     table->items = arena_alloc(&table->arena, capacity * sizeof *table->items);
 }
 
-static struct job_status copy_status(struct arena *arena, struct job_status status) {
-    status.action = arena_strdup(arena, status.action);
-    status.job = arena_strdup(arena, status.job);
-    status.reason = arena_strdup(arena, status.reason);
+static const char *share_or_copy(struct arena *arena, const char *text, const char *kept) {
+    return kept && strcmp(text, kept) == 0 ? kept : arena_strdup(arena, text);
+}
+
+/* Neighbours mostly have one action and one reason. */
+static struct job_status copy_status(struct job_table *table, struct job_status status) {
+    struct job_status before =
+        table->count ? table->items[table->count - 1] : (struct job_status){0};
+    status.action = share_or_copy(&table->arena, status.action, before.action);
+    status.job = arena_strdup(&table->arena, status.job);
+    status.reason = share_or_copy(&table->arena, status.reason, before.reason);
     return status;
 }
 
 struct job_status *job_table_add(struct job_table *table, const struct job_status *status) {
+    struct job_status copy = copy_status(table, *status);
     struct job_status *added = &table->items[table->count++];
-    *added = copy_status(&table->arena, *status);
+    *added = copy;
     *map_slot(&table->by_name, added->job) = added;
     return added;
 }
@@ -131,7 +139,7 @@ static void inherit_wait(struct job_status *status, const struct job_status *old
 
 static void note(struct job_table *table, struct job_change change) {
     if (change.kind == CHANGE_MISSED || change.kind == CHANGE_GONE) {
-        struct job_status copy = copy_status(&table->arena, *change.status);
+        struct job_status copy = copy_status(table, *change.status);
         change.status = arena_copy(&table->arena, &copy, sizeof copy);
     }
     *ARENA_PUSH(&table->arena, table->changes, table->change_count) = change;
@@ -217,7 +225,7 @@ void job_table_advance(struct job_table *next, const struct job_table *last,
         if (!twin)
             job_table_add(next, &status);
         else if (status.state > twin->state)
-            *twin = copy_status(&next->arena, status);
+            *twin = copy_status(next, status);
     }
     for (struct job_status *status = next->items; status < next->items + next->count; status++) {
         const struct job_status *old = map_get(&last->by_name, status->job);

@@ -20,14 +20,24 @@ static struct frame frame_of(const struct job *job) {
     return frame;
 }
 
+/* For what every job of a long list evaluates, so that the pass keeps only the result. */
+static struct frame frame_in(struct arena *scratch, const struct job *job) {
+    struct frame frame = frame_of(job);
+    frame.arena = scratch;
+    return frame;
+}
+
 static const char *name_of(struct arena *arena, const struct action *action,
                            const struct value *item) {
-    const char *text = value_text(arena, item, PRINT_EXACT);
+    struct arena scratch = {0};
+    const char *text = value_text(&scratch, item, PRINT_EXACT);
     if (strlen(text) > KEY_ITEM_BYTES_MAX) {
         struct hash hash = keccak256(bytes_of_text(text));
-        text = hash_text(arena, &hash);
+        text = hash_text(&scratch, &hash);
     }
-    return arena_printf(arena, "%s[%s]", action->name, text);
+    const char *name = arena_printf(arena, "%s[%s]", action->name, text);
+    arena_free(&scratch);
+    return name;
 }
 
 static void list_triggers(struct scope *scope, struct job **out, size_t *count,
@@ -88,27 +98,33 @@ enum eval job_name(struct job *job, struct error *err) {
 }
 
 enum eval job_due(const struct job *job, bool *out, struct error *err) {
-    struct frame frame = frame_of(job);
     *out = false;
     if (job->trigger && job->trigger->fault) return eval_failure(err, "%s", job->trigger->fault);
+    struct arena scratch = {0};
+    struct frame frame = frame_in(&scratch, job);
     enum eval outcome = expr_holds(&frame, out, job->action->rules->when, err);
     frame.asks_apis = true;
-    return outcome == EVAL_AWAITED ? expr_holds(&frame, out, job->action->rules->when, err)
-                                   : outcome;
+    if (outcome == EVAL_AWAITED) outcome = expr_holds(&frame, out, job->action->rules->when, err);
+    arena_free(&scratch);
+    return outcome;
 }
 
 enum eval job_why_not(const struct job *job, const char **out) {
     const struct action_rules *rules = job->action->rules;
-    struct frame frame = frame_of(job);
+    struct arena scratch = {0};
+    struct frame frame = frame_in(&scratch, job);
     struct rendering reason;
     struct error err;
     enum eval outcome = rules->reason
                             ? template_render(&frame, &reason, rules->reason, PRINT_FULL, &err)
                             : EVAL_FAILED;
-    if (outcome == EVAL_PENDING) return outcome;
-    *out = text_printable(frame.arena,
-                          outcome == EVAL_DONE ? reason.text : expr_explain(&frame, rules->when));
-    return EVAL_DONE;
+    if (outcome != EVAL_PENDING)
+        *out = arena_strdup(job->scope->evaluator.arena,
+                            text_printable(&scratch, outcome == EVAL_DONE
+                                                         ? reason.text
+                                                         : expr_explain(&frame, rules->when)));
+    arena_free(&scratch);
+    return outcome == EVAL_PENDING ? outcome : EVAL_DONE;
 }
 
 static bool is_listed(struct bytes selectors, struct bytes data) {
