@@ -127,6 +127,31 @@ static enum eval job_step(void *context, struct error *err) {
     return job_simulate(trial->job, &trial->simulation, &trial->execution, err);
 }
 
+static void aim_at(struct trial *trial, size_t index) {
+    const struct evaluator *evaluator = &trial->scope->evaluator;
+    trial->job = &trial->jobs[index];
+    trial->execution = (struct execution){evaluator->wallet, .gas = trial->action->gas,
+                                          .price = reader_price(evaluator->reader)};
+}
+
+/* Asks for all that the trials will need, so that they share their round trips. */
+static enum eval ask_ahead_step(void *context, struct error *err) {
+    struct scope *scope = context;
+    const struct profile *profile = scope->profile;
+    bool is_pending = false;
+    for (size_t i = 0; i < profile->action_count; i++) {
+        struct trial trial = {scope, .action = &profile->actions[i]};
+        if (trial.action->rules->feed) continue;
+        enum eval listed = jobs_step(&trial, err);
+        is_pending |= listed == EVAL_PENDING;
+        for (size_t j = 0; listed == EVAL_DONE && j < trial.count && j < SIMULATED_JOBS_MAX; j++) {
+            aim_at(&trial, j);
+            is_pending |= job_step(&trial, err) == EVAL_PENDING;
+        }
+    }
+    return is_pending ? EVAL_PENDING : EVAL_DONE;
+}
+
 /* An action that is off cannot keep the others from being accepted. */
 static bool action_failed(struct verifier *verifier, const struct trial *trial, const char *subject,
                           enum eval outcome) {
@@ -211,9 +236,7 @@ static bool verify_action(struct verifier *verifier, const struct action *action
         if (i == SIMULATED_JOBS_MAX)
             return note(verifier, false, subject, "the other %zu elements of its list",
                         trial.count - i);
-        trial.job = &trial.jobs[i];
-        trial.execution = (struct execution){verifier->scope->evaluator.wallet, .gas = action->gas,
-                                             .price = reader_price(verifier->reader)};
+        aim_at(&trial, i);
         if (!verify_job(verifier, &trial)) return false;
     }
     return true;
@@ -230,6 +253,9 @@ static bool verify_calls(struct verifier *verifier) {
     for (size_t i = 0; i < profile->rules->read_count; i++)
         note(verifier, true,
              arena_printf(verifier->arena, "read %s", profile->rules->reads[i].name), "decodes");
+    if (reader_settle(verifier->reader, ask_ahead_step, verifier->scope, verifier->err) !=
+        EVAL_DONE)
+        return false;
     for (size_t i = 0; i < profile->action_count; i++)
         if (!verify_action(verifier, &profile->actions[i])) return false;
     return true;

@@ -326,6 +326,24 @@ test("the few profitable jobs among hundreds are found in the first block", asyn
   assert.deepEqual(world.proxy.callsOf("eth_simulateV1"), []);
 });
 
+test("accept needs no more requests for many actions than for one", async (t) => {
+  const world = await startCrowd(t, { jobs: 10 });
+  const requestsFor = async (count) => {
+    const actions = Array.from({ length: count }, (_, i) => ({
+      name: `work${i}`,
+      for_each: "range(10)",
+      when: `job.due(item + ${10 * i})`,
+      call: `job.work(item + ${10 * i})`,
+    }));
+    world.writeProfile({ actions });
+    world.proxy.requests.length = 0;
+    await world.app.succeed("accept");
+    return world.proxy.requests.length;
+  };
+  const [one, many] = [await requestsFor(1), await requestsFor(8)];
+  assert.ok(many <= one + 2, `${many} requests against ${one}`);
+});
+
 test("per_block is a whole number within its limit", async (t) => {
   const world = await startCrowd(t, { due: 0 });
   for (const value of [0, 1001, 2.5]) {
