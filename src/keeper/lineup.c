@@ -32,6 +32,15 @@ static int64_t *remembered_limit(const struct pricing *pricing, const struct lin
     return &pricing->memory->gas_limits[call->job->action - pricing->memory->actions];
 }
 
+static int64_t first_limit(const struct pricing *pricing, const struct lineup_call *call) {
+    const struct lineup_memory *memory = pricing->memory;
+    struct bytes data = call->offer.call.data;
+    int64_t own = *remembered_limit(pricing, call);
+    bool is_same_function = data.size >= SELECTOR_BYTES &&
+                            memcmp(data.data, memory->last_selector, SELECTOR_BYTES) == 0;
+    return own || !is_same_function ? own : memory->last_gas_limit;
+}
+
 /* Refunds hide up to a fifth of the gas that a call needs, and each nested call holds back a 64th.
  */
 static int64_t with_margin(int64_t gas_used) {
@@ -183,6 +192,10 @@ static void remember_limits(const struct sequence *sequence, size_t end) {
             if (!needs_proof(call) || !call->was_seen) continue;
             int64_t *limit = remembered_limit(sequence->pricing, call);
             if (sweep == 0 || call->gas > *limit) *limit = call->gas;
+            if (call->offer.call.data.size < SELECTOR_BYTES) continue;
+            sequence->pricing->memory->last_gas_limit = *limit;
+            memcpy(sequence->pricing->memory->last_selector, call->offer.call.data.data,
+                   SELECTOR_BYTES);
         }
     }
 }
@@ -207,7 +220,7 @@ static enum eval begin_sequence(struct sequence *out, struct lineup_call *const 
             continue;
         }
         if (!needs_proof(call)) call->gas = call->job->action->gas;
-        if (!call->gas) call->gas = *remembered_limit(pricing, call);
+        if (!call->gas) call->gas = first_limit(pricing, call);
         if (needs_proof(call) && call->gas > pricing->limits->gas_max)
             call->gas = pricing->limits->gas_max;
         job_ask_ahead(call->job, &call->offer.call);

@@ -12,6 +12,9 @@
 struct lineup_memory {
     const struct action *actions;
     int64_t *gas_limits; /* For each of those: one that served all its calls last time, or 0. */
+    /* The newest of those with its function: a first try for another action that calls the same. */
+    int64_t last_gas_limit;
+    uint8_t last_selector[SELECTOR_BYTES];
     bool lacks_simulation;
     bool lacks_access_lists;
     size_t length_max; /* Since the node refused a longer lineup; 0 if it has not. */

@@ -17,6 +17,13 @@ const FIRST = { maxFeePerGas: 100n * GWEI, maxPriorityFeePerGas: 2n * GWEI };
 
 const calls = (count) => Array(count).fill("call");
 const lacks = (proxy, method) => proxy.onCall(method, () => rpcError("method not found", -32601));
+const actionsOfTen = (count) =>
+  Array.from({ length: count }, (_, i) => ({
+    name: `work${i}`,
+    for_each: "range(10)",
+    when: `job.due(item + ${10 * i})`,
+    call: `job.work(item + ${10 * i})`,
+  }));
 const worstCost = (sent) =>
   sent.reduce((sum, { gas, maxFeePerGas }) => sum + gas * maxFeePerGas, 0n);
 
@@ -326,16 +333,26 @@ test("the few profitable jobs among hundreds are found in the first block", asyn
   assert.deepEqual(world.proxy.callsOf("eth_simulateV1"), []);
 });
 
+test("an action's first burst starts from the gas limit of another with the same function", async (t) => {
+  const world = await startCrowd(t, { jobs: 20, due: 10 });
+  world.writeProfile({ per_block: 100, actions: actionsOfTen(2) });
+  await world.app.succeed("accept");
+  const keeper = await startKeeper(world);
+  await keeper.step(2);
+  world.proxy.requests.length = 0;
+  await world.job.send("setDue", [10, 20, true]);
+  await keeper.step(2);
+  const simulations = world.proxy.requests.map(
+    (request) => request.calls.filter(({ method }) => method === "eth_simulateV1").length,
+  );
+  assert.equal(simulations.find(Boolean), 2, "the limit is proven in the first round trip");
+  await world.assertRuns(() => 1);
+});
+
 test("accept needs no more requests for many actions than for one", async (t) => {
   const world = await startCrowd(t, { jobs: 10 });
   const requestsFor = async (count) => {
-    const actions = Array.from({ length: count }, (_, i) => ({
-      name: `work${i}`,
-      for_each: "range(10)",
-      when: `job.due(item + ${10 * i})`,
-      call: `job.work(item + ${10 * i})`,
-    }));
-    world.writeProfile({ actions });
+    world.writeProfile({ actions: actionsOfTen(count) });
     world.proxy.requests.length = 0;
     await world.app.succeed("accept");
     return world.proxy.requests.length;
