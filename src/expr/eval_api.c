@@ -58,6 +58,18 @@ static enum eval find_result(struct frame *frame, struct value *out, const struc
                                                                              : EVAL_FAILED;
 }
 
+/* A failure is noted as null, since `default` may have put another value into the call. */
+static void note_use(struct used_answers *used, const char *name, const struct value *value,
+                     const struct abi_type *type) {
+    struct abi_value encoded;
+    if (!used || map_get(&used->names, name)) return;
+    *map_slot(&used->names, name) = used;
+    if (value && value_to_abi(used->json.arena, &encoded, value, type, &(struct error){0}))
+        abi_put_json(&used->json, name, &encoded);
+    else
+        json_put_text(&used->json, name, NULL);
+}
+
 enum eval answers_eval(struct frame *frame, struct value *out, const struct expr *expr,
                        const struct value *arguments, struct error *err) {
     struct arena *arena = frame->arena;
@@ -66,16 +78,14 @@ enum eval answers_eval(struct frame *frame, struct value *out, const struct expr
     const char *name = *result->name ? arena_printf(arena, "%s.%s", question, result->name)
                                      : arena_printf(arena, "%s[%zu]", question, expr->index);
     const cJSON *pinned = json_member(frame->pinned, name);
-    enum eval outcome = pinned && api_read(arena, out, result->type, pinned, -1, err)
-                            ? EVAL_DONE
-                            : find_result(frame, out, expr, question, arguments, err);
+    enum eval outcome = EVAL_DONE;
+    if (cJSON_IsNull(pinned))
+        outcome = eval_failure(err, "it failed when the pending call was signed");
+    else if (!pinned || !api_read(arena, out, result->type, pinned, -1, err))
+        outcome = find_result(frame, out, expr, question, arguments, err);
+    if (outcome == EVAL_AWAITED) return outcome;
+    note_use(frame->used, name, outcome == EVAL_DONE ? out : NULL, result->type);
     if (outcome == EVAL_FAILED) return eval_failure(err, "the API %s: %s", question, err->message);
-    struct abi_value used;
-    if (outcome == EVAL_DONE && frame->used && !map_get(&frame->used->names, name) &&
-        value_to_abi(arena, &used, out, result->type, err)) {
-        *map_slot(&frame->used->names, name) = frame->used;
-        abi_put_json(&frame->used->json, name, &used);
-    }
     return outcome;
 }
 

@@ -203,6 +203,23 @@ test("a pending call keeps its answer through a kill, an outage and a bump", asy
   assert.deepEqual(prices, ["7", "7", "8"]);
 });
 
+test("a pending call keeps its default when the service comes back", async (t) => {
+  const action = { every: "1h", call: "job.setPrice(quote(1) | default(3))" };
+  const world = await start(t, profileOf({}, action), { answer: "{}" });
+  const { anvil, api, app, job } = world;
+  const keeper = await startKeeper(world);
+  await keeper.waitFor({ type: "attempt" });
+  await keeper.kill();
+  api.answer = '{"price": 8}';
+  const next = await startKeeper(world);
+  assert.equal(verdict(await next.catchUp(), "push").state, "open");
+  await next.step();
+  await assertMined(anvil, ["call"]);
+  assert.equal(await job.read("price"), 3n);
+  assert.deepEqual(await journal(app), ['{"quote(1).price":null}']);
+  assert.equal(api.requests.length, 1);
+});
+
 test("a script gives the calldata, within the listed selectors", async (t) => {
   const profile = profileOf(
     { function: "script() returns (bool canExec, bytes callData)", get: "/" },

@@ -26,11 +26,6 @@ test("the schema accepts the built-in profiles and the examples, and refuses an 
   }
 });
 
-test("the schema accepts the examples", () => {
-  for (const name of readdirSync(projectPath("examples")).filter((file) => file.endsWith(".yaml")))
-    assert.ok(validate(parse(read("examples", name))), JSON.stringify(validate.errors));
-});
-
 test("the schema and the reference know exactly the loader's keys", async (t) => {
   const app = createWorkspace(t, {
     files: { "manifest.json": { chainId: 1, job: toAddress(1) } },
