@@ -41,6 +41,7 @@ target_link_libraries(keeper_simulator_test simulated -Wl,--wrap=keeper_pass)
 target_link_libraries(relay_simulator_test simulated)
 target_link_libraries(timing_simulator_test simulated)
 target_link_libraries(logs_simulator_test simulated)
+target_link_libraries(outside_simulator_test simulated)
 
 # A copy of one source file with a fault put in, which the simulator must catch by the given rule.
 function(add_broken name service source right wrong rule)
@@ -73,5 +74,7 @@ add_broken(broken_slots_test timing src/chain/rhythm.c
   " \\|\\| !run->has_empty_block" "" "s early")
 add_broken(broken_logs_test logs src/keeper/candidates.c
   "last\\.has_run \\|\\| last\\.failures" "last.failures" "served twice")
+add_broken(broken_answers_test outside src/expr/eval_api.c
+  "json_member\\(frame->pinned, name\\)" "NULL" "replaced for a new answer")
 add_broken(broken_relay_test relay src/outbox/destinations/telegram.c
   "\\.send = " ".key_lifetime_ms = KEY_LASTS, .send = " "posted twice")

@@ -59,7 +59,7 @@ static bool outbids(const struct sim_chain *chain, wei offered, wei old) {
 }
 
 static bool can_pay(const struct sim_block *block, const struct sim_tx *tx) {
-    return tx->is_foreign || tx->fees.cap * tx->gas <= block->balance;
+    return tx->is_foreign || tx->fees.cap * tx->gas + tx->value <= block->balance;
 }
 
 const char *sim_submit(struct sim_chain *chain, const struct sim_tx *tx) {
@@ -98,6 +98,7 @@ static bool include(struct sim_chain *chain, struct sim_block *block, const stru
     if (receipt.outcome.worked) sim_apply_work(&block->contracts, tx->call.job, block->timestamp);
     if (!tx->is_foreign)
         block->balance += receipt.outcome.bounty - receipt.price * receipt.outcome.gas_used;
+    if (receipt.outcome.status == SIM_SUCCEEDED) block->balance -= tx->value;
     *ARENA_PUSH(chain->arena, block->receipts, block->receipt_count) = receipt;
     evict(chain, block->nonce++);
     return true;

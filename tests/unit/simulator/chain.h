@@ -12,6 +12,7 @@ struct sim_tx {
     struct hash hash;
     int64_t nonce, gas;
     struct tx_fees fees;
+    wei value;
     struct sim_call call;
     bool is_foreign; /* Someone else has the wallet's key. */
 

@@ -164,6 +164,7 @@ static struct sim_neighbours find_neighbours(const struct sim_tx *tx, const stru
 static const struct sim_tx *on_send(const struct sim_tx *sent) {
     for (size_t i = 0; i < history.seen_count; i++)
         if (hash_equal(&history.seen[i]->hash, &sent->hash)) return history.seen[i];
+    INVARIANT(!sent->value);
     struct sim_tx *tx = arena_copy(&world->arena, sent, sizeof *sent);
     *ARENA_PUSH(&world->arena, history.seen, history.seen_count) = tx;
     struct sim_pass *pass = find_signing_pass(tx);

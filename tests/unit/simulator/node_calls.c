@@ -231,7 +231,8 @@ static struct sim_tx decode(const struct sim_node *node, struct bytes raw) {
     tx.gas = (int64_t)wei_from_big_endian(take_item(&fields));
     struct bytes to = take_item(&fields), value = take_item(&fields);
     struct evm_call call = {.data = take_item(&fields)};
-    INVARIANT(value.size == 0 && to.size == ADDRESS_BYTES);
+    tx.value = wei_from_big_endian(value);
+    INVARIANT(to.size == ADDRESS_BYTES);
     memcpy(call.to.bytes, to.data, ADDRESS_BYTES);
     INVARIANT(call.data.size ? sim_has_code(&call.to) : address_equal(&call.to, &node->wallet));
     tx.call = sim_decode(&call);
