@@ -50,6 +50,7 @@ command_function command_resolve_halt;
 command_function command_resolve_post;
 command_function command_move;
 command_function command_backup;
+command_function command_alert_test;
 command_function command_init;
 
 /* Network, deployment, profile, resolved addresses, revision, acceptance and store. A service's log

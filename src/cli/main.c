@@ -75,6 +75,8 @@ static const struct command {
      "List each job with its state, reason, last run and next run"},
     {"why", "ACTION [JOB]", TAKES(OPTION_AT), LOADS_PROFILE, command_why,
      "Show how a job's state has changed, and why"},
+    {"alert test", "", 0, LOADS_PROFILE, command_alert_test,
+     "Send a test alert to each of ALERT_TO, and say what happened"},
     {"resolve halt", "ID", TAKES(OPTION_FROM_BLOCK), LOADS_PROFILE, command_resolve_halt,
      "End a halt, after checking the chain again"},
     {"resolve post", "DESTINATION KEY posted|retry|skip", 0, LOADS_PROFILE, command_resolve_post,

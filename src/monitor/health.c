@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 
+enum { STORE_GRACE_MS = 15000 };
+
 static const struct problem KINDS[] = {
     [PROBLEM_HALTED] = {"halted", .command = "keepwatch resolve halt ID"},
     [PROBLEM_UNACCEPTED] = {"unaccepted", .command = "keepwatch accept"},
@@ -16,15 +18,19 @@ static const struct problem KINDS[] = {
     [PROBLEM_NODE_BEHIND] = {"node_behind", .command = "keepwatch status"},
     [PROBLEM_ACTION_UNSEEN] = {"action_unseen", .command = "keepwatch keeper once"},
     [PROBLEM_NO_STORE] = {"no_store", .command = "keepwatch status"},
+    [PROBLEM_STORE_UNWRITABLE] = {"store_unwritable", .command = "keepwatch status"},
+    [PROBLEM_EXITED] = {"exited", .command = "keepwatch status"},
     [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch jobs"},
     [PROBLEM_FINALITY_STALLED] = {"finality_stalled", .command = "keepwatch status"},
     [PROBLEM_POST_HELD] = {"post_held",
-                           .command = "keepwatch resolve post DESTINATION KEY posted|retry|skip"},
-    [PROBLEM_POST_OVERDUE] = {"post_overdue", .command = "keepwatch status"},
+                           .command = "keepwatch resolve post DESTINATION KEY posted|retry|skip",
+                           .alerts_by_subject = true},
+    [PROBLEM_POST_OVERDUE] = {"post_overdue", .command = "keepwatch status",
+                              .alerts_by_subject = true},
     [WARNING_PAUSED] = {"paused", .command = "keepwatch status", true},
     [WARNING_FAULT] = {"fault", .command = "keepwatch status", true},
     [WARNING_RELOAD_REFUSED] = {"reload_refused", .command = "keepwatch status", true},
-    [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true},
+    [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true, .wakes = true},
     [WARNING_POST_PARKED] = {"post_parked", .command = "keepwatch status", true},
     [WARNING_POST_SKIPPED] = {"post_skipped", .command = "keepwatch export deliveries", true},
     [WARNING_DESTINATION_FAILING] = {"destination_failing", .command = "keepwatch status", true},
@@ -34,15 +40,32 @@ void note_set(char note[NOTE_BYTES_MAX], const char *text) {
     snprintf(note, NOTE_BYTES_MAX, "%s", text ? text : "");
 }
 
-void health_add(struct health *health, enum problem_kind kind, const char *subject,
-                const char *format, ...) {
+struct problem *health_add(struct health *health, enum problem_kind kind, const char *subject,
+                           const char *format, ...) {
     struct problem problem = KINDS[kind];
     problem.subject = subject;
+    problem.wakes |= !problem.is_warning;
     va_list arguments;
     va_start(arguments, format);
     problem.cause = arena_vprintf(health->arena, format, arguments);
     va_end(arguments);
     *ARENA_PUSH(health->arena, health->problems, health->problem_count) = problem;
+    return &health->problems[health->problem_count - 1];
+}
+
+bool health_has(const struct health *health, enum problem_kind kind) {
+    for (size_t i = 0; i < health->problem_count; i++)
+        if (health->problems[i].name == KINDS[kind].name) return true;
+    return false;
+}
+
+bool health_is_complete(const struct health *health, const struct service_facts *facts) {
+    return facts->role == ROLE_STANDBY ||
+           (facts->block_ms && !health_has(health, PROBLEM_NO_STORE));
+}
+
+bool problem_is_always_seen(const char *name) {
+    return strcmp(name, KINDS[PROBLEM_NO_STORE].name) == 0;
 }
 
 static void add_note(struct health *health, enum problem_kind kind, const char *note) {
@@ -52,26 +75,34 @@ static void add_note(struct health *health, enum problem_kind kind, const char *
 static void examine_progress(struct health *health, const struct service_facts *facts) {
     /* A clock that was set back must not hide a stall. */
     int64_t age_ms = imaxabs(health->now_ms - facts->block_ms);
-    if (facts->role == ROLE_NONE)
-        add_note(health, PROBLEM_NO_STORE,
-                 "neither leading nor standing by: no answer from the store");
-    else if (facts->block_ms == 0)
-        add_note(health, PROBLEM_STALLED, "no block has been processed yet");
-    else if (age_ms > facts->block_age_max_ms + facts->rest_ms)
-        health_add(health, PROBLEM_STALLED, NULL,
-                   "stalled: no new block has been processed for %s, since block %" PRId64,
-                   clock_duration_text(health->arena, age_ms), facts->block);
-    else if (facts->node_lag_ms > facts->block_age_max_ms + CLOCK_SLACK_MS)
+    int64_t role_ms = imaxabs(health->now_ms - facts->role_since_ms);
+    struct problem *problem = NULL;
+    if (facts->role == ROLE_NONE) {
+        problem = health_add(health, PROBLEM_NO_STORE, NULL,
+                             "neither leading nor standing by: no answer from the store");
+        problem->may_pass = role_ms < STORE_GRACE_MS && role_ms < facts->block_age_max_ms;
+    } else if (facts->block_ms == 0) {
+        problem = health_add(health, PROBLEM_STALLED, NULL, "no block has been processed yet");
+        problem->may_pass = role_ms < facts->block_age_max_ms;
+    } else if (age_ms > facts->block_age_max_ms + facts->rest_ms) {
+        problem =
+            health_add(health, PROBLEM_STALLED, NULL,
+                       "stalled: no new block has been processed for %s, since block %" PRId64,
+                       clock_duration_text(health->arena, age_ms), facts->block);
+    } else if (facts->node_lag_ms > facts->block_age_max_ms + CLOCK_SLACK_MS) {
         health_add(health, PROBLEM_NODE_BEHIND, NULL,
                    "the node is behind: its new blocks are %s old, so it may be syncing; or else "
                    "this machine's clock is wrong",
                    clock_duration_text(health->arena, facts->node_lag_ms));
+    }
+    if (problem && *facts->fault_note) problem->detail = facts->fault_note;
 }
 
 static void examine_work(struct health *health, const struct service_facts *facts) {
     add_note(health, PROBLEM_HALTED, facts->halt_note);
     add_note(health, PROBLEM_UNACCEPTED, facts->acceptance_note);
     add_note(health, PROBLEM_DRIFTED, facts->drift_note);
+    add_note(health, PROBLEM_STORE_UNWRITABLE, facts->store_note);
     bool long_pause = health->now_ms - facts->pause_since_ms > LONG_PAUSE_MS;
     add_note(health, long_pause ? PROBLEM_PAUSED : WARNING_PAUSED, facts->pause_note);
     /* Any of these explains a stall better than the stall does. */

@@ -40,6 +40,7 @@ struct service_facts {
     char drift_note[NOTE_BYTES_MAX];
     char pause_note[NOTE_BYTES_MAX];
     char fault_note[NOTE_BYTES_MAX];
+    char store_note[NOTE_BYTES_MAX];
     char reload_note[NOTE_BYTES_MAX];
 };
 
@@ -56,6 +57,8 @@ enum problem_kind {
     PROBLEM_NODE_BEHIND,
     PROBLEM_ACTION_UNSEEN,
     PROBLEM_NO_STORE,
+    PROBLEM_STORE_UNWRITABLE,
+    PROBLEM_EXITED, /* Only ever an alert. */
     PROBLEM_JOB_OVERDUE,
     PROBLEM_FINALITY_STALLED,
     PROBLEM_POST_HELD,
@@ -75,6 +78,12 @@ struct problem {
     const char *cause;
     const char *command;
     bool is_warning;
+
+    /* For alerts: */
+    bool wakes;             /* True for all but some warnings. */
+    bool may_pass;          /* It is usual at a start, and has not lasted yet. */
+    bool alerts_by_subject; /* Else all problems of its name make one alert. */
+    const char *detail;     /* What may lie behind the cause, or NULL. */
 };
 
 /* Set the arena, here and in `metrics`, and the time. */
@@ -86,11 +95,16 @@ struct health {
     struct metrics metrics;
 };
 
-/* The format gives the cause. */
-void health_add(struct health *health, enum problem_kind kind, const char *subject,
-                const char *format, ...) PRINTF_LIKE(4);
+/* The format gives the cause. The result holds until the next is added. */
+struct problem *health_add(struct health *health, enum problem_kind kind, const char *subject,
+                           const char *format, ...) PRINTF_LIKE(4);
 /* Adds what the facts show. It settles METRIC_HEALTHY, so add any other problem first. */
 void health_examine(struct health *health, const struct service_facts *facts);
+bool health_has(const struct health *health, enum problem_kind kind);
+/* False while the service cannot know of all its problems, as before its first block. */
+bool health_is_complete(const struct health *health, const struct service_facts *facts);
+/* Whether problems of this name are known even then. */
+bool problem_is_always_seen(const char *name);
 /* Those of the warnings, or of the other problems. */
 struct text_list health_causes(const struct health *health, bool warnings);
 /* "ok", "standby" or "unhealthy". */

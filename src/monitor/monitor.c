@@ -34,7 +34,7 @@ int64_t monitor_now_ms(const struct monitor *monitor) {
 }
 
 void monitor_publish(struct monitor *monitor) {
-    if (!monitor->server.url) return;
+    if (!monitor->server.url && !monitor->is_watched) return;
     pthread_mutex_lock(&monitor->mutex);
     arena_reset(&monitor->copies);
     copy_facts(&monitor->copies, &monitor->published, &monitor->draft);
@@ -125,6 +125,28 @@ static void examine(const struct monitor *monitor, struct snapshot *snapshot) {
                     (double)rpc_error_count(monitor->setup->rpc, status));
 }
 
+void monitor_examine(struct monitor *monitor, struct snapshot *out, struct arena *arena,
+                     struct store *store) {
+    *out = (struct snapshot){
+        .options = &monitor->options,
+        .health = {.arena = arena, .now_ms = monitor_now_ms(monitor), .metrics.arena = arena},
+        .setup = {.arena = arena,
+                  .profile = monitor->setup->profile,
+                  .place = monitor->setup->place,
+                  .store = store},
+    };
+    pthread_mutex_lock(&monitor->mutex);
+    copy_facts(arena, &out->facts, &monitor->published);
+    const struct state *leader = out->facts.leader;
+    /* A service that is stuck in a call has not noticed yet that its lease is over. */
+    if (leader && !state_still_leads(leader))
+        change_role(&out->facts, ROLE_NONE, out->health.now_ms);
+    out->state = (struct state){.id = leader ? leader->id : 0, .key = monitor->key};
+    pthread_mutex_unlock(&monitor->mutex);
+
+    examine(monitor, out);
+}
+
 /* What the store holds, as JSON; NULL, with a warning, if that cannot be read. */
 static const char *stored_json(const struct monitor *monitor, struct snapshot *snapshot) {
     struct arena *arena = snapshot->health.arena;
@@ -187,23 +209,8 @@ static bool serve(void *context, struct reply *out, const struct request *reques
     struct monitor *monitor = context;
     struct arena *arena = out->body.arena;
     monitor_hold_setup(monitor);
-    struct snapshot snapshot = {
-        .options = &monitor->options,
-        .health = {.arena = arena, .now_ms = monitor_now_ms(monitor), .metrics.arena = arena},
-        .setup = {.arena = arena,
-                  .profile = monitor->setup->profile,
-                  .place = monitor->setup->place},
-    };
-    pthread_mutex_lock(&monitor->mutex);
-    copy_facts(arena, &snapshot.facts, &monitor->published);
-    const struct state *leader = snapshot.facts.leader;
-    /* A service that is stuck in a call has not noticed yet that its lease is over. */
-    if (leader && !state_still_leads(leader))
-        change_role(&snapshot.facts, ROLE_NONE, snapshot.health.now_ms);
-    snapshot.state = (struct state){.id = leader ? leader->id : 0, .key = monitor->key};
-    pthread_mutex_unlock(&monitor->mutex);
-
-    examine(monitor, &snapshot);
+    struct snapshot snapshot;
+    monitor_examine(monitor, &snapshot, arena, NULL);
     if (metrics) {
         out->content_type = "text/plain; version=0.0.4; charset=utf-8";
         metrics_write(&snapshot.health.metrics, &out->body);
@@ -237,20 +244,22 @@ bool monitor_options_read(struct monitor_options *out, struct settings *settings
 void monitor_init(struct monitor *monitor, const struct monitor_kind *kind,
                   const struct setup *setup, size_t own_size) {
     *monitor = (struct monitor){
-        kind, setup, .server = {.handler = serve, .context = monitor},
+        kind,
+        setup,
+        .server = {.handler = serve, .context = monitor},
         .setup_mutex = PTHREAD_MUTEX_INITIALIZER,
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
         .draft = {.own = arena_zeroed(setup->arena, 1, own_size), .own_size = own_size}};
 }
 
 bool monitor_start(struct monitor *monitor, const struct state_key *key,
                    const struct monitor_options *options, struct error *err) {
     const char *address = options->address;
-    if (!address) return true;
     monitor->options = *options;
     monitor->key = *key;
     monitor->started_ms = monitor->draft.service.role_since_ms = monitor_now_ms(monitor);
     monitor->draft.service.block_age_max_ms = options->block_age_max_ms;
-    pthread_mutex_init(&monitor->mutex, NULL);
+    if (!address) return true;
     copy_facts(&monitor->copies, &monitor->published, &monitor->draft);
     if (!server_start(&monitor->server, monitor->setup->arena, address, err))
         return failure_in(err, "METRICS_ADDR is \"%s\"", address);

@@ -49,6 +49,7 @@ struct monitor {
     struct monitor_facts draft;
     struct arena scratch; /* For draft.latest. */
     struct server server; /* Without a URL if nothing is served. */
+    bool is_watched;      /* By an alerter. */
 
     struct monitor_options options;
     struct state_key key;
@@ -81,4 +82,7 @@ void monitor_release_setup(struct monitor *monitor);
 void monitor_adopt(struct monitor *monitor, const struct setup *fresh,
                    const struct monitor_options *options);
 
+/* With the setup held. `store` is a connection of the caller's, or NULL; close out->setup. */
+void monitor_examine(struct monitor *monitor, struct snapshot *out, struct arena *arena,
+                     struct store *store);
 MUST_USE bool snapshot_open_store(struct snapshot *snapshot, struct error *err);

@@ -9,8 +9,9 @@ static void start_libcurl(void) {
     INVARIANT(curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK);
 }
 
+static pthread_once_t once = PTHREAD_ONCE_INIT;
+
 CURLM *transport_create_multi(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_libcurl);
     CURLM *multi = curl_multi_init();
     INVARIANT(multi);
@@ -18,6 +19,7 @@ CURLM *transport_create_multi(void) {
 }
 
 CURL *transport_create(const char *url, const char *ca_file, char details[CURL_ERROR_SIZE]) {
+    pthread_once(&once, start_libcurl);
     CURL *easy = curl_easy_init();
     INVARIANT(easy);
     curl_easy_setopt(easy, CURLOPT_URL, url);

@@ -18,7 +18,8 @@ bool service_options_read(struct service_options *out, struct settings *settings
                           struct error *err) {
     *out = (struct service_options){.once = once};
     return heads_options_read(&out->heads, settings, err) &&
-           (once || monitor_options_read(&out->monitor, settings, err));
+           (once ||
+            (monitor_options_read(&out->monitor, settings, err) && alerter_check(settings, err)));
 }
 
 int64_t service_now_ms(const struct service *service) {
@@ -189,6 +190,13 @@ static void record_files(struct service *service) {
     arena_free(&arena);
 }
 
+static void check_store(struct service *service) {
+    struct error err;
+    bool fails = !state_check_writable(service->state, &err) && err.kind != ERROR_LOCKED;
+    if (fails) error_set(&err, err.kind, "the store cannot be written: %s", err.message);
+    note_set(service->monitor.draft.service.store_note, fails ? err.message : NULL);
+}
+
 static void end_work(struct service *service) {
     if (!service->heads) return;
     service->kind->end(service);
@@ -207,11 +215,13 @@ static bool begin_work(struct service *service, struct error *err) {
 
 static void adopt(struct service *service, const struct setup *fresh) {
     end_work(service);
+    alerter_pause(service->alerter);
     monitor_hold_setup(&service->monitor);
     service->kind->settle_reload(service, true);
     monitor_adopt(&service->monitor, fresh, &service->options.monitor);
     reload_commit(service->setup, fresh);
     monitor_release_setup(&service->monitor);
+    alerter_resume(service->alerter);
     service->resumes = NULL;
     service->has_reloaded = true;
     service->files_recorded = false;
@@ -312,6 +322,7 @@ static bool run_loop(struct service *service, struct error *err) {
         if (is_fatal(service, err)) return false;
         if (is_stopping(service)) continue;
         record_files(service);
+        check_store(service);
         note_fault(service, err->kind ? err : NULL);
     }
     return err->kind == ERROR_NONE;
@@ -365,7 +376,10 @@ static void stand_by(struct service *service, struct state *state, struct error 
 }
 
 static bool start_monitor(struct service *service, struct error *err) {
-    return monitor_start(&service->monitor, &service->key, &service->options.monitor, err);
+    if (!monitor_start(&service->monitor, &service->key, &service->options.monitor, err))
+        return false;
+    if (!service->options.once) alerter_resume(service->alerter);
+    return true;
 }
 
 static bool lead_or_stand_by(struct service *service, struct error *err) {
@@ -395,7 +409,12 @@ static bool lead_or_stand_by(struct service *service, struct error *err) {
 }
 
 bool service_run(struct service *service, struct error *err) {
+    service->alerter = alerter_create(&service->monitor, &service->key);
     bool ok = lead_or_stand_by(service, err);
+    alerter_pause(service->alerter);
+    if (!ok && !service->options.once && err->kind != ERROR_LOCKED)
+        alerter_report_exit(service->alerter, err);
+    alerter_destroy(service->alerter);
     monitor_stop(&service->monitor);
     return ok;
 }

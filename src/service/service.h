@@ -10,7 +10,7 @@
 
 #include "base/backoff.h"
 #include "chain/heads.h"
-#include "monitor/monitor.h"
+#include "monitor/alerter.h"
 
 enum wake_cause {
     WOKEN_BY_HEAD,
@@ -72,6 +72,7 @@ struct service {
     bool settles_takeover; /* By itself, since a leader that fell silent may have left it work. */
     struct monitor monitor;
 
+    struct alerter *alerter;
     struct state *state; /* NULL unless it leads. */
     struct heads *heads; /* From before `begin` until after `end`; else NULL. */
     struct backoff retry;

@@ -38,7 +38,8 @@ struct store {
     };
     struct store_place place;
     const char *name;
-    struct arena arena; /* Lasts until the store is closed. */
+    struct arena arena;          /* Lasts until the store is closed. */
+    atomic_bool has_rolled_back; /* Since state_check_writable last looked. */
 
     /* Recursive, and held for a whole transaction. It guards all below, and the connection. */
     pthread_mutex_t mutex;

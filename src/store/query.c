@@ -99,6 +99,7 @@ bool store_end(struct store *store, bool ok, struct error *err) {
     if (store->in_transaction) {
         ok = ok && transaction_stands(store, err) && store->driver->commit(store, err);
         if (!ok) store->driver->roll_back(store);
+        if (!ok) store->has_rolled_back = true;
         if (ok && store->after_commit) store->after_commit(store);
         store->after_commit = NULL;
         store->in_transaction = false;

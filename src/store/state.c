@@ -124,6 +124,17 @@ bool state_begin(struct state *state, enum durability durability, struct error *
     return store_begin_as(state->store, state, durability, err);
 }
 
+bool state_check_writable(struct state *state, struct error *err) {
+    if (!atomic_exchange(&state->store->has_rolled_back, false)) return true;
+    /* There and back, as SQLite would skip a write that changes nothing. */
+    const char *sql = "UPDATE state SET started_ms = started_ms + $2 WHERE state_id = $1";
+    bool ok = state_begin(state, COMMIT_DURABLE, err);
+    for (int step = 1; ok && step >= -1; step -= 2)
+        ok = store_exec(state->store, sql, SQL_VALUES(sql_integer(state->id), sql_integer(step)),
+                        err);
+    return store_end(state->store, ok, err);
+}
+
 bool state_settle_takeover(struct state *state, struct error *err) {
     return store_exec(state->store, "UPDATE state SET unsettled = 0 WHERE state_id = $1",
                       SQL_VALUES(sql_integer(state->id)), err);

@@ -42,6 +42,9 @@ void state_retire(struct state *state);
 /* The leader's write transaction, ended by store_end. ERROR_LOCKED if the lead has passed on. */
 MUST_USE bool state_begin(struct state *state, enum durability durability, struct error *err);
 
+/* Tries a small write, if any transaction has failed since the last check that passed. */
+MUST_USE bool state_check_writable(struct state *state, struct error *err);
+
 /* Every later leader is told TAKEOVER_EXPIRED too, until one calls this in the transaction that
  * records which of its rows the silent leader may yet act on. */
 MUST_USE bool state_settle_takeover(struct state *state, struct error *err);

@@ -14,14 +14,15 @@ enum {
 };
 
 static const struct destination_kind *const KINDS[] = {
-    &webhook_kind,     &x_kind,     &telegram_kind, &discord_webhook_kind,
-    &discord_bot_kind, &slack_kind, &bluesky_kind,  &mastodon_kind,
+    &webhook_kind, &x_kind,       &telegram_kind, &discord_webhook_kind, &discord_bot_kind,
+    &slack_kind,   &bluesky_kind, &mastodon_kind, &pagerduty_kind,       &email_kind,
 };
 
 static bool choose_kind(struct destination *destination, const char *name, struct error *err) {
     struct text_list names = {0};
     for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
         const struct destination_kind *kind = KINDS[i];
+        if (!kind->compose && !destination->source.is_for_alerts) continue;
         if (!kind->chosen_by) text_list_add(&destination->arena, &names, kind->name);
         if (strcasecmp(kind->name, name) != 0) continue;
         const char *choice = "";
@@ -43,7 +44,7 @@ bool destination_open(struct destination *out, struct destination_source source,
     *out = (struct destination){.source = source, .ca_file = http_ca_file(settings), .target = ""};
     if (!choose_kind(out, name, err)) return false;
     size_t policy = UNCLEAR_HOLD;
-    if (out->kind->policy_setting &&
+    if (out->kind->policy_setting && !source.is_for_alerts &&
         !settings_choice(settings, &policy, destination_setting(out, out->kind->policy_setting),
                          "hold, resend, skip", err))
         return false;
@@ -52,8 +53,8 @@ bool destination_open(struct destination *out, struct destination_source source,
         !settings_integer(settings, &out->pause_ms,
                           destination_setting(out, out->kind->pause_setting), 0, PAUSE_MS_MAX, err))
         return false;
-    return settings_integer(settings, &out->timeout_ms, "PUBLISH_TIMEOUT_MS", 1, TIMEOUT_MS_MAX,
-                            err) &&
+    const char *timeout = source.is_for_alerts ? "ALERT_TIMEOUT_MS" : "PUBLISH_TIMEOUT_MS";
+    return settings_integer(settings, &out->timeout_ms, timeout, 1, TIMEOUT_MS_MAX, err) &&
            (!publishing || out->kind->configure(out, err));
 }
 
@@ -140,6 +141,24 @@ struct send_result destination_send(struct destination *destination, struct aren
         break;
     }
     return result;
+}
+
+struct send_result destination_send_alert(struct destination *destination, struct arena *arena,
+                                          const struct alert_message *alert) {
+    const char *body;
+    struct post post = {.key = alert->token, .text = alert->text, .brief = alert->title};
+    if (destination->kind->compose_alert)
+        body = destination->kind->compose_alert(destination, arena, alert);
+    else
+        destination_compose(destination, arena, &body, &post, alert->token);
+    return destination_send(destination, arena, alert->token, body);
+}
+
+int64_t destination_wait_ms(const struct destination *destination) {
+    int64_t pause_ms = destination->paused_until_ms - clock_steady_ms();
+    int64_t asked_ms = destination->not_before_ms - clock_wall_ms();
+    int64_t wait_ms = pause_ms > asked_ms ? pause_ms : asked_ms;
+    return wait_ms > 0 ? wait_ms : 0;
 }
 
 struct lookup destination_look_up(struct destination *destination, struct arena *arena,

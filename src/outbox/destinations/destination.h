@@ -34,6 +34,19 @@ struct message {
     const char *body;
 };
 
+/* The beginning or the end of an alert. */
+struct alert_message {
+    const char *name;
+    bool is_firing;
+    bool is_critical;
+    bool is_live;
+    const char *source;
+    const char *incident; /* The same for both. */
+    const char *token;    /* The same only for a repeat. */
+    const char *title;
+    const char *text; /* A few lines, starting with the title; less than 1,000 bytes. */
+};
+
 struct search {
     const char *token;
     const char *marker;
@@ -69,6 +82,7 @@ struct destination_source {
     struct settings *settings;
     const char *prefix; /* Before each of a destination's own settings; "" for none. */
     const char *list;   /* The setting that names the destinations, for messages. */
+    bool is_for_alerts;
 };
 
 struct destination_kind {
@@ -83,8 +97,11 @@ struct destination_kind {
 
     /* Reads the settings; no I/O. */
     bool (*configure)(struct destination *destination, struct error *err);
-    /* Writes the members of the request's JSON body. */
+    /* Writes the members of the request's JSON body. NULL where only alerts go. */
     void (*compose)(struct buffer *body, const struct draft *draft);
+    /* The request's whole body. NULL where an alert goes as a post. */
+    const char *(*compose_alert)(const struct destination *destination, struct arena *arena,
+                                 const struct alert_message *alert);
     struct send_result (*send)(struct destination *destination, struct arena *arena,
                                struct message message);
     /* NULL where posts cannot be looked up. */
@@ -118,7 +135,7 @@ struct destination {
 };
 
 extern const struct destination_kind webhook_kind, x_kind, telegram_kind, discord_bot_kind,
-    discord_webhook_kind, slack_kind, bluesky_kind, mastodon_kind;
+    discord_webhook_kind, slack_kind, bluesky_kind, mastodon_kind, pagerduty_kind, email_kind;
 
 /* Without `publishing`, only the kind is set. Close it whatever the result. */
 MUST_USE bool destination_open(struct destination *out, struct destination_source source,
@@ -147,6 +164,10 @@ bool destination_compose(const struct destination *destination, struct arena *ar
 /* Sends, begins the pause that follows, and adds advice to a failure. */
 struct send_result destination_send(struct destination *destination, struct arena *arena,
                                     const char *token, const char *body);
+struct send_result destination_send_alert(struct destination *destination, struct arena *arena,
+                                          const struct alert_message *alert);
+/* What is left of its pause, or of a wait that the service has asked for. */
+int64_t destination_wait_ms(const struct destination *destination);
 /* Begins what is left of the pause after a send that ended this long ago. */
 void destination_pause(struct destination *destination, int64_t elapsed_ms);
 

@@ -43,6 +43,21 @@ static void compose(struct buffer *body, const struct draft *draft) {
         buffer_printf(body, ",%.*s", (int)strlen(post->payload) - 2, post->payload + 1);
 }
 
+static const char *compose_alert(const struct destination *destination, struct arena *arena,
+                                 const struct alert_message *alert) {
+    (void)destination;
+    struct buffer body = {.arena = arena};
+    json_open(&body, NULL, '{');
+    json_put_text(&body, "name", alert->name);
+    json_put_text(&body, "state", alert->is_firing ? "firing" : "resolved");
+    json_put_text(&body, "text", alert->text);
+    json_put_text(&body, "incident", alert->incident);
+    json_put_text(&body, "source", alert->source);
+    json_put_bool(&body, "dryRun", !alert->is_live);
+    json_close(&body, '}');
+    return buffer_text(&body);
+}
+
 /* Many receivers answer a wrong secret with 400 or 422 too, which must park no post. */
 static enum send_outcome outcome_of(const struct reply *reply) {
     bool blames_request =
@@ -86,5 +101,6 @@ const struct destination_kind webhook_kind = {
     .key_lifetime_ms = KEY_LASTS,
     .configure = configure,
     .compose = compose,
+    .compose_alert = compose_alert,
     .send = send_post,
 };

@@ -1,0 +1,239 @@
+#include "monitor/alerter.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/backoff.h"
+#include "base/log.h"
+#include "monitor/alert_file.h"
+#include "monitor/alert_routes.h"
+
+enum {
+    TICK_MS = 1000,
+    RETRY_MS_MAX = MS_PER_MINUTE,
+    HEARTBEAT_MS = MS_PER_MINUTE,
+    HEALTH_AGE_MS_MAX = 10 * TICK_MS, /* An older verdict earns no heartbeat. */
+};
+
+struct courier {
+    struct alerter *alerter;
+    size_t number;
+    struct backoff retry;
+};
+
+struct alerter {
+    struct monitor *monitor;
+    struct state_key key;
+    struct arena arena;
+    struct alert_routes routes;
+    struct courier couriers[ALERT_DESTINATION_COUNT];
+    pthread_t threads[ALERT_DESTINATION_COUNT + 2];
+    size_t thread_count;
+    struct stop stop;
+    struct clock clock;
+    _Atomic int64_t healthy_ms; /* Steady: when it was last found leading and healthy, else 0. */
+
+    pthread_mutex_t mutex; /* Guards the rest. */
+    struct alert_book book;
+    struct alert_file file;
+    bool has_tried_file;
+    struct buffer saved; /* What the file holds. */
+    bool is_unsaved;
+};
+
+bool alerter_check(struct settings *settings, struct error *err) {
+    struct alert_routes routes;
+    bool ok = alert_routes_open(&routes, settings, err);
+    alert_routes_close(&routes);
+    return ok;
+}
+
+static void load(struct alerter *alerter) {
+    alerter->has_tried_file = true;
+    struct error err;
+    char *text;
+    if (!alert_file_open(&alerter->file, &alerter->arena, &text, &alerter->monitor->setup->place,
+                         alerter->key.service, &err))
+        log_warning("alerts may be repeated after a restart: %s", err.message);
+    else if (*text && !alerts_load(&alerter->book, &alerter->arena, text))
+        log_warning("%s is damaged, so alerts may be repeated", alerter->file.path);
+}
+
+/* Whether the file holds the book. */
+static bool save(struct alerter *alerter, struct arena *arena) {
+    if (!alerter->file.path) return false;
+    const char *text = alerts_save(&alerter->book, arena);
+    if (!alerter->is_unsaved && strcmp(text, buffer_text(&alerter->saved)) == 0) return true;
+    struct error err;
+    bool ok = alert_file_write(&alerter->file, arena, text, &err);
+    if (!ok && !alerter->is_unsaved)
+        log_warning("alerts may be repeated after a restart: %s", err.message);
+    alerter->is_unsaved = !ok;
+    alerter->saved.size = 0;
+    buffer_puts(&alerter->saved, text);
+    return ok;
+}
+
+static void *watch(void *context) {
+    struct alerter *alerter = context;
+    struct arena arena = {0};
+    struct store *store = NULL;
+    do {
+        struct snapshot snapshot;
+        monitor_hold_setup(alerter->monitor);
+        monitor_examine(alerter->monitor, &snapshot, &arena, store);
+        monitor_release_setup(alerter->monitor);
+        const struct health *health = &snapshot.health;
+        const struct service_facts *facts = &snapshot.facts.service;
+        bool is_healthy = facts->role == ROLE_LEADER && !health_causes(health, false).count;
+        alerter->healthy_ms = is_healthy ? clock_steady_ms() : 0;
+        if (health_has(health, PROBLEM_NO_STORE)) setup_close(&snapshot.setup);
+        store = health_has(health, PROBLEM_NO_STORE) ? NULL : snapshot.setup.store;
+
+        pthread_mutex_lock(&alerter->mutex);
+        if (alerter->routes.count)
+            alerts_note(&alerter->book, health, health_is_complete(health, facts));
+        save(alerter, &arena);
+        pthread_mutex_unlock(&alerter->mutex);
+        arena_reset(&arena);
+    } while (alerter->clock.sleep_ms(&alerter->clock, TICK_MS));
+    if (store) store_close(store);
+    arena_free(&arena);
+    return NULL;
+}
+
+/* False if there was nothing to send, or it failed. */
+static bool send_next(struct courier *courier, struct arena *arena) {
+    struct alerter *alerter = courier->alerter;
+    struct destination *destination = &alerter->routes.destinations[courier->number];
+    struct due_alert due;
+    arena_reset(arena);
+    pthread_mutex_lock(&alerter->mutex);
+    bool is_due = alerts_next(&alerter->book, arena, &due, courier->number);
+    pthread_mutex_unlock(&alerter->mutex);
+    if (!is_due) return false;
+
+    const char *name = destination->kind->name;
+    struct send_result result = destination_send_alert(destination, arena, &due.message);
+    if (result.outcome != SEND_POSTED) {
+        if (!courier->retry.failures++)
+            log_error("%s has not taken an alert, and will be tried again: %s", name,
+                      result.detail);
+        return false;
+    }
+    backoff_reset(&courier->retry);
+    pthread_mutex_lock(&alerter->mutex);
+    alerts_told(&alerter->book, &due, courier->number);
+    save(alerter, arena);
+    pthread_mutex_unlock(&alerter->mutex);
+    log_info("alerted %s: %s", name, due.message.title);
+    return true;
+}
+
+static void *deliver(void *context) {
+    struct courier *courier = context;
+    struct alerter *alerter = courier->alerter;
+    struct arena arena = {0};
+    for (int64_t wait_ms = 0;
+         alerter->clock.sleep_ms(&alerter->clock, wait_ms) && !stop_requested(&alerter->stop);) {
+        wait_ms = send_next(courier, &arena)
+                      ? 0
+                      : backoff_after(courier->retry.failures, TICK_MS, RETRY_MS_MAX);
+        int64_t pause_ms = destination_wait_ms(&alerter->routes.destinations[courier->number]);
+        if (pause_ms > wait_ms) wait_ms = pause_ms;
+    }
+    arena_free(&arena);
+    return NULL;
+}
+
+static void *beat(void *context) {
+    struct alerter *alerter = context;
+    struct backoff retry = {.min_ms = TICK_MS, .max_ms = HEARTBEAT_MS};
+    for (int64_t due_ms = 0; alerter->clock.sleep_ms(&alerter->clock, TICK_MS);) {
+        int64_t now_ms = clock_steady_ms(), healthy_ms = alerter->healthy_ms;
+        if (now_ms < due_ms || !healthy_ms || now_ms - healthy_ms > HEALTH_AGE_MS_MAX) continue;
+        struct error err;
+        if (alert_routes_beat(&alerter->routes, &alerter->stop, &err)) {
+            backoff_reset(&retry);
+            due_ms = now_ms + HEARTBEAT_MS - TICK_MS;
+            continue;
+        }
+        if (!retry.failures) log_warning("%s", err.message);
+        due_ms = now_ms + backoff_next_ms(&retry);
+    }
+    return NULL;
+}
+
+struct alerter *alerter_create(struct monitor *monitor, const struct state_key *key) {
+    struct alerter *alerter = malloc(sizeof *alerter);
+    INVARIANT(alerter);
+    *alerter = (struct alerter){.monitor = monitor,
+                                .key = *key,
+                                .clock = *clock_system(),
+                                .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .book = {.arena = &alerter->arena, .is_live = key->live},
+                                .saved.arena = &alerter->arena};
+    alerter->clock.stop = &alerter->stop;
+    return alerter;
+}
+
+static void open_routes(struct alerter *alerter) {
+    const struct setup *setup = alerter->monitor->setup;
+    INVARIANT(alert_routes_open(&alerter->routes, setup->settings, &(struct error){0}));
+    if (!alerter->routes.count) return;
+    alerter->book.source = alert_source(&alerter->arena, setup, service_name(alerter->key.service));
+    for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) {
+        alerter->book.sends_to[i] = alerter->routes.destinations[i].kind;
+        alerter->couriers[i] = (struct courier){alerter, .number = i};
+    }
+    if (!alerter->has_tried_file) load(alerter);
+}
+
+static void start_thread(struct alerter *alerter, void *(*run)(void *), void *context) {
+    INVARIANT(pthread_create(&alerter->threads[alerter->thread_count++], NULL, run, context) == 0);
+}
+
+void alerter_resume(struct alerter *alerter) {
+    open_routes(alerter);
+    if (!alerter->routes.count && !alerter->routes.heartbeat_url) return;
+    alerter->monitor->is_watched = true;
+    monitor_publish(alerter->monitor);
+    stop_open(&alerter->stop);
+    start_thread(alerter, watch, alerter);
+    if (alerter->routes.heartbeat_url) start_thread(alerter, beat, alerter);
+    for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
+        if (alerter->routes.destinations[i].kind)
+            start_thread(alerter, deliver, &alerter->couriers[i]);
+}
+
+void alerter_pause(struct alerter *alerter) {
+    if (alerter->thread_count) {
+        stop_request(&alerter->stop);
+        while (alerter->thread_count) pthread_join(alerter->threads[--alerter->thread_count], NULL);
+        close(stop_descriptor(&alerter->stop));
+    }
+    alert_routes_close(&alerter->routes);
+}
+
+void alerter_report_exit(struct alerter *alerter, const struct error *cause) {
+    struct arena arena = {0};
+    struct health health = {.arena = &arena, .now_ms = monitor_now_ms(alerter->monitor)};
+    health_add(&health, PROBLEM_EXITED, NULL, "it has exited: %s", cause->message);
+    open_routes(alerter);
+    if (alerter->routes.count) {
+        alerts_note(&alerter->book, &health, false);
+        /* With no record of it, each restart would send it again. */
+        bool is_saved = save(alerter, &arena);
+        for (size_t i = 0; is_saved && i < ALERT_DESTINATION_COUNT; i++)
+            while (alerter->book.sends_to[i] && send_next(&alerter->couriers[i], &arena)) continue;
+    }
+    alert_routes_close(&alerter->routes);
+    arena_free(&arena);
+}
+
+void alerter_destroy(struct alerter *alerter) {
+    alert_file_close(&alerter->file);
+    arena_free(&alerter->arena);
+    free(alerter);
+}

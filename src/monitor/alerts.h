@@ -1,0 +1,58 @@
+/* Decides when a problem begins and ends as an alert, and what each destination has yet to hear.
+ * Problems of one name make one alert, and one that keeps coming back takes ever longer to end.
+ * Stamps are by the wall clock. No I/O. */
+#pragma once
+
+#include "monitor/health.h"
+#include "outbox/destinations/destination.h"
+
+enum {
+    ALERT_DESTINATION_COUNT = 6,
+    ALERT_NAME_BYTES_MAX = 128,
+    ALERT_TEXT_BYTES_MAX = 720, /* With its title, it fits every destination even when escaped. */
+};
+
+/* A destination's index here is its number below. */
+extern const char *const ALERT_DESTINATIONS[ALERT_DESTINATION_COUNT];
+
+struct alert {
+    char name[ALERT_NAME_BYTES_MAX];
+    char subject[ALERT_NAME_BYTES_MAX];
+    char text[ALERT_TEXT_BYTES_MAX]; /* The cause and the command, when it last began. */
+    bool is_live;
+    bool is_critical;
+    int64_t created_ms;
+    int64_t began_ms;
+    int64_t clear_ms; /* Since when its problem has been absent; 0 while it is there. */
+    int64_t changes;  /* Its beginnings and ends so far: odd while it fires. */
+    int64_t told[ALERT_DESTINATION_COUNT]; /* How many of those each destination has had. */
+};
+
+/* Set the first group, and leave the rest zeroed. */
+struct alert_book {
+    struct arena *arena;
+    const char *source; /* The service, deployment and machine, in words. */
+    bool is_live;
+    bool sends_to[ALERT_DESTINATION_COUNT];
+
+    struct alert *alerts;
+    size_t count;
+};
+
+/* Unless `is_complete`, health may lack problems that it cannot see now, so few alerts can end. */
+void alerts_note(struct alert_book *book, const struct health *health, bool is_complete);
+
+struct due_alert {
+    struct alert_message message;
+    size_t index; /* It holds until alerts_told. */
+    int64_t change;
+};
+
+/* The oldest message that the destination lacks. False if it has had all. */
+MUST_USE bool alerts_next(const struct alert_book *book, struct arena *arena, struct due_alert *out,
+                          size_t destination);
+void alerts_told(struct alert_book *book, const struct due_alert *due, size_t destination);
+
+char *alerts_save(const struct alert_book *book, struct arena *arena);
+/* Into an empty book. False if the text is not what alerts_save gives. */
+MUST_USE bool alerts_load(struct alert_book *book, struct arena *arena, const char *text);

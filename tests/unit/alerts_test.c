@@ -1,0 +1,124 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "base/clock.h"
+#include "monitor/alerts.h"
+
+struct world {
+    struct arena arena;
+    struct alert_book book;
+    int64_t now_ms;
+    int messages;
+    bool hears_firing;
+};
+
+static void start(struct world *world) {
+    *world = (struct world){.now_ms = MS_PER_DAY};
+    world->book = (struct alert_book){&world->arena, "keeper", true, .sends_to = {true}};
+}
+
+static void tick(struct world *world, int overdue_jobs, bool is_complete) {
+    struct arena arena = {0};
+    struct health health = {&arena, .now_ms = world->now_ms += MS_PER_SECOND};
+    for (int i = 0; i < overdue_jobs; i++)
+        health_add(&health, PROBLEM_JOB_OVERDUE, arena_printf(&arena, "job %d", i), "%2000d", i);
+    health_add(&health, WARNING_FAULT, NULL, "wakes nobody");
+    alerts_note(&world->book, &health, is_complete);
+    arena_free(&arena);
+}
+
+static void deliver(struct world *world) {
+    for (struct due_alert due; alerts_next(&world->book, &world->arena, &due, 0);) {
+        assert_true(due.message.is_firing != world->hears_firing);
+        assert_true(strlen(due.message.text) < 1000);
+        world->hears_firing = due.message.is_firing;
+        world->messages++;
+        alerts_told(&world->book, &due, 0);
+    }
+}
+
+static void spend(struct world *world, int seconds, int overdue_jobs) {
+    for (int i = 0; i < seconds; i++) {
+        tick(world, overdue_jobs, true);
+        deliver(world);
+    }
+}
+
+static void a_thousand_jobs_make_one_alert_which_ends_only_when_seen_to(void **state) {
+    (void)state;
+    struct world world;
+    start(&world);
+    spend(&world, 3, 1000);
+    for (int i = 0; i < 100; i++) tick(&world, 0, false);
+    deliver(&world);
+    assert_int_equal(world.messages, 1);
+    spend(&world, 10, 0);
+    assert_int_equal(world.messages, 2);
+    arena_free(&world.arena);
+}
+
+static void hours_of_flapping_make_a_few_messages(void **state) {
+    (void)state;
+    for (int gap_s = 1; gap_s < 1800; gap_s *= 4) {
+        struct world world;
+        start(&world);
+        while (world.now_ms < MS_PER_DAY + 4 * MS_PER_HOUR) {
+            spend(&world, 1, 1);
+            spend(&world, gap_s, 0);
+        }
+        spend(&world, 1801, 0);
+        assert_in_range(world.messages, 2, 10);
+        assert_false(world.hears_firing);
+
+        int before = world.messages;
+        spend(&world, 7200, 0);
+        spend(&world, 1, 1);
+        spend(&world, 10, 0);
+        assert_int_equal(world.messages, before + 2);
+        arena_free(&world.arena);
+    }
+}
+
+static void no_restart_or_outage_loses_a_beginning_or_an_end(void **state) {
+    (void)state;
+    for (unsigned history = 1; history <= 200; history++) {
+        unsigned seed = history;
+        struct world world;
+        start(&world);
+        bool is_untold = false;
+        for (int step = 0; step < 60; step++) {
+            int jobs = rand_r(&seed) % 3 == 0, before = world.messages;
+            world.now_ms += rand_r(&seed) % 2 ? 0 : rand_r(&seed) % (3 * MS_PER_HOUR);
+            tick(&world, jobs, true);
+            is_untold |= jobs && !world.hears_firing;
+            if (rand_r(&seed) % 5 == 0) {
+                const char *saved = alerts_save(&world.book, &world.arena);
+                world.book = (struct alert_book){&world.arena, "keeper", true, .sends_to = {true}};
+                assert_true(alerts_load(&world.book, &world.arena, saved));
+            }
+            if (rand_r(&seed) % 3) continue;
+            deliver(&world);
+            assert_in_range(world.messages - before, is_untold, 2);
+            assert_true(!jobs || world.hears_firing);
+            is_untold = false;
+        }
+        spend(&world, 1801, 0);
+        assert_false(world.hears_firing);
+        arena_free(&world.arena);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_thousand_jobs_make_one_alert_which_ends_only_when_seen_to),
+        cmocka_unit_test(hours_of_flapping_make_a_few_messages),
+        cmocka_unit_test(no_restart_or_outage_loses_a_beginning_or_an_end),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
