@@ -31,6 +31,8 @@ static const struct problem KINDS[] = {
     [WARNING_FAULT] = {"fault", .command = "keepwatch status", true},
     [WARNING_RELOAD_REFUSED] = {"reload_refused", .command = "keepwatch status", true},
     [WARNING_LOW_GAS] = {"low_gas", .command = "keepwatch status", true, .wakes = true},
+    [WARNING_CONDITION] = {"condition", .is_warning = true, .wakes = true,
+                           .alerts_by_subject = true},
     [WARNING_POST_PARKED] = {"post_parked", .command = "keepwatch status", true},
     [WARNING_POST_SKIPPED] = {"post_skipped", .command = "keepwatch export deliveries", true},
     [WARNING_DESTINATION_FAILING] = {"destination_failing", .command = "keepwatch status", true},
@@ -61,7 +63,7 @@ bool health_has(const struct health *health, enum problem_kind kind) {
 
 bool health_is_complete(const struct health *health, const struct service_facts *facts) {
     return facts->role == ROLE_STANDBY ||
-           (facts->block_ms && !health_has(health, PROBLEM_NO_STORE));
+           (facts->block_ms && !health->is_partial && !health_has(health, PROBLEM_NO_STORE));
 }
 
 bool problem_is_always_seen(const char *name) {

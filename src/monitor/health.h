@@ -67,6 +67,7 @@ enum problem_kind {
     WARNING_FAULT,
     WARNING_RELOAD_REFUSED,
     WARNING_LOW_GAS,
+    WARNING_CONDITION, /* One of the profile's alerts, under its own name. */
     WARNING_DESTINATION_FAILING,
     WARNING_POST_PARKED,
     WARNING_POST_SKIPPED,
@@ -92,6 +93,7 @@ struct health {
     int64_t now_ms;
     struct problem *problems;
     size_t problem_count;
+    bool is_partial; /* Some problems could not be looked for yet. */
     struct metrics metrics;
 };
 

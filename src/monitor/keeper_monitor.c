@@ -87,6 +87,18 @@ static void examine_jobs(struct health *health, const struct keeper_facts *facts
     }
 }
 
+static void examine_conditions(struct health *health, const struct monitor_facts *facts,
+                               const struct profile *profile) {
+    health->is_partial = conditions_exist(profile) && !facts->knows_conditions;
+    for (size_t i = 0; i < facts->condition_count; i++) {
+        const struct condition *it = &facts->conditions[i];
+        struct problem *problem =
+            health_add(health, WARNING_CONDITION, "profile", "%s: %s", it->name, it->text);
+        problem->name = it->name;
+        problem->may_pass = health->now_ms < it->fires_ms;
+    }
+}
+
 static bool examine(struct snapshot *snapshot, struct error *err) {
     (void)err;
     const struct keeper_facts *facts = snapshot->facts.own;
@@ -104,6 +116,7 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
         metrics_add(metrics, METRIC_RECEIPTS, LABELS(outcome_name(outcome)),
                     (double)facts->receipts[outcome]);
     examine_jobs(health, facts, profile);
+    examine_conditions(health, &snapshot->facts, profile);
     if (!facts->has_balance) return true;
     metrics_add(metrics, METRIC_WALLET_BALANCE, NULL, (double)facts->balance / WEI_PER_ETHER);
     metrics_add(metrics, METRIC_WALLET_ACTIONS_LEFT, NULL, (double)facts->actions_left);
@@ -233,6 +246,13 @@ void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *re
             facts->receipts[report->round.settled[i].outcome]++;
     monitor->draft.latest =
         monitor->server.url ? latest_json(&monitor->scratch, facts, setup, report) : NULL;
+    monitor_publish(monitor);
+}
+
+void keeper_monitor_conditions(struct monitor *monitor, const struct conditions *conditions) {
+    monitor->draft.conditions = conditions->items;
+    monitor->draft.condition_count = conditions->count;
+    monitor->draft.knows_conditions = conditions->are_known;
     monitor_publish(monitor);
 }
 

@@ -8,6 +8,9 @@ void keeper_monitor_init(struct monitor *monitor, const struct setup *setup);
 /* Also logs a job that becomes overdue, and a wallet that runs low. */
 void keeper_monitor_pass(struct monitor *monitor, const struct keeper_report *report);
 
+/* They must last until the next call. */
+void keeper_monitor_conditions(struct monitor *monitor, const struct conditions *conditions);
+
 /* Why no pass is made for now. Stamps are by the wall clock. */
 struct keeper_wait {
     int64_t quiet_ms;            /* When the chain was found to be merely quiet; 0 unless it is. */

@@ -26,6 +26,9 @@ static void copy_facts(struct arena *arena, struct monitor_facts *out,
                        const struct monitor_facts *facts) {
     *out = *facts;
     out->own = arena_copy(arena, facts->own, facts->own_size);
+    if (facts->condition_count)
+        out->conditions = arena_copy(arena, facts->conditions,
+                                     facts->condition_count * sizeof *facts->conditions);
     if (facts->latest) out->latest = arena_strdup(arena, facts->latest);
 }
 

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "keeper/conditions.h"
 #include "monitor/health.h"
 #include "monitor/server.h"
 #include "monitor/status.h"
@@ -20,7 +21,10 @@ struct monitor_facts {
     const struct state *leader; /* NULL unless it leads. Use the published one under the mutex. */
     void *own;                  /* The keeper's or the relay's: plain data, copied byte for byte. */
     size_t own_size;
-    const char *latest; /* The page's JSON on the latest pass, or NULL. */
+    const char *latest;                 /* The page's JSON on the latest pass, or NULL. */
+    const struct condition *conditions; /* A keeper's. */
+    size_t condition_count;
+    bool knows_conditions;
 };
 
 /* One request's view of a service. */

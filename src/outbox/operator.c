@@ -50,7 +50,8 @@ static bool describe_queue(const struct state *state, struct arena *arena, struc
                                  .posted = row->posted,
                                  .problem = *row->problem ? row->problem : NULL};
     if (!describe_skips(state, arena, out, err) ||
-        !posts_waiting(state, &out->waiting, &out->waiting_since_ms, row->taken_seq, err) ||
+        !posts_waiting(state, &out->waiting, &out->waiting_since_ms, row->taken_seq,
+                       row->destination, err) ||
         !pending_all((struct queue_id){state, row->destination}, arena, &all, &count, err))
         return false;
     for (size_t i = 0; i < count; i++) {
@@ -112,6 +113,9 @@ static bool find_fate(const struct state *state, struct arena *arena, struct pos
         out->detail = pending->reason;
         if (pending->status == PENDING_HELD || pending->status == PENDING_PARKED)
             out->outcome = pending_status_name(pending->status);
+    } else if (!post_is_for(post, queue->destination)) {
+        out->outcome = "passed over";
+        out->detail = "its announcement's `to` leaves this destination out";
     } else if (post->seq <= queue->taken_seq || event_seq <= queue->start_seq) {
         out->outcome = "passed over";
         out->detail = "it is from before this destination began";

@@ -332,11 +332,14 @@ void outbox_destroy(struct outbox *outbox) {
 size_t outbox_preview(struct outbox *outbox, struct arena *arena, struct preview **out,
                       const struct post *post) {
     *out = ARENA_NEW(arena, struct preview, outbox->names.count);
+    size_t count = 0;
     for (size_t i = 0; i < outbox->names.count; i++) {
         const struct destination_kind *kind = outbox->queues[i].destination.kind;
-        (*out)[i] = (struct preview){kind->name, wording_fit(arena, &kind->wording, post).text};
+        if (post_is_for(post, kind->name))
+            (*out)[count++] =
+                (struct preview){kind->name, wording_fit(arena, &kind->wording, post).text};
     }
-    return outbox->names.count;
+    return count;
 }
 
 /* The service has not forgotten what the last process did. */

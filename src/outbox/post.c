@@ -1,5 +1,10 @@
 #include "outbox/post.h"
 
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_BYTES_MAX = 32 };
+
 static const char *text_or_null(struct sql_value cell) {
     return cell.type == SQL_NULL ? NULL : cell.text;
 }
@@ -7,11 +12,12 @@ static const char *text_or_null(struct sql_value cell) {
 bool posts_after(const struct state *state, struct arena *arena, struct post **out, size_t *count,
                  int64_t seq, int64_t limit, struct error *err) {
     struct sql_rows rows;
-    if (!store_query(state->store, arena, &rows,
-                     "SELECT seq, key, block, event, text, brief, link, payload, first_seq "
-                     "FROM post WHERE state_id = $1 AND seq > $2 AND withdrawn = 0 "
-                     "ORDER BY seq LIMIT $3",
-                     SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_integer(limit)), err))
+    if (!store_query(
+            state->store, arena, &rows,
+            "SELECT seq, key, block, event, text, brief, link, payload, first_seq, destinations "
+            "FROM post WHERE state_id = $1 AND seq > $2 AND withdrawn = 0 "
+            "ORDER BY seq LIMIT $3",
+            SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_integer(limit)), err))
         return false;
     *out = ARENA_NEW(arena, struct post, rows.count);
     *count = rows.count;
@@ -27,19 +33,23 @@ bool posts_after(const struct state *state, struct arena *arena, struct post **o
             .link = text_or_null(row[6]),
             .payload = row[7].type == SQL_NULL ? "{}" : row[7].text,
             .first_seq = row[8].integer,
+            .to = text_or_null(row[9]),
         };
     }
     return true;
 }
 
 bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms, int64_t seq,
-                   struct error *err) {
+                   const char *destination, struct error *err) {
     struct arena arena = {0};
     struct sql_rows rows;
-    bool ok = store_query(state->store, &arena, &rows,
-                          "SELECT COUNT(*), MIN(stored_ms) FROM post "
-                          "WHERE state_id = $1 AND seq > $2 AND withdrawn = 0",
-                          SQL_VALUES(sql_integer(state->id), sql_integer(seq)), err);
+    const char *pattern = destination ? arena_printf(&arena, "%%,%s,%%", destination) : "%";
+    bool ok =
+        store_query(state->store, &arena, &rows,
+                    "SELECT COUNT(*), MIN(stored_ms) FROM post "
+                    "WHERE state_id = $1 AND seq > $2 AND withdrawn = 0 "
+                    "AND (destinations IS NULL OR destinations LIKE $3)",
+                    SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_text(pattern)), err);
     *count = ok ? rows.items[0][0].integer : 0;
     *since_ms = ok ? rows.items[0][1].integer : 0;
     arena_free(&arena);
@@ -58,6 +68,12 @@ bool posts_last_seq(const struct state *state, int64_t *out, int64_t block, stru
     return ok;
 }
 
+bool post_is_for(const struct post *post, const char *destination) {
+    char sought[NAME_BYTES_MAX];
+    snprintf(sought, sizeof sought, ",%s,", destination);
+    return !post->to || strstr(post->to, sought);
+}
+
 int64_t post_event_seq(const struct post *post) {
     return post->first_seq ? post->first_seq : post->seq;
 }
@@ -70,7 +86,8 @@ bool posts_before(const struct state *state, struct arena *arena, struct dated_p
                   size_t *count, int64_t seq, int64_t limit, struct error *err) {
     struct sql_rows rows;
     if (!store_query(state->store, arena, &rows,
-                     "SELECT seq, key, block, event, text, link, first_seq, block_time, withdrawn "
+                     "SELECT seq, key, block, event, text, link, first_seq, block_time, withdrawn, "
+                     "destinations "
                      "FROM post WHERE state_id = $1 AND seq < $2 ORDER BY seq DESC LIMIT $3",
                      SQL_VALUES(sql_integer(state->id), sql_integer(seq), sql_integer(limit)), err))
         return false;
@@ -80,7 +97,7 @@ bool posts_before(const struct state *state, struct arena *arena, struct dated_p
         const struct sql_value *row = rows.items[i];
         (*out)[i] = (struct dated_post){
             {row[0].integer, row[1].text, row[2].integer, row[3].text, row[4].text,
-             .link = text_or_null(row[5]), .first_seq = row[6].integer},
+             .link = text_or_null(row[5]), .first_seq = row[6].integer, .to = text_or_null(row[9])},
             row[7].integer,
             row[8].integer,
         };

@@ -17,6 +17,7 @@ struct post {
      * post of the event must not get this one. It is the post's own seq where a new event has taken
      * the key of a withdrawn one. */
     int64_t first_seq;
+    const char *to; /* Its destinations, each between commas: ",x,slack,". NULL for all. */
 };
 
 /* What became of a post at one destination. */
@@ -35,12 +36,14 @@ typedef void delivery_listener(void *context, const struct delivery *delivery);
 /* The oldest posts after `seq` that are not withdrawn. */
 MUST_USE bool posts_after(const struct state *state, struct arena *arena, struct post **out,
                           size_t *count, int64_t seq, int64_t limit, struct error *err);
-/* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none). */
+/* How many posts after `seq` are not withdrawn, and when the oldest was stored (0 for none).
+ * With a destination, only those count that are meant for it. */
 MUST_USE bool posts_waiting(const struct state *state, int64_t *count, int64_t *since_ms,
-                            int64_t seq, struct error *err);
+                            int64_t seq, const char *destination, struct error *err);
 /* The newest post up to that block that is not withdrawn, or 0. Its cost grows with later posts. */
 MUST_USE bool posts_last_seq(const struct state *state, int64_t *out, int64_t block,
                              struct error *err);
+bool post_is_for(const struct post *post, const char *destination);
 /* What destinations know its event by, across reorgs. */
 int64_t post_event_seq(const struct post *post);
 /* Whether it is an event's second or later post, after a reorg or a rewind. */

@@ -38,7 +38,8 @@ static enum pending_status status_named(const char *name) {
 static bool report_return(struct queue_id queue, struct arena *arena, int64_t taken_seq,
                           struct error *err) {
     int64_t missed, since_ms;
-    if (!posts_waiting(queue.state, &missed, &since_ms, taken_seq, err)) return false;
+    if (!posts_waiting(queue.state, &missed, &since_ms, taken_seq, queue.destination, err))
+        return false;
     const char *detail = arena_printf(
         arena, "%s is back in PUBLISH_TO and starts from now, without %" PRId64 " earlier posts",
         queue.destination, missed);

@@ -15,7 +15,7 @@ struct head {
     bool exists;
     struct pending pending;
     const struct post *post; /* NULL if it is withdrawn. */
-    bool is_passed_over;     /* This destination has had its event, or began after it. */
+    bool is_passed_over;     /* This destination has had its event, began later or is left out. */
     bool is_new;             /* The queue has yet to take it. */
     enum pending_action action;
 };
@@ -89,7 +89,8 @@ static bool load_head(struct planner *planner, const struct pending *pending, st
                                          .target = "",
                                          .reason = "",
                                          .waiting_since_ms = clock_wall_ms()};
-        head->is_passed_over = post->block <= head->row.start_block;
+        head->is_passed_over =
+            post->block <= head->row.start_block || !post_is_for(post, queue.destination);
         if (post->first_seq) return recall_event(planner, err);
     }
     return true;

@@ -158,6 +158,7 @@ static enum eval word_entry(struct frame *frame, struct announcement *out,
     out->kind = ANNOUNCE_POST;
     out->text = text.text;
     out->brief = brief.text;
+    out->to = entry->to;
     return EVAL_DONE;
 }
 

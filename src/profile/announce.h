@@ -39,6 +39,7 @@ struct announcement {
     const char *text;
     const char *brief; /* The text with those strings cut very short; NULL if that is the same. */
     const char *link;  /* NULL for none. */
+    const char *to;    /* As in struct post. */
     struct abi_value arguments;
     bool has_value; /* The entry's `plot`, for the status page. */
     double value;

@@ -8,7 +8,7 @@
 
 static const char PROFILE_KEYS[] =
     "name, core, hint, per_block, params, instead, contracts, children, sets, revision, ready, "
-    "apis, checks, privileged, let, reads, actions, announce";
+    "apis, checks, privileged, let, reads, actions, alerts, announce";
 static const char CONTRACT_KEYS[] = "address, abi";
 static const char CHILD_KEYS[] = "abi, enabled, found, facts";
 
@@ -318,7 +318,7 @@ static bool load_rules(struct loader *loader) {
     context->has_wallet = false; /* The relay evaluates children, checks and announcements too. */
     if (!load_children(loader) || !load_sets(loader)) return false;
     context->has_wallet = true;
-    if (!load_per_block(loader) || !load_actions(loader)) return false;
+    if (!load_per_block(loader) || !load_actions(loader) || !load_alerts(loader)) return false;
     context->has_wallet = false;
     return load_list(loader, &rules->checks, "checks", VALUE_BOOL) && load_announce(loader);
 }

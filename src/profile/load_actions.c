@@ -292,7 +292,7 @@ static bool load_action_name(struct loader *loader, struct action *action,
     return true;
 }
 
-static void bind_item(struct context *context, const struct expr *list) {
+void bind_item(struct context *context, const struct expr *list) {
     const struct type *type = list->type->element ? list->type->element : list->type;
     struct expr item = {EXPR_INPUT, type, .index = INPUT_ITEM, .needs_node = list->needs_node};
     context_bind(context, "item", expr_make(context, item, NULL, 0));

@@ -2,7 +2,8 @@
 
 #include "profile/loader.h"
 
-static const char ENTRY_KEYS[] = "event, enabled, let, when, text, link, plot";
+static const char ENTRY_KEYS[] = "event, enabled, let, when, text, link, plot, to";
+static const char DESTINATIONS[] = "webhook, x, telegram, discord, slack, bluesky, mastodon";
 static const char PLOT_KEYS[] = "name, value";
 static const char ORIGIN_KEYS[] = "event, when, address";
 
@@ -114,6 +115,27 @@ static bool load_link(struct context *context, struct announce_entry *entry,
                             "link: expected such as https://etherscan.io/tx/{tx.hash}");
 }
 
+static bool load_to(struct context *context, const char **out, const struct document *node) {
+    const struct document *to;
+    if (!load_entry(context, &to, node, "to")) return false;
+    if (!to) return true;
+    struct document_list items = document_items(to);
+    struct text_list known = text_split(context->arena, DESTINATIONS), chosen = {0};
+    for (size_t i = 0; i < items.count; i++) {
+        if (!document_expect(&items.items[i], DOCUMENT_SCALAR, context->err)) return false;
+        struct text_list names = text_split(context->arena, items.items[i].text);
+        for (size_t j = 0, found; j < names.count; j++) {
+            if (!text_list_find(&found, known, names.items[j]))
+                return document_failure(&items.items[i], context->err,
+                                        "to: \"%s\" is no destination%s", names.items[j],
+                                        text_suggest(context->arena, names.items[j], known));
+            text_list_add(context->arena, &chosen, known.items[found]);
+        }
+    }
+    *out = arena_printf(context->arena, ",%s,", text_join(context->arena, chosen, ","));
+    return chosen.count || document_failure(to, context->err, "to: name at least one destination");
+}
+
 static bool load_announcement(struct loader *loader, const struct document *node) {
     struct profile_rules *rules = loader->rules;
     const struct document *event, *text;
@@ -132,7 +154,8 @@ static bool load_announcement(struct loader *loader, const struct document *node
             !load_locals(&context, node, "let") ||
             !load_expr(&context, &entry.when, node, "when", VALUE_BOOL) ||
             !load_template(&context, &entry.text, node, "text") ||
-            !load_link(&context, &entry, node) || !load_plot(&context, &entry, node))
+            !load_link(&context, &entry, node) || !load_plot(&context, &entry, node) ||
+            !load_to(&context, &entry.to, node))
             return false;
         if (!entry.text->count) return document_failure(text, loader->err, "text is empty");
         if (enabled && is_followed(rules, entry.source.contract))

@@ -36,6 +36,7 @@ struct feed_rules *load_new_feed(struct loader *loader, enum feed_kind kind, con
 /* Checks that the event's logs can be found, and lets a child's name stand for their emitter. */
 MUST_USE bool load_emitter(struct loader *loader, struct context *context,
                            struct event_source source);
+MUST_USE bool load_alerts(struct loader *loader);
 MUST_USE bool load_children(struct loader *loader);
 MUST_USE bool load_announce(struct loader *loader);
 
@@ -83,6 +84,8 @@ void bind_inputs(struct context *context, const char *name, const struct input_f
 void bind_arguments(struct context *context, const struct abi_item *event);
 /* The same, and `tx` and `log`. */
 void bind_event(struct context *context, const struct abi_item *event);
+/* `item`, for an element of the list. */
+void bind_item(struct context *context, const struct expr *list);
 void bind_wallet(struct context *context);
 
 /* Of what an acceptance binds. */

@@ -88,6 +88,15 @@ struct announce_entry {
     const struct expr *link;
     const struct expr *plot;
     const char *plot_name;
+    const char *to; /* Destinations, each between commas: ",x,slack,". NULL for all. */
+};
+
+struct alert_rules {
+    const char *name;
+    const struct expr *for_each;
+    const struct expr *when;
+    const struct expr *text;
+    int64_t wait_s;
 };
 
 struct fact {
@@ -131,6 +140,8 @@ struct profile_rules {
     struct expr_list privileged;
     struct read *reads;
     size_t read_count;
+    struct alert_rules *alerts;
+    size_t alert_count;
     struct announce_entry *entries;
     size_t entry_count;
     struct child_kind *kinds;

@@ -158,6 +158,7 @@ static enum eval word(void *context, const struct evm_log *log, const struct chi
         .text = arena_strdup(arena, words.text),
         .brief = copy_or_null(arena, words.brief),
         .link = copy_or_null(arena, words.link),
+        .to = copy_or_null(arena, words.to),
         .payload = work->decoder->with_payload ? payload_of(work, log, &words.arguments) : NULL,
     };
     found->block_time = time_of(fetched, log);

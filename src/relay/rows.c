@@ -13,8 +13,8 @@
 #define LATER_POSTS "state_id = $1 AND seq > $2 AND withdrawn = 0"
 #define POST_COLUMNS                                                                               \
     "post (state_id, seq, key, block, block_time, stored_ms, fingerprint, event, text, brief, "    \
-    "link, payload, first_seq, plot_name, plot_value)"
-enum { POST_COLUMN_COUNT = 15 };
+    "link, payload, first_seq, plot_name, plot_value, destinations)"
+enum { POST_COLUMN_COUNT = 16 };
 
 bool relay_summary_load(const struct state *state, struct arena *arena, struct relay_summary *out,
                         struct error *err) {
@@ -133,6 +133,7 @@ static bool insert_posts(const struct state *state, struct arena *arena,
             sql_integer(post->first_seq),
             sql_text(found->plot_name),
             sql_text(found->plot_value),
+            sql_text(post->to),
         };
         memcpy(values + i * POST_COLUMN_COUNT, row, sizeof row);
     }
@@ -161,7 +162,7 @@ static bool list_withdrawals(const struct state *state, struct arena *arena, str
                              int64_t kept_seq, struct error *err) {
     struct post *posts;
     int64_t since_ms;
-    if (!posts_waiting(state, &out->withdrawn_count, &since_ms, kept_seq, err) ||
+    if (!posts_waiting(state, &out->withdrawn_count, &since_ms, kept_seq, NULL, err) ||
         !posts_after(state, arena, &posts, &out->listed_count, kept_seq, WITHDRAWALS_LISTED_MAX,
                      err))
         return false;

@@ -23,6 +23,7 @@ struct keeper_service {
     const struct keeper_report *report;     /* Of the last pass; NULL before the first. */
     struct wake wake;                       /* For the next pass. */
     struct timing timing;
+    struct conditions conditions;
     struct error fault; /* Of the last pass or poll, for the turns without a pass. */
 
     /* Under `once`: */
@@ -62,6 +63,15 @@ static struct wake pass(struct keeper_service *self, const struct header *head, 
     return wake;
 }
 
+static void look_at_conditions(struct keeper_service *self) {
+    const struct keeper_options *options = &self->options.keeper;
+    if (!conditions_exist(options->profile) || !self->report->identity ||
+        self->report->status == KEEPER_FAILED)
+        return;
+    conditions_look(&self->conditions, options, self->report, self->timing.aim.next);
+    keeper_monitor_conditions(&self->service.monitor, &self->conditions);
+}
+
 static struct wake take_turn(struct service *service, const struct turn *turn, struct error *err) {
     struct keeper_service *self = (struct keeper_service *)service;
     if (turn->cause == WOKEN_BY_NODE_FAULT) {
@@ -73,6 +83,7 @@ static struct wake take_turn(struct service *service, const struct turn *turn, s
         return timing_wake(&self->timing, self->wake);
     }
     struct wake wake = pass(self, &turn->head, timing_may_start(&self->timing, turn->now_ms));
+    look_at_conditions(self);
     const struct error *problem = keeper_problem(self->report);
     if (keeper_tidy(self->keeper, service_wall_ms(service), err) || problem->kind) *err = *problem;
     struct error unrenewed;
@@ -135,6 +146,7 @@ static struct wake await_receipt(struct keeper_service *self, struct wake wake, 
 static struct wake first_pass(struct keeper_service *self, const struct header *head) {
     struct wake wake = pass(self, head, !self->service.resumes);
     const struct keeper_report *report = self->report;
+    look_at_conditions(self);
     /* A job that fails or cannot be paid for is a fault even if another is mined. */
     self->undone = report->job_fault;
     if (!self->undone.kind && report->unfunded)
@@ -202,6 +214,8 @@ static void end(struct service *service) {
     struct keeper_service *self = (struct keeper_service *)service;
     keeper_destroy(self->keeper);
     timing_end(&self->timing);
+    conditions_clear(&self->conditions);
+    keeper_monitor_conditions(&service->monitor, &self->conditions);
 }
 
 /* All but the wallet. */

@@ -188,6 +188,18 @@ static bool read_mode(struct relay_service_options *out, struct settings *settin
     return true;
 }
 
+static void warn_of_unsent(const struct setup *setup, struct outbox *outbox) {
+    const struct profile_rules *rules = setup->profile->rules;
+    for (size_t i = 0; i < rules->entry_count; i++) {
+        const struct announce_entry *entry = &rules->entries[i];
+        struct post post = {.key = "", .text = "", .to = entry->to};
+        struct preview *previews;
+        if (entry->to && !outbox_preview(outbox, setup->arena, &previews, &post))
+            log_warning("an announcement of %s goes nowhere: its `to` names none of PUBLISH_TO",
+                        entry->source.event->name);
+    }
+}
+
 bool relay_service_read(struct relay_service_options *out, struct setup *setup, bool once,
                         struct error *err) {
     struct settings *settings = setup->settings;
@@ -198,6 +210,7 @@ bool relay_service_read(struct relay_service_options *out, struct setup *setup, 
                           err) ||
         !read_mode(out, settings, err) || !setup_node(setup, err))
         return false;
+    if (relay->with_payload) warn_of_unsent(setup, out->outbox);
     relay->profile = setup->profile;
     relay->deployment = setup->place.deployment;
     relay->rpc = setup->rpc;

@@ -45,6 +45,7 @@ test("the schema and the reference know exactly the loader's keys", async (t) =>
     set_entry: { sets: { a: { add: stray } } },
     watch: action({ on: stray }),
     api: { apis: [stray] },
+    alert: { alerts: [stray] },
     action: action(stray),
     bounty_event: action({ bounty_event: stray }),
     bounty_token: action({ bounty_token: stray }),
@@ -64,7 +65,7 @@ test("the schema and the reference know exactly the loader's keys", async (t) =>
       keys.sort(),
       Object.keys((schema.definitions[name] ?? schema).properties).sort(),
     );
-    const page = name === "api" ? "docs/apis.md" : "docs/profiles.md";
+    const page = { api: "docs/apis.md", alert: "docs/alerts.md" }[name] ?? "docs/profiles.md";
     for (const key of keys) assert.ok(read(page).includes(`\`${key}\``), key);
   }
 });

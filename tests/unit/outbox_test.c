@@ -189,7 +189,7 @@ TEST(times_of_services_are_rounded_up) {
 }
 
 TEST(a_destination_reads_only_the_settings_under_its_prefix) {
-    struct destination_source source = {settings_create(&test_arena), "OTHER_", "OTHER_TO"};
+    struct destination_source source = {settings_create(&test_arena), "OTHER_", .list = "OTHER_TO"};
     struct destination webhook;
     settings_override(source.settings, "WEBHOOK_URL", "http://127.0.0.1/public");
     settings_override(source.settings, "OTHER_WEBHOOK_SECRET", "whsec_c2VjcmV0IG9mIHRlc3Rz");
