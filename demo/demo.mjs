@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { formatEther } from "viem";
 import { accounts } from "../tests/support/accounts.mjs";
-import { startAnvil } from "../tests/support/anvil.mjs";
+import { startAnvil, toQuantity } from "../tests/support/anvil.mjs";
 import { withScope } from "../tests/support/cleanup.mjs";
 import { deployCubit } from "../tests/support/cubit.mjs";
 import { createWorkspace, EXIT } from "../tests/support/keepwatch.mjs";
@@ -52,6 +52,9 @@ async function setUp(scope) {
   const webhook = await startWebhook(scope, ({ text }) =>
     showLine("webhook", `signature valid: ${text}`),
   );
+  const pager = await startWebhook(scope, ({ text }) => {
+    for (const line of text.split("\n")) showLine("pager", line);
+  });
   const settings = {
     RPC_URL: anvil.url,
     DEPLOYMENT: "manifest.json",
@@ -59,13 +62,18 @@ async function setUp(scope) {
     POLL_MS: "50",
     PUBLISH_TO: "webhook",
     WEBHOOK_URL: webhook.url,
+    ALERT_TO: "webhook",
+    ALERT_WEBHOOK_URL: pager.url,
   };
   const lines = Object.entries(settings).map(([name, value]) => `${name}=${value}`);
   const files = { "manifest.json": cubit.manifest, ".env": `${lines.join("\n")}\n` };
-  const app = createWorkspace(scope, { files, env: { WEBHOOK_SECRET: webhook.secret } });
+  const app = createWorkspace(scope, {
+    files,
+    env: { WEBHOOK_SECRET: webhook.secret, ALERT_WEBHOOK_SECRET: pager.secret },
+  });
   showCommand("cat .env");
   for (const line of lines) showLine("", line);
-  return { anvil, cubit, webhook, app };
+  return { anvil, cubit, webhook, pager, app };
 }
 
 async function dryRun(world) {
@@ -124,6 +132,16 @@ async function crash(world, keeper) {
   return resumed;
 }
 
+async function runLow(world, keeper) {
+  await step("An alert: the wallet runs low");
+  say("The wallet is drained while the keeper is stopped. No other monitoring is set up.");
+  (await keeper.stop()).expect(EXIT.DONE);
+  await world.anvil.rpc("anvil_setBalance", WALLET, toQuantity(10n ** 9n));
+  const restarted = start(world, "keeper run", LIVE, "keeper");
+  await until(() => world.pager.posts.length > 0);
+  return restarted;
+}
+
 async function sumUp(world) {
   await step("What the store and the chain say");
   await run(world, "status");
@@ -139,7 +157,8 @@ await withScope(async (scope) => {
   await accept(world);
   const { keeper, relay } = await goLive(world);
   const resumed = await crash(world, keeper);
-  for (const service of [resumed, relay]) (await service.stop()).expect(EXIT.DONE);
+  const warned = await runLow(world, resumed);
+  for (const service of [warned, relay]) (await service.stop()).expect(EXIT.DONE);
   await sumUp(world);
 });
 console.log(

@@ -1,7 +1,7 @@
 // How the demo looks: numbered steps, narration, and the programs' own output behind a margin.
 import { styleText } from "node:util";
 
-const MARGIN_COLOURS = { keeper: "cyan", relay: "magenta", webhook: "green" };
+const MARGIN_COLOURS = { keeper: "cyan", relay: "magenta", webhook: "green", pager: "red" };
 
 const paint = (style, text) => (process.stdout.hasColors?.() ? styleText(style, text) : text);
 

@@ -38,6 +38,7 @@ test("the demo shows the whole story in order, and cleans up", async (t) => {
     /keeper │.*[Rr]esum/,
     /keeper │.*raiseFloor.*success.*bounty 0\.005/,
     /keeper │.*burnAbsorbed.*success.*bounty 0\.005/,
+    /pager +│ FIRING low_gas.*\n.*top up the wallet/,
     /4 transactions, 4 jobs done/,
   ];
   let rest = demo.shown;

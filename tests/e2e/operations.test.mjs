@@ -74,7 +74,7 @@ describe("operations", { concurrency: 2 }, () => {
       wallet = await fundRunningWallet(await host.follow("Start as a dry run"));
       await eventually(() => /Run 1 paid/.test(host.journal));
       await host.follow("Go live");
-      await host.follow("Monitor");
+      await host.follow("Add Prometheus");
       await workOnce(2);
       const query = "promtool query instant http://127.0.0.1:9090 keepwatch_healthy || true";
       await eventually(async () => (await host.shell(query)).match(/=> 1/g)?.length === 2);

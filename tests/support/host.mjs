@@ -86,6 +86,10 @@ class Host {
     return this.shell(section.match(/(?<=```sh\n)[^]*?(?=```)/g).join(""));
   }
 
+  pid(unit) {
+    return this.#running.get(unit).child.pid;
+  }
+
   async systemctl(verb, units) {
     const services = [...this.#running.keys()].filter((unit) => unit.startsWith("keepwatch"));
     for (const unit of verb === "try-restart" ? services : units) {
