@@ -20,7 +20,7 @@ SIM_REPLACES(pthread_mutex_lock);
 SIM_REPLACES(pthread_mutex_unlock);
 SIM_REPLACES(stop_catch_signals);
 
-enum { THREADS_MAX = 64, NS_PER_MS = 1000000 };
+enum { THREADS_MAX = 128 /* Two scans with all their workers. */, NS_PER_MS = 1000000 };
 
 static const int64_t NEVER = INT64_MAX, START_MS = 1800000000000;
 
