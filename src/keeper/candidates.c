@@ -332,6 +332,18 @@ struct verdict *candidates_verdicts(const struct candidates *candidates, size_t 
     return verdicts;
 }
 
+void candidates_add_names(const struct candidates *candidates, struct map *jobs) {
+    for (struct action_jobs *it = candidates->actions; jobs->count && it < candidates->actions_end;
+         it++) {
+        for (size_t i = 0; i < it->count; i++) {
+            const struct job *job = &it->jobs[i].job;
+            void *known = job->name ? map_get(jobs, job->id) : NULL;
+            if (!known && job->item_name != job->name) known = map_get(jobs, job->item_name);
+            if (known) *map_slot(jobs, job->name) = known;
+        }
+    }
+}
+
 /* A job that only seems due says less than one that was simulated to the same state. */
 static int weight_of(const struct verdict *verdict) {
     return 2 * ((int)verdict->state + JOB_STATE_COUNT * verdict->is_chosen) + verdict->is_simulated;

@@ -78,5 +78,7 @@ void candidate_fail(struct candidate *candidate, enum eval outcome, const char *
 /* These are for after candidates_explain. The first leaves room for `more` verdicts. */
 struct verdict *candidates_verdicts(const struct candidates *candidates, size_t *count,
                                     size_t more);
+/* Adds the name of each job that the map knows by its id, or by its whole item. */
+void candidates_add_names(const struct candidates *candidates, struct map *jobs);
 /* For each action, the verdict that says most about it. */
 struct verdict *candidates_summary(const struct candidates *candidates);

@@ -329,7 +329,11 @@ static bool find_done_jobs(struct keeper *keeper, struct map *out, const struct 
         return false;
     *out = (struct map){.arena = &keeper->arena};
     for (size_t i = 0; i < count; i++)
-        if (settled[i].outcome == OUTCOME_SUCCESS) *map_slot(out, settled[i].job.name) = keeper;
+        if (settled[i].outcome == OUTCOME_SUCCESS) {
+            *map_slot(out, settled[i].job.name) = keeper;
+            *map_slot(out, settled[i].job.id) = keeper;
+        }
+    candidates_add_names(&keeper->plan->candidates, out);
     keeper->job_counts.nonce = journal->summary.nonce;
     return true;
 }
@@ -353,13 +357,20 @@ static const char *find_replacement_bar(struct keeper *keeper, const struct atte
     return NULL;
 }
 
-static struct verdict verdict_on_open(struct keeper *keeper, const struct attempt *open) {
+static struct verdict verdict_on_open(struct keeper *keeper, const struct attempt *open,
+                                      size_t place) {
+    /* The job may have had another name when the call was signed. */
+    const struct candidate *job =
+        place < keeper->plan->inputs.awaited ? keeper->plan->reviewed[place] : NULL;
+    bool is_known =
+        job && job->verdict.job && strcmp(job->open->attempt.job.name, open->job.name) == 0;
     const char *bar = find_replacement_bar(keeper, open);
     const char *refusal = sender_refusal(keeper->sender, open);
     struct arena *arena = &keeper->arena;
     return (struct verdict){
-        .action = profile_action(keeper->options.profile, open->job.action),
-        .job = arena_strdup(arena, open->job.name),
+        .action = is_known ? job->verdict.action
+                           : profile_action(keeper->options.profile, open->job.action),
+        .job = is_known ? job->verdict.job : arena_strdup(arena, open->job.name),
         .state = JOB_OPEN,
         .reason = arena_printf(arena,
                                "a transaction is open: its %s at nonce %" PRId64
@@ -416,7 +427,7 @@ static bool note_job_states(struct keeper *keeper, struct error *err) {
         const struct attempt *last = journal_last(journal, place);
         if (!last) continue;
         open = last;
-        verdicts[count] = verdict_on_open(keeper, open);
+        verdicts[count] = verdict_on_open(keeper, open, place);
         if (!verdicts[count].action) continue;
         struct verdict *shown = &summary[verdicts[count].action - profile->actions];
         if (!shown->is_chosen) *shown = verdicts[count];

@@ -53,6 +53,7 @@ async function keeperResumes(recording) {
   assert.deepEqual(await totalsOf(app), totals);
   assert.deepEqual(await (await watchJobs(recording))(), ["tend 3"]);
   assert.deepEqual(new Set(proxy.sent.map(({ hash }) => hash)), new Set([open]));
+  assert.doesNotMatch((await app.succeed("export history")).stdout, /missed/);
 
   const { gasUsed, effectiveGasPrice } = await anvil.rpc("eth_getTransactionReceipt", open);
   const plusCost = (wei) => String(BigInt(wei) + BigInt(gasUsed) * BigInt(effectiveGasPrice));
