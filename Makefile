@@ -125,7 +125,7 @@ tests/clients/node_modules/.package-lock.json: tests/clients/package-lock.json |
 test-clients: all test-tools geth tests/clients/node_modules/.package-lock.json build/checked/build.ninja
 	@! gofmt -d tests/clients/geth 2>&1 | grep .
 	$(GO) vet
-	@cmake --build build/checked --target rpc_ask
+	@cmake --build build/checked --target rpc_ask views_ask
 	$(NODE_TEST) --test-concurrency=3 tests/clients/$(T)*.test.mjs
 
 # Its addon must be built for the Node on PATH, which may not be the system's.

@@ -123,8 +123,9 @@ struct rpc_call execution_call(const struct execution *execution, struct arena *
                                const struct viewpoint *viewpoint) {
     struct execution sent = *execution;
     struct buffer state = {.arena = arena};
+    /* Left out, the sender differs between clients, and from that of a bulk call. */
+    sent.from = execution_sender(execution);
     if (execution_needs_override(execution) && viewpoint->takes_overrides) {
-        sent.from = execution_sender(execution);
         execution_put_funding(&state, NULL, &sent);
     } else if (!execution->pays_itself) {
         sent.price = 0;

@@ -1,7 +1,7 @@
 // The product's reader as a tool, and the property that its answers are those of single calls.
 import assert from "node:assert/strict";
 import { createInterface } from "node:readline";
-import { encodeFunctionData } from "viem";
+import { encodeFunctionData, zeroAddress } from "viem";
 import { accounts } from "./accounts.mjs";
 import { toQuantity } from "./anvil.mjs";
 import { deploy } from "./contract.mjs";
@@ -32,7 +32,7 @@ export const view = ({ address }, functionName, argument, keys) => ({
 });
 
 /** The node's own answer, in the tool's words. */
-export async function askAlone(node, { from, to, data, gas }, price) {
+export async function askAlone(node, { from = zeroAddress, to, data, gas }, price) {
   const call = {
     from,
     to,
@@ -84,11 +84,7 @@ export async function checkBulkAnswers(t, node, random, { passes, size }) {
     const { answers, takesOverrides } = await pass({ views, price });
     costs.push(proxy.callsOf("eth_call").length - before);
     for (const [index, one] of views.entries()) {
-      // Clients differ in who sends a call that names nobody.
-      const isAnonymous =
-        !one.from && one.data.startsWith(view(one, "context", 0).data.slice(0, 10));
-      const from = isAnonymous && takesOverrides ? `0x${"0".repeat(40)}` : one.from;
-      const expected = await askAlone(node, { ...one, from }, takesOverrides ? price : undefined);
+      const expected = await askAlone(node, one, takesOverrides ? price : undefined);
       const what = `seed ${random.seed}, pass ${round}: ${JSON.stringify(one).slice(0, 240)}`;
       assert.ok(
         answers[index] === expected,
