@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "profile/feed.h"
 #include "profile/job.h"
 #include "profile/rules.h"
 
@@ -48,10 +49,11 @@ static struct frame frame_of(struct scope *scope, const struct value *item) {
     return frame;
 }
 
-/* A tuple's figures change while it stays the same thing, so it goes by its place. */
-static const char *key_of(struct arena *arena, const struct value *item, size_t index) {
-    return item && item->kind < VALUE_LIST ? value_text(arena, item, PRINT_EXACT)
-                                           : arena_printf(arena, "#%zu", index);
+/* A tuple's figures change while it stays the same thing, so in a list it goes by its place. */
+static const char *key_of(struct arena *arena, const struct alert_rules *alert,
+                          const struct value *item, size_t index) {
+    return item && (alert->feed || item->kind < VALUE_LIST) ? value_text(arena, item, PRINT_EXACT)
+                                                            : arena_printf(arena, "#%zu", index);
 }
 
 static void add_key(const struct look *look, size_t number, const char *key) {
@@ -85,6 +87,21 @@ static enum eval word(struct frame *frame, const char **out, const struct alert_
     return outcome == EVAL_PENDING ? outcome : EVAL_DONE;
 }
 
+static enum eval list_items(struct scope *scope, struct value *out, const struct alert_rules *alert,
+                            struct error *err) {
+    struct frame frame = scope_frame(scope);
+    if (!alert->feed)
+        return alert->for_each ? expr_eval(&frame, out, alert->for_each, err) : EVAL_DONE;
+    const struct supply *supply = scope->supplies ? &scope->supplies[alert->feed->index] : NULL;
+    if (supply && supply->state == SUPPLY_CURRENT) {
+        *out = supply->list;
+        return EVAL_DONE;
+    }
+    error_set(err, ERROR_FAULT, "%s: %s", alert->feed->name,
+              supply ? supply->reason : "the keeper reads no logs for now");
+    return EVAL_UNANSWERED;
+}
+
 static enum eval find(const struct look *look, size_t number) {
     const struct alert_rules *alert = &look->rules->alerts[number];
     struct finding *finding = &look->findings[number];
@@ -92,8 +109,7 @@ static enum eval find(const struct look *look, size_t number) {
     struct frame frame = scope_frame(look->scope);
     struct value list = {.count = 1};
     *finding = (struct finding){0};
-    enum eval outcome =
-        alert->for_each ? expr_eval(&frame, &list, alert->for_each, err) : EVAL_DONE;
+    enum eval outcome = list_items(look->scope, &list, alert, err);
     if (outcome == EVAL_DONE && list.count > JOBS_MAX)
         outcome = eval_failure(err, "its list has more than %d elements", JOBS_MAX);
     if (outcome == EVAL_FAILED && look->is_ready) {
@@ -113,7 +129,7 @@ static enum eval find(const struct look *look, size_t number) {
         /* Before the protocol's launch, its views may revert. */
         if (checked == EVAL_FAILED ? !look->is_ready : checked != EVAL_DONE || !holds) continue;
         int64_t before_ms = finding->oldest_ms;
-        add_key(look, number, key_of(frame.arena, item, i));
+        add_key(look, number, key_of(frame.arena, alert, item, i));
         if (finding->oldest_ms != before_ms) oldest = item;
     }
     frame = frame_of(look->scope, oldest);
@@ -207,6 +223,7 @@ void conditions_look(struct conditions *conditions, const struct keeper_options 
         scope_create(&arena, options->profile, report->identity, reader, &options->wallet), rules,
         ARENA_NEW(&arena, struct map, rules->alert_count),
         ARENA_NEW(&arena, struct finding, rules->alert_count), .now_ms = report->round.now_ms};
+    look.scope->supplies = report->supplies;
     for (size_t i = 0; conditions->memories && i < rules->alert_count; i++) {
         const struct condition_memory *memory = &conditions->memories[i];
         look.earlier[i].arena = &arena;

@@ -61,6 +61,19 @@ void feeds_destroy(struct feeds *feeds) {
     free(feeds);
 }
 
+static bool open_slot(struct feeds *feeds, struct scope *scope, struct text_list *kept,
+                      const struct feed_rules *rules, struct error *err) {
+    struct slot *slot = &feeds->slots[rules->index];
+    if (slot->is_open) return true;
+    slot->is_open = true;
+    slot->feed.result = FEED_UNFINISHED;
+    if (!feed_scan_init(&slot->feed.reading, rules, scope, feeds->state, feeds->rpc, err))
+        return false;
+    slot->feed.reading.includes_first_head = feeds->mode == FEEDS_PAST;
+    text_list_add(scope->evaluator.arena, kept, slot->feed.reading.scan.options.consumer.name);
+    return true;
+}
+
 /* An action that is only turned off keeps its place among the logs. */
 static bool open_all(struct feeds *feeds, struct scope *scope, struct error *err) {
     const struct profile *profile = feeds->profile;
@@ -70,16 +83,14 @@ static bool open_all(struct feeds *feeds, struct scope *scope, struct error *err
          action < profile->actions + profile->action_count; action++) {
         const struct feed_rules *rules = action->rules->feed;
         if (!rules) continue;
-        struct slot *slot = &feeds->slots[rules->index];
         if (rules->kind == FEED_LOGS)
             text_list_add(arena, &kept, feed_scan_name_of_logs(arena, rules->name));
-        if (!feed_is_used(action) || slot->is_open) continue;
-        slot->is_open = true;
-        slot->feed.result = FEED_UNFINISHED;
-        if (!feed_scan_init(&slot->feed.reading, rules, scope, feeds->state, feeds->rpc, err))
+        if (feed_is_used(action) && !open_slot(feeds, scope, &kept, rules, err)) return false;
+    }
+    for (size_t i = 0; feeds->mode != FEEDS_PAST && i < profile->rules->alert_count; i++) {
+        const struct feed_rules *rules = profile->rules->alerts[i].feed;
+        if (rules && !feed_is_empty(rules) && !open_slot(feeds, scope, &kept, rules, err))
             return false;
-        slot->feed.reading.includes_first_head = feeds->mode == FEEDS_PAST;
-        text_list_add(arena, &kept, slot->feed.reading.scan.options.consumer.name);
     }
     return feed_rows_keep_only(feeds->state, kept, err);
 }

@@ -212,6 +212,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     keeper->scope = scope_create(&keeper->arena, options->profile, keeper->deployment.identity,
                                  round->reader, &options->wallet);
     keeper->scope->supplies = feeds_supplies(keeper->feeds, &keeper->arena);
+    keeper->report.supplies = keeper->scope->supplies;
     keeper->scope->evaluator.fetcher = keeper->fetcher;
     struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
                                  &keeper->schedule, keeper->jobs,  .room = &keeper->room};

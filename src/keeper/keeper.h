@@ -59,6 +59,7 @@ struct keeper_report {
     struct error job_fault; /* Of the first of those, or of a read. It stops no other job. */
     const struct verdict *unfunded; /* The first job that the wallet cannot pay for, or NULL. */
 
+    const struct supply *supplies; /* The sets and children, or NULL; see profile/feed.h. */
     const struct job_table *jobs;
     bool jobs_are_new; /* The table's changes are this pass's. */
     int64_t missed_runs;

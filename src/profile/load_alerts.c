@@ -38,12 +38,15 @@ static bool load_alert(struct loader *loader, const struct document *node) {
     struct alert_rules alert = {0};
     struct context context = loader->context;
     const struct document *when;
+    struct action_rules list = {0};
     bool enabled;
     if (!document_expect_keys(loader->arena, node, ALERT_KEYS, loader->err) ||
         !load_name(loader, &alert, node) || !load_enabled(loader, &enabled, node) ||
         !document_require(node, &when, "when", loader->err) || !load_wait(loader, &alert, node) ||
-        !load_expr(&context, &alert.for_each, node, "for_each", VALUE_LIST))
+        !load_for_each(loader, &context, &list, node))
         return false;
+    alert.for_each = list.for_each;
+    alert.feed = list.feed;
     if (alert.for_each) bind_item(&context, alert.for_each);
     if (!load_locals(&context, node, "let") ||
         !load_expr(&context, &alert.when, node, "when", VALUE_BOOL) ||

@@ -93,6 +93,7 @@ struct announce_entry {
 
 struct alert_rules {
     const char *name;
+    const struct feed_rules *feed; /* Where its list comes from logs. */
     const struct expr *for_each;
     const struct expr *when;
     const struct expr *text;

@@ -59,6 +59,21 @@ alerts:
     (await app.run("keeper once")).expect(EXIT.DONE, /alert broken: it cannot be checked/);
   });
 
+  test("has alerts over a set that no action uses", async (t) => {
+    const pager = await startPager(t);
+    const more = `
+sets:
+  runs:
+    add: { event: job.Worked, key: execution }
+alerts:
+  - { name: dear, for_each: runs, when: item.paid > job.bounty(), text: "Run {item.execution}" }
+`;
+    const { job, app } = await start(t, more, { due: 1, env: pager.env });
+    await app.start("keeper run").waitForText(/Receipt/);
+    await job.send("setBounty", [1]);
+    assert.match((await pager.awaits("dear")).text, /dear: Run 1$/);
+  });
+
   test("is refused for a mistake in an alert or in `to`", async (t) => {
     const { app } = await start(t, "");
     for (const [more, message] of [
