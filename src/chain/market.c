@@ -53,14 +53,16 @@ bool market_fetch_tip(struct reader *reader, wei *out, struct error *err) {
 
 enum eval market_find_l1_fee(struct reader *reader, enum l1_fee *out, const struct chain *chain,
                              struct error *err) {
-    *out = chain->l1_fee;
-    if (*out != L1_FEE_DETECT) return EVAL_DONE;
+    if (chain->l1_fee != L1_FEE_DETECT) {
+        *out = chain->l1_fee;
+        return EVAL_DONE;
+    }
     const struct rpc_call *code = reader_account(reader, "eth_getCode", &OP_ORACLE);
     if (code->status == RPC_PENDING) return EVAL_PENDING;
     struct arena arena = {0};
     struct bytes bytes;
     bool known = read_bytes(&arena, &bytes, code, err);
-    *out = known && bytes.size ? L1_FEE_OP : L1_FEE_NONE;
+    if (known) *out = bytes.size ? L1_FEE_OP : L1_FEE_NONE;
     arena_free(&arena);
     return known ? EVAL_DONE : EVAL_UNANSWERED;
 }

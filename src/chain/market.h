@@ -22,7 +22,7 @@ wei market_price(const struct header *head, struct tx_fees fees);
 enum eval market_tip(struct reader *reader, wei *out, struct error *err);
 MUST_USE bool market_fetch_tip(struct reader *reader, wei *out, struct error *err);
 
-/* Gives the chain's kind of L1 fee, and never L1_FEE_DETECT. */
+/* Gives the chain's kind of L1 fee, and never L1_FEE_DETECT. Without an answer, *out stays. */
 enum eval market_find_l1_fee(struct reader *reader, enum l1_fee *out, const struct chain *chain,
                              struct error *err);
 
