@@ -3,6 +3,7 @@ pragma solidity ^0.8.24;
 
 /// Jobs that fall due with time. `work` is a race with Job's interface, and `tick` has no guard.
 contract Timed {
+    // solhint-disable-next-line const-name-snakecase
     uint256 public constant revision = 0;
     uint256 private constant BOUNTY = 0.01 ether;
 
@@ -15,6 +16,7 @@ contract Timed {
 
     error NotDue();
 
+    // solhint-disable-next-line no-empty-blocks
     constructor() payable {}
 
     function schedule(uint256 time, uint256 height) external {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: UNLICENSED
-pragma solidity ^0.8.20;
+pragma solidity ^0.8.24;
 
 /// Work that must be paid for.
 contract Toll {
@@ -12,6 +12,7 @@ contract Toll {
     error WrongFee();
     error Closed();
 
+    // solhint-disable-next-line no-empty-blocks
     constructor() payable {}
 
     function setFee(uint256 value) external {

@@ -1,4 +1,8 @@
-pragma solidity ^0.8.0;
+// SPDX-License-Identifier: MIT
+pragma solidity ^0.8.24;
+
+// solhint-disable avoid-tx-origin, gas-custom-errors, reason-string, no-empty-blocks
+// solhint-disable no-inline-assembly, avoid-low-level-calls
 
 /// Views that would give themselves away, or harm their neighbours, in a careless bulk call.
 contract Views {
