@@ -657,7 +657,8 @@ bool keeper_tidy(struct keeper *keeper, int64_t now_ms, struct error *err) {
     feeds_tidy(keeper->feeds, &keeper->report.head, journal->summary.final_block);
     bool is_time = llabs(now_ms - keeper->checked_ms) >= keeper->options.check_every_ms;
     if (!sender_tidy(keeper->sender, &keeper->report.round, is_time, err) ||
-        !schedule_tidy(&keeper->schedule, keeper->options.state, err))
+        !schedule_tidy(&keeper->schedule, keeper->options.state, err) ||
+        (keeper->options.signer && !store_flush(keeper->options.state->store, err)))
         return false;
     if (!is_time) return true;
     keeper->checked_ms = now_ms;

@@ -75,6 +75,8 @@ struct driver {
     bool (*commit)(struct store *store, struct error *err);
     /* Also follows a failed begin or commit. */
     void (*roll_back)(struct store *store);
+    /* NULL where the database soon writes relaxed commits out by itself. */
+    bool (*flush)(struct store *store, struct error *err);
 
     /* Takes the lead with state->lead->token, calling state_claim. Resign follows a failure too. */
     bool (*lead)(struct state *state, struct error *err);

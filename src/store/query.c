@@ -92,6 +92,13 @@ bool store_begin_as(struct store *store, const struct state *leader, enum durabi
     return store->driver->begin(store, leader, durability, err) || store_end(store, false, err);
 }
 
+bool store_flush(struct store *store, struct error *err) {
+    store_enter(store);
+    bool ok = !store->driver->flush || store->driver->flush(store, err);
+    store_leave(store);
+    return ok;
+}
+
 bool store_end(struct store *store, bool ok, struct error *err) {
     /* Waits out any other thread's transaction, so one that is open here is the caller's. */
     store_enter(store);

@@ -27,6 +27,8 @@ MUST_USE bool store_insert(struct store *store, const char *into, size_t column_
  * transaction may or may not have happened: read again before going on. May follow a failed begin.
  */
 MUST_USE bool store_end(struct store *store, bool ok, struct error *err);
+/* Writes relaxed commits out now, so that the next durable one need not wait for them. */
+MUST_USE bool store_flush(struct store *store, struct error *err);
 
 /* For src/store alone: the lock, and a transaction without store_begin's locks and checks. */
 void store_enter(struct store *store);

@@ -32,6 +32,7 @@ static const char SETUP_SQL[] = "PRAGMA journal_mode = WAL;"
 struct sqlite_connection {
     sqlite3 *db;
     enum durability durability;
+    bool has_unsynced; /* The last commit was relaxed. */
     int64_t busy_since_ms;
 };
 
@@ -187,16 +188,26 @@ static int pages_written(sqlite3 *db) {
     return pages;
 }
 
-static bool commit(struct store *store, struct error *err) {
-    sqlite3 *db = store->sqlite->db;
-    pages_written(db);
-    if (!store_exec(store, "COMMIT", SQL_NO_VALUES, err)) return false;
-    if (store->sqlite->durability == COMMIT_RELAXED || pages_written(db) > 0) return true;
-    /* SQLite syncs nothing for a commit that changes nothing, but earlier ones are promised too. */
+static bool sync_log(struct store *store, struct error *err) {
     sqlite3_file *log = NULL;
-    sqlite3_file_control(db, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
+    sqlite3_file_control(store->sqlite->db, NULL, SQLITE_FCNTL_JOURNAL_POINTER, &log);
     return !log || !log->pMethods || log->pMethods->xSync(log, SQLITE_SYNC_NORMAL) == SQLITE_OK ||
            sqlite_file_failure(store->name, err);
+}
+
+static bool commit(struct store *store, struct error *err) {
+    struct sqlite_connection *connection = store->sqlite;
+    pages_written(connection->db);
+    if (!store_exec(store, "COMMIT", SQL_NO_VALUES, err)) return false;
+    connection->has_unsynced = connection->durability == COMMIT_RELAXED;
+    /* SQLite syncs nothing for a commit that changes nothing, but earlier ones are promised too. */
+    return connection->has_unsynced || pages_written(connection->db) > 0 || sync_log(store, err);
+}
+
+static bool flush(struct store *store, struct error *err) {
+    bool has_unsynced = store->sqlite->has_unsynced;
+    store->sqlite->has_unsynced = false;
+    return !has_unsynced || sync_log(store, err);
 }
 
 static void roll_back(struct store *store) {
@@ -302,6 +313,7 @@ const struct driver sqlite_driver = {
     .begin = begin,
     .commit = commit,
     .roll_back = roll_back,
+    .flush = flush,
     .lead = lead,
     .resign = resign,
     .observe = observe,
