@@ -1,6 +1,6 @@
 # A thin front for CMake and the test tools. Each target installs what it lacks.
 JOBS := $(shell nproc)
-C_FILES = $(shell find src tests bench -name '*.[ch]' 2>/dev/null)
+C_FILES = $(shell find src tests bench -name node_modules -prune -o -name '*.[ch]' -print)
 FILES = $(filter %.c,$(C_FILES))
 PREFIX ?= /usr/local
 NODE_TEST = node --test --test-reporter=spec
