@@ -1,7 +1,7 @@
 // Chainlink's own upkeeps. The package is fetched alone, as installing its dependencies needs git.
-import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { unpackOnce } from "./npm-sources.mjs";
 import { projectPath } from "./paths.mjs";
 import { compile } from "./solc.mjs";
 
@@ -9,19 +9,7 @@ const VERSION = "1.4.0";
 const FOLDER = `build/chainlink-${VERSION}`;
 const SOURCES = join(FOLDER, "package/src/v0.8");
 
-function unpack() {
-  const cwd = projectPath(FOLDER);
-  const done = join(cwd, "done");
-  if (existsSync(done)) return;
-  mkdirSync(cwd, { recursive: true });
-  const options = { cwd, encoding: "utf8" };
-  const archive = execFileSync(
-    "npm",
-    ["pack", "--silent", `@chainlink/contracts@${VERSION}`],
-    options,
-  );
-  execFileSync("tar", ["xzf", archive.trim(), "package/src/v0.8"], options);
-
+function adapt() {
   // The sources pin old compilers and an old path of OpenZeppelin's; nothing else is changed.
   for (const name of readdirSync(projectPath(SOURCES), { recursive: true })) {
     if (!name.endsWith(".sol")) continue;
@@ -31,12 +19,11 @@ function unpack() {
       .replace("contracts/security/Pausable", "contracts/utils/Pausable");
     writeFileSync(path, source);
   }
-  writeFileSync(done, "");
 }
 
 /** Gives UpkeepCounter, KeeperConsumer, LogUpkeepCounter and EthBalanceMonitor. */
 export function compileChainlinkUpkeeps() {
-  unpack();
+  unpackOnce(`@chainlink/contracts@${VERSION}`, FOLDER, "package/src/v0.8", adapt);
   const files = [
     "testhelpers/UpkeepCounter",
     "testhelpers/KeeperConsumer",
