@@ -172,14 +172,15 @@ const struct verdict *orders_list(const struct orders *orders, struct order **ou
         if (step->remedy.kind != REMEDY_REPLACE) continue;
         const struct job *job = &step->candidate->job;
         const struct offer *offer = &step->call.offer;
-        *order = (struct order){ORDER_CALL,
-                                place,
-                                order->fees,
-                                {job->action->name, job->name, job->id, job_inputs(job)},
-                                offer->call,
-                                offer->terms.gas_limit,
-                                offer->prospect.extra_fee,
-                                offer->prospect.bounty};
+        *order =
+            (struct order){ORDER_CALL,
+                           place,
+                           order->fees,
+                           {job->action->name, job->name, job->id, step->candidate->verdict.inputs},
+                           offer->call,
+                           offer->terms.gas_limit,
+                           offer->prospect.extra_fee,
+                           offer->prospect.bounty};
         step->candidate->verdict.is_chosen = step->is_new;
         if (step->is_new && !first) first = &step->candidate->verdict;
     }
