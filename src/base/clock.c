@@ -4,10 +4,12 @@
 #include <poll.h>
 #include <time.h>
 
+enum { NS_PER_MS = 1000000 };
+
 static int64_t read_ms(clockid_t source) {
     struct timespec now;
     clock_gettime(source, &now);
-    return now.tv_sec * MS_PER_SECOND + now.tv_nsec / 1000000;
+    return now.tv_sec * MS_PER_SECOND + now.tv_nsec / NS_PER_MS;
 }
 
 int64_t clock_wall_ms(void) {
@@ -16,6 +18,19 @@ int64_t clock_wall_ms(void) {
 
 int64_t clock_steady_ms(void) {
     return read_ms(CLOCK_BOOTTIME);
+}
+
+void clock_cond_init(pthread_cond_t *condition) {
+    pthread_condattr_t steady;
+    pthread_condattr_init(&steady);
+    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
+    pthread_cond_init(condition, &steady);
+    pthread_condattr_destroy(&steady);
+}
+
+void clock_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms) {
+    struct timespec end = {until_ms / MS_PER_SECOND, until_ms % MS_PER_SECOND * NS_PER_MS};
+    pthread_cond_timedwait(condition, mutex, &end);
 }
 
 char *clock_text(struct arena *arena, int64_t wall_ms) {

@@ -1,6 +1,7 @@
 /* Time: the wall clock for stamps, a steady clock for durations, and waits that a stop ends. */
 #pragma once
 
+#include <pthread.h>
 #include <stdint.h>
 
 #include "base/arena.h"
@@ -14,6 +15,10 @@ int64_t clock_steady_ms(void);
 char *clock_text(struct arena *arena, int64_t wall_ms);
 /* Such as "45 s", "12 min" or "3 h". */
 char *clock_duration_text(struct arena *arena, int64_t duration_ms);
+
+/* A condition whose waits end by the steady clock. */
+void clock_cond_init(pthread_cond_t *condition);
+void clock_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex, int64_t until_ms);
 
 /* Time for code that also runs under the simulator. */
 struct clock {

@@ -238,6 +238,30 @@ static struct rpc_call block_call(struct arena *arena, const char *tag) {
                              .params = arena_printf(arena, "[\"%s\",false]", tag)};
 }
 
+const char *logs_params(struct arena *arena, int64_t from, int64_t to, const struct hash *block,
+                        const struct log_filter *filter, bool any_address) {
+    struct buffer params = {.arena = arena};
+    json_open(&params, NULL, '[');
+    json_open(&params, NULL, '{');
+    if (block) {
+        json_put_hex(&params, "blockHash", BYTES_OF(block->bytes));
+    } else {
+        json_put_text(&params, "fromBlock", wei_quantity(arena, from));
+        json_put_text(&params, "toBlock", wei_quantity(arena, to));
+    }
+    if (!any_address) {
+        json_open(&params, "address", '[');
+        for (size_t i = 0; i < filter->address_count; i++)
+            json_put_hex(&params, NULL, BYTES_OF(filter->addresses[i].bytes));
+        json_close(&params, ']');
+    }
+    buffer_puts(&params, ",\"topics\":[[");
+    for (size_t i = 0; i < filter->topic_count; i++)
+        json_put_hex(&params, NULL, BYTES_OF(filter->topics[i].bytes));
+    buffer_puts(&params, "]]}]");
+    return buffer_text(&params);
+}
+
 struct rpc_call header_call(struct arena *arena, int64_t number) {
     return block_call(arena, wei_quantity(arena, number));
 }

@@ -54,6 +54,10 @@ void read_call_logs(struct arena *arena, struct receipt *out, const cJSON *call)
 MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const cJSON *logs,
                         struct error *err);
 
+/* The params of eth_getLogs: for the block with that hash, or without one for the range. */
+const char *logs_params(struct arena *arena, int64_t from, int64_t to, const struct hash *block,
+                        const struct log_filter *filter, bool any_address);
+
 /* eth_getBlockByNumber, for a number or a tag such as "latest". */
 struct rpc_call header_call(struct arena *arena, int64_t number);
 MUST_USE bool header_fetch(struct rpc *rpc, struct header *out, const char *tag, struct error *err);

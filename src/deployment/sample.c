@@ -18,18 +18,9 @@ struct sampling {
 static const struct rpc_call *ask_recent(const struct sampling *sampling) {
     struct reader *reader = sampling->scope->evaluator.reader;
     int64_t head = reader_block(reader)->number;
-    struct buffer params = {.arena = sampling->notes.arena};
-    buffer_printf(&params, "[{\"fromBlock\":\"%s\",\"toBlock\":\"%s\"",
-                  wei_quantity(params.arena, head + 1 - sampling->blocks),
-                  wei_quantity(params.arena, head));
-    json_open(&params, "address", '[');
-    for (size_t i = 0; i < sampling->filter.address_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(sampling->filter.addresses[i].bytes));
-    buffer_puts(&params, "],\"topics\":[[");
-    for (size_t i = 0; i < sampling->filter.topic_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(sampling->filter.topics[i].bytes));
-    buffer_puts(&params, "]]}]");
-    return reader_ask(reader, "eth_getLogs", buffer_text(&params));
+    return reader_ask(reader, "eth_getLogs",
+                      logs_params(sampling->notes.arena, head + 1 - sampling->blocks, head, NULL,
+                                  &sampling->filter, false));
 }
 
 static enum eval note_recent(void *context, struct error *err) {

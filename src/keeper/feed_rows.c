@@ -1,6 +1,5 @@
 #include "keeper/feed_rows.h"
 
-#define OF_FEED " WHERE state_id = $1 AND consumer = $2"
 #define FOR_EACH_TABLE(before, after)                                                              \
     {before "scan_cursor" after, before "scan_checkpoint" after, before "scan_child" after,        \
      before "feed_item" after, before "feed_undo" after}
@@ -16,7 +15,7 @@ static bool run_all(struct state *state, const char *const statements[TABLE_COUN
 }
 
 bool feed_rows_erase(struct state *state, const char *consumer, struct error *err) {
-    static const char *const ERASE[] = FOR_EACH_TABLE("DELETE FROM ", OF_FEED);
+    static const char *const ERASE[] = FOR_EACH_TABLE("DELETE FROM ", OF_CURSOR);
     return run_all(state, ERASE, SQL_VALUES(sql_integer(state->id), sql_text(consumer)), err);
 }
 
@@ -45,7 +44,7 @@ static bool find_if_running(struct store *store, struct arena *arena, const char
 
 bool feed_rows_claim(struct state *state, struct arena *arena, struct claim *out,
                      const char *consumer, struct error *err) {
-    static const char *const MOVE[] = FOR_EACH_TABLE("UPDATE ", " SET state_id = $3" OF_FEED);
+    static const char *const MOVE[] = FOR_EACH_TABLE("UPDATE ", " SET state_id = $3" OF_CURSOR);
     struct sql_rows rows;
     *out = (struct claim){0};
     if (!store_query(state->store, arena, &rows,
@@ -71,10 +70,8 @@ bool feed_rows_seal(const struct cursor *cursor, int64_t block, const struct has
     struct arena arena = {0};
     bool ok =
         cursor_add_checkpoint(cursor, &arena, block, hash, err) &&
-        store_exec(cursor->state->store, "DELETE FROM scan_checkpoint" OF_FEED " AND block < $3",
-                   SQL_VALUES(sql_integer(cursor->state->id), sql_text(cursor->consumer),
-                              sql_integer(block)),
-                   err);
+        store_exec(cursor->state->store, "DELETE FROM scan_checkpoint" OF_CURSOR " AND block < $3",
+                   SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block)), err);
     arena_free(&arena);
     return ok;
 }

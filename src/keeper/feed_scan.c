@@ -161,16 +161,6 @@ static const char *name_of(struct feed_scan *self) {
                         (uint64_t)fingerprint_of(bytes_of_buffer(&text)));
 }
 
-struct first_children {
-    struct scope *scope;
-    struct child_list list;
-};
-
-static enum eval find_first_children(void *context, struct error *err) {
-    struct first_children *found = context;
-    return announce_initial_children(found->scope, &found->list, err);
-}
-
 bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, struct scope *scope,
                     struct state *state, struct rpc *rpc, struct error *err) {
     const struct profile *profile = scope->profile;
@@ -185,12 +175,7 @@ bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, stru
     self->filter = filter_add(arena, feed_filter(arena, profile, rules, &self->identity), NULL, 0);
 
     bool has_children = feed_follows_children(rules);
-    struct first_children found = {.scope = scope};
-    bool ok = !has_children ||
-              reader_settle(scope->evaluator.reader, find_first_children, &found, err) == EVAL_DONE;
-    for (size_t i = 0; ok && i < found.list.count; i++)
-        children_add(arena, &self->initial_children, &found.list.items[i], -1, 0);
-    children_sort(&self->initial_children);
+    bool ok = !has_children || scan_initial_children(arena, &self->initial_children, scope, err);
     scan_init(&self->scan, &(struct scan_options){
                                .state = state,
                                .rpc = rpc_clone(rpc),

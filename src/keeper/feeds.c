@@ -99,26 +99,10 @@ static bool open_all(struct feeds *feeds, struct scope *scope, struct error *err
 static const struct rpc_call *ask_logs(struct arena *arena, struct reader *reader, int64_t from,
                                        const struct log_filter *filter) {
     const struct header *head = reader_block(reader);
-    struct buffer params = {.arena = arena};
-    json_open(&params, NULL, '[');
-    json_open(&params, NULL, '{');
-    if (from == head->number) {
-        json_put_hex(&params, "blockHash", BYTES_OF(head->hash.bytes));
-    } else {
-        json_put_text(&params, "fromBlock", wei_quantity(arena, from));
-        json_put_text(&params, "toBlock", wei_quantity(arena, head->number));
-    }
-    if (filter->address_count <= ADDRESSES_MAX) {
-        json_open(&params, "address", '[');
-        for (size_t i = 0; i < filter->address_count; i++)
-            json_put_hex(&params, NULL, BYTES_OF(filter->addresses[i].bytes));
-        json_close(&params, ']');
-    }
-    buffer_puts(&params, ",\"topics\":[[");
-    for (size_t i = 0; i < filter->topic_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(filter->topics[i].bytes));
-    buffer_puts(&params, "]]}]");
-    return reader_ask(reader, "eth_getLogs", buffer_text(&params));
+    const struct hash *block = from == head->number ? &head->hash : NULL;
+    return reader_ask(reader, "eth_getLogs",
+                      logs_params(arena, from, head->number, block, filter,
+                                  filter->address_count > ADDRESSES_MAX));
 }
 
 static struct log_filter join_filters(struct arena *arena, struct log_filter a,

@@ -4,9 +4,6 @@
 
 #include "expr/packed.h"
 
-#define OF_FEED " WHERE state_id = $1 AND consumer = $2"
-#define FEED_KEY(cursor) sql_integer((cursor)->state->id), sql_text((cursor)->consumer)
-
 enum { WASTE_BYTES_MIN = 4 << 20, MEMBER_OVERHEAD_BYTES = 512, WASTE_FACTOR = 4 };
 
 static size_t size_of(const struct member *member) {
@@ -39,8 +36,8 @@ bool members_load(struct members *members, const struct cursor *cursor, struct e
     arena_free(&members->arena);
     *members = (struct members){.cursor = cursor};
     bool ok = store_query(cursor->state->store, &scratch, &rows,
-                          "SELECT item, cells, block FROM feed_item" OF_FEED " ORDER BY block",
-                          SQL_VALUES(FEED_KEY(cursor)), err);
+                          "SELECT item, cells, block FROM feed_item" OF_CURSOR " ORDER BY block",
+                          SQL_VALUES(CURSOR_KEY(cursor)), err);
     for (size_t i = 0; ok && i < rows.count; i++)
         set_cells(members, add_member(members, rows.items[i][0].text),
                   arena_strdup(&members->arena, rows.items[i][1].text), rows.items[i][2].integer);
@@ -95,7 +92,7 @@ bool members_apply(struct members *members, const struct feed_notes *notes, bool
             !store_exec(cursor->state->store,
                         "INSERT INTO feed_undo (state_id, consumer, changed_block, item, block, "
                         "cells) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
-                        SQL_VALUES(FEED_KEY(cursor), sql_integer(note->block),
+                        SQL_VALUES(CURSOR_KEY(cursor), sql_integer(note->block),
                                    sql_text(member->key), sql_integer(member->block),
                                    sql_text(member->cells)),
                         err))
@@ -117,14 +114,14 @@ static bool save_item(const struct cursor *cursor, const char *key, const char *
                       int64_t block, struct error *err) {
     struct store *store = cursor->state->store;
     if (!cells)
-        return store_exec(store, "DELETE FROM feed_item" OF_FEED " AND item = $3",
-                          SQL_VALUES(FEED_KEY(cursor), sql_text(key)), err);
+        return store_exec(store, "DELETE FROM feed_item" OF_CURSOR " AND item = $3",
+                          SQL_VALUES(CURSOR_KEY(cursor), sql_text(key)), err);
     return store_exec(
         store,
         "INSERT INTO feed_item (state_id, consumer, item, block, cells) VALUES ($1, $2, $3, $4, "
         "$5) "
         "ON CONFLICT (state_id, consumer, item) DO UPDATE SET block = $4, cells = $5",
-        SQL_VALUES(FEED_KEY(cursor), sql_text(key), sql_integer(block), sql_text(cells)), err);
+        SQL_VALUES(CURSOR_KEY(cursor), sql_text(key), sql_integer(block), sql_text(cells)), err);
 }
 
 /* What has been replaced or removed stays in the arena, until it outweighs the rest. */
@@ -156,9 +153,9 @@ bool members_save(struct members *members, struct error *err) {
     compact(members);
     /* No reorg is traced back further than the oldest checkpoint. */
     return store_exec(cursor->state->store,
-                      "DELETE FROM feed_undo" OF_FEED " AND changed_block <= "
-                      "(SELECT MIN(block) FROM scan_checkpoint" OF_FEED ")",
-                      SQL_VALUES(FEED_KEY(cursor)), err);
+                      "DELETE FROM feed_undo" OF_CURSOR " AND changed_block <= "
+                      "(SELECT MIN(block) FROM scan_checkpoint" OF_CURSOR ")",
+                      SQL_VALUES(CURSOR_KEY(cursor)), err);
 }
 
 bool members_rewind(const struct cursor *cursor, int64_t block, struct error *err) {
@@ -166,15 +163,15 @@ bool members_rewind(const struct cursor *cursor, int64_t block, struct error *er
     struct arena arena = {0};
     struct sql_rows rows;
     bool ok = store_query(store, &arena, &rows,
-                          "SELECT item, cells, block FROM feed_undo" OF_FEED
+                          "SELECT item, cells, block FROM feed_undo" OF_CURSOR
                           " AND changed_block > $3 ORDER BY changed_block DESC",
-                          SQL_VALUES(FEED_KEY(cursor), sql_integer(block)), err);
+                          SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block)), err);
     for (size_t i = 0; ok && i < rows.count; i++) {
         const struct sql_value *row = rows.items[i];
         ok = save_item(cursor, row[0].text, row[1].type == SQL_NULL ? NULL : row[1].text,
                        row[2].integer, err);
     }
     arena_free(&arena);
-    return ok && store_exec(store, "DELETE FROM feed_undo" OF_FEED " AND changed_block > $3",
-                            SQL_VALUES(FEED_KEY(cursor), sql_integer(block)), err);
+    return ok && store_exec(store, "DELETE FROM feed_undo" OF_CURSOR " AND changed_block > $3",
+                            SQL_VALUES(CURSOR_KEY(cursor), sql_integer(block)), err);
 }

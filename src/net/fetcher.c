@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/backoff.h"
@@ -18,7 +17,6 @@ enum {
     RETRY_MS_MAX = 30000,
     PAUSE_MS_MAX = 5 * MS_PER_MINUTE,
     NEWS_PATIENCE_MS = 500,
-    NS_PER_MS = 1000000,
     HTTP_SUCCESS_CLASS = 2,
     HTTP_TOO_MANY_REQUESTS = 429,
 };
@@ -77,8 +75,7 @@ static void *allocated(void *memory) {
 }
 
 static void await_change(struct fetcher *fetcher, int64_t until_ms) {
-    struct timespec end = {until_ms / MS_PER_SECOND, until_ms % MS_PER_SECOND * NS_PER_MS};
-    pthread_cond_timedwait(&fetcher->changed, &fetcher->mutex, &end);
+    clock_cond_wait(&fetcher->changed, &fetcher->mutex, until_ms);
 }
 
 static void arrive(struct lane *lane, struct entry *entry, const struct http_response *response,
@@ -152,11 +149,7 @@ struct fetcher *fetcher_create(void) {
     fetcher->by_key.arena = &fetcher->arena;
     stop_open(&fetcher->stop);
     pthread_mutex_init(&fetcher->mutex, NULL);
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&fetcher->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    clock_cond_init(&fetcher->changed);
     return fetcher;
 }
 

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -15,7 +14,6 @@ enum {
     IDLE_POLL_MS = 2000, /* An empty queue awaits only the retry of a parked post. */
     STOP_POLL_MS = 100,
     SETTLE_MS_MAX = MS_PER_DAY,
-    NS_PER_MS = 1000000,
 };
 
 struct gate {
@@ -67,11 +65,7 @@ struct queue {
 
 /* Waits, with the mutex held, for a change or for that long. */
 static void await_change(struct outbox *outbox, int64_t duration_ms) {
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    int64_t end_ms = end.tv_sec * MS_PER_SECOND + end.tv_nsec / NS_PER_MS + duration_ms + 1;
-    end = (struct timespec){end_ms / MS_PER_SECOND, end_ms % MS_PER_SECOND * NS_PER_MS};
-    pthread_cond_timedwait(&outbox->changed, &outbox->mutex, &end);
+    clock_cond_wait(&outbox->changed, &outbox->mutex, clock_steady_ms() + duration_ms + 1);
 }
 
 static struct gate read_gate(struct outbox *outbox) {
@@ -308,11 +302,7 @@ bool outbox_create(struct outbox **out, struct settings *settings, bool publishi
     struct outbox *outbox = ARENA_NEW(&arena, struct outbox, 1);
     outbox->arena = arena;
     pthread_mutex_init(&outbox->mutex, NULL);
-    pthread_condattr_t steady;
-    pthread_condattr_init(&steady);
-    pthread_condattr_setclock(&steady, CLOCK_MONOTONIC);
-    pthread_cond_init(&outbox->changed, &steady);
-    pthread_condattr_destroy(&steady);
+    clock_cond_init(&outbox->changed);
     *out = configure(outbox, settings, publishing, err) ? outbox : NULL;
     if (!*out) outbox_destroy(outbox);
     return *out != NULL;

@@ -282,14 +282,10 @@ static bool load_list(struct loader *loader, struct expr_list *out, const char *
 
 static bool load_per_block(struct loader *loader) {
     const struct document *node;
-    struct value value;
     int64_t count = 1;
     if (!load_entry(&loader->context, &node, loader->root, "per_block") ||
-        (node && !load_value(loader, &value, node, VALUE_NUMBER)))
+        !load_count(loader, &count, node, 1, PER_BLOCK_MAX))
         return false;
-    if (node && !number_to_integer(&count, value.number, 1, PER_BLOCK_MAX))
-        return document_failure(node, loader->err,
-                                "per_block: expected a whole number from 1 to %d", PER_BLOCK_MAX);
     loader->profile->per_block = (size_t)count;
     return true;
 }

@@ -278,17 +278,11 @@ static bool load_effects(struct context *context, struct action_rules *rules,
 
 static bool load_action_name(struct loader *loader, struct action *action,
                              const struct document *node) {
-    const struct document *name;
-    if (!document_require(node, &name, "name", loader->err) ||
-        !load_text(&loader->context, &action->name, node, "name"))
-        return false;
-    if (strpbrk(action->name, " ,[]") || strlen(action->name) > NAME_BYTES_MAX)
-        return document_failure(name, loader->err,
-                                "an action's name is one word of up to %d letters", NAME_BYTES_MAX);
+    if (!load_word_name(loader, &action->name, node, "an action")) return false;
     for (const struct action *other = loader->profile->actions; other != action; other++)
         if (strcasecmp(other->name, action->name) == 0)
-            return document_failure(name, loader->err, "there is an action %s already",
-                                    other->name);
+            return document_failure(document_get(node, "name"), loader->err,
+                                    "there is an action %s already", other->name);
     return true;
 }
 

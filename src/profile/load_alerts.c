@@ -7,16 +7,11 @@ static const char ALERT_KEYS[] = "name, enabled, for_each, let, when, for, text"
 
 static bool load_name(struct loader *loader, struct alert_rules *alert,
                       const struct document *node) {
-    const struct document *name;
-    if (!document_require(node, &name, "name", loader->err) ||
-        !load_text(&loader->context, &alert->name, node, "name"))
-        return false;
-    if (strpbrk(alert->name, " ,[]") || strlen(alert->name) > NAME_BYTES_MAX)
-        return document_failure(name, loader->err,
-                                "an alert's name is one word of up to %d letters", NAME_BYTES_MAX);
+    if (!load_word_name(loader, &alert->name, node, "an alert")) return false;
     for (size_t i = 0; i < loader->rules->alert_count; i++)
         if (strcasecmp(loader->rules->alerts[i].name, alert->name) == 0)
-            return document_failure(name, loader->err, "there is an alert %s already", alert->name);
+            return document_failure(document_get(node, "name"), loader->err,
+                                    "there is an alert %s already", alert->name);
     return true;
 }
 

@@ -207,17 +207,6 @@ static bool load_headers(struct api_loader *self) {
     return true;
 }
 
-/* Leaves *out alone if `node` is NULL. */
-static bool load_count(struct loader *loader, int64_t *out, const struct document *node, int min,
-                       int max) {
-    struct value value;
-    return !node ||
-           (load_value(loader, &value, node, VALUE_NUMBER) &&
-            (number_to_integer(out, value.number, min, max) ||
-             document_failure(node, loader->err, "%s: expected a whole number from %d to %d",
-                              node->key, min, max)));
-}
-
 static bool is_pointer(const char *text) {
     for (const char *at = text; (at = strchr(at, '~')); at++)
         if (at[1] != '0' && at[1] != '1') return false;

@@ -35,6 +35,27 @@ bool load_check_name(struct context *context, const struct document *entry) {
            document_failure(&place, context->err, "the name %s already has a meaning here", name);
 }
 
+bool load_word_name(struct loader *loader, const char **out, const struct document *owner,
+                    const char *kind) {
+    const struct document *name;
+    if (!document_require(owner, &name, "name", loader->err) ||
+        !load_text(&loader->context, out, owner, "name"))
+        return false;
+    return (!strpbrk(*out, " ,[]") && strlen(*out) <= NAME_BYTES_MAX) ||
+           document_failure(name, loader->err, "%s's name is one word of up to %d letters", kind,
+                            NAME_BYTES_MAX);
+}
+
+bool load_count(struct loader *loader, int64_t *out, const struct document *node, int min,
+                int max) {
+    struct value value;
+    return !node ||
+           (load_value(loader, &value, node, VALUE_NUMBER) &&
+            (number_to_integer(out, value.number, min, max) ||
+             document_failure(node, loader->err, "%s: expected a whole number from %d to %d",
+                              node->key, min, max)));
+}
+
 bool load_text(struct context *context, const char **out, const struct document *owner,
                const char *key) {
     const struct document *node = document_get(owner, key);

@@ -48,6 +48,12 @@ MUST_USE bool load_check_name(struct context *context, const struct document *en
 /* NULL if the key is left out. One without a value fails: `when:` must not read as "always". */
 MUST_USE bool load_entry(struct context *context, const struct document **out,
                          const struct document *owner, const char *key);
+/* The owner's `name`, which must be one word. `kind` is such as "an action". */
+MUST_USE bool load_word_name(struct loader *loader, const char **out, const struct document *owner,
+                             const char *kind);
+/* Leaves *out alone if `node` is NULL. */
+MUST_USE bool load_count(struct loader *loader, int64_t *out, const struct document *node, int min,
+                         int max);
 /* These leave *out alone if the key is left out. */
 MUST_USE bool load_text(struct context *context, const char **out, const struct document *owner,
                         const char *key);

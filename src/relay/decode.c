@@ -183,26 +183,3 @@ bool decode_posts(const void *decoder, struct decoding *decoding, struct error *
     decoding->range->is_durable = batch->post_count > 0;
     return ok;
 }
-
-struct initial_children {
-    struct scope *scope;
-    struct child_list list;
-};
-
-static enum eval find_initial_children(void *context, struct error *err) {
-    struct initial_children *found = context;
-    return announce_initial_children(found->scope, &found->list, err);
-}
-
-bool decode_initial_children(const struct post_decoder *decoder, struct arena *arena,
-                             struct children *out, struct reader *reader, struct error *err) {
-    const struct deployment *deployment = decoder->deployment;
-    struct initial_children found = {
-        .scope = scope_create(arena, deployment->profile, deployment->identity, reader, NULL)};
-    *out = (struct children){0};
-    if (reader_settle(reader, find_initial_children, &found, err) != EVAL_DONE) return false;
-    for (size_t i = 0; i < found.list.count; i++)
-        children_add(arena, out, &found.list.items[i], -1, 0);
-    children_sort(out);
-    return true;
-}

@@ -44,8 +44,3 @@ bool decode_posts(const void *decoder, struct decoding *decoding, struct error *
 bool decode_children(const void *decoder, struct decoding *decoding, size_t first,
                      struct error *err);
 bool decode_is_factory(const void *decoder, const struct child *child);
-
-/* The children that no log announces, sorted. */
-MUST_USE bool decode_initial_children(const struct post_decoder *decoder, struct arena *arena,
-                                      struct children *out, struct reader *reader,
-                                      struct error *err);

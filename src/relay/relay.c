@@ -231,8 +231,10 @@ static bool follow_deployment(struct relay *relay, struct reader *reader, struct
                        profile->name);
     arena_reset(&relay->children_arena);
     if (announce_has_children(profile) &&
-        !decode_initial_children(&relay->decoder, &relay->children_arena, &relay->initial_children,
-                                 reader, err))
+        !scan_initial_children(
+            &relay->children_arena, &relay->initial_children,
+            scope_create(&relay->children_arena, profile, relay->deployment.identity, reader, NULL),
+            err))
         return false;
     relay->resolve_at_ms = steady_ms(relay) + relay->options.check_every_ms;
     return true;

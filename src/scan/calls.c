@@ -1,7 +1,5 @@
 #include "scan/calls.h"
 
-#include <inttypes.h>
-
 size_t provider_limit_addresses(struct provider *provider, size_t limit) {
     pthread_mutex_lock(&provider->lock);
     if (limit < provider->addresses_max) provider->addresses_max = limit;
@@ -11,20 +9,9 @@ size_t provider_limit_addresses(struct provider *provider, size_t limit) {
 }
 
 struct part part_for(struct arena *arena, struct log_query query) {
-    struct buffer params = {.arena = arena};
-    buffer_printf(&params, "[{\"fromBlock\":\"0x%" PRIx64 "\",\"toBlock\":\"0x%" PRIx64 "\"",
-                  query.from, query.to);
-    if (!query.any_address) {
-        json_open(&params, "address", '[');
-        for (size_t i = 0; i < query.filter.address_count; i++)
-            json_put_hex(&params, NULL, BYTES_OF(query.filter.addresses[i].bytes));
-        json_close(&params, ']');
-    }
-    buffer_puts(&params, ",\"topics\":[[");
-    for (size_t i = 0; i < query.filter.topic_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(query.filter.topics[i].bytes));
-    buffer_puts(&params, "]]}]");
-    return (struct part){query, .call = {.method = "eth_getLogs", .params = buffer_text(&params)}};
+    const char *params =
+        logs_params(arena, query.from, query.to, NULL, &query.filter, query.any_address);
+    return (struct part){query, .call = {.method = "eth_getLogs", .params = params}};
 }
 
 void batch_add(struct fetch *fetch, struct batch *batch, struct rpc_call *call) {

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#define OF_CURSOR " WHERE state_id = $1 AND consumer = $2"
-#define CURSOR_KEY(cursor) sql_integer((cursor)->state->id), sql_text((cursor)->consumer)
 #define COLUMNS                                                                                    \
     "start_block, block, hash, settled_block, topics_digest, final_block, children_block"
 

@@ -9,6 +9,10 @@
 /* A reorg is traced back over at least this many blocks. */
 enum { REORG_DEPTH_BLOCKS = 4096 };
 
+/* Picks a cursor's rows, also in a consumer's own tables. */
+#define OF_CURSOR " WHERE state_id = $1 AND consumer = $2"
+#define CURSOR_KEY(cursor) sql_integer((cursor)->state->id), sql_text((cursor)->consumer)
+
 struct cursor {
     const struct state *state;
     const char *consumer;

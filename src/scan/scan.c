@@ -305,3 +305,25 @@ enum scan_result scan_step(struct scan *scan, const struct scan_goal *goal, stru
     prefetch_rest(scan->prefetch);
     return result;
 }
+
+struct initial_children {
+    struct scope *scope;
+    struct child_list list;
+};
+
+static enum eval find_initial_children(void *context, struct error *err) {
+    struct initial_children *found = context;
+    return announce_initial_children(found->scope, &found->list, err);
+}
+
+bool scan_initial_children(struct arena *arena, struct children *out, struct scope *scope,
+                           struct error *err) {
+    struct initial_children found = {.scope = scope};
+    *out = (struct children){0};
+    if (reader_settle(scope->evaluator.reader, find_initial_children, &found, err) != EVAL_DONE)
+        return false;
+    for (size_t i = 0; i < found.list.count; i++)
+        children_add(arena, out, &found.list.items[i], -1, 0);
+    children_sort(out);
+    return true;
+}

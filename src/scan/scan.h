@@ -58,3 +58,7 @@ struct scan_goal {
 };
 
 enum scan_result scan_step(struct scan *scan, const struct scan_goal *goal, struct error *err);
+
+/* Asks the scope's reader for the children that no log announces. They come sorted. */
+MUST_USE bool scan_initial_children(struct arena *arena, struct children *out, struct scope *scope,
+                                    struct error *err);
