@@ -60,6 +60,8 @@ static bool override_fact(struct arena *arena, struct chain *chain, const struct
             document_failure(entry, err, "%s.%s: %s", map->key, entry->key, err->message));
 }
 
+enum { SLOT_MS_MIN = 100 }; /* A smaller figure is probably in seconds. */
+
 /* A manifest's other keys are its author's and may hold anything: `explorer` counts only if it is
  * a web address, and overrides have a key that is ours by its name. */
 static bool load_chain(struct arena *arena, struct manifest *manifest, struct error *err) {
@@ -79,7 +81,13 @@ static bool load_chain(struct arena *arena, struct manifest *manifest, struct er
     }
     for (size_t i = 0; map && i < map->count; i++)
         if (!override_fact(arena, chain, map, &map->items[i], err)) return false;
-    return true;
+    const struct document *kind = map ? document_find(map, "blockTime") : NULL;
+    bool has_slots = chain->block_time == BLOCK_TIME_SLOTS || chain->block_time == BLOCK_TIME_STEPS;
+    return !kind || !has_slots || chain->slot_ms >= SLOT_MS_MIN ||
+           document_failure(kind, err,
+                            "%s: this blockTime needs a slotMs of at least %d, such as 12000 for "
+                            "12 seconds",
+                            map->key, SLOT_MS_MIN);
 }
 
 bool manifest_load(struct arena *arena, const struct manifest **out, const char *name,

@@ -78,6 +78,8 @@ TEST(a_wrong_override_is_named_with_its_line) {
         {"\"billing\": \"limit\"", "keepwatchChain.billing: expected one of gasUsed, gasLimit"},
         {"\"minTipGwei\": -1", "expected gwei"},
         {"\"slotMs\": 0.5", "expected whole milliseconds"},
+        {"\"blockTime\": \"slots\", \"slotMs\": 0", "blockTime needs a slotMs"},
+        {"\"blockTime\": \"steps\", \"slotMs\": 2", "blockTime needs a slotMs"},
         {"\"coin\": \"\"", "expected one line"},
         {"\"coin\": \"A\\nB\"", "expected one line"},
         {"\"coin\": [\"A\"]", "expected one value"},
