@@ -54,6 +54,10 @@ struct voucher *family_refusal(struct family *family, struct bytes revert) {
                        sizeof(struct voucher));
 }
 
+struct voucher *lessons_hash_voucher(struct lessons *lessons, struct bytes key) {
+    return find_or_add(&lessons->hash_vouchers, &lessons->arena, key, sizeof(struct voucher));
+}
+
 struct lesson *lessons_find(struct lessons *lessons, struct bytes key) {
     return map_find(&lessons->calls, key);
 }

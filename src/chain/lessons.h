@@ -36,12 +36,15 @@ struct lessons {
     struct arena arena;
     struct map families;
     struct map calls;
+    struct map hash_vouchers; /* These two are head_hash.c's. */
+    int64_t keeps_number_until_ms;
 };
 
 struct family *lessons_family(struct lessons *lessons, const struct address *from, int64_t gas,
                               const uint8_t *selector);
 void family_add_sample(struct family *family, int64_t gas, size_t answer_bytes);
 struct voucher *family_refusal(struct family *family, struct bytes revert);
+struct voucher *lessons_hash_voucher(struct lessons *lessons, struct bytes key);
 
 /* NULL if there is none. */
 struct lesson *lessons_find(struct lessons *lessons, struct bytes key);

@@ -21,7 +21,8 @@ enum override {
     OVERRIDE_STATE,
     OVERRIDE_BLOCK, /* Its number and time, in eth_call. */
     OVERRIDE_BASE_FEE,
-    OVERRIDE_ESTIMATE, /* Its number and time, in eth_estimateGas. */
+    OVERRIDE_ESTIMATE,  /* Its number and time, in eth_estimateGas. */
+    OVERRIDE_HEAD_HASH, /* A call with the next number can read the head's hash. */
     OVERRIDE_COUNT,
 };
 

@@ -1,5 +1,7 @@
 #include "chain/proof.h"
 
+#include "evm/hash_probe.h"
+
 /* No node would choose this time for its next block by itself. */
 enum { TESTED_LEAD_S = 7 };
 
@@ -30,6 +32,12 @@ static struct rpc_call test_call(struct arena *arena, const struct viewpoint *vi
                                bytes_of_buffer(&input.bytes));
 }
 
+static bool shows_no_hash(const struct rpc_call *call) {
+    struct hash hash;
+    return hash_parse(&hash, cJSON_GetStringValue(call->result)) &&
+           hash_equal(&hash, &(struct hash){0});
+}
+
 static void note_finding(struct pool *pool, struct endpoint *endpoint, enum override override,
                          const struct rpc_call *test, bool has_passed) {
     if (test->status != RPC_LAGGING && test->status != RPC_TIMED_OUT)
@@ -42,14 +50,18 @@ struct endpoint *proof_seek(struct rpc *rpc, struct endpoint *endpoint, struct a
     viewpoint_look_back(&head);
     struct viewpoint ahead = head;
     ahead.outlook = OUTLOOK_OVERRIDES;
+    ahead.takes_overrides = true;
     ahead.next.number++;
     ahead.next.timestamp += TESTED_LEAD_S;
     ahead.next.base_fee += head.block.has_base_fee;
     struct rpc_call control = proof_control(arena, &head), state = test_call(arena, &head, 0),
                     block = test_call(arena, &ahead, ahead.next.base_fee);
-    struct rpc_call *calls[] = {&control, &state, &block};
+    struct rpc_call hash = execution_call(
+        &(struct execution){&BULK_RUNNER, {.to = BULK_RUNNER}, .code = hash_probe_code()}, arena,
+        &ahead);
+    struct rpc_call *calls[] = {&control, &state, &block, &hash};
     struct error unanswered;
-    bool is_answered = rpc_batch_at(rpc, endpoint, arena, calls, 2 + of_block, &unanswered);
+    bool is_answered = rpc_batch_at(rpc, endpoint, arena, calls, of_block ? 4 : 2, &unanswered);
     endpoint = rpc->answerer;
     if (!is_answered || control.status != RPC_OK) return endpoint;
 
@@ -61,5 +73,6 @@ struct endpoint *proof_seek(struct rpc *rpc, struct endpoint *endpoint, struct a
     note_finding(rpc->pool, endpoint, OVERRIDE_BLOCK, &block, moves);
     note_finding(rpc->pool, endpoint, OVERRIDE_BASE_FEE, &block,
                  moves && output.base_fee == ahead.next.base_fee);
+    note_finding(rpc->pool, endpoint, OVERRIDE_HEAD_HASH, &hash, !moves || !shows_no_hash(&hash));
     return endpoint;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "chain/classify.h"
+#include "chain/head_hash.h"
 #include "chain/inquiry.h"
 #include "chain/proof.h"
 
@@ -54,6 +55,8 @@ void reader_look_ahead(struct reader *reader, const struct next_block *next) {
     if (support != SUPPORT_PROVEN && !(support == SUPPORT_LACKING && next->may_use_pending)) return;
     viewpoint->outlook = support == SUPPORT_PROVEN ? OUTLOOK_OVERRIDES : OUTLOOK_PENDING;
     viewpoint->next = *next;
+    if (head_hash_keeps_number(reader->rpc, endpoint))
+        viewpoint->next.number = viewpoint->block.number;
     if (!next->base_fee || endpoint_support(pool, endpoint, OVERRIDE_BASE_FEE) != SUPPORT_PROVEN)
         viewpoint->next.base_fee = viewpoint->block.base_fee;
 }
@@ -218,6 +221,12 @@ bool reader_fetch(struct reader *reader, struct error *err) {
                               reader->questions.count - reader->fetched};
     reader->fetched = reader->questions.count;
     bool ok = inquire(reader->rpc, reader->arena, &reader->viewpoint, fresh, err);
+    if (ok && !head_hash_check(reader->rpc, reader->arena, &reader->viewpoint, fresh)) {
+        reader->viewpoint.next.number = reader->viewpoint.block.number;
+        /* With new parties, every execution is a new question. */
+        reader->parties = (struct map){.arena = reader->arena};
+        reader->last_party = NULL;
+    }
     for (size_t i = 0; i < fresh.count; i++) {
         const struct rpc_call *call = &fresh.items[i]->call;
         if (!reader->first_with[call->status]) reader->first_with[call->status] = call;

@@ -14,8 +14,7 @@ static struct voucher *voucher_of(const struct question *question) {
     return is_view ? &family->results : NULL;
 }
 
-/* Gives whether the target was added. */
-static bool add_target(struct voucher *voucher, const struct address *target, int64_t now_ms) {
+bool voucher_add(struct voucher *voucher, const struct address *target, int64_t now_ms) {
     if (voucher->until_ms <= now_ms) *voucher = (struct voucher){.until_ms = now_ms + VOUCHED_MS};
     if (voucher->count == VOUCHED_TARGETS_MAX) return false;
     for (size_t i = 0; i < voucher->count; i++)
@@ -32,7 +31,7 @@ void witnesses_choose(struct witnesses *witnesses, struct questions *out,
         if (question->call.status == RPC_PENDING && witnesses->count >= VIEW_WITNESSES_MAX)
             continue;
         struct voucher *voucher = voucher_of(question);
-        if (!voucher || !add_target(voucher, question_address(question), witnesses->now_ms))
+        if (!voucher || !voucher_add(voucher, question_address(question), witnesses->now_ms))
             continue;
         struct witness *witness = ARENA_NEW(witnesses->arena, struct witness, 1);
         *witness = (struct witness){

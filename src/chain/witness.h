@@ -21,6 +21,9 @@ struct witnesses {
     size_t judged;
 };
 
+/* Gives whether it is the target's turn to be checked. It then counts as checked. */
+bool voucher_add(struct voucher *voucher, const struct address *target, int64_t now_ms);
+
 /* Adds to `out` a copy of each of the questions that should be asked alone as well: of views that
  * are about to travel in bulk, and of refusals that have come from there. */
 void witnesses_choose(struct witnesses *witnesses, struct questions *out,

@@ -23,6 +23,7 @@ enum opcode {
     OP_EXTCODESIZE = 0x3B,
     OP_RETURNDATASIZE = 0x3D,
     OP_RETURNDATACOPY = 0x3E,
+    OP_BLOCKHASH = 0x40,
     OP_TIMESTAMP = 0x42,
     OP_NUMBER = 0x43,
     OP_BASEFEE = 0x48, /* Since London. */

@@ -3,6 +3,7 @@
 
 #include "evm/bulk.h"
 #include "evm/gas_probe.h"
+#include "evm/hash_probe.h"
 #include "node.h"
 
 enum { NODE_GAS_MAX = 50000000 };
@@ -124,6 +125,8 @@ static void answer_bulk(const struct sim_request *request, const struct executio
 /* Each program that the product sends as a code override is known by its bytes. */
 static void answer_override(const struct sim_request *request, const struct execution *execution) {
     if (bytes_equal(execution->code, bulk_code())) return answer_bulk(request, execution);
+    if (bytes_equal(execution->code, hash_probe_code()))
+        return json_put_hex(request->out, "result", BYTES_OF(request->block->hash.bytes));
     INVARIANT(bytes_equal(execution->code, gas_probe_code()));
     json_put_hex(request->out, "result", run_gas_probe(request->out->arena, execution));
 }
