@@ -1,5 +1,6 @@
 #include "base/secret.h"
 
+#include <ctype.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -106,6 +107,40 @@ static void overwrite(char *text, const char *secret) {
     size_t size = strlen(secret);
     for (char *found = text; (found = strstr(found, secret)); found += size)
         memset(found, '*', size);
+}
+
+/* In lower case, and without what a number or a hex string would lose: dashes, 0x, leading zeros.
+ */
+static const char *essence_of(const char *secret) {
+    struct buffer out = {.arena = &scratch};
+    secret += strncasecmp(secret, "0x", 2) == 0 ? 2 : 0;
+    for (secret += strspn(secret, "0-"); *secret; secret++)
+        if (*secret != '-') buffer_char(&out, (char)tolower((unsigned char)*secret));
+    return buffer_text(&out);
+}
+
+static bool holds(struct buffer lower, const char *hex, const char *secret) {
+    const char *essence = essence_of(secret), *plain = text_lower(&scratch, secret);
+    const char *forms[] = {plain, essence, hex_text(&scratch, bytes_of_text(secret)) + 2};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        if (strlen(forms[i]) >= SECRET_BYTES_MIN &&
+            (memmem(lower.data, lower.size, forms[i], strlen(forms[i])) || strstr(hex, forms[i])))
+            return true;
+    return false;
+}
+
+bool secret_is_in(struct bytes data) {
+    if (data.size == 0) return false;
+    pthread_mutex_lock(&mutex);
+    struct buffer lower = {.arena = &scratch};
+    for (size_t i = 0; i < data.size; i++) buffer_char(&lower, (char)tolower(data.data[i]));
+    const char *hex = hex_text(&scratch, data);
+    bool is_found = session && holds(lower, hex, session);
+    for (size_t i = 0; i < secrets.count && !is_found; i++)
+        is_found = holds(lower, hex, secrets.items[i]);
+    arena_free(&scratch);
+    pthread_mutex_unlock(&mutex);
+    return is_found;
 }
 
 void secret_scrub(char *text) {

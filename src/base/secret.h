@@ -3,11 +3,16 @@
  * registered: they go to no one, and are wiped instead. */
 #pragma once
 
+#include "base/bytes.h"
+
 /* Registers a token, or each part of a URL that can bear a credential. */
 void secret_register(const char *secret);
 /* Registers only the user and password before the host of a URL. */
 void secret_register_user(const char *url);
 /* Registers a token that is renewed while the program runs, in place of the one before. */
 void secret_register_session(const char *token);
+/* Whether the data holds a secret: as it is or in another case, in hex, or as the bytes that its
+ * own hex digits stand for. */
+bool secret_is_in(struct bytes data);
 /* Overwrites every registered secret with stars. */
 void secret_scrub(char *text);

@@ -20,7 +20,7 @@ static const struct {
     [OPTION_ENV_FILE] = {"env-file", "PATH",
                          "Read settings from here instead of ./.env; repeat to override"},
     [OPTION_FROM_BLOCK] = {"from-block", "N",
-                           "Where a relay without a cursor starts, or a halted one goes on"},
+                           "Where a relay without a cursor starts, or a halted service goes on"},
     [OPTION_LAST_RUN] = {"last-run", "JOB=WHEN",
                          "accept: when something else last ran an `every` job; repeatable"},
     [OPTION_AT] = {"at", "TIME", "why: around this time, such as 03:00 (UTC) or 2h (ago)"},

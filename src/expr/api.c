@@ -1,6 +1,7 @@
 #include "expr/api.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -195,13 +196,9 @@ static bool read_scalar(struct arena *arena, struct value *out, const char *text
     case VALUE_BYTES:
         return hex_parse(arena, &out->bytes, text) ||
                hex_parse(arena, &out->bytes, arena_printf(arena, "0x%s", text));
-    case VALUE_TEXT: {
-        char *scrubbed = text_valid(arena, text);
-        *out = value_of_text(bytes_of_text(arena_strdup(arena, scrubbed)), true);
-        secret_scrub(scrubbed);
-        return bytes_equal(out->bytes, bytes_of_text(scrubbed)) ||
-               failure(err, ERROR_FAULT, "it repeats a secret");
-    }
+    case VALUE_TEXT:
+        *out = value_of_text(bytes_of_text(text_valid(arena, text)), true);
+        return true;
     default: return false;
     }
 }
@@ -247,10 +244,52 @@ bool api_read(struct arena *arena, struct value *out, const struct abi_type *typ
     return fits || (!cause.kind && failure(err, ERROR_FAULT, "it is no %s", type->canonical));
 }
 
+/* A result's scalars one after the other, as a call would carry them and as the journal would. */
+struct traces {
+    struct buffer bytes;
+    struct buffer decimals;
+};
+
+static void trace(struct traces *out, const struct value *value) {
+    uint8_t word[WORD_BYTES];
+    size_t start = 0;
+    switch (value->kind) {
+    case VALUE_NUMBER:
+        number_append(&out->decimals, value->number);
+        if (!number_to_word(word, value->number, sizeof word * CHAR_BIT, value->number.size < 0))
+            break;
+        while (start < sizeof word - 1 && !word[start]) start++;
+        buffer_append(&out->bytes, word + start, sizeof word - start);
+        break;
+    case VALUE_ADDRESS: buffer_append(&out->bytes, value->address.bytes, ADDRESS_BYTES); break;
+    case VALUE_BYTES:
+    case VALUE_TEXT: buffer_append(&out->bytes, value->bytes.data, value->bytes.size); break;
+    case VALUE_LIST:
+    case VALUE_RECORD:
+        for (size_t i = 0; i < value->count; i++) trace(out, &value->items[i]);
+        break;
+    default: break;
+    }
+}
+
+static bool check_secrets(const struct value *value, struct error *err) {
+    struct arena arena = {0};
+    struct traces traces = {{.arena = &arena}, {.arena = &arena}};
+    trace(&traces, value);
+    bool repeats = secret_is_in(bytes_of_buffer(&traces.bytes)) ||
+                   secret_is_in(bytes_of_buffer(&traces.decimals));
+    arena_free(&arena);
+    return !repeats ||
+           failure(err, ERROR_FAULT,
+                   "it repeats a secret, such as a part of the base URL; move any part that is no "
+                   "secret into `get` or `post`");
+}
+
 bool api_result(struct arena *arena, struct value *out, const struct api *api, size_t index,
                 const cJSON *reply, struct error *err) {
     const struct api_pick *pick = &api->picks[index];
-    return api_read(arena, out, api->function->outputs->fields[index].type,
-                    follow(arena, reply, pick->pointer), pick->decimals, err) ||
+    return (api_read(arena, out, api->function->outputs->fields[index].type,
+                     follow(arena, reply, pick->pointer), pick->decimals, err) &&
+            check_secrets(out, err)) ||
            failure_in(err, "at \"%s\" in its answer", pick->pointer);
 }

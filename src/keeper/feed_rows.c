@@ -1,14 +1,23 @@
 #include "keeper/feed_rows.h"
 
+#include <inttypes.h>
+
+#include "deployment/halt.h"
+#include "sender/journal.h"
+#include "sender/wallet.h"
+#include "store/lineage.h"
+
 #define FOR_EACH_TABLE(before, after)                                                              \
     {before "scan_cursor" after, before "scan_checkpoint" after, before "scan_child" after,        \
      before "feed_item" after, before "feed_undo" after}
 
 enum { TABLE_COUNT = 5 };
 
+/* The halt, if there is one, comes in the same commit. */
 static bool run_all(struct state *state, const char *const statements[TABLE_COUNT],
-                    struct sql_values values, struct error *err) {
-    bool ok = state_begin(state, COMMIT_DURABLE, err);
+                    struct sql_values values, struct halt *halt, struct error *err) {
+    bool ok = state_begin(state, COMMIT_DURABLE, err) &&
+              (!halt || halt_raise(state, halt, NULL, NULL, err));
     for (size_t i = 0; ok && i < TABLE_COUNT; i++)
         ok = store_exec(state->store, statements[i], values, err);
     return store_end(state->store, ok, err);
@@ -16,7 +25,7 @@ static bool run_all(struct state *state, const char *const statements[TABLE_COUN
 
 bool feed_rows_erase(struct state *state, const char *consumer, struct error *err) {
     static const char *const ERASE[] = FOR_EACH_TABLE("DELETE FROM ", OF_CURSOR);
-    return run_all(state, ERASE, SQL_VALUES(sql_integer(state->id), sql_text(consumer)), err);
+    return run_all(state, ERASE, SQL_VALUES(sql_integer(state->id), sql_text(consumer)), NULL, err);
 }
 
 bool feed_rows_keep_only(struct state *state, struct text_list consumers, struct error *err) {
@@ -32,19 +41,52 @@ bool feed_rows_keep_only(struct state *state, struct text_list consumers, struct
     return ok;
 }
 
-static bool find_if_running(struct store *store, struct arena *arena, const char **wallet,
-                            int64_t id, struct error *err) {
-    struct state_summary *states;
+static bool find_state(struct store *store, struct arena *arena, struct state_summary **out,
+                       int64_t id, struct error *err) {
     size_t count;
-    if (!state_list(store, arena, &states, &count, err)) return false;
-    for (size_t i = 0; i < count; i++)
-        if (states[i].state.id == id && states[i].running) *wallet = states[i].state.key.wallet;
-    return true;
+    if (!state_list(store, arena, out, &count, err)) return false;
+    for (; count > 0; count--, ++*out)
+        if ((*out)->state.id == id) return true;
+    return failure(err, ERROR_FAULT, "the store has a cursor without its keeper");
 }
 
-bool feed_rows_claim(struct state *state, struct arena *arena, struct claim *out,
-                     const char *consumer, struct error *err) {
+/* *out is NULL if the journal explains every nonce that the wallet has used. */
+static bool find_doubt(struct state *owner, struct rpc *rpc, struct arena *arena, const char **out,
+                       struct error *err) {
+    struct journal journal = {.state = owner};
+    struct address address;
+    struct reader *reader;
+    struct wallet_facts wallet;
+    bool ok = journal_refresh(&journal, err) && address_parse(&address, owner->key.wallet, err) &&
+              wallet_fetch_latest(rpc, arena, &reader, &wallet, &address, err);
+    int64_t known = journal.summary.nonce + (int64_t)journal.nonce_count;
+    *out = NULL;
+    if (ok && journal.summary.nonce != NONCE_UNKNOWN && wallet.confirmed > known)
+        *out = arena_printf(arena,
+                            "the wallet %s served the logs before this one, and has sent %" PRId64
+                            " transactions that are not in its journal, so the store may be an "
+                            "older copy",
+                            owner->key.wallet, wallet.confirmed - known);
+    journal_close(&journal);
+    return ok;
+}
+
+static bool take_over(struct state *state, struct rpc *rpc, struct arena *arena, struct claim *out,
+                      struct state *owner, const char *consumer, struct error *err) {
     static const char *const MOVE[] = FOR_EACH_TABLE("UPDATE ", " SET state_id = $3" OF_CURSOR);
+    struct halt halt = {.kind = HALT_RESTORED, .at_ms = clock_wall_ms()}, *current;
+    if (!find_doubt(owner, rpc, arena, &halt.detail, err) ||
+        !halt_current(state, arena, &current, err))
+        return false;
+    out->has_halted = halt.detail || current;
+    return run_all(state, MOVE,
+                   SQL_VALUES(sql_integer(owner->id), sql_text(consumer), sql_integer(state->id)),
+                   halt.detail && !current ? &halt : NULL, err) &&
+           (!out->has_halted || failure(err, ERROR_FAULT, "the keeper is halted"));
+}
+
+bool feed_rows_claim(struct state *state, struct rpc *rpc, struct arena *arena, struct claim *out,
+                     const char *consumer, struct error *err) {
     struct sql_rows rows;
     *out = (struct claim){0};
     if (!store_query(state->store, arena, &rows,
@@ -55,14 +97,13 @@ bool feed_rows_claim(struct state *state, struct arena *arena, struct claim *out
         return false;
     /* Two first starts at one moment leave two cursors. The first counts. */
     if (rows.count == 0 || rows.items[0][0].integer == state->id) return true;
-    int64_t owner = rows.items[0][0].integer;
+    struct state_summary *owner;
     out->has_moved = true;
-    if (!find_if_running(state->store, arena, &out->holder, owner, err) ||
+    if (!find_state(state->store, arena, &owner, rows.items[0][0].integer, err) ||
         (rows.count > 1 && !feed_rows_erase(state, consumer, err)))
         return false;
-    return out->holder ||
-           run_all(state, MOVE,
-                   SQL_VALUES(sql_integer(owner), sql_text(consumer), sql_integer(state->id)), err);
+    out->holder = owner->running ? owner->state.key.wallet : NULL;
+    return out->holder || take_over(state, rpc, arena, out, &owner->state, consumer, err);
 }
 
 bool feed_rows_seal(const struct cursor *cursor, int64_t block, const struct hash *hash,

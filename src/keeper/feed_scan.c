@@ -34,7 +34,7 @@ struct walk {
 static enum eval note_log(void *context, const struct evm_log *log, const struct child *emitter,
                           struct error *err) {
     struct walk *walk = context;
-    if (log->block_number < walk->start_block) return EVAL_DONE;
+    if (log->block_number < MAX(walk->start_block, walk->self->first_block)) return EVAL_DONE;
     arena_reset(&walk->scratch);
     struct feed_log seen = {log, emitter,
                             walk->fingerprints ? walk->fingerprints[log - walk->first] : 0};
@@ -142,14 +142,9 @@ static bool rewind_members(void *context, int64_t block, struct error *err) {
     return members_rewind(&self->scan.cursor, block, err);
 }
 
-const char *feed_scan_name_of_logs(struct arena *arena, const char *action) {
-    return arena_printf(arena, "on %s", action);
-}
-
 /* A set goes by all that decides its items, so that it is read anew when any of that changes. */
-static const char *name_of(struct feed_scan *self) {
+static const char *name_of_set(struct feed_scan *self) {
     struct arena *arena = &self->arena;
-    if (self->rules->kind == FEED_LOGS) return feed_scan_name_of_logs(arena, self->rules->name);
     struct buffer text = {.arena = arena};
     buffer_printf(&text, "%s %" PRId64, feed_digest(arena, self->profile, self->rules),
                   self->profile->manifest->deploy_block);
@@ -161,8 +156,8 @@ static const char *name_of(struct feed_scan *self) {
                         (uint64_t)fingerprint_of(bytes_of_buffer(&text)));
 }
 
-bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, struct scope *scope,
-                    struct state *state, struct rpc *rpc, struct error *err) {
+bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, const char *action_id,
+                    struct scope *scope, struct state *state, struct rpc *rpc, struct error *err) {
     const struct profile *profile = scope->profile;
     *self = (struct feed_scan){profile, .rules = rules};
     struct arena *arena = &self->arena;
@@ -179,7 +174,8 @@ bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, stru
     scan_init(&self->scan, &(struct scan_options){
                                .state = state,
                                .rpc = rpc_clone(rpc),
-                               .consumer = {.name = name_of(self),
+                               .consumer = {.name = action_id ? arena_strdup(arena, action_id)
+                                                              : name_of_set(self),
                                             .context = self,
                                             .decoder = self,
                                             .filter = give_filter,
@@ -225,12 +221,15 @@ bool feed_scan_distance(struct feed_scan *self, int64_t *out, int64_t head, stru
 }
 
 static bool claim_logs(struct feed_scan *self, struct error *err) {
-    struct state *state = self->scan.options.state;
+    const struct scan_options *options = &self->scan.options;
     struct claim claim = {0};
-    bool ok = self->rules->kind != FEED_LOGS || !state->key.live ||
-              feed_rows_claim(state, &self->scratch, &claim, self->scan.options.consumer.name, err);
+    if (self->has_halted) return failure(err, ERROR_FAULT, "the keeper is halted");
+    bool ok = self->rules->kind != FEED_LOGS || !options->state->key.live ||
+              feed_rows_claim(options->state, options->rpc, &self->scratch, &claim,
+                              options->consumer.name, err);
     if (claim.has_moved) self->scan.loaded = false;
     self->holder = claim.holder;
+    self->has_halted = claim.has_halted;
     return ok;
 }
 
@@ -291,6 +290,7 @@ static enum scan_result take_steps(struct feed_scan *self, const struct feed_goa
         result = scan_step(&self->scan, &step, err);
         if (now_ms(self) >= deadline_ms || rpc_is_stopping(self->scan.options.rpc)) break;
     }
+    prefetch_rest(self->scan.prefetch); /* It may be long until this feed's next turn. */
     return result;
 }
 

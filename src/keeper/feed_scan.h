@@ -18,6 +18,7 @@ struct feed_scan {
     struct children initial_children;
     struct scan scan;
     struct members members;
+    int64_t first_block;      /* Earlier logs count as served. */
     bool includes_first_head; /* A first start serves the logs that are just ripe, too. */
     const char *holder;       /* With FEED_ELSEWHERE: that keeper's wallet. */
     size_t noted_count;       /* The notes that it has committed so far. */
@@ -25,18 +26,18 @@ struct feed_scan {
     struct arena scratch;
     int64_t head;
     int64_t progress_at_ms;
-    /* Other threads may use these two. */
+    /* Other threads may use these three. */
     _Atomic int64_t reached;
     atomic_bool is_cancelled;
+    atomic_bool has_halted; /* It has raised a halt in the keeper's state. */
 };
 
-/* It may ask the scope's reader for the children that exist from the start. Free it either way. */
+/* It may ask the scope's reader for the children that exist from the start. Free it either way.
+ * `action_id` is for the feed of an action with `on`. */
 MUST_USE bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules,
-                             struct scope *scope, struct state *state, struct rpc *rpc,
-                             struct error *err);
+                             const char *action_id, struct scope *scope, struct state *state,
+                             struct rpc *rpc, struct error *err);
 void feed_scan_free(struct feed_scan *self);
-/* The name of an action's cursor. */
-const char *feed_scan_name_of_logs(struct arena *arena, const char *action);
 
 enum feed_result {
     FEED_CAUGHT_UP,

@@ -4,6 +4,7 @@
 
 #include "keeper/feed_rows.h"
 #include "keeper/live_feed.h"
+#include "keeper/log_actions.h"
 #include "scan/receipts.h"
 
 enum { GAP_BLOCKS_MAX = 32, ADDRESSES_MAX = 100 };
@@ -35,6 +36,7 @@ struct feeds {
     int64_t now_ms;
     struct header head;
     struct news news;
+    struct backlog backlog;
 };
 
 struct feeds *feeds_create(const struct profile *profile, struct state *state, struct rpc *rpc,
@@ -43,11 +45,19 @@ struct feeds *feeds_create(const struct profile *profile, struct state *state, s
     struct feeds *feeds = malloc(sizeof *feeds);
     struct slot *slots = calloc(count + 1, sizeof *slots);
     INVARIANT(feeds && slots);
-    *feeds = (struct feeds){profile, state, rpc, mode, slots, .count = count};
+    *feeds = (struct feeds){profile,
+                            state,
+                            rpc,
+                            mode,
+                            slots,
+                            .count = count,
+                            .backlog.lock = PTHREAD_MUTEX_INITIALIZER};
     return feeds;
 }
 
-static void close_all(struct feeds *feeds) {
+void feeds_close(struct feeds *feeds) {
+    for (size_t i = 0; i < feeds->count; i++) feeds->slots[i].feed.reading.is_cancelled = true;
+    backlog_join(&feeds->backlog);
     for (struct slot *slot = feeds->slots; slot < feeds->slots + feeds->count; slot++) {
         if (slot->is_open) live_feed_free(&slot->feed);
         *slot = (struct slot){0};
@@ -56,19 +66,23 @@ static void close_all(struct feeds *feeds) {
 }
 
 void feeds_destroy(struct feeds *feeds) {
-    close_all(feeds);
+    feeds_close(feeds);
     free(feeds->slots);
     free(feeds);
 }
 
 static bool open_slot(struct feeds *feeds, struct scope *scope, struct text_list *kept,
-                      const struct feed_rules *rules, struct error *err) {
+                      const struct feed_rules *rules, struct log_actions actions,
+                      struct error *err) {
     struct slot *slot = &feeds->slots[rules->index];
     if (slot->is_open) return true;
     slot->is_open = true;
+    slot->feed.backlog = &feeds->backlog;
     slot->feed.result = FEED_UNFINISHED;
-    if (!feed_scan_init(&slot->feed.reading, rules, scope, feeds->state, feeds->rpc, err))
+    const char *id = actions.ids[rules->index];
+    if (!feed_scan_init(&slot->feed.reading, rules, id, scope, feeds->state, feeds->rpc, err))
         return false;
+    slot->feed.reading.first_block = id ? actions.first_block : 0;
     slot->feed.reading.includes_first_head = feeds->mode == FEEDS_PAST;
     text_list_add(scope->evaluator.arena, kept, slot->feed.reading.scan.options.consumer.name);
     return true;
@@ -79,17 +93,19 @@ static bool open_all(struct feeds *feeds, struct scope *scope, struct error *err
     const struct profile *profile = feeds->profile;
     struct arena *arena = scope->evaluator.arena;
     struct text_list kept = {0};
+    struct log_actions known;
+    if (!log_actions_identify(feeds->state, arena, &known, profile, err)) return false;
     for (const struct action *action = profile->actions;
          action < profile->actions + profile->action_count; action++) {
         const struct feed_rules *rules = action->rules->feed;
         if (!rules) continue;
-        if (rules->kind == FEED_LOGS)
-            text_list_add(arena, &kept, feed_scan_name_of_logs(arena, rules->name));
-        if (feed_is_used(action) && !open_slot(feeds, scope, &kept, rules, err)) return false;
+        if (rules->kind == FEED_LOGS) text_list_add(arena, &kept, known.ids[rules->index]);
+        if (feed_is_used(action) && !open_slot(feeds, scope, &kept, rules, known, err))
+            return false;
     }
     for (size_t i = 0; feeds->mode != FEEDS_PAST && i < profile->rules->alert_count; i++) {
         const struct feed_rules *rules = profile->rules->alerts[i].feed;
-        if (rules && !feed_is_empty(rules) && !open_slot(feeds, scope, &kept, rules, err))
+        if (rules && !feed_is_empty(rules) && !open_slot(feeds, scope, &kept, rules, known, err))
             return false;
     }
     return feed_rows_keep_only(feeds->state, kept, err);
@@ -177,10 +193,10 @@ bool feeds_follow(struct feeds *feeds, const struct deployment *deployment, stru
     struct scope *scope = scope_create(arena, feeds->profile, deployment->identity, reader, NULL);
     bool has_changed = !feeds->are_open || feeds->identity_changes != deployment->changes;
     if (has_changed) {
-        close_all(feeds);
+        feeds_close(feeds);
         feeds->identity_changes = deployment->changes;
         feeds->are_open = open_all(feeds, scope, &feeds->fault);
-        if (!feeds->are_open) close_all(feeds);
+        if (!feeds->are_open) feeds_close(feeds);
     }
     bool spares_children = deployment->spares_children && feeds->state->key.live;
     has_changed |= feeds->spares_children != spares_children;
@@ -244,6 +260,12 @@ void feeds_tidy(struct feeds *feeds, const struct header *head, int64_t final_bl
 
 void feeds_doubt_calls(struct feeds *feeds) {
     for (size_t i = 0; i < feeds->count; i++) feeds->slots[i].feed.doubts_calls = true;
+}
+
+bool feeds_have_halted(const struct feeds *feeds) {
+    for (size_t i = 0; i < feeds->count; i++)
+        if (feeds->slots[i].feed.reading.has_halted) return true;
+    return false;
 }
 
 bool feeds_are_catching_up(const struct feeds *feeds) {

@@ -34,5 +34,9 @@ void feeds_tidy(struct feeds *feeds, const struct header *head, int64_t final_bl
 
 /* Call when a settlement may have been taken back. */
 void feeds_doubt_calls(struct feeds *feeds);
+/* Whether one has raised a halt. That feed serves nothing until feeds_close. */
+bool feeds_have_halted(const struct feeds *feeds);
+/* Forgets all that is in memory, as an operator may change the store. A later pass loads it. */
+void feeds_close(struct feeds *feeds);
 /* Whether another pass at the same block may find more. */
 bool feeds_are_catching_up(const struct feeds *feeds);

@@ -77,7 +77,8 @@ struct keeper *keeper_create(const struct keeper_options *options) {
         .deployment = {options->profile, options->state->store,
                        .signing_wallet = options->signer ? &keeper->options.wallet : NULL},
         .sender = sender_create(&(struct sender_options){
-            {options->rpc, limits->chain, options->wallet, options->finality, read_yield, keeper},
+            {options->rpc, limits->chain, options->wallet, options->finality, read_yield, keeper,
+             .pins_nonce = feed_serves_any_logs(options->profile)},
             options->state,
             options->signer,
             options->profile->manifest->chain_id,
@@ -504,6 +505,10 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
 
 static enum sender_status prepare(struct keeper *keeper, struct error *err) {
     int64_t now_ms = keeper->report.round.now_ms;
+    if (feeds_have_halted(keeper->feeds)) {
+        sender_forget_journal(keeper->sender);
+        feeds_close(keeper->feeds);
+    }
     enum sender_status status = sender_resume(keeper->sender, now_ms, err);
     if (status == SENDER_HALTED) schedule_clear(&keeper->schedule);
     if (status != SENDER_READY) return status;
@@ -646,6 +651,10 @@ const struct keeper_report *keeper_pass(struct keeper *keeper, const struct head
     if (keeper->aim) reader_look_ahead(report->round.reader, &keeper->aim->next);
     if (keeper->fetcher) fetcher_turn(keeper->fetcher);
     report->status = run_pass(keeper, may_start);
+    if (report->status == KEEPER_HALTED) {
+        report->supplies = NULL;
+        feeds_close(keeper->feeds);
+    }
     finish_report(keeper);
     return report;
 }

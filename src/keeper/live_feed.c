@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "expr/packed.h"
 
@@ -11,6 +12,7 @@ enum {
     INLINE_BLOCKS_MAX = 1000,
     /* Views are read at the goal's head, whose state a node keeps for only a few minutes. */
     THREAD_MS = MS_PER_MINUTE,
+    TURN_MS_MIN = MS_PER_SECOND,
     READ_EVERY_MS = MS_PER_MINUTE, /* A bloom or a backend may have hidden a log. */
     FAULTS_FORGIVEN = 3,
     RETRY_MS_MIN = MS_PER_SECOND,
@@ -18,8 +20,6 @@ enum {
 };
 
 void live_feed_free(struct live_feed *feed) {
-    feed->reading.is_cancelled = true;
-    if (feed->has_thread) pthread_join(feed->thread, NULL);
     feed_scan_free(&feed->reading);
     arena_free(&feed->guess_arena);
 }
@@ -36,16 +36,55 @@ static void conclude(struct live_feed *feed, enum feed_result result, const stru
     feed->pause_ms = faults > 0 ? backoff_after(faults, RETRY_MS_MIN, RETRY_MS_MAX) : 0;
 }
 
-static void *read_in_thread(void *argument) {
-    struct live_feed *feed = argument;
-    feed->thread_result = feed_scan_read(&feed->reading, &feed->thread_goal, &feed->thread_fault);
-    feed->thread_is_done = true;
+/* NULL ends the thread. */
+static struct live_feed *take_turn(struct backlog *backlog) {
+    pthread_mutex_lock(&backlog->lock);
+    struct live_feed *feed = backlog->first;
+    backlog->is_working = feed;
+    if (feed) {
+        feed->thread_goal.duration_ms = MAX(THREAD_MS / (int64_t)backlog->count, TURN_MS_MIN);
+        backlog->first = feed->next;
+        backlog->count--;
+    }
+    pthread_mutex_unlock(&backlog->lock);
+    return feed;
+}
+
+static void *work_off(void *backlog) {
+    for (struct live_feed *feed; (feed = take_turn(backlog)); feed->thread_is_done = true)
+        if (!feed->reading.is_cancelled)
+            feed->thread_result =
+                feed_scan_read(&feed->reading, &feed->thread_goal, &feed->thread_fault);
     return NULL;
+}
+
+void backlog_join(struct backlog *backlog) {
+    if (backlog->has_thread) pthread_join(backlog->thread, NULL);
+    backlog->has_thread = false;
+}
+
+static void join_backlog(struct live_feed *feed, const struct header *head) {
+    struct backlog *backlog = feed->backlog;
+    feed->thread_goal = (struct feed_goal){.head = *head};
+    feed->thread_is_done = false;
+    feed->has_thread = true;
+    feed->next = NULL;
+    pthread_mutex_lock(&backlog->lock);
+    struct live_feed **link = &backlog->first;
+    while (*link) link = &(*link)->next;
+    *link = feed;
+    backlog->count++;
+    bool was_working = backlog->is_working;
+    backlog->is_working = true;
+    pthread_mutex_unlock(&backlog->lock);
+    if (was_working) return;
+    backlog_join(backlog);
+    backlog->has_thread = true;
+    INVARIANT(pthread_create(&backlog->thread, NULL, work_off, backlog) == 0);
 }
 
 void live_feed_collect(struct live_feed *feed, int64_t now_ms) {
     if (!feed->has_thread || !feed->thread_is_done) return;
-    pthread_join(feed->thread, NULL);
     feed->has_thread = false;
     feed->fault = feed->thread_fault;
     conclude(feed, feed->thread_result, &feed->thread_goal.head, now_ms);
@@ -111,14 +150,10 @@ void live_feed_catch_up(struct live_feed *feed, const struct header *head, bool 
              feed->result == FEED_FULL || feed->result == FEED_ELSEWHERE ||
              feed_scan_is_full(reading))
         result = feed_scan_read(reading, &goal, &feed->fault);
-    if (result != FEED_UNFINISHED || waits) {
+    if (result != FEED_UNFINISHED || waits)
         conclude(feed, result, head, now_ms);
-        return;
-    }
-    feed->thread_goal = (struct feed_goal){*head, .duration_ms = THREAD_MS};
-    feed->thread_is_done = false;
-    feed->has_thread = true;
-    INVARIANT(pthread_create(&feed->thread, NULL, read_in_thread, feed) == 0);
+    else
+        join_backlog(feed, head);
 }
 
 static struct value list_children(const struct feed_scan *reading, struct arena *arena) {
@@ -158,9 +193,12 @@ static void list_triggers(struct live_feed *feed, struct arena *arena, struct su
         if (!member->cells || member->mined_block || member->is_dismissed ||
             out->trigger_count == WAITING_LOGS_MAX)
             continue;
-        if (!member->unpacked)
-            member->unpacked =
+        if (!member->unpacked) {
+            struct trigger *trigger =
                 trigger_unpack(&members->arena, feed->reading.rules, member->key, member->cells);
+            if (trigger) trigger->action_id = feed->reading.scan.options.consumer.name;
+            member->unpacked = trigger;
+        }
         member->is_dismissed = !member->unpacked;
         if (member->unpacked)
             *ARENA_PUSH(arena, out->triggers, out->trigger_count) = member->unpacked;

@@ -3,12 +3,24 @@
  * A feed that is *linked* holds all logs up to the block that it has seen. It moves on to a new
  * head by the logs that the pass's first request has brought, and keeps them in memory as guesses.
  * The scan confirms and stores them after the send, with all its care. Any other feed is read by
- * the scan at once, or on a thread of its own if that takes long. */
+ * the scan at once, or in the background if that takes long. */
 #pragma once
 
 #include "keeper/feed_scan.h"
 
+/* The feeds that catch up in the background. They take turns on one thread, since each scan has
+ * many workers of its own. */
+struct backlog {
+    pthread_mutex_t lock;
+    struct live_feed *first;
+    size_t count;
+    bool is_working;
+    bool has_thread; /* That is yet to be joined. Only the keeper's thread uses these two. */
+    pthread_t thread;
+};
+
 struct live_feed {
+    struct backlog *backlog;
     struct feed_scan reading;
     enum feed_result result; /* Of the last read. */
     struct error fault;
@@ -24,16 +36,20 @@ struct live_feed {
     bool distrusts_blooms; /* The scan has found logs that it did not expect. */
     bool doubts_calls;     /* Those that it took for mined may not be. */
 
-    /* While the thread runs, it alone has `reading` and the three below. */
+    /* Until the backlog's thread is done with it, that alone has `reading` and the last four. */
     bool has_thread;
-    pthread_t thread;
     atomic_bool thread_is_done;
+    struct live_feed *next;
     struct feed_goal thread_goal;
     enum feed_result thread_result;
     struct error thread_fault;
 };
 
-/* Zero it, and call feed_scan_init on its `reading`. This ends both. */
+/* Waits until no feed is left in it. Those that are cancelled leave soon. */
+void backlog_join(struct backlog *backlog);
+
+/* Zero it, give it a backlog, and call feed_scan_init on its `reading`. This ends both. It must
+ * have left the backlog. */
 void live_feed_free(struct live_feed *feed);
 
 /* Takes in what its thread has found, if that has ended. */

@@ -135,6 +135,8 @@ const char *digest_expr(struct arena *arena, const struct expr *expr) {
 const char *digest_call(struct arena *arena, const struct action_rules *action) {
     struct buffer out = {.arena = arena};
     put_call(&out, action);
+    if (rules_serve_logs(action) && action->feed->sources.count)
+        put_text(&out, action->feed->sources.items->event->canonical);
     return finish(&out);
 }
 

@@ -22,6 +22,13 @@ bool feed_is_any_used(const struct profile *profile) {
     return false;
 }
 
+bool feed_serves_any_logs(const struct profile *profile) {
+    for (size_t i = 0; i < profile->action_count; i++)
+        if (feed_is_used(&profile->actions[i]) && rules_serve_logs(profile->actions[i].rules))
+            return true;
+    return false;
+}
+
 bool feed_follows_children(const struct feed_rules *feed) {
     for (size_t i = 0; i < feed->sources.count; i++)
         if (is_of_children(feed->sources.items[i])) return true;

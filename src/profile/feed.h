@@ -23,6 +23,7 @@ struct feed_notes {
 /* Whether the action is on, and its jobs come from logs; and whether that holds for any. */
 bool feed_is_used(const struct action *action);
 bool feed_is_any_used(const struct profile *profile);
+bool feed_serves_any_logs(const struct profile *profile);
 /* Whether it must know the children, and whether it needs the logs of this one. */
 bool feed_follows_children(const struct feed_rules *feed);
 bool feed_hears(const struct profile *profile, const struct feed_rules *feed,
@@ -47,6 +48,7 @@ enum eval feed_note_log(struct scope *scope, struct arena *scratch, struct feed_
 /* One log that awaits its call. */
 struct trigger {
     const char *key;
+    const char *action_id;    /* Where a keeper has given one: it starts the job's id. */
     int64_t ripe_block;       /* The first head at which it has its confirmations. */
     const struct value *item; /* NULL without for_each. */
     struct value log;         /* Of trigger_log_type. */

@@ -76,7 +76,8 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
 static void set_name(struct job *job, const char *name) {
     const struct action *action = job->action;
     job->name = name;
-    job->id = arena_printf(job->scope->evaluator.arena, "%s%s", action->call_digest,
+    const char *owner = job->trigger ? job->trigger->action_id : NULL;
+    job->id = arena_printf(job->scope->evaluator.arena, "%s%s", owner ? owner : action->call_digest,
                            name + strlen(action->name));
 }
 

@@ -78,13 +78,9 @@ static bool infer_key(struct context *context, struct action *action, struct act
 
 bool load_key(struct context *context, struct action *action, struct action_rules *rules,
               const struct document *node) {
-    /* A log is served once, even if the call is edited in between. */
-    if (rules_serve_logs(rules)) {
-        action->call_digest = arena_printf(context->arena, "on %s", action->name);
-        return true;
-    }
     action->call_digest =
         arena_copy(context->arena, digest_call(context->arena, rules), CALL_DIGEST_CHARS);
+    if (rules_serve_logs(rules)) return true; /* The log is the key. */
     struct context without_apis = *context;
     without_apis.may_ask_apis = false;
     if (!load_expr(&without_apis, &rules->key, node, "key", VALUE_ANY)) return false;

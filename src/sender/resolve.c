@@ -106,15 +106,16 @@ bool sender_resolve(struct state *state, struct rpc *rpc, struct arena *arena,
     bool ok = journal_refresh(&resolution.journal, err) &&
               check_chain(&resolution, rpc, arena, err) && store_begin(state->store, err);
     if (ok) {
-        entry->detail = arena_printf(
-            arena,
-            "halt %" PRId64 " ended at block %" PRId64 " with confirmed nonce %" PRId64
-            " and pending nonce %" PRId64 "; the keeper goes on from nonce %" PRId64 ". It was: %s",
-            halt->id, reader_block(resolution.reader)->number, resolution.wallet.confirmed,
-            resolution.wallet.pending, resolution.nonce, halt->detail);
+        entry->detail = arena_printf(arena,
+                                     "halt %" PRId64 " ended at block %" PRId64
+                                     " with confirmed nonce %" PRId64 " and pending nonce %" PRId64
+                                     "; the keeper goes on from nonce %" PRId64 "%s%s. It was: %s",
+                                     halt->id, reader_block(resolution.reader)->number,
+                                     resolution.wallet.confirmed, resolution.wallet.pending,
+                                     resolution.nonce, entry->detail ? ", and " : "",
+                                     entry->detail ? entry->detail : "", halt->detail);
         ok = halt_clear(state, halt->id, err) && move_journal(&resolution, entry->at_ms, err) &&
              history_add(state->store, entry, err);
-        ok = store_end(state->store, ok, err);
     }
     journal_close(&resolution.journal);
     return ok;

@@ -54,6 +54,10 @@ const struct journal *sender_journal(struct sender *sender, struct error *err) {
     return journal_refresh(&sender->journal, err) ? &sender->journal : NULL;
 }
 
+void sender_forget_journal(struct sender *sender) {
+    sender->journal.fresh = false;
+}
+
 enum sender_status sender_resume(struct sender *sender, int64_t now_ms, struct error *err) {
     struct journal *journal = &sender->journal;
     if (journal->halt) { /* Only now may an operator change the journal. */

@@ -43,6 +43,8 @@ void sender_destroy(struct sender *sender);
 
 /* NULL if it cannot be read. It holds until the next call on this sender. */
 const struct journal *sender_journal(struct sender *sender, struct error *err);
+/* For a caller that has raised a halt itself. */
+void sender_forget_journal(struct sender *sender);
 /* Reads the journal, and asks the node nothing. */
 enum sender_status sender_resume(struct sender *sender, int64_t now_ms, struct error *err);
 void sender_ask_ahead(struct sender *sender, struct round *round);

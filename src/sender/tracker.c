@@ -339,8 +339,11 @@ enum sender_status tracker_next_nonce(struct tracker *tracker, struct round *rou
             &wallet, err);
     if (wallet.pending > *out && !journal_last(journal, 0))
         return pause_or_halt(tracker, round, FOREIGN_PENDING, &wallet, err);
-    return !journal->summary.paused_ms || set_paused(journal, 0, err) ? SENDER_READY
-                                                                      : SENDER_FAILED;
+    struct journal_summary summary = journal->summary;
+    if (tracker->options.pins_nonce) summary.nonce = *out;
+    if (!summary.paused_ms && summary.nonce == journal->summary.nonce) return SENDER_READY;
+    summary.paused_ms = 0;
+    return journal_commit_summary(journal, &summary, err) ? SENDER_READY : SENDER_FAILED;
 }
 
 static bool must_watch_wallet(const struct tracker *tracker) {

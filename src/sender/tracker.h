@@ -52,6 +52,9 @@ struct tracker_options {
     struct yield (*read_yield)(void *context, const struct attempt *attempt,
                                const struct receipt *receipt);
     void *context;
+    /* The journal takes the wallet's nonce at once, and not with its first attempt. So even a
+     * backup from before that attempt shows that it is out of date. */
+    bool pins_nonce;
 };
 
 /* Fill in the first two, and leave the rest zeroed. Losing that costs only requests. */

@@ -3,7 +3,13 @@ import assert from "node:assert/strict";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { encodeAbiParameters, encodeFunctionData, parseAbiParameters, parseEther } from "viem";
+import {
+  encodeAbiParameters,
+  encodeFunctionData,
+  parseAbiParameters,
+  parseEther,
+  toHex,
+} from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { startApi } from "../support/api.mjs";
 import { freePort } from "../support/http.mjs";
@@ -315,6 +321,91 @@ test("no secret reaches the output or the store, even if the service repeats it"
   assert.ok(stored.some((text) => text.includes("quote(1).price")));
   for (const text of [...stored, ...runs.map((run) => run.stdout + run.stderr)])
     for (const secret of secrets) assert.ok(!text.includes(secret), secret);
+});
+
+test("a secret is refused in whatever type it comes back", async (t) => {
+  const { api, app, writeProfile } = await start(t, profileOf());
+  const [text, uuid] = ["Header-Secret-3", "0A1B2C3D-4E5F-6071-8293-A4B5C6D7E8F9"];
+  const digits = uuid.replaceAll("-", "");
+  for (const [type, PRICES_KEY, price] of [
+    ["bytes", text, toHex(`key=${text}`)],
+    ["bytes32", text, toHex(text, { size: 32 })],
+    ["string", text, toHex(text)],
+    ["string", text, text.toUpperCase()],
+    ["uint256", text, String(BigInt(toHex(text)))],
+    ["uint8[]", text, [...Buffer.from(text)]],
+    ["(string a, string b)", text, [text.slice(0, 7), text.slice(7)]],
+    ["uint256", "0048151623420", 48151623420],
+    ["int256", "48151623420", -48151623420],
+    ["bytes", uuid, digits],
+    ["uint256", `0x${digits}`, String(BigInt(`0x${digits}`))],
+    ["address", digits, `0x${digits.toLowerCase()}00000000`],
+  ]) {
+    const quote = { function: `quote() returns (${type} price)`, get: "/" };
+    const headers = { "X-Key": "PRICES_KEY" };
+    writeProfile(profileOf({ ...quote, headers }, { call: "job.keep(encode(quote()))" }));
+    api.answer = JSON.stringify({ price });
+    const push = async (env) => pushOf(await app.run("keeper once --json", { ...DRY, ...env }));
+    assert.match((await push({ PRICES_KEY })).reason, /repeats a secret/, `${type} ${price}`);
+    assert.equal((await push({ PRICES_KEY: "another-secret" })).state, "due");
+  }
+});
+
+/** Has each of `count` jobs ask its own question. */
+const askMany = (api, count) =>
+  profileOf(api, { for_each: `range(${count})`, call: "job.setPrice(quote(item))" });
+
+// A busy machine can only widen the gaps that these two tests demand.
+test("a service is asked no faster than its rate", async (t) => {
+  const { api, app } = await start(t, askMany({ rate: 5 }, 6), { accept: false });
+  const began = performance.now();
+  const times = [];
+  api.answer = () => times.push(performance.now() - began) && '{"price": 7}';
+  await app.succeed("keeper once", DRY);
+  assert.equal(times.length, 6);
+  times.forEach((ms, i) => assert.ok(ms >= i * 199, `request ${i} came after ${ms} ms`));
+});
+
+test("Retry-After puts off the next request", async (t) => {
+  const { api, app } = await start(t, profileOf(), { accept: false });
+  const times = [];
+  api.answer = (_, response) =>
+    times.push(performance.now()) && response.writeHead(429, { "retry-after": "3" }).end();
+  app.start("keeper run", DRY);
+  await until(() => times.length > 1);
+  assert.ok(times[1] - times[0] > 2990, `it came after ${times[1] - times[0]} ms`);
+});
+
+test("requests, answers and what is held of them have limits", async (t) => {
+  const { api, app, writeProfile } = await start(t, profileOf(), { accept: false });
+  const reasonOf = async (profile, answer) => {
+    writeProfile(profile);
+    api.answer = answer;
+    api.requests.length = 0;
+    return pushOf(await app.run("keeper once --json", DRY)).reason;
+  };
+  const ofSize = (size) => '{"price": 7}'.padEnd(size);
+  const ofValues = (count) => JSON.stringify({ price: 7, more: Array(count).fill(0) });
+  assert.equal(await reasonOf(profileOf(), ofSize(2 ** 20)), "due");
+  assert.match(await reasonOf(profileOf(), ofSize(2 ** 20 + 1)), /limit of 1048576 bytes/);
+  assert.equal(await reasonOf(profileOf(), ofValues(99_990)), "due");
+  assert.match(await reasonOf(profileOf(), ofValues(100_000)), /over 100,000 values/);
+
+  const post = (size) => profileOf({ get: undefined, post: "/", body: { a: "x".repeat(size) } });
+  assert.equal(await reasonOf(post(65_000), ofSize(0)), "due");
+  assert.match(await reasonOf(post(65_536), ofSize(0)), /request would be over 65536 bytes/);
+  assert.equal(api.requests.length, 0);
+
+  let [open, most] = [0, 0];
+  await reasonOf(askMany({ rate: 1000, max_age: "1h" }, 70), async () => {
+    most = Math.max(most, ++open);
+    await until(() => most >= 8);
+    open--;
+    return ofSize(2 ** 20);
+  });
+  assert.equal(most, 8);
+  const jobs = (await app.succeed("jobs --json", DRY)).filter({ type: "job" });
+  assert.equal(jobs.filter(({ reason }) => /over 64 MiB together/.test(reason)).length, 6);
 });
 
 test("a reload takes a new secret from .env, whose name may be near a built-in one", async (t) => {

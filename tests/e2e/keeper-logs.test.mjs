@@ -1,5 +1,7 @@
 // Jobs that come from logs: `sets`, `on`, and children.
 import assert from "node:assert/strict";
+import { copyFileSync, readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { test } from "node:test";
 import { hexToString, keccak256, toHex } from "viem";
 import { accounts } from "../support/accounts.mjs";
@@ -142,6 +144,97 @@ test("on: two wallets never serve one log, and one takes over from the other", a
   await world.job.send("ring", [3, 1]);
   await (await startKeeper(world)).step(4);
   assert.deepEqual(await world.answered(), [1, 2, 3]);
+});
+
+test("on: a renamed or edited action keeps its waiting, pending and served logs", async (t) => {
+  const world = await startOn(t, { confirmations: 1 }, { node: { slotsInAnEpoch: 32 } });
+  const { anvil, app, job, answered } = world;
+  const change = async (...actions) => {
+    world.writeProfile({ per_block: 10, actions: actions.map((keys) => ({ ...ANSWER, ...keys })) });
+    await app.succeed("accept");
+  };
+  const keeper = await startKeeper(world);
+  for (const id of [1, 2, 3]) {
+    await job.submit("ring", [id, 1]);
+    await keeper.step();
+  }
+  await keeper.kill();
+  assert.deepEqual(await answered(), [1]);
+  await change({ name: "reply" });
+  const renamed = await startKeeper(world);
+  await renamed.step(2);
+  await renamed.kill();
+  await assertMined(anvil, ["call", "call", "call"]);
+
+  await anvil.automine(true);
+  await job.send("ring", [4, 1]);
+  const edited = { name: "reply", call: "job.answer(id + 10, 0x)" };
+  await change(edited);
+  await world.once();
+  await job.send("ring", [5, 1]);
+  await change({ call: "job.answer(id + 20, 0x)" }, edited);
+  await world.once();
+  await job.send("ring", [6, 1]);
+  await world.once();
+  assert.deepEqual(await answered(), [1, 2, 3, 14, 15, 26, 16]);
+});
+
+/** Backs the store up, lets two logs be served, and puts the backup in place. A third log waits. */
+async function restoreAfterCalls(t, { callsFirst }) {
+  const world = await startOn(t, {}, { env: ON_SQLITE });
+  const { app, job, once } = world;
+  await once();
+  await job.send("ring", [0, callsFirst]);
+  await once();
+  await app.succeed("backup copy");
+  for (const id of [1, 2]) {
+    await job.send("ring", [id, 1]);
+    await once();
+  }
+  await job.send("ring", [3, 1]);
+  const files = readdirSync(app.stateDir, { recursive: true }).map((it) => join(app.stateDir, it));
+  const store = files.find((path) => path.endsWith(".sqlite"));
+  files.filter((path) => path.startsWith(store)).forEach((path) => rmSync(path));
+  copyFileSync(join(app.dir, "copy"), store);
+  return world;
+}
+
+for (const callsFirst of [0, 1])
+  test(`on: a backup from after ${callsFirst} calls serves no log again`, async (t) => {
+    const { app, answered } = await restoreAfterCalls(t, { callsFirst });
+    const keeper = app.start("keeper run --json");
+    const [, id] = await keeper.waitForText(/halted \(foreign_nonce\).*resolve halt (\d+)/);
+    const refusal = await app.run(`resolve halt ${id}`);
+    refusal.expect(EXIT.OPERATOR, /may have had calls that this store does not know/);
+    (await app.run(`resolve halt ${id} --from-block 999`)).expect(EXIT.USAGE, /future blocks/);
+    const [advice] = refusal.stderr.match(/--from-block \d+/);
+    assert.match((await app.succeed(`resolve halt ${id} ${advice}`)).stdout, /count as served/);
+    await until(async () => (await answered()).includes(3));
+    assert.deepEqual((await answered()).slice(callsFirst), [1, 2, 3]);
+  });
+
+test("on: nor does a backup under a new wallet", async (t) => {
+  const { anvil, app, job, answered } = await restoreAfterCalls(t, { callsFirst: 1 });
+  const keeper = app.start("keeper run --json", OTHER_WALLET);
+  const [, id] = await keeper.waitForText(/halted \(restored\).*resolve halt (\d+)/);
+  (await app.run(`resolve halt ${id}`)).expect(EXIT.OPERATOR, /add --from-block/);
+  await app.succeed(`resolve halt ${id} --from-block ${await anvil.blockNumber()}`);
+  await job.send("ring", [4, 1]);
+  await until(async () => (await answered()).includes(4));
+  assert.deepEqual(await answered(), [0, 1, 2, 3, 4]);
+});
+
+test("on: a transaction by hand costs no log its call", async (t) => {
+  const { anvil, app, job, once, answered } = await startOn(t);
+  await once();
+  await job.send("ring", [1, 1]);
+  const { address } = accounts.keeper;
+  await anvil.rpc("eth_sendTransaction", { from: address, to: address });
+  await until(async () => (await anvil.mined(address)).length);
+  const [, id] = (await app.run("keeper once")).stderr.match(/resolve halt (\d+)/);
+  await app.succeed(`resolve halt ${id} --from-block 0`);
+  await once();
+  assert.deepEqual(await answered(), [1]);
 });
 
 test("on: a standby sends the call that its leader signed, and serves the next log", async (t) => {
@@ -328,6 +421,24 @@ test("sets: a long catch-up stops no other job, and fails health once overdue", 
   await keeper.untilHealth(200);
   await until(async () => (await world.answered()).length > 1);
   assert.deepEqual(await world.answered(), [9, 2]);
+});
+
+test("sets: many of them catch up on the threads of one", async (t) => {
+  const names = Array.from({ length: 12 }, (_, i) => `club${i}`);
+  const greet = (name, i) => ({ ...GREET, name, for_each: name, call: `job.answer(${i}, 0x)` });
+  const sets = Object.fromEntries(names.map((name) => [name, CLUB]));
+  const world = await start(t, { sets, actions: names.map(greet) });
+  await world.job.send("join", [1, 1, 1]);
+  await world.anvil.mine(1050);
+  const keeper = world.app.start("keeper run --json");
+  let most = 0;
+  world.proxy.onCall("eth_getLogs", ({ params: [{ fromBlock, toBlock }] }) => {
+    most = Math.max(most, readdirSync(`/proc/${keeper.pid}/task`).length);
+    return toBlock - fromBlock >= 25 ? rpcError("block range is too wide") : { result: [] };
+  });
+  const isBehind = ({ reason }) => /catching up/.test(reason);
+  await keeper.waitFor(({ type, actions }) => type === "decision" && !actions.some(isBehind));
+  assert.ok(most > 4 && most < 56, `${most} threads`);
 });
 
 test("children are served as a set and by their logs, once that is accepted", async (t) => {
