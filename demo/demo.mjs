@@ -1,5 +1,4 @@
 // A tour of keepwatch on a throwaway local chain. The lines behind a margin are real output.
-import { setTimeout as sleep } from "node:timers/promises";
 import { formatEther } from "viem";
 import { accounts } from "../tests/support/accounts.mjs";
 import { startAnvil, toQuantity } from "../tests/support/anvil.mjs";
@@ -7,20 +6,14 @@ import { withScope } from "../tests/support/cleanup.mjs";
 import { deployCubit } from "../tests/support/cubit.mjs";
 import { createWorkspace, EXIT } from "../tests/support/keepwatch.mjs";
 import { until } from "../tests/support/until.mjs";
-import { heading, say, showCommand, showLine } from "./screen.mjs";
+import { heading, say, showCommand, showLine, step } from "./screen.mjs";
+import { showVaults } from "./vaults.mjs";
 import { startWebhook } from "./webhook.mjs";
 
-// Someone who watches needs time to read.
-const READING_MS = process.stdout.isTTY ? 2500 : 0;
 const BLOCK_MS = process.stdout.isTTY ? 800 : 150;
 
 const WALLET = accounts.keeper.address;
 const LIVE = { DRY_RUN: "false" };
-
-async function step(title) {
-  await sleep(READING_MS);
-  heading(title);
-}
 
 function start({ app }, command, env, source = "") {
   showCommand(`keepwatch ${command}`, env);
@@ -160,6 +153,7 @@ await withScope(async (scope) => {
   const warned = await runLow(world, resumed);
   for (const service of [warned, relay]) (await service.stop()).expect(EXIT.DONE);
   await sumUp(world);
+  await showVaults(scope, world.anvil);
 });
 console.log(
   "\nThe chain and its files are gone. For a contract of your own: keepwatch init --help",

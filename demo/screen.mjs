@@ -1,6 +1,9 @@
 // How the demo looks: numbered steps, narration, and the programs' own output behind a margin.
+import { setTimeout as sleep } from "node:timers/promises";
 import { styleText } from "node:util";
 
+// Someone who watches needs time to read.
+const READING_MS = process.stdout.isTTY ? 2500 : 0;
 const MARGIN_COLOURS = { keeper: "cyan", relay: "magenta", webhook: "green", pager: "red" };
 
 const paint = (style, text) => (process.stdout.hasColors?.() ? styleText(style, text) : text);
@@ -9,6 +12,11 @@ let steps = 0;
 
 export function heading(title) {
   console.log(`\n${paint("bold", `${++steps}. ${title}`)}`);
+}
+
+export async function step(title) {
+  await sleep(READING_MS);
+  heading(title);
 }
 
 export function say(text) {

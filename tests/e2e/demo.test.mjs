@@ -40,6 +40,8 @@ test("the demo shows the whole story in order, and cleans up", async (t) => {
     /keeper │.*burnAbsorbed.*success.*bounty 0\.005/,
     /pager +│ FIRING low_gas.*\n.*top up the wallet/,
     /4 transactions, 4 jobs done/,
+    /keeper │.*harvest\[0\].*success[^]*and 48 more\n.*50 harvests in 1 block/,
+    /keeper │.*refill.*success.*\n.*vault 7 is refilled/,
   ];
   let rest = demo.shown;
   for (const scene of story) {
