@@ -5,6 +5,7 @@
 
 #include "chain/heads.h"
 #include "keeper/attention.h"
+#include "keeper/conditions.h"
 #include "keeper/plan.h"
 
 enum {
@@ -57,6 +58,10 @@ static bool count_pass(const struct estimate *estimate, int64_t *out, int64_t ch
     identity_confirm(scope, &(struct error){0});
     bool ok = schedule_settle(&schedule, options->store, reader, ask_as_idle_pass, plan, err) &&
               reader_fetch(reader, err);
+    /* The profile's alerts share no answers with the pass. */
+    reader = reader_create(&arena, options->rpc, &estimate->head);
+    scope = scope_create(&arena, profile, options->identity, reader, &options->wallet);
+    ok = ok && conditions_rehearse(profile, scope, reader, err);
     *out = rpc_call_count(options->rpc) - before;
     schedule_clear(&schedule);
     arena_free(&arena);
@@ -102,14 +107,14 @@ bool bill_estimate(struct arena *arena, struct bill *out, const struct preview_o
         return false;
     int64_t head_gap_ms = MAX(find_block_gap_ms(&estimate), heads.stream_url ? 1 : heads.poll_ms);
     int64_t shortest_ms = MAX(next_check_every_s(profile, -1), 0) * MS_PER_SECOND;
-    INVARIANT(head_gap_ms > 0);
     int64_t pass_gap_ms = MAX(head_gap_ms, MIN(shortest_ms, PASS_GAP_MS_MAX));
+    INVARIANT(pass_gap_ms > 0);
     /* The first round looks at no action with a `check_every`: it is what every pass asks. */
     for (int64_t every_s = 0; every_s >= 0; every_s = next_check_every_s(profile, every_s)) {
         int64_t fewer = pass_calls;
         if (!count_pass(&estimate, &pass_calls, every_s, err)) return false;
-        calls +=
-            MAX(pass_calls - fewer, 0) * MS_PER_DAY / MAX(pass_gap_ms, every_s * MS_PER_SECOND);
+        int64_t gap_ms = every_s * MS_PER_SECOND;
+        calls += MAX(pass_calls - fewer, 0) * MS_PER_DAY / MAX(pass_gap_ms, gap_ms);
     }
     int64_t poll_gap_ms = shortest_ms > 0 ? pass_gap_ms : heads.stream_url ? 0 : heads.poll_ms;
     int64_t polls = poll_gap_ms ? MS_PER_DAY / poll_gap_ms : 0;

@@ -162,6 +162,7 @@ static struct condition_memory remember(struct arena *arena, const struct condit
 /* False if the alert has nothing to say. */
 static bool describe(struct condition *out, const struct condition_memory *memory,
                      const struct alert_rules *alert, const struct error *fault, int64_t now_ms) {
+    *out = (struct condition){.count = memory->count ? (int64_t)memory->count : 1};
     snprintf(out->name, sizeof out->name, "%s", alert->name);
     if (!memory->count) {
         snprintf(out->text, sizeof out->text, "it cannot be checked: %.500s", fault->message);
@@ -169,8 +170,11 @@ static bool describe(struct condition *out, const struct condition_memory *memor
         return memory->unanswered_ms && now_ms - memory->unanswered_ms >= UNANSWERED_MS_MAX;
     }
     int64_t since_ms = now_ms;
-    for (size_t i = 0; i < memory->count; i++)
+    for (size_t i = 0; i < memory->count; i++) {
         if (memory->since_ms[i] < since_ms) since_ms = memory->since_ms[i];
+        out->passing_count += now_ms < memory->since_ms[i] + alert->wait_s * MS_PER_SECOND;
+    }
+    out->passing_count -= out->passing_count == out->count;
     out->fires_ms = since_ms + alert->wait_s * MS_PER_SECOND;
     if (memory->count > 1)
         snprintf(out->text, sizeof out->text, "%.500s (and %zu more)", memory->text,
@@ -212,19 +216,30 @@ static void take_findings(struct conditions *conditions, const struct look *look
     conditions->memories = memories;
 }
 
+static struct look begin_look(const struct profile *profile, struct scope *scope, int64_t now_ms) {
+    struct arena *arena = scope->evaluator.arena;
+    const struct profile_rules *rules = profile->rules;
+    return (struct look){scope, rules, ARENA_NEW(arena, struct map, rules->alert_count),
+                         ARENA_NEW(arena, struct finding, rules->alert_count), .now_ms = now_ms};
+}
+
+bool conditions_rehearse(const struct profile *profile, struct scope *scope, struct reader *reader,
+                         struct error *err) {
+    struct look look = begin_look(profile, scope, 0);
+    return !conditions_exist(profile) || reader_settle(reader, find_all, &look, err) == EVAL_DONE;
+}
+
 void conditions_look(struct conditions *conditions, const struct keeper_options *options,
                      const struct keeper_report *report, struct next_block next) {
     struct arena arena = {0};
-    const struct profile_rules *rules = options->profile->rules;
+    const struct profile *profile = options->profile;
     struct reader *reader = reader_create(&arena, options->rpc, &report->head);
     next.may_use_pending = false; /* What is not mined yet wakes nobody. */
     reader_look_ahead(reader, &next);
-    struct look look = {
-        scope_create(&arena, options->profile, report->identity, reader, &options->wallet), rules,
-        ARENA_NEW(&arena, struct map, rules->alert_count),
-        ARENA_NEW(&arena, struct finding, rules->alert_count), .now_ms = report->round.now_ms};
-    look.scope->supplies = report->supplies;
-    for (size_t i = 0; conditions->memories && i < rules->alert_count; i++) {
+    struct scope *scope = scope_create(&arena, profile, report->identity, reader, &options->wallet);
+    scope->supplies = report->supplies;
+    struct look look = begin_look(profile, scope, report->round.now_ms);
+    for (size_t i = 0; conditions->memories && i < look.rules->alert_count; i++) {
         const struct condition_memory *memory = &conditions->memories[i];
         look.earlier[i].arena = &arena;
         for (size_t j = 0; j < memory->count; j++)
