@@ -36,10 +36,14 @@ export async function startHeartbeat(t) {
   return Object.assign(heartbeat, { url });
 }
 
-/** PagerDuty's Events API v2. It keeps the `events` that it takes, and the `open` incidents. */
+/**
+ * PagerDuty's Events API v2, after its OpenAPI file (PagerDuty/api-schema) and its guide
+ * (PagerDuty/developer-docs). It keeps the `events` that it takes, and the `open` incidents. It
+ * first answers with each status in `refusals`, or drops the connection for a 0.
+ */
 export async function startPagerDuty(t) {
   const key = "0123456789abcdef0123456789abcdef";
-  const [events, open] = [[], new Set()];
+  const [events, open, refusals] = [[], new Set(), []];
   const faultOf = ({ routing_key, event_action, dedup_key, payload }) => {
     if (routing_key !== key) return "Invalid routing key";
     if (!dedup_key || dedup_key.length > 255) return "'dedup_key' is invalid";
@@ -50,15 +54,20 @@ export async function startPagerDuty(t) {
     return !/^(critical|error|warning|info)$/.test(payload.severity) && "'severity' is invalid";
   };
   const { url } = await serve(t, async (request, response) => {
-    if (request.url !== "/v2/enqueue") return response.writeHead(404).end();
+    const answer = (status, body) => response.writeHead(status).end(JSON.stringify(body));
+    if (`${request.method} ${request.url}` !== "POST /v2/enqueue") return answer(404);
     const event = await json(request);
+    const refusal = refusals.shift();
+    if (refusal === 0) return request.socket.destroy();
+    if (refusal) return answer(refusal, { status: "error", message: "Try again" });
     const fault = faultOf(event);
-    if (fault) return response.writeHead(400).end(fault);
+    if (fault) return answer(400, { status: "invalid event", message: "Invalid", errors: [fault] });
     events.push(event);
     open[event.event_action === "trigger" ? "add" : "delete"](event.dedup_key);
-    response.writeHead(202).end(JSON.stringify({ status: "success", dedup_key: event.dedup_key }));
+    answer(202, { status: "success" }); // The schema requires no more.
   });
-  return { events, open, env: forAlerts({ PAGERDUTY_KEY: key, PAGERDUTY_API_URL: url }) };
+  const env = forAlerts({ PAGERDUTY_KEY: key, PAGERDUTY_API_URL: url });
+  return { events, open, refusals, env };
 }
 
 /** A real SMTP server, which takes the user "ops" with the password "p@ssw0rd-1". */

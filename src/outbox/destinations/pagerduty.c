@@ -1,10 +1,19 @@
 /* PagerDuty's Events API v2, for alerts only. Events with one dedup_key belong to one incident. */
+#include <string.h>
+
 #include "outbox/destinations/exchange.h"
+
+enum { KEY_CHARACTERS = 32 };
 
 static bool configure(struct destination *destination, struct error *err) {
     if (!destination_read_base_url(destination, "PAGERDUTY_API_URL", err) ||
         !destination_read_word(destination, &destination->target, "PAGERDUTY_KEY", err))
         return false;
+    if (strlen(destination->target) != KEY_CHARACTERS)
+        return failure(err, ERROR_USAGE,
+                       "%s is not an integration key, which has %d characters; take it from the "
+                       "service's Events API v2 integration",
+                       destination_setting(destination, "PAGERDUTY_KEY"), KEY_CHARACTERS);
     destination->url = arena_printf(&destination->arena, "%s/v2/enqueue", destination->url);
     return true;
 }
@@ -32,7 +41,8 @@ static struct send_result send_event(struct destination *destination, struct are
                                      struct message message) {
     struct reply reply = exchange(destination, arena,
                                   (struct request){.url = destination->url, .body = message.body});
-    return reply_result(arena, &reply, json_text(reply.json, "dedup_key"));
+    /* The one member that its answer must have. */
+    return reply_result(arena, &reply, json_text(reply.json, "status"));
 }
 
 const struct destination_kind pagerduty_kind = {
