@@ -1,4 +1,6 @@
 /* `alert test`. */
+#include <stdio.h>
+
 #include "cli/command.h"
 #include "monitor/alert_routes.h"
 
@@ -27,9 +29,9 @@ static bool try_all(const struct invocation *invocation, struct alert_routes *ro
                          .created_ms = clock->wall_ms(clock),
                          .began_ms = clock->wall_ms(clock),
                          .changes = 2};
-    struct alert_book book = {invocation->arena,
-                              alert_source(invocation->arena, invocation->setup, "operator"),
-                              .alerts = &test, .count = 1};
+    snprintf(test.source, sizeof test.source, "%s",
+             alert_source(invocation->arena, invocation->setup, "operator"));
+    struct alert_book book = {invocation->arena, .alerts = &test, .count = 1};
     size_t failures = 0;
     for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) {
         if (!routes->destinations[i].kind) continue;

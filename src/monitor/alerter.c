@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "monitor/alert_file.h"
 #include "monitor/alert_routes.h"
+#include "monitor/alert_rows.h"
 
 enum {
     TICK_MS = 1000,
@@ -40,6 +41,9 @@ struct alerter {
     bool has_tried_file;
     struct buffer saved; /* What the file holds. */
     bool is_unsaved;
+    struct buffer shared;   /* What it last put into the store. */
+    int64_t shared_lead_ms; /* The beginning of the lead in which it did so. */
+    int64_t share_at_ms;    /* Steady: not before this, after a failure. */
 };
 
 bool alerter_check(struct settings *settings, struct error *err) {
@@ -75,6 +79,30 @@ static bool save(struct alerter *alerter, struct arena *arena) {
     return ok;
 }
 
+/* Before a courier can send an alert, so that no successor misses one. */
+static void share(struct alerter *alerter, struct snapshot *snapshot) {
+    struct arena *arena = snapshot->health.arena;
+    const struct service_facts *facts = &snapshot->facts.service;
+    if (!snapshot->setup.place.database_url || facts->role != ROLE_LEADER ||
+        health_has(&snapshot->health, PROBLEM_NO_STORE) ||
+        clock_steady_ms() < alerter->share_at_ms ||
+        (alerter->shared_lead_ms == facts->role_since_ms &&
+         strcmp(alerts_save(&alerter->book, arena), buffer_text(&alerter->shared)) == 0))
+        return;
+    bool was_open = snapshot->setup.store;
+    struct error err;
+    if (snapshot_open_store(snapshot, &err) &&
+        alert_rows_share(&snapshot->state, arena, &alerter->book, &alerter->shared, &err)) {
+        alerter->shared_lead_ms = facts->role_since_ms;
+    } else {
+        log_warning("a new leader may not end this one's alerts: %s", err.message);
+        alerter->share_at_ms = clock_steady_ms() + RETRY_MS_MAX;
+    }
+    if (was_open) return;
+    setup_close(&snapshot->setup);
+    snapshot->setup.store = NULL;
+}
+
 static void *watch(void *context) {
     struct alerter *alerter = context;
     struct arena arena = {0};
@@ -92,8 +120,11 @@ static void *watch(void *context) {
         store = health_has(health, PROBLEM_NO_STORE) ? NULL : snapshot.setup.store;
 
         pthread_mutex_lock(&alerter->mutex);
-        if (alerter->routes.count)
+        if (alerter->routes.count) {
+            share(alerter, &snapshot); /* A new leader inherits first. */
             alerts_note(&alerter->book, health, health_is_complete(health, facts));
+            share(alerter, &snapshot);
+        }
         save(alerter, &arena);
         pthread_mutex_unlock(&alerter->mutex);
         arena_reset(&arena);
@@ -168,12 +199,14 @@ static void *beat(void *context) {
 struct alerter *alerter_create(struct monitor *monitor, const struct state_key *key) {
     struct alerter *alerter = malloc(sizeof *alerter);
     INVARIANT(alerter);
-    *alerter = (struct alerter){.monitor = monitor,
-                                .key = *key,
-                                .clock = *clock_system(),
-                                .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                .book = {.arena = &alerter->arena, .is_live = key->live},
-                                .saved.arena = &alerter->arena};
+    *alerter = (struct alerter){
+        .monitor = monitor,
+        .key = *key,
+        .clock = *clock_system(),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .book = {.arena = &alerter->arena, .is_live = key->live, .id = number_at_random()},
+        .shared.arena = &alerter->arena,
+        .saved.arena = &alerter->arena};
     alerter->clock.stop = &alerter->stop;
     return alerter;
 }

@@ -7,15 +7,19 @@
 #include "base/clock.h"
 #include "base/secret.h"
 #include "monitor/result.h"
+#include "store/state.h"
 
 enum {
     CALM_MS_MIN = 5000, /* For how long a problem must be absent before its alert ends. */
     CALM_MS_MAX = 30 * MS_PER_MINUTE,
-    CALM_FACTOR = 6, /* For each time that it has come back. */
+    CALM_FACTOR = 6,            /* For each time that it has come back. */
+    PAUSE_MS_MAX = MS_PER_HOUR, /* Before one more alert of a name that is firing. */
     MEMORY_MS = 2 * MS_PER_HOUR,
     CAUSE_BYTES_MAX = 560,
     INCIDENT_DIGITS = 24,
 };
+
+static const int64_t EXACT_MAX = (INT64_C(1) << 53) - 1; /* In JSON. */
 
 const char *const ALERT_DESTINATIONS[] = {"pagerduty", "email",    "webhook",
                                           "slack",     "telegram", "discord"};
@@ -33,45 +37,105 @@ static const char *shortened(struct arena *arena, const char *text, size_t bytes
     return arena_printf(arena, "%.*s...", (int)size, copy);
 }
 
+static const char *subject_of(const struct problem *problem) {
+    return problem->alerts_by_subject ? problem->subject : "";
+}
+
 static bool is_about(const struct alert_book *book, const struct alert *alert,
                      const struct problem *problem) {
-    const char *subject = problem->alerts_by_subject ? problem->subject : "";
-    return problem->wakes && alert->is_live == book->is_live &&
+    return !alert->is_inherited && alert->is_live == book->is_live &&
            strncmp(alert->name, problem->name, sizeof alert->name - 1) == 0 &&
-           strncmp(alert->subject, subject, sizeof alert->subject - 1) == 0;
+           strncmp(alert->subject, subject_of(problem), sizeof alert->subject - 1) == 0;
 }
 
-static void add_if_new(struct alert_book *book, const struct problem *problem, int64_t now_ms) {
-    if (!problem->wakes || problem->may_pass) return;
-    struct alert *alert = NULL;
-    for (struct alert *it = book->alerts; it < book->alerts + book->count; it++) {
-        if (is_about(book, it, problem)) return;
-        if (!it->changes && !*it->name) alert = it;
+/* A problem has a part for each power of two that its count has reached. */
+static int64_t key_of(const struct alert_book *book, struct arena *arena,
+                      const struct problem *problem, int64_t size) {
+    const char *text = arena_printf(arena, "%d %s %s %" PRId64 " %s", book->is_live, problem->name,
+                                    subject_of(problem), size, problem->part ? problem->part : "");
+    return (number_from_text(text) & EXACT_MAX) | 1;
+}
+
+static struct alert_part *find_part(const struct alert_book *book, int64_t key) {
+    for (size_t i = 0; i < book->part_count; i++)
+        if (book->parts[i].key == key) return &book->parts[i];
+    return NULL;
+}
+
+/* Whether no alert has told of some part that has lasted. Those go to `taker`, if it is given. */
+static bool take_news(struct alert_book *book, struct arena *arena, const struct problem *problem,
+                      const struct alert *taker) {
+    bool has_news = false;
+    if (!problem->wakes || problem->is_single || problem->may_pass) return false;
+    for (int64_t size = 1; size <= problem->count - problem->passing_count; size *= 2) {
+        int64_t key = key_of(book, arena, problem, size);
+        if (find_part(book, key)) continue;
+        has_news = true;
+        if (!taker) break;
+        struct alert_part *part = find_part(book, 0);
+        if (!part) part = ARENA_PUSH(book->arena, book->parts, book->part_count);
+        *part = (struct alert_part){key, .alert = (size_t)(taker - book->alerts)};
     }
-    if (!alert) alert = ARENA_PUSH(book->arena, book->alerts, book->count);
-    *alert = (struct alert){.is_live = book->is_live, .created_ms = now_ms};
-    snprintf(alert->name, sizeof alert->name, "%s", problem->name);
-    if (problem->alerts_by_subject)
-        snprintf(alert->subject, sizeof alert->subject, "%s", problem->subject);
+    return has_news;
 }
 
-static void begin(struct alert *alert, const struct health *health, const struct problem *first,
-                  bool has_more) {
+static int64_t wait_after(int64_t beginnings, int64_t max_ms) {
+    int64_t wait_ms = CALM_MS_MIN;
+    for (int64_t i = 1; i < beginnings && wait_ms < max_ms; i++) wait_ms *= CALM_FACTOR;
+    return wait_ms < max_ms ? wait_ms : max_ms;
+}
+
+static int64_t beginnings_of(const struct alert *alert) {
+    return (alert->changes + 1) / 2;
+}
+
+static struct alert *add_alert(struct alert_book *book) {
+    for (size_t i = 0; i < book->count; i++)
+        if (!*book->alerts[i].name) return &book->alerts[i];
+    return ARENA_PUSH(book->arena, book->alerts, book->count);
+}
+
+/* An ended alert is used again, so that it remembers its returns. NULL while news must wait. */
+static struct alert *choose_alert(struct alert_book *book, const struct problem *problem,
+                                  int64_t now_ms) {
+    struct alert *ended = NULL;
+    int64_t beginnings = 0, last_ms = 0, created_ms = now_ms;
+    bool fires = false;
+    for (struct alert *it = book->alerts; it < book->alerts + book->count; it++) {
+        if (!is_about(book, it, problem)) continue;
+        beginnings += beginnings_of(it);
+        fires |= is_firing(it->changes);
+        if (it->began_ms > last_ms && it->began_ms <= now_ms) last_ms = it->began_ms;
+        if (it->created_ms >= created_ms) created_ms = it->created_ms + 1;
+        if (!ended && !is_firing(it->changes)) ended = it;
+    }
+    if (fires && now_ms - last_ms < wait_after(beginnings, PAUSE_MS_MAX)) return NULL;
+    if (ended) return ended;
+    struct alert *alert = add_alert(book);
+    *alert = (struct alert){.is_live = book->is_live, .created_ms = created_ms};
+    snprintf(alert->name, sizeof alert->name, "%s", problem->name);
+    snprintf(alert->subject, sizeof alert->subject, "%s", subject_of(problem));
+    snprintf(alert->source, sizeof alert->source, "%s", book->source);
+    return alert;
+}
+
+/* For this problem, and for the news of any like it further down the list. */
+static void begin(struct alert_book *book, struct alert *alert, const struct health *health,
+                  const struct problem *first) {
     struct arena *arena = health->arena;
+    size_t count = 0;
+    for (const struct problem *it = first; it < health->problems + health->problem_count; it++)
+        count += is_about(book, alert, it) && take_news(book, arena, it, alert);
     const char *cause = first->cause;
     if (first->detail) cause = arena_printf(arena, "%s (%s)", cause, first->detail);
     snprintf(alert->text, sizeof alert->text, "%s%s%s%s", shortened(arena, cause, CAUSE_BYTES_MAX),
-             has_more ? "\nThere are more like it." : "", first->command ? "\nRun: " : "",
-             first->command ? first->command : "");
+             count > 1 ? arena_printf(arena, "\nAnd %zu more like it.", count - 1) : "",
+             first->command ? "\nRun: " : "", first->command ? first->command : "");
     alert->is_critical = alert->is_live;
+    alert->is_handed_over = false;
     alert->began_ms = health->now_ms;
+    alert->clear_ms = 0;
     alert->changes++;
-}
-
-static int64_t calm_ms(const struct alert *alert) {
-    int64_t wait_ms = CALM_MS_MIN;
-    for (int64_t i = 1; i < alert->changes && wait_ms < CALM_MS_MAX; i += 2) wait_ms *= CALM_FACTOR;
-    return wait_ms < CALM_MS_MAX ? wait_ms : CALM_MS_MAX;
 }
 
 static bool is_owed(const struct alert_book *book, const struct alert *alert) {
@@ -80,66 +144,89 @@ static bool is_owed(const struct alert_book *book, const struct alert *alert) {
     return false;
 }
 
-static void note_absence(const struct alert_book *book, struct alert *alert, int64_t now_ms) {
-    if (!alert->clear_ms || alert->clear_ms > now_ms) alert->clear_ms = now_ms;
-    int64_t absent_ms = now_ms - alert->clear_ms;
-    if (is_firing(alert->changes))
-        alert->changes += absent_ms >= calm_ms(alert);
-    else if (absent_ms >= MEMORY_MS && !is_owed(book, alert))
-        *alert = (struct alert){0};
+/* Starts the count if need be, also after the clock was set back. */
+static int64_t absent_ms(int64_t *clear_ms, int64_t now_ms) {
+    if (!*clear_ms || *clear_ms > now_ms) *clear_ms = now_ms;
+    return now_ms - *clear_ms;
 }
 
-static void follow(const struct alert_book *book, struct alert *alert, const struct health *health,
-                   bool is_complete) {
-    const struct problem *first = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < health->problem_count; i++)
-        if (is_about(book, alert, &health->problems[i]) && count++ == 0)
-            first = &health->problems[i];
-    if (first && !first->may_pass && !is_firing(alert->changes))
-        begin(alert, health, first, count > 1);
-    if (!first && (is_complete || problem_is_always_seen(alert->name)))
-        note_absence(book, alert, health->now_ms);
-    else if (is_firing(alert->changes))
-        alert->clear_ms = 0;
+/* Drops the parts that have been absent for long enough. Gives which alerts have any left. */
+static const bool *follow_parts(struct alert_book *book, const struct health *health,
+                                bool is_complete) {
+    bool *is_present = ARENA_NEW(health->arena, bool, book->part_count);
+    bool *has_parts = ARENA_NEW(health->arena, bool, book->count);
+    for (const struct problem *it = health->problems; it < health->problems + health->problem_count;
+         it++)
+        for (int64_t size = 1; it->wakes && !it->is_single && size <= it->count; size *= 2) {
+            const struct alert_part *part = find_part(book, key_of(book, health->arena, it, size));
+            if (part) is_present[part - book->parts] = true;
+        }
+    for (size_t i = 0; i < book->part_count; i++) {
+        struct alert_part *part = &book->parts[i];
+        if (!part->key) continue;
+        const struct alert *alert = &book->alerts[part->alert];
+        if (is_present[i] || !(is_complete || problem_is_always_seen(alert->name)))
+            part->clear_ms = 0;
+        else if (absent_ms(&part->clear_ms, health->now_ms) >=
+                 wait_after(beginnings_of(alert), CALM_MS_MAX))
+            part->key = 0;
+        has_parts[part->alert] |= part->key != 0;
+    }
+    return has_parts;
 }
 
 void alerts_note(struct alert_book *book, const struct health *health, bool is_complete) {
-    for (size_t i = 0; i < health->problem_count; i++)
-        add_if_new(book, &health->problems[i], health->now_ms);
-    for (struct alert *alert = book->alerts; alert < book->alerts + book->count; alert++) {
-        if (!*alert->name) continue;
+    const bool *has_parts = follow_parts(book, health, is_complete);
+    for (size_t i = 0; i < book->count; i++) {
+        struct alert *alert = &book->alerts[i];
         /* A destination that is added later hears only of what fires then. */
-        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
-            if (!book->sends_to[i]) alert->told[i] = alert->changes - is_firing(alert->changes);
-        follow(book, alert, health, is_complete);
+        for (size_t j = 0; j < ALERT_DESTINATION_COUNT; j++)
+            if (!book->sends_to[j]) alert->told[j] = alert->changes - is_firing(alert->changes);
+        if (!is_firing(alert->changes)) {
+            if (absent_ms(&alert->clear_ms, health->now_ms) >= MEMORY_MS && !is_owed(book, alert))
+                *alert = (struct alert){0};
+        } else if (!has_parts[i] && (is_complete || problem_is_always_seen(alert->name))) {
+            alert->is_handed_over |= health->is_standby && !problem_is_always_seen(alert->name);
+            alert->changes++;
+        }
+    }
+    for (const struct problem *it = health->problems; it < health->problems + health->problem_count;
+         it++) {
+        if (!take_news(book, health->arena, it, NULL)) continue;
+        struct alert *alert = choose_alert(book, it, health->now_ms);
+        if (alert) begin(book, alert, health, it);
     }
 }
 
-static struct alert_message word(const struct alert_book *book, struct arena *arena,
-                                 const struct alert *alert, int64_t change) {
+static const char *incident_of(struct arena *arena, const struct alert *alert) {
+    return wording_digest(arena,
+                          arena_printf(arena, "%s %s %s %" PRId64, alert->source, alert->name,
+                                       alert->subject, alert->created_ms),
+                          INCIDENT_DIGITS);
+}
+
+static struct alert_message word(struct arena *arena, const struct alert *alert, int64_t change) {
     bool fires = is_firing(change);
-    const char *incident =
-        wording_digest(arena,
-                       arena_printf(arena, "%s %s %s %" PRId64, book->source, alert->name,
-                                    alert->subject, alert->created_ms),
-                       INCIDENT_DIGITS);
-    const char *title = arena_printf(arena, "%s %s%s: %s", fires ? "FIRING" : "RESOLVED",
-                                     alert->name, alert->is_live ? "" : " (dry run)", book->source);
+    const char *incident = incident_of(arena, alert);
+    const char *ending =
+        alert->is_handed_over
+            ? "The lead has passed on. If this still holds, the leader says so."
+            : arena_printf(arena, "It began at %s, as: %.*s", clock_text(arena, alert->began_ms),
+                           (int)strcspn(alert->text, "\n"), alert->text);
+    const char *title =
+        arena_printf(arena, "%s %s%s: %s", fires ? "FIRING" : "RESOLVED", alert->name,
+                     alert->is_live ? "" : " (dry run)", alert->source);
     title = shortened(arena, title, 2 * (size_t)ALERT_NAME_BYTES_MAX);
     return (struct alert_message){
         .name = arena_strdup(arena, alert->name),
         .is_firing = fires,
         .is_critical = alert->is_critical,
         .is_live = alert->is_live,
-        .source = book->source,
+        .source = arena_strdup(arena, alert->source),
         .incident = incident,
         .token = arena_printf(arena, "%s-%" PRId64, incident, change),
         .title = title,
-        .text = fires ? arena_printf(arena, "%s\n%s", title, alert->text)
-                      : arena_printf(arena, "%s\nIt began at %s, as: %.*s", title,
-                                     clock_text(arena, alert->began_ms),
-                                     (int)strcspn(alert->text, "\n"), alert->text),
+        .text = arena_printf(arena, "%s\n%s", title, fires ? alert->text : ending),
     };
 }
 
@@ -153,8 +240,7 @@ bool alerts_next(const struct alert_book *book, struct arena *arena, struct due_
     /* After an outage, the last beginning and end stand for all that it has missed. */
     int64_t missed = oldest->changes - oldest->told[destination];
     int64_t change = oldest->changes - (missed % 2 == 0);
-    *out = (struct due_alert){word(book, arena, oldest, change), (size_t)(oldest - book->alerts),
-                              change};
+    *out = (struct due_alert){word(arena, oldest, change), (size_t)(oldest - book->alerts), change};
     return true;
 }
 
@@ -169,20 +255,28 @@ char *alerts_save(const struct alert_book *book, struct arena *arena) {
         struct fields fields = fields_keep(
             arena,
             FIELDS(TEXT_FIELD("name", it->name), TEXT_FIELD("subject", it->subject),
-                   TEXT_FIELD("text", it->text), BOOL_FIELD("live", it->is_live),
+                   TEXT_FIELD("text", it->text), TEXT_FIELD("source", it->source),
+                   BOOL_FIELD("inherited", it->is_inherited),
+                   BOOL_FIELD("handedOver", it->is_handed_over), BOOL_FIELD("live", it->is_live),
                    BOOL_FIELD("critical", it->is_critical),
                    INTEGER_FIELD("createdMs", it->created_ms),
                    INTEGER_FIELD("beganMs", it->began_ms), INTEGER_FIELD("changes", it->changes)));
         for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
             fields_add(arena, &fields, FIELDS(INTEGER_FIELD(ALERT_DESTINATIONS[i], it->told[i])));
+        struct fields parts = {0};
+        for (size_t i = 0; i < book->part_count; i++)
+            if (book->parts[i].key && &book->alerts[book->parts[i].alert] == it)
+                fields_add_object(arena, &parts, FIELDS(INTEGER_FIELD("key", book->parts[i].key)));
+        fields_add(arena, &fields, FIELDS(ARRAY_FIELD("parts", parts)));
         fields_add_object(arena, &list, fields);
     }
-    return fields_json(arena, FIELDS(ARRAY_FIELD("alerts", list)));
+    return fields_json(
+        arena, FIELDS(INTEGER_FIELD("id", book->id & EXACT_MAX), ARRAY_FIELD("alerts", list)));
 }
 
 static int64_t load_integer(const cJSON *item, const char *key) {
     double value = cJSON_GetNumberValue(json_member(item, key));
-    return value >= 0 && value < (double)(INT64_C(1) << 53) ? (int64_t)value : 0;
+    return value >= 0 && value <= (double)EXACT_MAX ? (int64_t)value : 0;
 }
 
 static void load_text(char *out, size_t size, const cJSON *item, const char *key) {
@@ -191,20 +285,58 @@ static void load_text(char *out, size_t size, const cJSON *item, const char *key
 }
 
 bool alerts_load(struct alert_book *book, struct arena *arena, const char *text) {
-    const cJSON *list = json_member(json_parse(arena, text, strlen(text)), "alerts"), *item;
+    const cJSON *json = json_parse(arena, text, strlen(text)), *item, *part;
+    const cJSON *list = json_member(json, "alerts");
     if (!cJSON_IsArray(list)) return false;
+    book->id = load_integer(json, "id");
     cJSON_ArrayForEach(item, list) {
         struct alert alert = {.is_live = cJSON_IsTrue(json_member(item, "live")),
                               .is_critical = cJSON_IsTrue(json_member(item, "critical")),
+                              .is_inherited = cJSON_IsTrue(json_member(item, "inherited")),
+                              .is_handed_over = cJSON_IsTrue(json_member(item, "handedOver")),
                               .created_ms = load_integer(item, "createdMs"),
                               .began_ms = load_integer(item, "beganMs"),
                               .changes = load_integer(item, "changes")};
         load_text(alert.name, sizeof alert.name, item, "name");
         load_text(alert.subject, sizeof alert.subject, item, "subject");
+        load_text(alert.source, sizeof alert.source, item, "source");
         load_text(alert.text, sizeof alert.text, item, "text");
         for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
             alert.told[i] = load_integer(item, ALERT_DESTINATIONS[i]);
-        if (*alert.name) *ARENA_PUSH(book->arena, book->alerts, book->count) = alert;
+        if (!*alert.name) continue;
+        const cJSON *parts = is_firing(alert.changes) ? json_member(item, "parts") : NULL;
+        cJSON_ArrayForEach(part, parts) {
+            *ARENA_PUSH(book->arena, book->parts, book->part_count) =
+                (struct alert_part){load_integer(part, "key"), .alert = book->count};
+        }
+        *ARENA_PUSH(book->arena, book->alerts, book->count) = alert;
     }
     return true;
+}
+
+static void inherit(struct alert_book *book, struct arena *arena, const struct alert *alert) {
+    struct alert *place = NULL;
+    for (struct alert *it = book->alerts; it < book->alerts + book->count; it++)
+        if (strcmp(incident_of(arena, it), incident_of(arena, alert)) == 0) place = it;
+    if (place && (!place->is_inherited || place->changes >= alert->changes)) return;
+    if (!place) place = add_alert(book);
+    *place = *alert;
+    place->is_inherited = true;
+    if (!is_firing(alert->changes)) return;
+    place->is_handed_over = true;
+    /* Its beginning may have gone out after the text was saved, and is not worth repeating. */
+    for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) place->told[i] = alert->changes;
+}
+
+void alerts_inherit(struct alert_book *book, struct arena *arena, const char *text) {
+    struct alert_book last = {.arena = arena};
+    if (!alerts_load(&last, arena, text)) return;
+    /* That leader may have ended this book's alerts, so whatever still holds must begin anew. */
+    if (last.id != (book->id & EXACT_MAX)) {
+        book->part_count = 0;
+        for (struct alert *it = book->alerts; it < book->alerts + book->count; it++)
+            it->is_handed_over |= is_firing(it->changes);
+    }
+    for (const struct alert *it = last.alerts; it < last.alerts + last.count; it++)
+        if (is_firing(it->changes) || is_owed(book, it)) inherit(book, arena, it);
 }

@@ -1,6 +1,7 @@
 /* Decides when a problem begins and ends as an alert, and what each destination has yet to hear.
- * Problems of one name make one alert, and one that keeps coming back takes ever longer to end.
- * Stamps are by the wall clock. No I/O. */
+ * Problems of one name that begin together make one alert, and later ones make another after an
+ * ever longer pause. An alert that keeps coming back takes ever longer to end. Stamps are by the
+ * wall clock. No I/O. */
 #pragma once
 
 #include "monitor/health.h"
@@ -9,6 +10,7 @@
 enum {
     ALERT_DESTINATION_COUNT = 6,
     ALERT_NAME_BYTES_MAX = 128,
+    ALERT_SOURCE_BYTES_MAX = 256,
     ALERT_TEXT_BYTES_MAX = 720, /* With its title, it fits every destination even when escaped. */
 };
 
@@ -19,13 +21,23 @@ struct alert {
     char name[ALERT_NAME_BYTES_MAX];
     char subject[ALERT_NAME_BYTES_MAX];
     char text[ALERT_TEXT_BYTES_MAX]; /* The cause and the command, when it last began. */
+    char source[ALERT_SOURCE_BYTES_MAX];
     bool is_live;
     bool is_critical;
-    int64_t created_ms;
+    bool is_inherited;   /* From another leader, only to be ended. */
+    bool is_handed_over; /* A change of leader has ended it, so its problem may last. */
+    int64_t created_ms;  /* No other alert of its source and name has the same. */
     int64_t began_ms;
-    int64_t clear_ms; /* Since when its problem has been absent; 0 while it is there. */
-    int64_t changes;  /* Its beginnings and ends so far: odd while it fires. */
+    int64_t clear_ms;                      /* Since when it has been seen not to fire, or 0. */
+    int64_t changes;                       /* Its beginnings and ends so far: odd while it fires. */
     int64_t told[ALERT_DESTINATION_COUNT]; /* How many of those each destination has had. */
+};
+
+/* Something that a firing alert has told of. The alert ends with its last part. */
+struct alert_part {
+    int64_t key; /* 0 for a free place. */
+    size_t alert;
+    int64_t clear_ms; /* Since when it has been absent; 0 while it is there. */
 };
 
 /* Set the first group, and leave the rest zeroed. */
@@ -34,9 +46,12 @@ struct alert_book {
     const char *source; /* The service, deployment and machine, in words. */
     bool is_live;
     bool sends_to[ALERT_DESTINATION_COUNT];
+    int64_t id; /* Tells it from other instances' books. */
 
     struct alert *alerts;
     size_t count;
+    struct alert_part *parts;
+    size_t part_count;
 };
 
 /* Unless `is_complete`, health may lack problems that it cannot see now, so few alerts can end. */
@@ -56,3 +71,5 @@ void alerts_told(struct alert_book *book, const struct due_alert *due, size_t de
 char *alerts_save(const struct alert_book *book, struct arena *arena);
 /* Into an empty book. False if the text is not what alerts_save gives. */
 MUST_USE bool alerts_load(struct alert_book *book, struct arena *arena, const char *text);
+/* For a new leader, with the text that the last one saved: that one's alerts are to be ended. */
+void alerts_inherit(struct alert_book *book, struct arena *arena, const char *text);

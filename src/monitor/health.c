@@ -22,9 +22,7 @@ static const struct problem KINDS[] = {
     [PROBLEM_EXITED] = {"exited", .command = "keepwatch status"},
     [PROBLEM_JOB_OVERDUE] = {"job_overdue", .command = "keepwatch jobs"},
     [PROBLEM_FINALITY_STALLED] = {"finality_stalled", .command = "keepwatch status"},
-    [PROBLEM_POST_HELD] = {"post_held",
-                           .command = "keepwatch resolve post DESTINATION KEY posted|retry|skip",
-                           .alerts_by_subject = true},
+    [PROBLEM_POST_HELD] = {"post_held", .alerts_by_subject = true},
     [PROBLEM_POST_OVERDUE] = {"post_overdue", .command = "keepwatch status",
                               .alerts_by_subject = true},
     [WARNING_PAUSED] = {"paused", .command = "keepwatch status", true},
@@ -46,6 +44,7 @@ struct problem *health_add(struct health *health, enum problem_kind kind, const 
                            const char *format, ...) {
     struct problem problem = KINDS[kind];
     problem.subject = subject;
+    problem.count = 1;
     problem.wakes |= !problem.is_warning;
     va_list arguments;
     va_start(arguments, format);
@@ -101,7 +100,8 @@ static void examine_progress(struct health *health, const struct service_facts *
 }
 
 static void examine_work(struct health *health, const struct service_facts *facts) {
-    add_note(health, PROBLEM_HALTED, facts->halt_note);
+    if (*facts->halt_note)
+        health_add(health, PROBLEM_HALTED, NULL, "%s", facts->halt_note)->part = facts->halt_note;
     add_note(health, PROBLEM_UNACCEPTED, facts->acceptance_note);
     add_note(health, PROBLEM_DRIFTED, facts->drift_note);
     add_note(health, PROBLEM_STORE_UNWRITABLE, facts->store_note);
@@ -122,7 +122,8 @@ static void examine_work(struct health *health, const struct service_facts *fact
 }
 
 void health_examine(struct health *health, const struct service_facts *facts) {
-    if (facts->role != ROLE_STANDBY) examine_work(health, facts);
+    health->is_standby = facts->role == ROLE_STANDBY;
+    if (!health->is_standby) examine_work(health, facts);
     bool is_listed = false;
     for (size_t i = 0; i < health->problem_count; i++)
         is_listed |= strcmp(health->problems[i].cause, facts->fault_note) == 0;
@@ -141,7 +142,7 @@ void health_examine(struct health *health, const struct service_facts *facts) {
 struct text_list health_causes(const struct health *health, bool warnings) {
     struct text_list causes = {0};
     for (size_t i = 0; i < health->problem_count; i++)
-        if (health->problems[i].is_warning == warnings)
+        if (health->problems[i].is_warning == warnings && !health->problems[i].is_sum)
             text_list_add(health->arena, &causes, health->problems[i].cause);
     return causes;
 }

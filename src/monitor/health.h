@@ -79,11 +79,18 @@ struct problem {
     const char *cause;
     const char *command;
     bool is_warning;
+    /* /healthz lists single overdue jobs, which the page and the alerts have summed up by action.
+     */
+    bool is_single;
+    bool is_sum;
 
     /* For alerts: */
     bool wakes;             /* True for all but some warnings. */
     bool may_pass;          /* It is usual at a start, and has not lasted yet. */
-    bool alerts_by_subject; /* Else all problems of its name make one alert. */
+    bool alerts_by_subject; /* Else problems of its name may share an alert. */
+    const char *part;       /* Which action, post or halt it is, or NULL. A new one is news. */
+    int64_t count;          /* Of the jobs or items that it stands for. Twice as many are news. */
+    int64_t passing_count;  /* Of those, the ones that have not lasted yet. */
     const char *detail;     /* What may lie behind the cause, or NULL. */
 };
 
@@ -93,6 +100,7 @@ struct health {
     int64_t now_ms;
     struct problem *problems;
     size_t problem_count;
+    bool is_standby;
     bool is_partial; /* Some problems could not be looked for yet. */
     struct metrics metrics;
 };

@@ -11,6 +11,14 @@ enum { ACTIONS_LEFT_MAX = 1000000 };
 
 static const double WEI_PER_ETHER = 1e18;
 
+struct action_facts {
+    int64_t wait_since_ms; /* Of the job that has waited longest, or 0. */
+    int64_t deadline_ms;
+    int64_t overdue;          /* At the last pass. */
+    char job[NOTE_BYTES_MAX]; /* The one that became overdue last, or else will be first. */
+    char note[NOTE_BYTES_MAX];
+};
+
 struct keeper_facts {
     struct hash head;
     int64_t open_nonces;
@@ -35,10 +43,7 @@ struct keeper_facts {
         char note[NOTE_BYTES_MAX];
     } urgent[URGENT_JOBS_MAX];
     size_t urgent_count;
-    struct {
-        int64_t wait_since_ms; /* Of the job that has waited longest, or 0. */
-        int64_t deadline_ms;
-    } actions[];
+    struct action_facts actions[];
 };
 
 static bool is_low(const struct keeper_facts *facts) {
@@ -52,18 +57,38 @@ static const char *low_gas_text(struct arena *arena, const struct keeper_facts *
         facts->actions_left == 1 ? "" : "s");
 }
 
+static void examine_action(struct health *health, const struct action_facts *action,
+                           const char *name, bool is_unseen) {
+    bool is_overdue = action->deadline_ms && action->deadline_ms <= health->now_ms;
+    metrics_add(&health->metrics, METRIC_ACTION_WAIT, LABELS(name),
+                seconds_since(action->wait_since_ms, health->now_ms));
+    metrics_add(&health->metrics, METRIC_ACTION_OVERDUE, LABELS(name), is_overdue || is_unseen);
+    if (!is_overdue) return;
+    struct problem *problem =
+        health_add(health, PROBLEM_JOB_OVERDUE, action->job, "%s", action->note);
+    problem->part = name;
+    problem->is_sum = true;
+    if (action->overdue < 2) return;
+    problem->count = action->overdue;
+    problem->cause =
+        arena_printf(health->arena, "%" PRId64 " jobs of %s are overdue; for example, %s",
+                     action->overdue, name, action->note);
+}
+
 static void examine_jobs(struct health *health, const struct keeper_facts *facts,
                          const struct profile *profile) {
     struct metrics *metrics = &health->metrics;
     int64_t named = 0;
     for (size_t i = 0; i < facts->urgent_count; i++) {
         if (facts->urgent[i].deadline_ms > health->now_ms) break;
-        health_add(health, PROBLEM_JOB_OVERDUE, facts->urgent[i].job, "%s", facts->urgent[i].note);
+        health_add(health, PROBLEM_JOB_OVERDUE, facts->urgent[i].job, "%s", facts->urgent[i].note)
+            ->is_single = true;
         named++;
     }
     if (facts->overdue > named)
         health_add(health, PROBLEM_JOB_OVERDUE, NULL, "%" PRId64 " more jobs are overdue",
-                   facts->overdue - named);
+                   facts->overdue - named)
+            ->is_single = true;
     bool is_unseen = *facts->unseen_action && facts->unseen_deadline_ms <= health->now_ms;
     if (is_unseen)
         health_add(health, PROBLEM_ACTION_UNSEEN, facts->unseen_action,
@@ -78,12 +103,8 @@ static void examine_jobs(struct health *health, const struct keeper_facts *facts
                     (double)facts->jobs[state]);
     for (size_t i = 0; i < profile->action_count; i++) {
         const char *name = profile->actions[i].name;
-        int64_t deadline_ms = facts->actions[i].deadline_ms;
-        metrics_add(metrics, METRIC_ACTION_WAIT, LABELS(name),
-                    seconds_since(facts->actions[i].wait_since_ms, health->now_ms));
-        metrics_add(metrics, METRIC_ACTION_OVERDUE, LABELS(name),
-                    (deadline_ms && deadline_ms <= health->now_ms) ||
-                        (is_unseen && strcmp(name, facts->unseen_action) == 0));
+        examine_action(health, &facts->actions[i], name,
+                       is_unseen && strcmp(name, facts->unseen_action) == 0);
     }
 }
 
@@ -95,6 +116,8 @@ static void examine_conditions(struct health *health, const struct monitor_facts
         struct problem *problem =
             health_add(health, WARNING_CONDITION, "profile", "%s: %s", it->name, it->text);
         problem->name = it->name;
+        problem->count = it->count;
+        problem->passing_count = it->passing_count;
         problem->may_pass = health->now_ms < it->fires_ms;
     }
 }
@@ -170,6 +193,12 @@ static void keep_earliest(int64_t *stamp_ms, int64_t other_ms) {
     if (other_ms && (!*stamp_ms || other_ms < *stamp_ms)) *stamp_ms = other_ms;
 }
 
+static bool is_newer_news(const struct job_status *job, const struct job_status *other,
+                          int64_t now_ms) {
+    int64_t job_ms = job_deadline_ms(job), other_ms = job_deadline_ms(other);
+    return other_ms <= now_ms ? job_ms > other_ms && job_ms <= now_ms : job_ms < other_ms;
+}
+
 static void note_jobs(struct keeper_facts *facts, struct arena *arena,
                       const struct profile *profile, const struct job_table *jobs, int64_t now_ms) {
     struct job_summary summary = job_table_summary(jobs, now_ms);
@@ -187,6 +216,8 @@ static void note_jobs(struct keeper_facts *facts, struct arena *arena,
         note_set(facts->urgent[i].note, job_overdue_text(arena, summary.urgent[i]));
     }
     memset(facts->actions, 0, profile->action_count * sizeof facts->actions[0]);
+    const struct job_status **news =
+        ARENA_NEW(arena, const struct job_status *, profile->action_count);
     const struct action *action = NULL;
     for (const struct job_status *job = jobs->items; job < jobs->items + jobs->count; job++) {
         if (!job->undone_ms && job->state != JOB_HELD_BACK) continue;
@@ -197,6 +228,13 @@ static void note_jobs(struct keeper_facts *facts, struct arena *arena,
         keep_earliest(&facts->actions[index].wait_since_ms,
                       job->undone_ms ? job->undone_ms : job->since_ms);
         keep_earliest(&facts->actions[index].deadline_ms, job_deadline_ms(job));
+        facts->actions[index].overdue += job_deadline_ms(job) <= now_ms;
+        if (!news[index] || is_newer_news(job, news[index], now_ms)) news[index] = job;
+    }
+    for (size_t i = 0; i < profile->action_count; i++) {
+        if (!news[i]) continue;
+        note_set(facts->actions[i].job, news[i]->job);
+        note_set(facts->actions[i].note, job_overdue_text(arena, news[i]));
     }
 }
 

@@ -165,10 +165,11 @@ static struct fields problem_fields(const struct health *health) {
     struct fields list = {0};
     for (const struct problem *it = health->problems; it < health->problems + health->problem_count;
          it++)
-        fields_add_object(health->arena, &list,
-                          FIELDS(TEXT_FIELD("name", it->name), TEXT_FIELD("subject", it->subject),
-                                 TEXT_FIELD("cause", it->cause),
-                                 BOOL_FIELD("isWarning", it->is_warning)));
+        if (!it->is_single)
+            fields_add_object(
+                health->arena, &list,
+                FIELDS(TEXT_FIELD("name", it->name), TEXT_FIELD("subject", it->subject),
+                       TEXT_FIELD("cause", it->cause), BOOL_FIELD("isWarning", it->is_warning)));
     return list;
 }
 

@@ -38,6 +38,15 @@ static void examine_unposted(struct health *health, const struct queue_status *q
                    queue->last_skip.reason);
 }
 
+static void add_held(struct health *health, const char *name, const char *key, const char *reason) {
+    struct problem *problem =
+        health_add(health, PROBLEM_POST_HELD, name,
+                   "%s: post %s is held until you answer for it: %s", name, key, reason);
+    problem->part = key;
+    problem->command =
+        arena_printf(health->arena, "keepwatch resolve post %s %s posted|retry|skip", name, key);
+}
+
 static void examine_queue(struct health *health, const struct queue_status *queue,
                           int64_t wait_max_ms) {
     struct metrics *metrics = &health->metrics;
@@ -51,9 +60,7 @@ static void examine_queue(struct health *health, const struct queue_status *queu
     const char *name = queue->destination, *problem = queue->problem ? queue->problem : "";
     int64_t waited_ms = queue->waiting_since_ms ? health->now_ms - queue->waiting_since_ms : 0;
     if (queue->held_key)
-        health_add(health, PROBLEM_POST_HELD, name,
-                   "%s: post %s is held until you answer for it: %s", name, queue->held_key,
-                   problem);
+        add_held(health, name, queue->held_key, problem);
     else if (waited_ms >= wait_max_ms)
         health_add(health, PROBLEM_POST_OVERDUE, name,
                    "%s: a post is overdue, undelivered for %s%s%s", name,

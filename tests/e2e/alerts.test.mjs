@@ -18,11 +18,14 @@ import { temporaryDirectory } from "../support/process.mjs";
 import { HANG } from "../support/proxy.mjs";
 import { startPublishing } from "../support/publishing.mjs";
 import { DiscordBotService } from "../support/services/discord.mjs";
+import { reply } from "../support/services/service.mjs";
 import { SlackService } from "../support/services/slack.mjs";
 import { TelegramService } from "../support/services/telegram.mjs";
 import { WebhookService } from "../support/services/webhook.mjs";
+import { compileFile } from "../support/solc.mjs";
 import { createCertificate } from "../support/tls.mjs";
 import { until } from "../support/until.mjs";
+import { startWorld } from "../support/world.mjs";
 
 const { address } = accounts.deployer;
 const offline = (t, env) =>
@@ -51,7 +54,7 @@ describe("alert test", () => {
     assert.deepEqual(smtp.mails[0].to, ["a@example.org", "b@example.org"]);
     assert.match(smtp.mails[0].raw, /^Subject: FIRING test[^]*\r\n\r\n[^]*Nothing is wrong/m);
 
-    const refused = await app.run("alert test", { ALERT_PAGERDUTY_KEY: "not-the-right-key" });
+    const refused = await app.run("alert test", { ALERT_PAGERDUTY_KEY: "f".repeat(32) });
     refused.expect(EXIT.FAULT, /1 of 6 destinations/);
     assert.match(refused.stdout, /pagerduty +failed: check ALERT_PAGERDUTY_KEY/);
   });
@@ -63,6 +66,7 @@ describe("alert test", () => {
       [{}, /ALERT_TO is not set/],
       [{ ALERT_TO: "webhook" }, /ALERT_WEBHOOK_URL is not set/],
       [{ ALERT_TO: "pagerdty" }, /did you mean pagerduty/],
+      [{ ALERT_TO: "pagerduty", ALERT_PAGERDUTY_KEY: "u+a-key-for-the-REST" }, /32 characters/],
       [{ ALERT_TO: "x" }, /takes no alerts/],
       [{ ALERT_TO: "email", ALERT_EMAIL_TO: "Ops <a@example.org>" }, /ALERT_EMAIL_TO .* bare/],
       [{ ALERT_TO: "email", ALERT_SMTP_URL: smtp.address }, /ALERT_SMTP_URL .* smtp:/],
@@ -183,6 +187,62 @@ describe("alerts", { concurrency: 4 }, () => {
     await until(() => heartbeat.beats);
     assert.equal(pager.bodies.length, 2);
     (await keeper.stop()).expect(EXIT.DONE);
+  });
+
+  test("a second overdue action wakes again, and so do many more jobs of the first", async (t) => {
+    const pager = await startPager(t);
+    const actions = [
+      { name: "list", for_each: "range(20)", when: "job.due(item)", call: "job.finish(item)" },
+      { name: "single", when: "job.due(99)", call: "job.finish(99)" },
+    ];
+    const { Tasks } = compileFile("tests/contracts/Traps.sol");
+    const env = { ...pager.env, OVERDUE_S: "1", MAX_GAS: "21001" };
+    const { anvil, job, app } = await startWorld(t, Tasks, { actions }, { env });
+    await job.send("setDue", [3, true]);
+    app.start("keeper run");
+    const first = await pager.awaits("job_overdue");
+    assert.match(first.text, /\nlist\[3\] is overdue/);
+    await job.send("setDue", [99, true]);
+    const second = await pager.awaits("job_overdue");
+    assert.match(second.text, /\nsingle is overdue/);
+    assert.notEqual(second.incident, first.incident);
+
+    await job.send("setDue", [99, false]);
+    for (let id = 4; id < 20; id++) await job.send("setDue", [id, true]);
+    assert.equal((await pager.awaits("job_overdue", "resolved")).incident, second.incident);
+    await anvil.mine();
+    assert.match((await pager.awaits("job_overdue")).text, /\n17 jobs of list are overdue/);
+    assert.equal(pager.bodies.length, 4);
+  });
+
+  test("a post that is held right after another has an alert of its own", async (t) => {
+    const pager = await startPager(t);
+    const { app, post, telegram } = await startPublishing(t, ["telegram"], pager.env);
+    const keys = post(2);
+    keys.forEach(() => telegram.plan(() => reply(503)));
+    app.start("relay run");
+    for (const key of keys) {
+      const { text } = await pager.awaits("post_held");
+      assert.ok(
+        text.includes(`Run: keepwatch resolve post telegram ${key} posted|retry|skip`),
+        text,
+      );
+      await app.succeed(`resolve post telegram ${key} skip`);
+    }
+  });
+
+  test("PagerDuty is tried again after 429, 500 or no answer, within its limits", async (t) => {
+    const pagerDuty = await startPagerDuty(t);
+    pagerDuty.refusals.push(429, 0, 500);
+    const alerts = [{ name: "n".repeat(64), when: true, text: "é".repeat(2000) }];
+    const profile = { name: "p".repeat(64), alerts, actions: [] };
+    const { Tasks } = compileFile("tests/contracts/Traps.sol");
+    profile.actions.push({ name: "work", when: "job.due(1)", call: "job.finish(1)" });
+    const env = { ALERT_TO: "pagerduty", ...pagerDuty.env };
+    const { app } = await startWorld(t, Tasks, profile, { env });
+    await app.start("keeper run").waitForText(/alerted pagerduty/);
+    assert.deepEqual([pagerDuty.refusals, pagerDuty.events.length], [[], 1]);
+    assert.match(pagerDuty.events[0].payload.summary, /: é{200,}[^é]*$/);
   });
 
   test("a service that cannot start says so once", async (t) => {

@@ -2,12 +2,15 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { accounts } from "../support/accounts.mjs";
+import { startPagerDuty } from "../support/alerts.mjs";
+import { toQuantity } from "../support/anvil.mjs";
 import { freeze, publishingTo, startCluster, thaw } from "../support/cluster.mjs";
 import { freePort } from "../support/http.mjs";
 import { deployJob } from "../support/job.mjs";
 import { assertMined } from "../support/keeper.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
 import { DATABASE_PASSWORD, startPostgres } from "../support/postgres.mjs";
+import { temporaryDirectory } from "../support/process.mjs";
 import { HANG, httpReply, startProxy } from "../support/proxy.mjs";
 import { SILENCE } from "../support/services/service.mjs";
 import { SlackService } from "../support/services/slack.mjs";
@@ -96,6 +99,35 @@ for (const [name, fail, heal] of [
     assert.deepEqual(wasSilent, [true, false]);
   });
 }
+
+test("each leader ends the alerts of the one before, and raises what still holds", async (t) => {
+  const pagerDuty = await startPagerDuty(t);
+  const env = { ...LONG_LEASE, ALERT_TO: "pagerduty", ...pagerDuty.env };
+  const { anvil, job, launch } = await startCluster(t, postgres, { env });
+  const fund = (wei) => anvil.rpc("anvil_setBalance", accounts.keeper.address, toQuantity(wei));
+  const machines = [0, 1, 2].map(() => ({ STATE_DIR: temporaryDirectory(t) }));
+  const triggers = () => pagerDuty.events.filter(({ payload }) => payload?.class === "low_gas");
+  const onlyOpen = (number) =>
+    until(() => [...pagerDuty.open].join() === triggers()[number]?.dedup_key);
+  await fund(1n);
+  const first = await launch("keeper", machines[0]);
+  await onlyOpen(0);
+  const second = await launch("keeper", machines[1]);
+  await first.kill();
+  await onlyOpen(1);
+
+  // The first machine leads again, with a file that says that its alert is open.
+  await second.stop();
+  const again = await launch("keeper", machines[0]);
+  await onlyOpen(2);
+
+  await again.kill();
+  await fund(10n ** 18n);
+  await job.send("setDue", [1]);
+  await launch("keeper", machines[2]);
+  await until(() => pagerDuty.open.size === 0);
+  assert.equal(triggers().length, 3);
+});
 
 /** A leading relay whose sends of one post hang, without having arrived, and its standby. */
 async function startHangingRelay(t, env) {

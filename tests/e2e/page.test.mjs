@@ -144,6 +144,24 @@ test("each job of a list is counted in its state, and can be found", async (t) =
     assert.equal(JSON.parse((await keeper.get(`status.json?${query}`)).text).stored.jobsAPage, 12);
 });
 
+test("with 10,000 jobs and many overdue, the verdict stays short", async (t) => {
+  const actions = [
+    { name: "list", for_each: "range(9995)", when: "item < 500", call: "job.work(item)" },
+    ...[1, 2, 3, 4, 5].map((id) => ({ name: `single${id}`, call: `job.earn(${id})` })),
+  ];
+  const env = { OVERDUE_S: "1", MAX_UNPAID_FEE_GWEI: "0.001" };
+  const { anvil, app } = await startWorld(t, Tasks, { actions }, { env });
+  const keeper = await startMonitored(app, "keeper");
+  await keeper.untilHealth(503, /overdue/);
+  await anvil.mine();
+  await keeper.untilHealth(503, /495 more jobs/);
+
+  const page = await visit(keeper, PHONE, ["1–12 of 10,000", "3 more actions overdue"]);
+  assert.ok((await page.locator("#health").boundingBox()).height < PHONE.viewport.height);
+  await page.locator("#health p", { hasText: "500 jobs of list are overdue" }).locator("a").click();
+  await expectText(page, ".timeline", /held back.*MAX_UNPAID_FEE_GWEI/);
+});
+
 test("many open transactions are counted, and a few are shown", async (t) => {
   const actions = [{ name: "work", for_each: "range(30)", every: "1h", call: "job.work(item)" }];
   const { anvil, app, writeProfile } = await startWorld(t, Tasks, { per_block: 20, actions });

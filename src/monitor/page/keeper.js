@@ -32,6 +32,8 @@ const STATE_TONES = {
   due: "good",
   waiting: "plain",
 };
+/** Where the keeper stops counting. */
+const CALLS_LEFT_MAX = 1_000_000;
 const STATES = Object.keys(STATE_TONES);
 const EVENT_TONES = { ...STATE_TONES, missed: "bad", success: "good", reverted: "bad" };
 
@@ -282,7 +284,7 @@ function tiles(page, hasTokens) {
       tile(
         ["Wallet, read ", moment(page, balanceMs)],
         coins(page, balance),
-        `about ${counted(actionsLeft, "call")} left`,
+        `${actionsLeft < CALLS_LEFT_MAX ? "about" : "over"} ${counted(actionsLeft, "call")} left`,
       ),
     isLive &&
       tile("Gas spent", coins(page, gasPaid), `on ${counted(transactionTotal, "transaction")}`),

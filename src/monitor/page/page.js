@@ -4,6 +4,7 @@ import {
   addressWith,
   card,
   clockText,
+  counted,
   element,
   explored,
   short,
@@ -17,6 +18,7 @@ import { relayCards } from "./relay.js";
 const REFRESH_MS = 3000;
 const TIMEOUT_MS = 10_000;
 const TYPING_MS = 150;
+const OVERDUE_SHOWN = 3;
 const VERDICTS = {
   ok: ["good", "Healthy"],
   warned: ["warn", "Working, with warnings"],
@@ -77,9 +79,22 @@ function showVerdict(tone, title, findings) {
   ]);
 }
 
-/** A post's whole key stands in its commands, further down. */
+/** A post's whole key stands in its commands, and a job's whole reason in its row, further down. */
 const causeOf = ({ name, cause }) =>
-  /^post_(held|parked)$/.test(name) ? cause.replace(/(?<=^\w+: post )0x\w{64}/, short) : cause;
+  /^(post_held|post_parked|job_overdue)$/.test(name)
+    ? cause.replaceAll(/0x[\da-f]{40,}/gi, short)
+    : cause;
+
+/** The worst first. With many overdue actions, the rest of the page must stay in reach. */
+function findingsOf({ problems }) {
+  const hidden = problems.filter(({ name }) => name === "job_overdue").slice(OVERDUE_SHOWN);
+  const more = { cause: `${counted(hidden.length, "more action")} overdue`, isWarning: false };
+  return problems
+    .filter((it) => !hidden.includes(it))
+    .concat(hidden.length > 0 ? [more] : [])
+    .toSorted((a, b) => a.isWarning - b.isWarning)
+    .map((it) => element(it.isWarning ? "p.warning" : "p", `${causeOf(it)} `, keeperAdvice(it)));
+}
 
 function show(page) {
   const isWarned = page.health === "ok" && page.problems.length > 0;
@@ -92,10 +107,7 @@ function show(page) {
   fill(document.querySelector("#mode"), [
     tag(words(page.mode), page.mode === "live" ? "good" : "calm"),
   ]);
-  const findings = page.problems
-    .toSorted((a, b) => a.isWarning - b.isWarning)
-    .map((it) => element(it.isWarning ? "p.warning" : "p", `${causeOf(it)} `, keeperAdvice(it)));
-  showVerdict(tone, title, [page.standby && element("p", page.standby), ...findings]);
+  showVerdict(tone, title, [page.standby && element("p", page.standby), ...findingsOf(page)]);
   const cards = page.stored ? (page.service === "keeper" ? keeperCards : relayCards)(page) : [];
   fill(main, [...cards, identityCard(page)]);
   const search = document.querySelector("#search");
