@@ -130,7 +130,7 @@ static enum eval find(const struct look *look, size_t number) {
         if (checked == EVAL_FAILED ? !look->is_ready : checked != EVAL_DONE || !holds) continue;
         int64_t before_ms = finding->oldest_ms;
         add_key(look, number, key_of(frame.arena, alert, item, i));
-        if (finding->oldest_ms != before_ms) oldest = item;
+        if (!oldest || finding->oldest_ms != before_ms) oldest = item;
     }
     frame = frame_of(look->scope, oldest);
     return outcome == EVAL_DONE && finding->keys.count ? word(&frame, &finding->text, alert)

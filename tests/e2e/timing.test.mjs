@@ -224,7 +224,7 @@ describe("bounding the calls", { concurrency: 3 }, () => {
 
   test("`accept` and a dry run state the calls a day that an idle keeper makes", async (t) => {
     const world = await startTimed(t, [WORK, SELDOM], { chain: slots(12), accept: false });
-    const alerts = [{ name: "late", when: "job.due() > 9" }];
+    const alerts = [{ name: "late", for_each: [1, 2], when: "job.due() < item", text: "{item}" }];
     world.writeProfile({ actions: [WORK, SELDOM], alerts });
     const env = { POLL_MS: "1000" };
     const { calls, detail } = (await world.app.succeed("accept --json", env)).find({
