@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/backoff.h"
@@ -25,9 +26,15 @@ enum {
     RECONNECT_MS_MAX = 30000,
     SUBSCRIBE_WAIT_MS = 15000,
     STEADY_AFTER_MS = 30000, /* A connection that lasted this long resets the back-off. */
+    LOGS_REQUEST_ID = 3,
+    LOGS_WAIT_DIVISOR = 8, /* Of a round trip, which is what the logs save. */
+    LOGS_WAIT_MS_MAX = 10,
+    LOGS_GAP_MS = 1, /* A node sends one block's logs without a pause. */
 };
 
 enum stage { STAGE_DOWN, STAGE_CHECKING_CHAIN, STAGE_SUBSCRIBING, STAGE_SUBSCRIBED };
+
+enum logs_stage { LOGS_UNASKED, LOGS_ASKED, LOGS_SUBSCRIBED, LOGS_REFUSED };
 
 /* A newHeads subscription that checks its chain and reconnects with back-off. Its failures are
  * warnings: polling serves meanwhile. */
@@ -42,7 +49,14 @@ struct stream {
     struct arena scratch;
     struct error problem; /* Found in a message; the socket closes once the pump has returned. */
     struct header head;
-    bool has_head;
+    bool has_head; /* That has not been given yet. */
+    int64_t asked_ms;
+    int64_t round_trip_ms;
+
+    char *logs_params; /* From malloc; NULL while no logs are wanted. */
+    enum logs_stage logs_stage;
+    struct log_hints hints;
+    struct hash awaited_block;
 };
 
 struct heads {
@@ -81,6 +95,8 @@ struct heads *heads_create(struct rpc *rpc, const struct heads_options *options)
 void heads_destroy(struct heads *heads) {
     if (heads->stream.socket) websocket_close(heads->stream.socket);
     arena_free(&heads->stream.scratch);
+    arena_free(&heads->stream.hints.arena);
+    free(heads->stream.logs_params);
     free(heads);
 }
 
@@ -88,16 +104,22 @@ void heads_hurry(struct heads *heads) {
     heads->hurried_polls = HURRIED_POLLS;
 }
 
-/* Ends the connection; a later wait makes a new one. */
+/* A later wait makes a new connection. A node that hangs up on a request for logs gets no other. */
+static void stream_close(struct stream *stream) {
+    websocket_close(stream->socket);
+    stream->socket = NULL;
+    stream->stage = STAGE_DOWN;
+    if (stream->logs_stage == LOGS_ASKED) stream->logs_stage = LOGS_REFUSED;
+    if (stream->logs_stage == LOGS_SUBSCRIBED) stream->logs_stage = LOGS_UNASKED;
+}
+
 static void stream_drop(struct stream *stream, const char *cause) {
     if (!stream->socket) return;
     if (!stream->has_warned)
         log_warning("no heads from WS_URL (%s): %s; polling meanwhile",
                     url_origin(&stream->scratch, stream->url), cause);
     stream->has_warned = true;
-    websocket_close(stream->socket);
-    stream->socket = NULL;
-    stream->stage = STAGE_DOWN;
+    stream_close(stream);
     int64_t now_ms = clock_steady_ms();
     if (now_ms - stream->connect_at_ms >= STEADY_AFTER_MS) backoff_reset(&stream->reconnect);
     stream->connect_at_ms = now_ms + backoff_next_ms(&stream->reconnect);
@@ -114,11 +136,42 @@ static bool take_chain_id(struct stream *stream, const char *text, struct error 
     websocket_send(stream->socket, "{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"eth_subscribe\","
                                    "\"params\":[\"newHeads\"]}");
     stream->stage = STAGE_SUBSCRIBING;
+    stream->asked_ms = clock_steady_ms();
+    return true;
+}
+
+static void ask_for_logs(struct stream *stream) {
+    if (stream->stage != STAGE_SUBSCRIBED || stream->logs_stage != LOGS_UNASKED ||
+        !stream->logs_params)
+        return;
+    websocket_send(stream->socket,
+                   arena_printf(&stream->scratch,
+                                "{\"jsonrpc\":\"2.0\",\"id\":%d,\"method\":\"eth_subscribe\","
+                                "\"params\":%s}",
+                                LOGS_REQUEST_ID, stream->logs_params));
+    stream->logs_stage = LOGS_ASKED;
+}
+
+/* False if the message is not about logs. Heads go on whatever becomes of those. */
+static bool take_logs(struct stream *stream, const cJSON *message) {
+    const cJSON *log = json_member(json_member(message, "params"), "result");
+    if (json_member(log, "topics")) {
+        log_hints_add(&stream->hints, &stream->scratch, log);
+        return true;
+    }
+    if (cJSON_GetNumberValue(json_member(message, "id")) != LOGS_REQUEST_ID) return false;
+    bool is_granted = json_text(message, "result");
+    stream->logs_stage = is_granted ? LOGS_SUBSCRIBED : LOGS_REFUSED;
+    log_info(is_granted
+                 ? "subscribed to logs at %s"
+                 : "%s refuses a subscription to logs, so their calls take a round trip more",
+             url_origin(&stream->scratch, stream->url));
     return true;
 }
 
 static bool take_message(struct stream *stream, const cJSON *message, struct error *err) {
     const cJSON *error = json_member(message, "error");
+    if (take_logs(stream, message)) return true;
     if (error && !cJSON_IsNull(error)) {
         struct rpc_call call = {.method = "eth_subscribe"};
         classify_error(&stream->scratch, &call, error);
@@ -133,6 +186,8 @@ static bool take_message(struct stream *stream, const cJSON *message, struct err
     if (stream->stage == STAGE_CHECKING_CHAIN)
         return take_chain_id(stream, json_text(message, "result"), err);
     stream->stage = STAGE_SUBSCRIBED;
+    stream->round_trip_ms = clock_steady_ms() - stream->asked_ms;
+    ask_for_logs(stream);
     log_info("subscribed to new heads at %s", url_origin(&stream->scratch, stream->url));
     stream->has_warned = false;
     return true;
@@ -156,6 +211,18 @@ static void start_connection(struct stream *stream) {
     stream->problem.kind = ERROR_NONE;
 }
 
+static void stream_pump(struct stream *stream, int64_t timeout_ms) {
+    struct error err;
+    bool is_open = websocket_pump(stream->socket, timeout_ms, &err);
+    if (stream->problem.kind != ERROR_NONE)
+        stream_drop(stream, stream->problem.message);
+    else if (!is_open)
+        stream_drop(stream, err.message);
+    else if (stream->stage != STAGE_SUBSCRIBED &&
+             clock_steady_ms() - stream->connect_at_ms > SUBSCRIBE_WAIT_MS)
+        stream_drop(stream, "the subscription was not confirmed in time");
+}
+
 /* Waits at most that long, and may return sooner. True with the newest head, if any has come. */
 static bool stream_wait(struct stream *stream, struct header *out, int64_t timeout_ms) {
     if (!stream->socket) {
@@ -167,18 +234,42 @@ static bool stream_wait(struct stream *stream, struct header *out, int64_t timeo
         }
         start_connection(stream);
     }
+    stream_pump(stream, stream->has_head ? 0 : timeout_ms);
+    bool has_head = stream->has_head;
     stream->has_head = false;
-    struct error err;
-    bool is_open = websocket_pump(stream->socket, timeout_ms, &err);
-    if (stream->problem.kind != ERROR_NONE)
-        stream_drop(stream, stream->problem.message);
-    else if (!is_open)
-        stream_drop(stream, err.message);
-    else if (stream->stage != STAGE_SUBSCRIBED &&
-             clock_steady_ms() - stream->connect_at_ms > SUBSCRIBE_WAIT_MS)
-        stream_drop(stream, "the subscription was not confirmed in time");
     *out = stream->head;
-    return stream->has_head;
+    return has_head;
+}
+
+void heads_watch_logs(struct heads *heads, const struct log_filter *filter) {
+    struct stream *stream = &heads->stream;
+    if (!stream->url || !filter) return;
+    arena_reset(&stream->scratch);
+    const char *params = logs_subscription_params(&stream->scratch, filter);
+    if (stream->logs_params && strcmp(stream->logs_params, params) == 0) return;
+    free(stream->logs_params);
+    stream->logs_params = strdup(params);
+    INVARIANT(stream->logs_params);
+    /* A new connection ends the old subscription. Filters change only with the contracts. */
+    if (stream->logs_stage == LOGS_ASKED || stream->logs_stage == LOGS_SUBSCRIBED)
+        stream_close(stream);
+    stream->logs_stage = LOGS_UNASKED;
+    ask_for_logs(stream);
+}
+
+const struct log_hints *heads_await_logs(struct heads *heads, const struct header *head) {
+    struct stream *stream = &heads->stream;
+    int64_t left_ms = MIN(stream->round_trip_ms / LOGS_WAIT_DIVISOR, LOGS_WAIT_MS_MAX);
+    int64_t end_ms = clock_steady_ms() + left_ms;
+    if (hash_equal(&stream->awaited_block, &head->hash) || !head->has_bloom) left_ms = 0;
+    stream->awaited_block = head->hash;
+    while (stream->logs_stage == LOGS_SUBSCRIBED) {
+        size_t count = log_hints_count(&stream->hints, head);
+        stream_pump(stream, count ? MIN(left_ms, LOGS_GAP_MS) : left_ms);
+        left_ms = MIN(left_ms, end_ms - clock_steady_ms());
+        if (left_ms <= 0 || (count && count == log_hints_count(&stream->hints, head))) break;
+    }
+    return &stream->hints;
 }
 
 static bool is_subscribed(const struct heads *heads) {

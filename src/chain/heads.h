@@ -2,7 +2,7 @@
  * down or silent. */
 #pragma once
 
-#include "chain/objects.h"
+#include "chain/log_hints.h"
 
 struct heads;
 
@@ -28,6 +28,13 @@ void heads_destroy(struct heads *heads);
 void heads_hurry(struct heads *heads);
 /* Has the next wait poll at once, unless heads are streamed. */
 void heads_poll_now(struct heads *heads);
+
+/* Subscribes to these logs too, where heads are streamed and the node allows it. NULL changes
+ * nothing. */
+void heads_watch_logs(struct heads *heads, const struct log_filter *filter);
+/* Nodes send a block's logs before or just after its head. This waits for them for a small part of
+ * a round trip. The hints hold until the next call on `heads`. */
+const struct log_hints *heads_await_logs(struct heads *heads, const struct header *head);
 
 /* Gives the newest head; the first call asks for it at once. */
 enum heads_result heads_next(struct heads *heads, struct header *out, int64_t timeout_ms,

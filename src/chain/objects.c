@@ -164,7 +164,7 @@ void read_call_logs(struct arena *arena, struct receipt *out, const cJSON *call)
     }
 }
 
-static bool parse_log(struct arena *arena, struct evm_log *log, const cJSON *object) {
+bool log_parse(struct arena *arena, struct evm_log *log, const cJSON *object) {
     const cJSON *fields[FIELD_COUNT] = {0};
     return parse_log_content(arena, log, fields, object) &&
            hash_parse(&log->block_hash, cJSON_GetStringValue(fields[FIELD_BLOCK_HASH])) &&
@@ -182,7 +182,7 @@ bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const c
     if (!cJSON_IsArray(logs)) return failure(err, ERROR_FAULT, "the node's logs are not a list");
     *out = arena_alloc(arena, (size_t)cJSON_GetArraySize(logs) * sizeof **out);
     for (const cJSON *log = logs->child; log; log = log->next, ++*count)
-        if (!parse_log(arena, &(*out)[*count], log))
+        if (!log_parse(arena, &(*out)[*count], log))
             return failure(err, ERROR_FAULT, "the node gave a malformed log");
     return true;
 }
@@ -238,6 +238,19 @@ static struct rpc_call block_call(struct arena *arena, const char *tag) {
                              .params = arena_printf(arena, "[\"%s\",false]", tag)};
 }
 
+static void end_filter(struct buffer *params, const struct log_filter *filter, bool any_address) {
+    if (!any_address) {
+        json_open(params, "address", '[');
+        for (size_t i = 0; i < filter->address_count; i++)
+            json_put_hex(params, NULL, BYTES_OF(filter->addresses[i].bytes));
+        json_close(params, ']');
+    }
+    buffer_puts(params, ",\"topics\":[[");
+    for (size_t i = 0; i < filter->topic_count; i++)
+        json_put_hex(params, NULL, BYTES_OF(filter->topics[i].bytes));
+    buffer_puts(params, "]]}]");
+}
+
 const char *logs_params(struct arena *arena, int64_t from, int64_t to, const struct hash *block,
                         const struct log_filter *filter, bool any_address) {
     struct buffer params = {.arena = arena};
@@ -249,16 +262,14 @@ const char *logs_params(struct arena *arena, int64_t from, int64_t to, const str
         json_put_text(&params, "fromBlock", wei_quantity(arena, from));
         json_put_text(&params, "toBlock", wei_quantity(arena, to));
     }
-    if (!any_address) {
-        json_open(&params, "address", '[');
-        for (size_t i = 0; i < filter->address_count; i++)
-            json_put_hex(&params, NULL, BYTES_OF(filter->addresses[i].bytes));
-        json_close(&params, ']');
-    }
-    buffer_puts(&params, ",\"topics\":[[");
-    for (size_t i = 0; i < filter->topic_count; i++)
-        json_put_hex(&params, NULL, BYTES_OF(filter->topics[i].bytes));
-    buffer_puts(&params, "]]}]");
+    end_filter(&params, filter, any_address);
+    return buffer_text(&params);
+}
+
+const char *logs_subscription_params(struct arena *arena, const struct log_filter *filter) {
+    struct buffer params = {.arena = arena};
+    buffer_puts(&params, "[\"logs\",{");
+    end_filter(&params, filter, false);
     return buffer_text(&params);
 }
 

@@ -50,6 +50,8 @@ MUST_USE bool read_receipt(struct arena *arena, struct receipt **out, const stru
 /* The logs of a receipt or a simulated call: only address, topics and data. One that is malformed
  * is left out, since it must not keep a nonce from closing. */
 void read_call_logs(struct arena *arena, struct receipt *out, const cJSON *call);
+/* One log as JSON; false if it is malformed. */
+MUST_USE bool log_parse(struct arena *arena, struct evm_log *out, const cJSON *log);
 /* A JSON array of logs. */
 MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count, const cJSON *logs,
                         struct error *err);
@@ -57,6 +59,8 @@ MUST_USE bool read_logs(struct arena *arena, struct evm_log **out, size_t *count
 /* The params of eth_getLogs: for the block with that hash, or without one for the range. */
 const char *logs_params(struct arena *arena, int64_t from, int64_t to, const struct hash *block,
                         const struct log_filter *filter, bool any_address);
+/* Those of eth_subscribe. */
+const char *logs_subscription_params(struct arena *arena, const struct log_filter *filter);
 
 /* eth_getBlockByNumber, for a number or a tag such as "latest". */
 struct rpc_call header_call(struct arena *arena, int64_t number);

@@ -70,8 +70,11 @@ enum eval feed_scan_note(const struct feed_scan *self, struct scope *scope, stru
     enum eval outcome = EVAL_DONE;
     walk.notes = out;
     walk.start_block = self->scan.cursor.start_block;
-    for (size_t i = 0; i < logs.count && outcome == EVAL_DONE; i++)
-        outcome = note_log(&walk, &logs.items[i], NULL, err);
+    for (size_t i = 0; i < logs.count && outcome == EVAL_DONE; i++) {
+        const struct followed *emitter =
+            children_find(&self->scan.children, &logs.items[i].address);
+        outcome = note_log(&walk, &logs.items[i], emitter ? &emitter->child : NULL, err);
+    }
     arena_free(&walk.scratch);
     return outcome;
 }

@@ -59,6 +59,6 @@ enum feed_result feed_scan_read(struct feed_scan *self, const struct feed_goal *
 MUST_USE bool feed_scan_distance(struct feed_scan *self, int64_t *out, int64_t head,
                                  struct error *err);
 bool feed_scan_is_full(const struct feed_scan *self);
-/* For logs that did not come through the scan. The list is tidy, and has no child's logs. */
+/* For logs that did not come through the scan. The list is tidy, and creates no child. */
 enum eval feed_scan_note(const struct feed_scan *self, struct scope *scope, struct feed_notes *out,
                          struct log_list logs, struct error *err);

@@ -14,6 +14,7 @@ struct news {
     struct checkpoint seen;
     const struct rpc_call *header; /* At that block; NULL if it is the head's parent. */
     const struct rpc_call *logs;   /* NULL if the bloom rules them out. */
+    bool was_hinted;
 };
 
 struct slot {
@@ -37,6 +38,8 @@ struct feeds {
     struct header head;
     struct news news;
     struct backlog backlog;
+    struct arena arena;       /* Until they are closed. */
+    struct log_filter racing; /* Of the actions that answer a log at once. */
 };
 
 struct feeds *feeds_create(const struct profile *profile, struct state *state, struct rpc *rpc,
@@ -63,12 +66,28 @@ void feeds_close(struct feeds *feeds) {
         *slot = (struct slot){0};
     }
     feeds->are_open = false;
+    feeds->racing = (struct log_filter){0};
+    arena_free(&feeds->arena);
 }
 
 void feeds_destroy(struct feeds *feeds) {
     feeds_close(feeds);
     free(feeds->slots);
     free(feeds);
+}
+
+static struct log_filter join_filters(struct arena *arena, struct log_filter a,
+                                      struct log_filter b) {
+    struct hash *topics = ARENA_NEW(arena, struct hash, a.topic_count + b.topic_count);
+    for (size_t i = 0; i < a.topic_count + b.topic_count; i++)
+        topics[i] = i < a.topic_count ? a.topics[i] : b.topics[i - a.topic_count];
+    a.topics = topics;
+    a.topic_count += b.topic_count;
+    return filter_add(arena, a, b.addresses, b.address_count);
+}
+
+static bool answers_at_once(const struct feed_rules *rules) {
+    return rules->kind == FEED_LOGS && !rules->confirmations && !feed_follows_children(rules);
 }
 
 static bool open_slot(struct feeds *feeds, struct scope *scope, struct text_list *kept,
@@ -83,6 +102,8 @@ static bool open_slot(struct feeds *feeds, struct scope *scope, struct text_list
     if (!feed_scan_init(&slot->feed.reading, rules, id, scope, feeds->state, feeds->rpc, err))
         return false;
     slot->feed.reading.first_block = id ? actions.first_block : 0;
+    if (answers_at_once(rules))
+        feeds->racing = join_filters(&feeds->arena, feeds->racing, slot->feed.reading.filter);
     slot->feed.reading.includes_first_head = feeds->mode == FEEDS_PAST;
     text_list_add(scope->evaluator.arena, kept, slot->feed.reading.scan.options.consumer.name);
     return true;
@@ -119,16 +140,6 @@ static const struct rpc_call *ask_logs(struct arena *arena, struct reader *reade
     return reader_ask(reader, "eth_getLogs",
                       logs_params(arena, from, head->number, block, filter,
                                   filter->address_count > ADDRESSES_MAX));
-}
-
-static struct log_filter join_filters(struct arena *arena, struct log_filter a,
-                                      struct log_filter b) {
-    struct hash *topics = ARENA_NEW(arena, struct hash, a.topic_count + b.topic_count);
-    for (size_t i = 0; i < a.topic_count + b.topic_count; i++)
-        topics[i] = i < a.topic_count ? a.topics[i] : b.topics[i - a.topic_count];
-    a.topics = topics;
-    a.topic_count += b.topic_count;
-    return filter_add(arena, a, b.addresses, b.address_count);
 }
 
 /* Nothing tidies between past blocks. A pass that is repeated must find its logs again. */
@@ -175,6 +186,51 @@ void feeds_ask_ahead(struct feeds *feeds, struct arena *arena, struct reader *re
         news->logs = ask_logs(arena, reader, news->seen.block + 1, &wanted);
 }
 
+const struct log_filter *feeds_racing_filter(const struct feeds *feeds) {
+    return feeds->racing.address_count ? &feeds->racing : NULL;
+}
+
+void feeds_try_hints(struct feeds *feeds, const struct log_hints *hints,
+                     const struct deployment *deployment, struct reader *reader,
+                     struct arena *arena) {
+    struct log_list logs = {hints->items, log_hints_count(hints, reader_block(reader))};
+    if (logs.count == 0 || !feeds->news.logs) return;
+    struct scope *scope = scope_create(arena, feeds->profile, deployment->identity, reader, NULL);
+    for (struct slot *slot = feeds->slots; slot < feeds->slots + feeds->count; slot++) {
+        if (slot->awaits_news && answers_at_once(slot->feed.reading.rules))
+            live_feed_try(&slot->feed, scope, logs);
+        feeds->news.was_hinted |= slot->feed.is_on_trial;
+    }
+}
+
+/* A condition that still awaits its views is taken to hold, if the log is just ripe. */
+void feeds_ask_calls(struct feeds *feeds, const struct candidates *candidates,
+                     const struct pricing *pricing, size_t places) {
+    struct lineup_call **calls = NULL;
+    size_t count = 0;
+    bool has_news = false;
+    for (const struct action_jobs *jobs = candidates->actions; jobs < candidates->actions_end;
+         jobs++) {
+        if (!rules_serve_logs(jobs->action->rules)) continue;
+        for (const struct candidate *job = jobs->jobs;
+             job < jobs->jobs + jobs->count && count < places; job++) {
+            bool is_new = job->job.trigger->ripe_block == feeds->head.number;
+            if (job->open || !(job->stage == CANDIDATE_SEEMS_DUE ||
+                               (job->stage == CANDIDATE_UNCHECKED && is_new)))
+                continue;
+            has_news |= is_new;
+            struct lineup_call call = {.job = &job->job};
+            *ARENA_PUSH(pricing->arena, calls, count) =
+                arena_copy(pricing->arena, &call, sizeof call);
+        }
+    }
+    if (has_news) lineup_try(pricing, calls, count);
+}
+
+void feeds_end_hints(struct feeds *feeds) {
+    for (size_t i = 0; i < feeds->count; i++) live_feed_end_trial(&feeds->slots[i].feed);
+}
+
 static bool read_news(const struct news *news, struct arena *arena, struct log_list *out) {
     struct error unknown; /* The scan then asks in its own way. */
     struct header header;
@@ -199,7 +255,7 @@ bool feeds_follow(struct feeds *feeds, const struct deployment *deployment, stru
         if (!feeds->are_open) feeds_close(feeds);
     }
     bool spares_children = deployment->spares_children && feeds->state->key.live;
-    has_changed |= feeds->spares_children != spares_children;
+    has_changed |= feeds->spares_children != spares_children || feeds->news.was_hinted;
     feeds->spares_children = spares_children;
     struct log_list logs;
     bool has_news = read_news(&feeds->news, arena, &logs);

@@ -3,6 +3,7 @@
  * bloom spares for most blocks. A feed's trouble is in its supply, and stops only its own jobs. */
 #pragma once
 
+#include "chain/log_hints.h"
 #include "deployment/deployment.h"
 #include "keeper/candidates.h"
 #include "profile/feed.h"
@@ -19,9 +20,21 @@ struct feeds *feeds_create(const struct profile *profile, struct state *state, s
                            enum feeds_mode mode);
 void feeds_destroy(struct feeds *feeds);
 
+/* The logs that are worth a subscription, or NULL. It holds until the next pass. */
+const struct log_filter *feeds_racing_filter(const struct feeds *feeds);
+
 /* A pass calls these in turn. The first comes before its plan is opened. */
 void feeds_ask_ahead(struct feeds *feeds, struct arena *arena, struct reader *reader,
                      int64_t now_ms);
+/* Until feeds_end_hints, the supplies include what the hints would add. A plan that is made of
+ * those may only ask questions, and feeds_follow calls it outdated. */
+void feeds_try_hints(struct feeds *feeds, const struct log_hints *hints,
+                     const struct deployment *deployment, struct reader *reader,
+                     struct arena *arena);
+void feeds_end_hints(struct feeds *feeds);
+/* Asks what choosing will ask about the logs that are just ripe, to spare its round trip. */
+void feeds_ask_calls(struct feeds *feeds, const struct candidates *candidates,
+                     const struct pricing *pricing, size_t places);
 /* Brings the feeds up to the reader's block. True if a supply from before is outdated. */
 bool feeds_follow(struct feeds *feeds, const struct deployment *deployment, struct reader *reader,
                   struct arena *arena);

@@ -107,6 +107,10 @@ void keeper_destroy(struct keeper *keeper) {
     free(keeper);
 }
 
+const struct log_filter *keeper_racing_logs(const struct keeper *keeper) {
+    return feeds_racing_filter(keeper->feeds);
+}
+
 struct fetcher *keeper_fetcher(struct keeper *keeper) {
     return keeper->fetcher;
 }
@@ -482,11 +486,19 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     struct round *round = &keeper->report.round;
     bool live = keeper->options.signer;
     feeds_ask_ahead(keeper->feeds, &keeper->arena, round->reader, round->now_ms);
-    if (!open_plan(keeper, err)) return SENDER_FAILED;
+    if (keeper->aim && keeper->aim->hints)
+        feeds_try_hints(keeper->feeds, keeper->aim->hints, &keeper->deployment, round->reader,
+                        &keeper->arena);
+    bool has_plan = open_plan(keeper, err);
+    feeds_end_hints(keeper->feeds);
+    if (!has_plan) return SENDER_FAILED;
     identity_confirm(keeper->scope, &(struct error){0}); /* For deployment_check. */
     if (schedule_run(&keeper->schedule, keeper->options.state->store, plan_ask_ahead, keeper->plan,
                      err) == EVAL_UNANSWERED)
         return SENDER_FAILED;
+    feeds_ask_calls(
+        keeper->feeds, &keeper->plan->candidates, &keeper->pricing,
+        sender_places(keeper->sender, keeper->options.profile->per_block, round->now_ms));
     if (has_only_fresh_calls(keeper)) rehearse_choice(keeper);
     if (live) sender_ask_ahead(keeper->sender, round);
     if (!reader_fetch(round->reader, err)) return SENDER_FAILED;

@@ -85,6 +85,7 @@ struct aim {
     struct next_block next;
     bool chain_is_fast;
     bool *skipped; /* For each action. A pass clears it for those that have a call open. */
+    const struct log_hints *hints; /* Or NULL. */
 };
 
 /* Each pass reads the aim anew, so it must last as long as the keeper. */
@@ -93,6 +94,8 @@ void keeper_take_aim(struct keeper *keeper, const struct aim *aim);
  * report holds until the next pass. */
 const struct keeper_report *keeper_pass(struct keeper *keeper, const struct header *head,
                                         int64_t now_ms, bool may_start);
+/* The logs whose hints would speed up a pass, or NULL. It holds until the next pass. */
+const struct log_filter *keeper_racing_logs(const struct keeper *keeper);
 /* For learning when APIs have answered; NULL if it asks none. */
 struct fetcher *keeper_fetcher(struct keeper *keeper);
 /* Between passes, off the race's path: finality, and the periodic checks of links and endpoints. */

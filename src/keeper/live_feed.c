@@ -101,21 +101,48 @@ struct log_filter live_feed_filter(struct arena *arena, const struct live_feed *
     return count ? filter_add(arena, reading->filter, heard, count) : reading->filter;
 }
 
-bool live_feed_advance(struct live_feed *feed, struct scope *scope, struct log_list logs) {
+/* Keeps the feed's own logs, and notes them. False if they need the scan. */
+static bool note_news(const struct live_feed *feed, struct scope *scope, struct feed_notes *out,
+                      struct log_list *logs) {
     struct arena *arena = scope->evaluator.arena;
+    const struct feed_scan *reading = &feed->reading;
     const struct header *head = reader_block(scope->evaluator.reader);
     struct log_query query = {feed->seen.block + 1, head->number,
                               .filter = live_feed_filter(arena, feed)};
-    if (logs.count) logs.items = arena_copy(arena, logs.items, logs.count * sizeof *logs.items);
-    logs_tidy(&logs, &query);
-    for (size_t i = 0; i < logs.count; i++)
-        if (logs_is_doubtful(logs, i) || feed_follows_children(feed->reading.rules) ||
-            (logs.items[i].block_number == head->number &&
-             !hash_equal(&logs.items[i].block_hash, &head->hash)))
-            return true;
+    if (logs->count)
+        logs->items = arena_copy(arena, logs->items, logs->count * sizeof *logs->items);
+    logs_tidy(logs, &query);
+    for (size_t i = 0; i < logs->count; i++)
+        if (logs_is_doubtful(*logs, i) || (logs->items[i].block_number == head->number &&
+                                           !hash_equal(&logs->items[i].block_hash, &head->hash)))
+            return false;
+    if (logs->count && feed_follows_children(reading->rules)) {
+        query.filter =
+            announce_filter(arena, reading->profile, &reading->identity, LOGS_OF_ORIGINS);
+        query.any_address = true;
+        if (logs_count_asked(*logs, &query)) return false;
+    }
+    return feed_scan_note(reading, scope, out, *logs, &(struct error){0}) == EVAL_DONE;
+}
+
+void live_feed_try(struct live_feed *feed, struct scope *scope, struct log_list logs) {
+    struct members *members = &feed->reading.members;
+    struct feed_notes notes = {.arena = scope->evaluator.arena};
+    if (!note_news(feed, scope, &notes, &logs) || notes.count == 0) return;
+    feed->is_on_trial = true;
+    feed->before_trial = (struct members_mark){members->count, members->guess_count};
+    members_guess(members, &notes);
+}
+
+void live_feed_end_trial(struct live_feed *feed) {
+    if (feed->is_on_trial) members_return(&feed->reading.members, feed->before_trial);
+    feed->is_on_trial = false;
+}
+
+bool live_feed_advance(struct live_feed *feed, struct scope *scope, struct log_list logs) {
+    const struct header *head = reader_block(scope->evaluator.reader);
     struct feed_notes notes = {.arena = &feed->guess_arena};
-    if (feed_scan_note(&feed->reading, scope, &notes, logs, &(struct error){0}) != EVAL_DONE)
-        return true;
+    if (!note_news(feed, scope, &notes, &logs)) return true;
     members_guess(&feed->reading.members, &notes);
     for (size_t i = 0; i < notes.count; i++)
         *ARENA_PUSH(notes.arena, feed->guesses.items, feed->guesses.count) = notes.items[i];

@@ -33,6 +33,8 @@ struct live_feed {
     struct checkpoint seen;
     struct arena guess_arena;
     struct feed_notes guesses;
+    bool is_on_trial;
+    struct members_mark before_trial;
     bool distrusts_blooms; /* The scan has found logs that it did not expect. */
     bool doubts_calls;     /* Those that it took for mined may not be. */
 
@@ -59,6 +61,9 @@ struct log_filter live_feed_filter(struct arena *arena, const struct live_feed *
 /* Links a feed to the scope's block, by all logs after the block that it has seen. Some logs need
  * the scan, and leave it unlinked. True if any log was its own. */
 bool live_feed_advance(struct live_feed *feed, struct scope *scope, struct log_list logs);
+/* Adds what these logs of the scope's block would add, until live_feed_end_trial. */
+void live_feed_try(struct live_feed *feed, struct scope *scope, struct log_list logs);
+void live_feed_end_trial(struct live_feed *feed);
 /* For a feed that is not linked. With `waits`, it starts no thread. */
 void live_feed_catch_up(struct live_feed *feed, const struct header *head, bool waits,
                         int64_t now_ms);

@@ -76,6 +76,17 @@ void members_unguess(struct members *members) {
     members->before_guesses = NULL;
 }
 
+void members_return(struct members *members, struct members_mark mark) {
+    while (members->guess_count > mark.guess_count) {
+        const struct member *before = &members->before_guesses[--members->guess_count];
+        struct member *member = map_get(&members->by_key, before->key);
+        set_cells(members, member, before->cells, before->block);
+        *member = *before;
+    }
+    while (members->count > mark.count)
+        *map_slot(&members->by_key, members->items[--members->count]->key) = NULL;
+}
+
 static void mark_unsaved(struct members *members, struct member *member) {
     if (!member->is_unsaved)
         *ARENA_PUSH(&members->arena, members->unsaved, members->unsaved_count) = member;

@@ -41,6 +41,14 @@ MUST_USE bool members_load(struct members *members, const struct cursor *cursor,
 void members_guess(struct members *members, const struct feed_notes *notes);
 void members_unguess(struct members *members);
 
+struct members_mark {
+    size_t count;
+    size_t guess_count;
+};
+
+/* Takes back the guesses since the mark, and leaves no trace of them. */
+void members_return(struct members *members, struct members_mark mark);
+
 /* members_save completes these two. */
 MUST_USE bool members_apply(struct members *members, const struct feed_notes *notes,
                             bool is_undoable, struct error *err);

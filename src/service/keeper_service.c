@@ -7,6 +7,7 @@
 #include "deployment/reload.h"
 #include "monitor/keeper_monitor.h"
 #include "monitor/keeper_results.h"
+#include "scan/receipts.h"
 
 enum {
     QUIET_CHAIN_MS = 15000,     /* Longer than a slot on Ethereum. */
@@ -82,7 +83,11 @@ static struct wake take_turn(struct service *service, const struct turn *turn, s
         *err = self->fault;
         return timing_wake(&self->timing, self->wake);
     }
+    const struct log_filter *racing = keeper_racing_logs(self->keeper);
+    bool may_have_logs = racing && header_may_hold(&turn->head, racing);
+    self->timing.aim.hints = may_have_logs ? heads_await_logs(service->heads, &turn->head) : NULL;
     struct wake wake = pass(self, &turn->head, timing_may_start(&self->timing, turn->now_ms));
+    heads_watch_logs(service->heads, keeper_racing_logs(self->keeper));
     look_at_conditions(self);
     const struct error *problem = keeper_problem(self->report);
     if (keeper_tidy(self->keeper, service_wall_ms(service), err) || problem->kind) *err = *problem;

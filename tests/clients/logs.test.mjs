@@ -1,5 +1,6 @@
 // Jobs from logs, on real nodes: their blooms, their queries by block hash, and a reorg.
 import assert from "node:assert/strict";
+import { startHinted } from "../support/hints.mjs";
 import { assertMined, startKeeper } from "../support/keeper.mjs";
 import { compileFile } from "../support/solc.mjs";
 import { until } from "../support/until.mjs";
@@ -48,6 +49,23 @@ scenario("each log gets one call in the next block, also across kills", async (t
   assert.deepEqual(await answered(), [1, 2, 3]);
   await assertMined(node, ["call", "call", "call"]);
 });
+
+scenario(
+  "a subscription's log is simulated in the pass's first request",
+  async (t, client) => {
+    const world = await start(t, client);
+    const keeper = await startHinted(world);
+    const requests = [];
+    for (const id of [1, 2]) {
+      await world.job.submit("ring", [id, 1]);
+      requests.push(await keeper.race(1));
+      await keeper.step();
+    }
+    assert.deepEqual(await world.answered(), [1, 2]);
+    assert.equal(requests[1], 1);
+  },
+  { skip: { ethereumjs: "it is started without a WebSocket" } },
+);
 
 scenario("a set gets back the item whose removal a reorg takes away", async (t, client) => {
   const world = await start(t, client);

@@ -6,11 +6,12 @@ import { test } from "node:test";
 import { hexToString, keccak256, toHex } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { Contract } from "../support/contract.mjs";
+import { startHinted } from "../support/hints.mjs";
 import { assertMined, startKeeper, verdict } from "../support/keeper.mjs";
 import { EXIT, ON_SQLITE } from "../support/keepwatch.mjs";
 import { startMonitored } from "../support/monitor.mjs";
 import { startPostgres } from "../support/postgres.mjs";
-import { HANG, rpcError } from "../support/proxy.mjs";
+import { DROP, HANG, rpcError } from "../support/proxy.mjs";
 import { compile, compileFile } from "../support/solc.mjs";
 import { until } from "../support/until.mjs";
 import { startWorld } from "../support/world.mjs";
@@ -59,6 +60,73 @@ test("on: each log gets one call in the next block, from the head on", async (t)
   await keeper.step(3);
   await assertMined(anvil, ["call", "call", "call"]);
   assert.deepEqual(await jobsOf(world.app), []);
+});
+
+test("on: with a subscription, one request comes between a log and its call", async (t) => {
+  const world = await startOn(t, { when: "not job.isBusy()" });
+  const keeper = await startHinted(world);
+  const race = async (first, count) => {
+    await world.job.submit("ring", [first, count]);
+    return keeper.race(count);
+  };
+  await race(0, 2); // It learns the tip and a gas limit.
+  assert.deepEqual([await race(2, 1), await race(3, 3), await race(6, 1)], [1, 1, 1]);
+  await keeper.step(2);
+  assert.deepEqual(await world.answered(), [0, 1, 2, 3, 4, 5, 6]);
+});
+
+test("on: a subscription's logs are only hints", async (t) => {
+  const world = await startOn(t, { call: "job.answer(id, bytes(note))" });
+  const keeper = await startHinted(world);
+  const withId = (log, id) => ({ ...log, topics: [log.topics[0], toHex(id, { size: 32 })] });
+  const edits = [
+    () => [],
+    ([, second]) => [second],
+    (logs) => [...logs, ...logs],
+    (logs) => logs.map((log) => withId(log, 99)),
+    (logs) => logs.map((log) => ({ ...log, data: "0x" })),
+    (logs) => logs.map((log) => ({ ...log, removed: true })),
+    (logs) => [
+      { topics: 7 },
+      { ...withId(logs[0], 98), transactionHash: keccak256("0x") },
+      ...logs,
+    ],
+  ];
+  for (const [index, edit] of edits.entries()) {
+    await world.job.submit("ring", [2 * index, 2]);
+    await keeper.race(2, edit);
+  }
+  await keeper.step(3);
+  assert.deepEqual(await world.answered(), [...Array(2 * edits.length).keys()]);
+  assert.equal(world.proxy.sent.length, 2 * edits.length);
+});
+
+for (const [how, refusal, text] of [
+  ["refuses", rpcError("logs are not offered"), /refuses a subscription to logs/],
+  ["hangs up on", DROP, /polling meanwhile[^]*subscribed to new heads/],
+])
+  test(`on: a node that ${how} a subscription to logs costs one request more`, async (t) => {
+    const world = await startOn(t);
+    world.proxy.subscribe = ({ params }) => (params[0] === "logs" ? refusal : undefined);
+    const keeper = await startHinted(world, text);
+    for (const id of [1, 2]) {
+      await world.job.submit("ring", [id, 1]);
+      const requests = await keeper.race(0);
+      if (id > 1) assert.equal(requests, 2);
+    }
+    const subscriptions = world.proxy.callsOf("eth_subscribe");
+    assert.equal(subscriptions.filter(({ params }) => params[0] === "logs").length, 1);
+  });
+
+test("on: a log that has waited for its confirmations needs one request", async (t) => {
+  const world = await startOn(t, { confirmations: 1 });
+  const keeper = await startHinted(world, /subscribed to new heads/);
+  for (const id of [1, 2]) {
+    await world.job.submit("ring", [id, 1]);
+    await keeper.step();
+    const requests = await keeper.race(0);
+    if (id > 1) assert.equal(requests, 1);
+  }
 });
 
 test("on: a log that is declined or refused is done with, also after a restart", async (t) => {

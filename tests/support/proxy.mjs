@@ -47,6 +47,10 @@ class FaultProxy {
   replacementError = "replacement transaction underpriced";
   /** Subscriptions fall silent, while the socket still answers pings. */
   freezeHeads = false;
+  /** Gives the list of results that a subscription sends in place of one, such as a head. */
+  notify = (result) => [result];
+  /** May answer an eth_subscribe with an rpcError, or hang up with DROP. */
+  subscribe = () => {};
 
   /** What arrived, whatever became of it: `{ calls, batch, headers, path }` a request. */
   requests = [];
@@ -159,13 +163,19 @@ class FaultProxy {
       one.on("error", () => other.terminate()).on("close", () => other.terminate());
     }
     upstream.on("message", async (data) => {
-      if (this.freezeHeads && JSON.parse(data).method === "eth_subscription") return;
+      const { params, ...message } = JSON.parse(data);
+      if (params && this.freezeHeads) return;
       await this.#oneWayDelay();
-      socket.send(String(data));
+      if (!params) return socket.send(String(data));
+      for (const result of this.notify(params.result))
+        socket.send(JSON.stringify({ ...message, params: { ...params, result } }));
     });
     const relay = async (data) => {
       const request = this.#record(JSON.parse(data), incoming);
       if (/^eth_(un)?subscribe$/.test(request.calls[0].method)) {
+        const refusal = this.subscribe(request.calls[0]);
+        if (refusal === DROP) return socket.terminate();
+        if (refusal) return socket.send(JSON.stringify({ id: request.calls[0].id, ...refusal }));
         await opened;
         return upstream.send(String(data));
       }
