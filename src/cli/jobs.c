@@ -171,6 +171,13 @@ static const char *suggest_keys(struct arena *arena, struct text_list names, con
 /* *out is NULL, and err says why, if this keeper does not know the job. */
 static bool find_job(const struct state *state, struct arena *arena, const char **out,
                      const char *action, const char *typed, struct error *err) {
+    /* A key as it is stored needs no look at the others. */
+    *out = text_starts_with(typed, action) && typed[strlen(action)] == '['
+               ? typed
+               : arena_printf(arena, "%s[%s]", action, typed);
+    int64_t count;
+    if (!jobs_count(state, arena, &count, &(struct job_filter){.job = *out}, err)) return false;
+    if (count) return true;
     struct text_list names;
     if (!jobs_named(state, arena, &names, action, err)) return false;
     struct text_list meant = job_names_meant(arena, names, typed);

@@ -7,17 +7,14 @@
 enum { KEEPER_EVENTS_MAX = 3 };
 
 static const struct {
-    const char *select;
+    const char *table;
     const char *order;
+    const char *columns;
+    const char *condition;
 } SOURCES[EVENT_KIND_COUNT] = {
-    [EVENT_KEEPER] = {"SELECT at_ms, id, 0, '', kind, detail, '0' FROM history WHERE routine = 0",
-                      "id"},
-    [EVENT_RECEIPT] = {"SELECT at_ms, nonce, block, job, outcome, hash, cost FROM receipt WHERE "
-                       "1 = 1",
-                       "nonce"},
-    [EVENT_CHANGE] = {"SELECT at_ms, id, block, job, state, reason, '0' FROM job_change WHERE "
-                      "1 = 1",
-                      "id"},
+    [EVENT_KEEPER] = {"history", "id", "0, '', kind, detail, '0'", " AND routine = 0"},
+    [EVENT_RECEIPT] = {"receipt", "nonce", "block, job, outcome, hash, cost", ""},
+    [EVENT_CHANGE] = {"job_change", "id", "block, job, state, reason, '0'", ""},
 };
 
 static int compare_events(const void *left, const void *right) {
@@ -38,10 +35,16 @@ static bool add_events(const struct state *state, struct arena *arena, struct ti
         owner = sql_deployment(state->store);
         if (limit > KEEPER_EVENTS_MAX) limit = KEEPER_EVENTS_MAX;
     }
-    const char *sql = arena_printf(
-        arena, "%s AND state_id = $1 AND %s = $2 AND at_ms %s $3 ORDER BY %s %s LIMIT $4",
-        SOURCES[kind].select, column, is_after ? ">" : "<=", SOURCES[kind].order,
-        is_after ? "ASC" : "DESC");
+    const char *table = SOURCES[kind].table, *order = SOURCES[kind].order;
+    const char *own = arena_printf(arena, "state_id = $1 AND %s = $2", column);
+    /* Without the inner query, SQLite passes over a job's index and reads every row. */
+    const char *sql =
+        arena_printf(arena,
+                     "SELECT at_ms, place, %s FROM (SELECT %s AS place FROM %s WHERE %s) AS places "
+                     "CROSS JOIN %s "
+                     "WHERE %s AND %s = place%s AND at_ms %s $3 ORDER BY place %s LIMIT $4",
+                     SOURCES[kind].columns, order, table, own, table, own, order,
+                     SOURCES[kind].condition, is_after ? ">" : "<=", is_after ? "ASC" : "DESC");
     struct sql_rows rows;
     if (!store_query(state->store, arena, &rows, sql,
                      SQL_VALUES(sql_integer(state->id), owner, sql_integer(question->at_ms),

@@ -53,12 +53,18 @@ static bool add_jobs(struct snapshot *snapshot, struct fields *out, struct error
     struct job_tally tally;
     struct found_job *jobs = NULL;
     size_t count = 0;
-    int64_t total;
     if (!jobs_tally(&snapshot->state, arena, &tally, err) ||
-        !count_jobs(snapshot, &total, &tally, &filter, err))
+        !jobs_find(&snapshot->state, arena, &jobs, &count, &filter, err))
         return false;
-    if (filter.offset >= total) filter.offset = total ? (total - 1) / JOBS_SHOWN * JOBS_SHOWN : 0;
-    if (total && !jobs_find(&snapshot->state, arena, &jobs, &count, &filter, err)) return false;
+    /* The last page gives the count, which spares a search its second pass over all jobs. */
+    int64_t total = filter.offset + (int64_t)count;
+    bool is_past_end = filter.offset && !count;
+    if ((count == JOBS_SHOWN || is_past_end) && !count_jobs(snapshot, &total, &tally, &filter, err))
+        return false;
+    if (is_past_end) {
+        filter.offset = total ? (total - 1) / JOBS_SHOWN * JOBS_SHOWN : 0;
+        if (!jobs_find(&snapshot->state, arena, &jobs, &count, &filter, err)) return false;
+    }
     struct fields items = {0};
     for (size_t i = 0; i < count; i++)
         fields_add_object(arena, &items,
