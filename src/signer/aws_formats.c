@@ -39,13 +39,19 @@ const char *aws_profile_value(struct arena *arena, const char *text, enum aws_fi
                 value = equals[1] ? equals + 1 + strspn(equals + 1, BLANKS) : NULL;
         }
     }
-    return value;
+    /* No key or region holds a quote, while a command's quotes are the shell's. */
+    size_t size = value ? strlen(value) : 0;
+    bool is_quoted = size > 2 && strchr("\"'", *value) && value[size - 1] == *value;
+    return is_quoted && strcmp(key, "credential_process") != 0
+               ? arena_copy(arena, value + 1, size - 2)
+               : value;
 }
 
 /* RFC 3339. A time without a zone is taken as UTC. */
 static bool parse_time(int64_t *out_ms, const char *text) {
     struct tm time = {0}, offset = {0};
-    const char *zone = strptime(text, "%Y-%m-%dT%H:%M:%S", &time);
+    const char *zone =
+        strptime(text, strchr(text, 'T') ? "%Y-%m-%dT%H:%M:%S" : "%Y-%m-%d %H:%M:%S", &time);
     if (!zone) return false;
     if (*zone == '.') zone += 1 + strspn(zone + 1, "0123456789");
     const char *end = zone + (*zone == 'Z');

@@ -133,7 +133,7 @@ describe("AWS KMS", { concurrency: 3 }, () => {
     app.write(".aws/config", config.join("\r\n"));
     app.write("my session.json", {
       ...output(session, 0),
-      Expiration: "2999-01-01T00:00:00+02:00",
+      Expiration: "2999-01-01 00:00:00+02:00",
     });
     await app.succeed("keeper once");
 
@@ -141,7 +141,7 @@ describe("AWS KMS", { concurrency: 3 }, () => {
     app.write("my session.json", "");
     app.write(
       ".aws/credentials",
-      `[gas]\naws_access_key_id=${AccessKeyId}\naws_secret_access_key = ${SecretAccessKey}\n`,
+      `[gas]\naws_access_key_id="${AccessKeyId}"\naws_secret_access_key = '${SecretAccessKey}'\n`,
     );
     await app.succeed("keeper once");
     assert.equal(await job.read("executions"), 3n);
