@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+const char PUBLISH_DESTINATIONS[] = "webhook, x, telegram, discord, slack, bluesky, mastodon";
+
 const struct setting setting_table[] = {
     {"RPC_URL", SETTING_SECRET, NULL},
     {"WS_URL", SETTING_SECRET, NULL},

@@ -19,5 +19,8 @@ struct setting {
 /* Ends with a NULL name. */
 extern const struct setting setting_table[];
 
+/* What PUBLISH_TO and an announcement's `to` may name. */
+extern const char PUBLISH_DESTINATIONS[];
+
 /* NULL if no built-in setting has that name. */
 const struct setting *setting_find(const char *name);

@@ -15,22 +15,28 @@ struct sampling {
     struct feed_notes notes;
 };
 
-static const struct rpc_call *ask_recent(const struct sampling *sampling) {
-    struct reader *reader = sampling->scope->evaluator.reader;
+int64_t sample_blocks(const struct scope *scope) {
+    int64_t head = reader_block(scope->evaluator.reader)->number;
+    return MAX(1, MIN(head + 1 - scope->profile->manifest->deploy_block, RECENT_BLOCKS));
+}
+
+const struct rpc_call *sample_logs(const struct scope *scope, int64_t *blocks,
+                                   const struct log_filter *filter) {
+    struct reader *reader = scope->evaluator.reader;
     int64_t head = reader_block(reader)->number;
-    return reader_ask(reader, "eth_getLogs",
-                      logs_params(sampling->notes.arena, head + 1 - sampling->blocks, head, NULL,
-                                  &sampling->filter, false));
+    for (;; *blocks = (*blocks + NARROWING - 1) / NARROWING) {
+        const struct rpc_call *call = reader_ask(
+            reader, "eth_getLogs",
+            logs_params(scope->evaluator.arena, head + 1 - *blocks, head, NULL, filter, false));
+        if (call->status == RPC_OK || call->status == RPC_PENDING || *blocks == 1) return call;
+    }
 }
 
 static enum eval note_recent(void *context, struct error *err) {
     struct sampling *sampling = context;
     struct arena *arena = sampling->notes.arena;
-    const struct rpc_call *call = ask_recent(sampling);
-    while (call->status != RPC_OK && call->status != RPC_PENDING && sampling->blocks > 1) {
-        sampling->blocks = (sampling->blocks + NARROWING - 1) / NARROWING;
-        call = ask_recent(sampling);
-    }
+    const struct rpc_call *call =
+        sample_logs(sampling->scope, &sampling->blocks, &sampling->filter);
     struct evm_log *logs = NULL;
     size_t count = 0;
     if (call->status == RPC_PENDING) return EVAL_PENDING;
@@ -72,9 +78,8 @@ bool sample_feed(struct scope *scope, const struct feed_rules *feed, struct erro
     const struct profile *profile = scope->profile;
     struct supply *supplies = ARENA_NEW(arena, struct supply, profile->rules->feed_count);
     struct supply *supply = &supplies[feed->index];
-    int64_t age = reader_block(reader)->number + 1 - profile->manifest->deploy_block;
     struct sampling sampling = {scope, feed, feed_filter(arena, profile, feed, scope->identity),
-                                MAX(1, MIN(age, RECENT_BLOCKS)), .notes.arena = arena};
+                                sample_blocks(scope), .notes.arena = arena};
     scope->supplies = supplies;
     if (feed->kind == FEED_CHILDREN || sampling.filter.address_count == 0) return true;
     enum eval outcome = reader_settle(reader, note_recent, &sampling, err);

@@ -7,7 +7,7 @@
 #include "profile/job.h"
 #include "profile/rules.h"
 
-enum { SIMULATED_JOBS_MAX = 20, RECENT_BLOCKS = 2000, NARROWING = 5, SLOTS_SHOWN = 3 };
+enum { SIMULATED_JOBS_MAX = 20, SLOTS_SHOWN = 3 };
 
 struct verifier {
     struct arena *arena;
@@ -289,20 +289,13 @@ static struct event_sources used_events(struct arena *arena, const struct profil
 /* Narrows *blocks until the node takes the range. */
 static const struct rpc_call *fetch_recent(struct verifier *verifier, int64_t *blocks,
                                            struct event_source source) {
-    struct arena *arena = verifier->arena;
-    const struct address *address = scope_address(verifier->scope, source.contract);
-    int64_t head = verifier->out->block;
-    for (;; *blocks = (*blocks + NARROWING - 1) / NARROWING) {
-        const char *params = arena_printf(
-            arena,
-            "[{\"address\":\"%s\",\"topics\":[\"%s\"],\"fromBlock\":\"%s\",\"toBlock\":\"%s\"}]",
-            hex_text(arena, BYTES_OF(address->bytes)), hash_text(arena, &source.event->hash),
-            wei_quantity(arena, head + 1 - *blocks), wei_quantity(arena, head));
-        const struct rpc_call *call = reader_ask(verifier->reader, "eth_getLogs", params);
+    struct log_filter filter = {scope_address(verifier->scope, source.contract), 1,
+                                &source.event->hash, 1};
+    const struct rpc_call *call;
+    while ((call = sample_logs(verifier->scope, blocks, &filter))->status == RPC_PENDING)
         if (!reader_fetch(verifier->reader, verifier->err) && call->status != RPC_TOO_MUCH)
             return NULL;
-        if (call->status == RPC_OK || *blocks == 1) return call;
-    }
+    return call;
 }
 
 /* One stray log proves nothing against the ABI, so an event fails only if none decodes. */
@@ -336,8 +329,7 @@ static bool verify_event(struct verifier *verifier, int64_t *blocks, struct even
 
 static bool verify_events(struct verifier *verifier) {
     struct event_sources used = used_events(verifier->arena, verifier->profile);
-    int64_t blocks = verifier->out->block + 1 - verifier->profile->manifest->deploy_block;
-    blocks = blocks < 1 ? 1 : blocks > RECENT_BLOCKS ? RECENT_BLOCKS : blocks;
+    int64_t blocks = sample_blocks(verifier->scope);
     for (size_t i = 0; i < used.count; i++)
         if (!verify_event(verifier, &blocks, used.items[i])) return false;
     return true;

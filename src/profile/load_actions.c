@@ -58,11 +58,7 @@ static bool load_check_every(struct loader *loader, struct action *action,
 }
 
 static bool load_gas(struct loader *loader, struct action *action, const struct document *node) {
-    struct value gas;
-    return load_value(loader, &gas, node, VALUE_NUMBER) &&
-           (number_to_integer(&action->gas, gas.number, TX_TRANSFER_GAS, TX_GAS_MAX) ||
-            document_failure(node, loader->err, "gas: expected a whole number of at least %d",
-                             TX_TRANSFER_GAS));
+    return load_count(loader, &action->gas, node, TX_TRANSFER_GAS, TX_GAS_MAX);
 }
 
 static bool load_fee_max(struct loader *loader, struct action *action,
@@ -196,16 +192,14 @@ static bool load_bounty_event(struct loader *loader, struct action_rules *rules,
 static bool load_bounty_token(struct loader *loader, struct context *context,
                               struct action_rules *rules, const struct document *node) {
     const struct document *price, *decimals;
-    struct value wei_per_token = value_of_number(rules->wei_per_unit), places;
-    int64_t count;
+    struct value wei_per_token = value_of_number(rules->wei_per_unit);
+    int64_t count = 0;
     if (!document_expect_keys(loader->arena, node, BOUNTY_TOKEN_KEYS, loader->err) ||
         !document_require(node, &price, "price", loader->err) ||
         !document_require(node, &decimals, "decimals", loader->err) ||
         !load_expr(context, &rules->token_price, node, "price", VALUE_NUMBER) ||
-        !load_value(loader, &places, decimals, VALUE_NUMBER))
+        !load_count(loader, &count, decimals, 0, DECIMALS_MAX))
         return false;
-    if (!number_to_integer(&count, places.number, 0, DECIMALS_MAX))
-        return document_failure(decimals, loader->err, "decimals: expected 0 to %d", DECIMALS_MAX);
     if (rules->token_price->kind == EXPR_CONSTANT) {
         wei_per_token = rules->token_price->value;
         rules->token_price = NULL;

@@ -1,9 +1,9 @@
 /* The profile's children and announcements. */
 
+#include "base/setting_table.h"
 #include "profile/loader.h"
 
 static const char ENTRY_KEYS[] = "event, enabled, let, when, text, link, plot, to";
-static const char DESTINATIONS[] = "webhook, x, telegram, discord, slack, bluesky, mastodon";
 static const char PLOT_KEYS[] = "name, value";
 static const char ORIGIN_KEYS[] = "event, when, address";
 
@@ -120,7 +120,7 @@ static bool load_to(struct context *context, const char **out, const struct docu
     if (!load_entry(context, &to, node, "to")) return false;
     if (!to) return true;
     struct document_list items = document_items(to);
-    struct text_list known = text_split(context->arena, DESTINATIONS), chosen = {0};
+    struct text_list known = text_split(context->arena, PUBLISH_DESTINATIONS), chosen = {0};
     for (size_t i = 0; i < items.count; i++) {
         if (!document_expect(&items.items[i], DOCUMENT_SCALAR, context->err)) return false;
         struct text_list names = text_split(context->arena, items.items[i].text);

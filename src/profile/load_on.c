@@ -109,15 +109,6 @@ static bool load_named_event(struct loader *loader, struct context *context,
     return load_emitter(loader, context, source);
 }
 
-static bool load_confirmations(struct loader *loader, struct feed_rules *feed,
-                               const struct document *node) {
-    struct value count;
-    return load_value(loader, &count, node, VALUE_NUMBER) &&
-           (number_to_integer(&feed->confirmations, count.number, 0, CONFIRMATIONS_MAX) ||
-            document_failure(node, loader->err, "confirmations: expected 0 to %d blocks",
-                             CONFIRMATIONS_MAX));
-}
-
 bool load_on(struct loader *loader, struct context *context, struct action_rules *rules,
              const char *name, const struct document *action) {
     static const char *const EXCLUDED[] = {"every", "cron", "key", "check_every"};
@@ -143,5 +134,5 @@ bool load_on(struct loader *loader, struct context *context, struct action_rules
     for (size_t i = 0; i < feed->watch_count; i++)
         feed->watches[i].tag = tag_of(loader->arena, &feed->watches[i]);
     bind_log(context, feed);
-    return !confirmations || load_confirmations(loader, feed, confirmations);
+    return load_count(loader, &feed->confirmations, confirmations, 0, CONFIRMATIONS_MAX);
 }

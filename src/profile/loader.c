@@ -1,6 +1,7 @@
 #include "profile/loader.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "profile/scope.h"
@@ -46,14 +47,14 @@ bool load_word_name(struct loader *loader, const char **out, const struct docume
                             NAME_BYTES_MAX);
 }
 
-bool load_count(struct loader *loader, int64_t *out, const struct document *node, int min,
-                int max) {
+bool load_count(struct loader *loader, int64_t *out, const struct document *node, int64_t min,
+                int64_t max) {
     struct value value;
-    return !node ||
-           (load_value(loader, &value, node, VALUE_NUMBER) &&
-            (number_to_integer(out, value.number, min, max) ||
-             document_failure(node, loader->err, "%s: expected a whole number from %d to %d",
-                              node->key, min, max)));
+    return !node || (load_value(loader, &value, node, VALUE_NUMBER) &&
+                     (number_to_integer(out, value.number, min, max) ||
+                      document_failure(node, loader->err,
+                                       "%s: expected a whole number from %" PRId64 " to %" PRId64,
+                                       node->key, min, max)));
 }
 
 bool load_text(struct context *context, const char **out, const struct document *owner,

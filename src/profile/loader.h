@@ -52,8 +52,8 @@ MUST_USE bool load_entry(struct context *context, const struct document **out,
 MUST_USE bool load_word_name(struct loader *loader, const char **out, const struct document *owner,
                              const char *kind);
 /* Leaves *out alone if `node` is NULL. */
-MUST_USE bool load_count(struct loader *loader, int64_t *out, const struct document *node, int min,
-                         int max);
+MUST_USE bool load_count(struct loader *loader, int64_t *out, const struct document *node,
+                         int64_t min, int64_t max);
 /* These leave *out alone if the key is left out. */
 MUST_USE bool load_text(struct context *context, const char **out, const struct document *owner,
                         const char *key);

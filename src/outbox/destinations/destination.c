@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/setting_table.h"
 #include "net/http.h"
 
 enum {
@@ -19,11 +20,10 @@ static const struct destination_kind *const KINDS[] = {
 };
 
 static bool choose_kind(struct destination *destination, const char *name, struct error *err) {
-    struct text_list names = {0};
-    for (size_t i = 0; i < COUNT_OF(KINDS); i++) {
+    struct text_list names = text_split(&destination->arena, PUBLISH_DESTINATIONS);
+    bool is_known = destination->source.is_for_alerts || text_list_find(&(size_t){0}, names, name);
+    for (size_t i = 0; is_known && i < COUNT_OF(KINDS); i++) {
         const struct destination_kind *kind = KINDS[i];
-        if (!kind->compose && !destination->source.is_for_alerts) continue;
-        if (!kind->chosen_by) text_list_add(&destination->arena, &names, kind->name);
         if (strcasecmp(kind->name, name) != 0) continue;
         const char *choice = "";
         if (kind->chosen_by &&
