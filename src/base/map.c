@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sodium.h>
+#include <string.h>
 
 enum { CAPACITY_MIN = 16 };
 
@@ -53,7 +54,7 @@ void *map_find(const struct map *map, struct bytes key) {
     return map->count ? find(map, key, hash_of(key))->value : NULL;
 }
 
-void **map_place(struct map *map, struct bytes key) {
+static struct map_entry *place(struct map *map, struct bytes key) {
     INVARIANT(key.data && key.size <= UINT32_MAX);
     if (4 * map->count >= 3 * map->capacity) grow(map);
     uint32_t hash = hash_of(key);
@@ -62,7 +63,19 @@ void **map_place(struct map *map, struct bytes key) {
         *entry = (struct map_entry){key.data, (uint32_t)key.size, hash, NULL};
         map->count++;
     }
-    return &entry->value;
+    return entry;
+}
+
+void **map_place(struct map *map, struct bytes key) {
+    return &place(map, key)->value;
+}
+
+void *map_intern(struct map *map, struct bytes key, size_t size) {
+    struct map_entry *entry = place(map, key);
+    if (entry->value) return entry->value;
+    uint8_t *memory = arena_zeroed(map->arena, 1, size + key.size + 1);
+    entry->key = memcpy(memory + size, key.data, key.size);
+    return entry->value = memory;
 }
 
 void *map_get(const struct map *map, const char *key) {

@@ -18,3 +18,6 @@ void **map_slot(struct map *map, const char *key);
 /* The same two for keys that are bytes. */
 void *map_find(const struct map *map, struct bytes key);
 void **map_place(struct map *map, struct bytes key);
+/* The key's value, or else a new one of `size` zeroed bytes in the map's arena. A copy of the key
+ * and a NUL stand right after those bytes. */
+void *map_intern(struct map *map, struct bytes key, size_t size);

@@ -17,20 +17,16 @@ enum { BY_CALL = '@', BY_NAME = '#' };
 enum { START = '^' };
 
 struct schedule_entry {
-    const char *key;
     enum { UNKNOWN, WANTED, LOADED } state;
     struct last_run run;
     struct schedule_entry *next_wanted;
+    char key[];
 };
 
 const struct last_run *schedule_ask(struct schedule *schedule, const char *job_id) {
-    struct schedule_entry *entry = map_get(&schedule->known, job_id);
-    if (!entry) {
-        schedule->known.arena = &schedule->arena;
-        entry = ARENA_NEW(&schedule->arena, struct schedule_entry, 1);
-        entry->key = arena_strdup(&schedule->arena, job_id);
-        *map_slot(&schedule->known, entry->key) = entry;
-    }
+    schedule->known.arena = &schedule->arena;
+    struct schedule_entry *entry =
+        map_intern(&schedule->known, bytes_of_text(job_id), sizeof *entry);
     if (entry->state == UNKNOWN) {
         entry->state = WANTED;
         entry->next_wanted = schedule->wanted;
@@ -126,11 +122,10 @@ static bool load_unsettled(struct schedule *schedule, struct store *store, struc
                            struct error *err) {
     struct sql_rows rows;
     if (!store_query(store, arena, &rows,
-                     "SELECT a.job_id, a.block, a.hash FROM state s JOIN keeper k ON k.state_id = "
-                     "s.state_id "
-                     "JOIN attempt a ON a.state_id = s.state_id AND a.nonce >= k.nonce "
-                     "WHERE s.deployment = $1 AND s.state_id <> $2 AND a.kind = 'call' ORDER BY "
-                     "a.block, a.ordinal",
+                     "SELECT a.job_id, a.block, a.hash FROM state s CROSS JOIN keeper k "
+                     "CROSS JOIN attempt a WHERE s.deployment = $1 AND s.state_id <> $2 "
+                     "AND k.state_id = s.state_id AND a.state_id = s.state_id "
+                     "AND a.nonce >= k.nonce AND a.kind = 'call' ORDER BY a.block, a.ordinal",
                      SQL_VALUES(sql_deployment(store), sql_integer(schedule->state_id)), err))
         return false;
     for (size_t i = 0; i < rows.count; i++) {

@@ -30,9 +30,11 @@ static bool describe_skips(const struct state *state, struct arena *arena, struc
     out->skipped = rows.items[0][0].integer;
     if (!out->skipped) return true;
     if (!store_query(state->store, arena, &rows,
-                     "SELECT p.key, d.skip_reason, p.seq, d.skipped_ms FROM outbox_delivery d JOIN "
-                     "post p ON p.state_id = d.state_id AND p.seq = d.event_seq " SKIPS
-                     " AND d.skipped_ms IS NOT NULL ORDER BY d.skipped_ms DESC LIMIT 1",
+                     "SELECT p.key, s.skip_reason, p.seq, s.skipped_ms FROM outbox_delivery s "
+                     "CROSS JOIN post p WHERE s.state_id = $1 AND s.destination = $2 "
+                     "AND s.event_seq IN (SELECT event_seq FROM outbox_delivery d " SKIPS ") "
+                     "AND p.state_id = $1 AND p.seq = s.event_seq AND s.skipped_ms IS NOT NULL "
+                     "ORDER BY s.skipped_ms DESC LIMIT 1",
                      queue, err))
         return false;
     if (!rows.count) return true;

@@ -6,7 +6,11 @@ UPDATE attempt SET job_id = '@' || target || substr(calldata, 1, 1000);
 UPDATE receipt SET job_id = COALESCE((SELECT a.job_id FROM attempt a
     WHERE a.state_id = receipt.state_id AND a.nonce = receipt.nonce AND a.hash = receipt.hash
     ORDER BY a.ordinal LIMIT 1), '@');
-CREATE INDEX receipt_by_job_id ON receipt (state_id, job_id, nonce);
+-- Both cover their queries. Else SQLite would rather walk the whole journal by its key.
+CREATE INDEX receipt_by_job_id ON receipt (state_id, job_id, nonce, outcome);
+DROP INDEX receipt_by_job;
+CREATE INDEX old_receipt_by_job ON receipt (state_id, job, nonce, outcome, job_id)
+    WHERE job_id LIKE '@%';
 
 -- The least tip that a node's pool has asked for, and when that is forgotten.
 ALTER TABLE keeper ADD COLUMN tip_floor TEXT NOT NULL DEFAULT '0';
