@@ -19,7 +19,8 @@ enum { GAP_BYTES = 16 };
 enum { GAP_BYTES = 0 };
 #endif
 
-enum { CHUNK_BYTES_MIN = 16 << 10, CHUNK_BYTES_KEPT_MAX = 8 << 20 };
+/* The first chunk is small enough for malloc's quickest path, as many arenas need no second. */
+enum { CHUNK_BYTES_MIN = 992, CHUNK_BYTES_KEPT_MAX = 8 << 20 };
 
 struct arena_chunk {
     struct arena_chunk *previous;

@@ -48,11 +48,14 @@ struct rpc_call {
     };
     const char *message; /* Unless RPC_OK: printable and free of secrets. */
 
-    /* Where `params` name a block by hash (EIP-1898): the same by number, for endpoints that take
+    /* Where `params` name a block by hash (EIP-1898): its number as JSON, for endpoints that take
      * no hash. Else NULL. */
-    const char *params_by_number;
+    const char *block_by_number;
     struct lane lane;
 };
+
+/* How such a block starts in the params. */
+#define BLOCK_BY_HASH "{\"blockHash\":"
 
 /* Whether it has a node's answer, be it an error. */
 bool rpc_is_answered(const struct rpc_call *call);

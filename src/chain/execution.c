@@ -9,7 +9,7 @@ const struct address NOBODY;
 struct viewpoint viewpoint_of(struct arena *arena, const struct header *block) {
     struct viewpoint viewpoint = {
         .block = *block,
-        .by_hash = arena_printf(arena, "{\"blockHash\":\"%s\",\"requireCanonical\":true}",
+        .by_hash = arena_printf(arena, BLOCK_BY_HASH "\"%s\",\"requireCanonical\":true}",
                                 hash_text(arena, &block->hash)),
         .by_number = arena_printf(arena, "\"%s\"", wei_quantity(arena, block->number)),
         .takes_overrides = true,
@@ -25,24 +25,18 @@ void viewpoint_look_back(struct viewpoint *viewpoint) {
         (struct next_block){head->number, head->timestamp, .base_fee = head->base_fee};
 }
 
-static const char *params_of(struct arena *arena, struct bytes before, const char *block,
-                             const char *after) {
-    struct buffer out = {.arena = arena};
-    buffer_reserve(&out, before.size + strlen(block) + strlen(after) + sizeof "[,]");
-    buffer_char(&out, '[');
-    buffer_append(&out, before.data, before.size);
-    buffer_char(&out, ',');
-    buffer_puts(&out, block);
-    buffer_puts(&out, after);
-    buffer_char(&out, ']');
-    return buffer_text(&out);
+static const char *end_params(struct buffer *params, const char *block, const char *after) {
+    buffer_char(params, ',');
+    buffer_puts(params, block);
+    buffer_puts(params, after);
+    buffer_char(params, ']');
+    return buffer_text(params);
 }
 
-struct rpc_call viewpoint_call(const struct viewpoint *viewpoint, struct arena *arena,
-                               const char *method, struct bytes before, const char *after) {
-    return (struct rpc_call){method, params_of(arena, before, viewpoint->by_hash, after),
-                             .params_by_number =
-                                 params_of(arena, before, viewpoint->by_number, after)};
+struct rpc_call viewpoint_call(const struct viewpoint *viewpoint, const char *method,
+                               struct buffer *params, const char *after) {
+    return (struct rpc_call){method, end_params(params, viewpoint->by_hash, after),
+                             .block_by_number = viewpoint->by_number};
 }
 
 const struct address *execution_sender(const struct execution *execution) {
@@ -106,17 +100,24 @@ static const char *overrides_of(struct arena *arena, const struct viewpoint *vie
     return buffer_text(&out);
 }
 
+/* With room for the rest, so that large data is never copied. */
+static struct buffer begin_params(struct arena *arena, const struct execution *execution,
+                                  const char *after) {
+    enum { FIELDS_BYTES = 384 };
+    struct buffer params = {.arena = arena};
+    buffer_reserve(&params, 2 * execution->call.data.size + FIELDS_BYTES + strlen(after));
+    buffer_char(&params, '[');
+    execution_put_transaction(&params, NULL, execution);
+    return params;
+}
+
 static struct rpc_call call_with(const struct execution *execution, struct arena *arena,
                                  const struct viewpoint *viewpoint, struct buffer *state) {
-    enum { FIELDS_BYTES = 256 };
-    struct buffer object = {.arena = arena};
-    buffer_reserve(&object, 2 * execution->call.data.size + FIELDS_BYTES);
-    execution_put_transaction(&object, NULL, execution);
-    struct bytes before = bytes_of_buffer(&object);
     const char *after = overrides_of(arena, viewpoint, state, execution->price);
+    struct buffer params = begin_params(arena, execution, after);
     if (viewpoint->outlook != OUTLOOK_PENDING)
-        return viewpoint_call(viewpoint, arena, "eth_call", before, after);
-    return (struct rpc_call){"eth_call", .params = params_of(arena, before, "\"pending\"", after)};
+        return viewpoint_call(viewpoint, "eth_call", &params, after);
+    return (struct rpc_call){"eth_call", .params = end_params(&params, "\"pending\"", after)};
 }
 
 struct rpc_call execution_call(const struct execution *execution, struct arena *arena,
@@ -139,8 +140,8 @@ struct rpc_call execution_bulk_call(const struct execution *execution, struct ar
     struct execution sent = {sender, {*sender, .data = input}, .price = execution->price};
     struct buffer state = {.arena = arena};
     json_open(&state, NULL, '{');
-    put_account(&state, sender, sent.price, bulk_code());
-    put_account(&state, &BULK_RUNNER, false, bulk_runner_code());
+    put_account(&state, sender, sent.price, bulk_code(execution->is_static));
+    if (!execution->is_static) put_account(&state, &BULK_RUNNER, false, bulk_runner_code());
     json_close(&state, '}');
     return call_with(&sent, arena, viewpoint, &state);
 }
@@ -148,15 +149,15 @@ struct rpc_call execution_bulk_call(const struct execution *execution, struct ar
 /* By number, because Besu takes no hash here; older nodes take no block at all. */
 struct rpc_call execution_estimate(const struct execution *execution, struct arena *arena,
                                    const struct viewpoint *viewpoint, enum estimate_form form) {
-    struct buffer object = {.arena = arena}, no_state = {.arena = arena};
-    execution_put_transaction(&object, NULL, execution);
+    struct buffer no_state = {.arena = arena};
     const char *block = viewpoint->by_number, *after = "";
     if (form == ESTIMATE_AHEAD) {
         if (viewpoint->outlook == OUTLOOK_PENDING) block = "\"pending\"";
         after = overrides_of(arena, viewpoint, &no_state, 0);
     }
-    return (struct rpc_call){
-        "eth_estimateGas",
-        .params = form == ESTIMATE_BARE ? arena_printf(arena, "[%s]", buffer_text(&object))
-                                        : params_of(arena, bytes_of_buffer(&object), block, after)};
+    struct buffer params = begin_params(arena, execution, after);
+    return (struct rpc_call){"eth_estimateGas",
+                             .params = form == ESTIMATE_BARE
+                                           ? arena_printf(arena, "%s]", buffer_text(&params))
+                                           : end_params(&params, block, after)};
 }

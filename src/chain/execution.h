@@ -15,6 +15,7 @@ struct execution {
     struct bytes code; /* Put at the sender's address. The call may then be RPC_UNSUPPORTED. */
     /* Only its result or revert is wanted, so it may travel in a bulk call that undoes it. */
     bool may_share;
+    bool is_static; /* It promises to write nothing, which makes a bulk call cheaper. */
 };
 
 /* The block in which a call that is sent now would land. */
@@ -44,9 +45,9 @@ extern const struct address NOBODY;
 struct viewpoint viewpoint_of(struct arena *arena, const struct header *block);
 /* Returns to the head. */
 void viewpoint_look_back(struct viewpoint *viewpoint);
-/* `before` and `after` are the JSON around the block parameter. */
-struct rpc_call viewpoint_call(const struct viewpoint *viewpoint, struct arena *arena,
-                               const char *method, struct bytes before, const char *after);
+/* Completes the open array in `params` with the block and the JSON `after` it. */
+struct rpc_call viewpoint_call(const struct viewpoint *viewpoint, const char *method,
+                               struct buffer *params, const char *after);
 
 const struct address *execution_sender(const struct execution *execution);
 bool execution_needs_override(const struct execution *execution);

@@ -210,6 +210,9 @@ static void take_bulk_answers(struct inquiry *inquiry, const struct parcel *parc
         struct bulk_answer answer = bulk_next(output);
         if (answer.outcome == BULK_NOT_RUN) {
             ask_again(inquiry, question, i == 0);
+        } else if (answer.outcome == BULK_UNSURE && parcel->is_static) {
+            question->family->may_write = true;
+            ask_again(inquiry, question, false);
         } else if (answer.outcome == BULK_UNSURE) {
             add_lesson(inquiry, question)->alone_until_ms = inquiry->now_ms + REFUSAL_KEPT_MS;
             ask_again(inquiry, question, true);

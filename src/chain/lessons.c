@@ -11,11 +11,8 @@ enum {
 };
 
 static void *find_or_add(struct map *map, struct arena *arena, struct bytes key, size_t size) {
-    void *value = map_find(map, key);
-    if (value) return value;
     map->arena = arena;
-    key.data = arena_copy(arena, key.data, key.size);
-    return *map_place(map, key) = arena_zeroed(arena, 1, size);
+    return map_intern(map, key, size);
 }
 
 struct family *lessons_family(struct lessons *lessons, const struct address *from, int64_t gas,

@@ -20,6 +20,7 @@ struct family {
     int64_t answer_bytes;
     int64_t samples; /* In those averages. */
     bool is_misled;  /* One has answered differently in bulk than alone. */
+    bool may_write;  /* One has had no clear answer to a static call. */
     struct voucher results;
     struct map refusals; /* Vouchers, by the start of their data. */
 };

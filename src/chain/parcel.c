@@ -31,6 +31,11 @@ static struct bytes data_of(const struct question *question) {
                           question->target.size - ADDRESS_BYTES};
 }
 
+bool question_is_call(const struct question *question, const struct evm_call *call) {
+    return bytes_equal(data_of(question), call->data) &&
+           address_equal(question_address(question), &call->to);
+}
+
 struct execution question_execution(const struct question *question) {
     struct execution execution = question->party->execution;
     execution.call.to = *question_address(question);
@@ -152,10 +157,14 @@ void parcel_write(struct arena *arena, struct parcel *parcel, const struct viewp
             parcel->calls[i] = single_call(arena, questions.items[i], viewpoint);
         return;
     }
-    const struct execution *execution = &questions.items[0]->party->execution;
-    struct bulk_input input = bulk_begin(arena, share_gas(execution), false);
-    for (size_t i = 0; i < questions.count; i++)
-        bulk_add(&input, question_address(questions.items[i]), data_of(questions.items[i]));
+    struct execution execution = questions.items[0]->party->execution;
+    struct bulk_input input;
+    bulk_begin(&input, arena, share_gas(&execution), false);
+    for (size_t i = 0; i < questions.count; i++) {
+        bulk_add(&input, questions.items[i]->target);
+        execution.is_static &= !questions.items[i]->family->may_write;
+    }
+    parcel->is_static = execution.is_static;
     *parcel->calls =
-        execution_bulk_call(execution, arena, viewpoint, bytes_of_buffer(&input.bytes));
+        execution_bulk_call(&execution, arena, viewpoint, bytes_of_buffer(&input.bytes));
 }

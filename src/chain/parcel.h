@@ -26,11 +26,13 @@ struct question {
     struct family
         *family; /* Set while it may travel in bulk, and stays if it was answered there. */
     enum estimate_form form;
+    struct question *follower; /* The execution that was asked after it, last time. */
 };
 
 struct parcel {
     struct questions questions;
     bool is_bulk;
+    bool is_static;         /* Once it is sent in bulk. */
     bool is_part;           /* Of a parcel that failed. */
     struct rpc_call *calls; /* Once it is sent: one if it is bulk, else one for each question. */
 };
@@ -48,6 +50,7 @@ struct bulk_limits {
 
 void questions_add(struct arena *arena, struct questions *list, struct question *question);
 const struct address *question_address(const struct question *question);
+bool question_is_call(const struct question *question, const struct evm_call *call);
 struct execution question_execution(const struct question *question);
 /* Whether a contract decides how long the answer takes. */
 bool question_runs_code(const struct question *question);

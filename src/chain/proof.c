@@ -26,8 +26,9 @@ bool proof_shows_block(const struct bulk_output *output, const struct viewpoint 
 static struct rpc_call test_call(struct arena *arena, const struct viewpoint *viewpoint,
                                  wei price) {
     static const struct address EMPTY = {{1}};
-    struct bulk_input input = bulk_begin(arena, BULK_SHARE_GAS_MAX, price);
-    bulk_add(&input, &EMPTY, bytes_of_text("?"));
+    struct bulk_input input;
+    bulk_begin(&input, arena, BULK_SHARE_GAS_MAX, price);
+    bulk_add(&input, BYTES_OF(EMPTY.bytes));
     return execution_bulk_call(&(struct execution){.price = price}, arena, viewpoint,
                                bytes_of_buffer(&input.bytes));
 }

@@ -16,6 +16,7 @@ struct reader {
     struct map parties;    /* By their `struct party_key` and code. */
     struct map executions; /* Questions by party, target and data. */
     struct party *last_party;
+    struct question *last_execution;
     struct buffer key;          /* Room for one key of those maps. */
     struct questions questions; /* In the order asked. */
     size_t fetched;
@@ -69,16 +70,11 @@ bool reader_looks_ahead(const struct reader *reader) {
     return reader->viewpoint.outlook != OUTLOOK_HEAD;
 }
 
-/* What the map holds under the reader's key, or else a new zeroed value. The key is then copied
- * to right after the value. */
 static void *find_or_add(struct reader *reader, struct map *map, size_t size, bool *is_new) {
-    struct bytes key = bytes_of_buffer(&reader->key);
-    void *value = map_find(map, key);
-    *is_new = !value;
-    if (value) return value;
-    uint8_t *memory = memset(arena_alloc(reader->arena, size + key.size), 0, size);
-    key.data = memcpy(memory + size, key.data, key.size);
-    return *map_place(map, key) = memory;
+    size_t count = map->count;
+    void *value = map_intern(map, bytes_of_buffer(&reader->key), size);
+    *is_new = map->count > count;
+    return value;
 }
 
 /* The call with this method and these two parts of its params. A new one has no params yet. */
@@ -105,9 +101,11 @@ const struct rpc_call *reader_ask(struct reader *reader, const char *method, con
 const struct rpc_call *reader_ask_at_block(struct reader *reader, const char *method,
                                            const char *before, const char *after) {
     struct rpc_call *call = find_plain(reader, method, before, after);
-    if (!call->params)
-        *call = viewpoint_call(&reader->viewpoint, reader->arena, call->method,
-                               bytes_of_text(before), after);
+    if (call->params) return call;
+    struct buffer params = {.arena = reader->arena};
+    buffer_char(&params, '[');
+    buffer_puts(&params, before);
+    *call = viewpoint_call(&reader->viewpoint, call->method, &params, after);
     return call;
 }
 
@@ -142,16 +140,16 @@ struct __attribute__((packed)) party_key {
     int64_t gas;
     struct address from;
     uint8_t role, outlook;
-    bool has_sender, pays_itself, may_share;
+    bool has_sender, pays_itself, may_share, is_static;
 };
 
 static struct party *find_party(struct reader *reader, enum role role,
                                 const struct execution *execution) {
-    struct party_key key = {execution->price,    execution->call.value,
-                            execution->gas,      *execution_sender(execution),
-                            (uint8_t)role,       (uint8_t)reader->viewpoint.outlook,
-                            execution->from,     execution->pays_itself,
-                            execution->may_share};
+    struct party_key key = {execution->price,     execution->call.value,
+                            execution->gas,       *execution_sender(execution),
+                            (uint8_t)role,        (uint8_t)reader->viewpoint.outlook,
+                            execution->from,      execution->pays_itself,
+                            execution->may_share, execution->is_static};
     struct party *party = reader->last_party;
     if (party && !party->execution.code.size && !execution->code.size &&
         memcmp(party + 1, &key, sizeof key) == 0)
@@ -169,22 +167,33 @@ static struct party *find_party(struct reader *reader, enum role role,
     return party;
 }
 
-static const struct rpc_call *ask_to_run(struct reader *reader, enum role role,
-                                         const struct execution *execution) {
-    struct party *party = find_party(reader, role, execution);
-    struct bytes data = execution->call.data;
+static struct question *find_execution(struct reader *reader, struct party *party,
+                                       const struct evm_call *call) {
+    struct bytes data = call->data;
     reader->key.size = 0;
     buffer_append(&reader->key, &party, sizeof party);
-    buffer_append(&reader->key, &execution->call.to, ADDRESS_BYTES);
+    buffer_append(&reader->key, &call->to, ADDRESS_BYTES);
     buffer_append(&reader->key, data.data, data.size);
     bool is_new;
     struct question *question = find_or_add(reader, &reader->executions, sizeof *question, &is_new);
-    if (!is_new) return &question->call;
-    question->call.method = role == ROLE_ESTIMATE ? "eth_estimateGas" : "eth_call";
+    if (!is_new) return question;
+    question->call.method = party->role == ROLE_ESTIMATE ? "eth_estimateGas" : "eth_call";
     question->party = party;
     question->target =
         (struct bytes){(const uint8_t *)(question + 1) + sizeof party, ADDRESS_BYTES + data.size};
     questions_add(reader->arena, &reader->questions, question);
+    return question;
+}
+
+/* A step that is run again asks in the same order, so most questions need no search. */
+static const struct rpc_call *ask_to_run(struct reader *reader, enum role role,
+                                         const struct execution *execution) {
+    struct party *party = find_party(reader, role, execution);
+    struct question *last = reader->last_execution, *question = last ? last->follower : NULL;
+    if (!question || question->party != party || !question_is_call(question, &execution->call))
+        question = find_execution(reader, party, &execution->call);
+    if (last) last->follower = question;
+    reader->last_execution = question;
     return &question->call;
 }
 
@@ -193,9 +202,11 @@ const struct rpc_call *reader_execute(struct reader *reader, const struct execut
 }
 
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
-                                   const struct evm_call *call, int64_t gas) {
+                                   const struct evm_call *call, int64_t gas, bool is_static) {
+    /* Static calls leave storage warm for each other, which would stretch a stated gas limit. */
     return ask_to_run(reader, ROLE_VIEW,
-                      &(struct execution){from, *call, gas, reader->price, .may_share = true});
+                      &(struct execution){from, *call, gas, reader->price, .may_share = true,
+                                          .is_static = is_static && !gas});
 }
 
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,

@@ -33,9 +33,10 @@ const struct rpc_call *reader_header(struct reader *reader, int64_t number);
 
 /* eth_call. */
 const struct rpc_call *reader_execute(struct reader *reader, const struct execution *execution);
-/* A view, at the reader's price. Many travel in one call. */
+/* A view, at the reader's price. Many travel in one call. `is_static` if it is declared to write
+ * nothing. */
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
-                                   const struct evm_call *call, int64_t gas);
+                                   const struct evm_call *call, int64_t gas, bool is_static);
 const struct rpc_call *reader_estimate(struct reader *reader, const struct address *from,
                                        const struct evm_call *call);
 

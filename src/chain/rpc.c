@@ -254,13 +254,21 @@ static void ask_pending(struct batch *batch, struct endpoint *endpoint, struct r
         if (call->status == RPC_PENDING) *call = *++rest;
 }
 
+static const char *params_by_number(struct arena *arena, const struct rpc_call *call) {
+    const char *block = strstr(call->params, BLOCK_BY_HASH);
+    INVARIANT(block);
+    return arena_printf(arena, "%.*s%s%s", (int)(block - call->params), call->params,
+                        call->block_by_number, strchr(block, '}') + 1);
+}
+
 static struct attempt attempt_once(struct batch *batch, struct endpoint *endpoint, bool by_number) {
     struct rpc_call *calls = ARENA_NEW(batch->arena, struct rpc_call, batch->count);
     bool has_lanes = false;
     for (size_t i = 0; i < batch->count; i++) {
         const struct rpc_call *call = batch->calls[i];
-        bool swaps = by_number && call->params_by_number;
-        calls[i] = (struct rpc_call){call->method, swaps ? call->params_by_number : call->params,
+        bool swaps = by_number && call->block_by_number;
+        calls[i] = (struct rpc_call){call->method,
+                                     swaps ? params_by_number(batch->arena, call) : call->params,
                                      .lane = call->lane};
         has_lanes |= call->lane.number != 0;
     }
@@ -300,16 +308,16 @@ static void retry_by_number(struct batch *batch, struct attempt *attempt) {
     struct endpoint *endpoint = attempt->endpoint;
     bool served_hash = false, served_number = false;
     for (size_t i = 0; i < batch->count; i++)
-        served_hash |= batch->calls[i]->params_by_number && was_served(&attempt->calls[i]);
+        served_hash |= batch->calls[i]->block_by_number && was_served(&attempt->calls[i]);
     if (served_hash) endpoint->takes_hashes = true;
 
     struct rpc_call **suspects = NULL;
     size_t count = 0;
     for (size_t i = 0; i < batch->count; i++) {
         struct rpc_call *call = &attempt->calls[i];
-        call->params_by_number = batch->calls[i]->params_by_number;
+        call->block_by_number = batch->calls[i]->block_by_number;
         call->lane = batch->calls[i]->lane;
-        if (call->params_by_number && may_refuse_hash(endpoint, call->status))
+        if (call->block_by_number && may_refuse_hash(endpoint, call->status))
             *ARENA_PUSH(batch->arena, suspects, count) = call;
     }
     if (count == 0) return;

@@ -9,7 +9,7 @@
 
 /* nginx takes 1 MB in a request unless told otherwise, anvil 2 MB and geth 5 MB. */
 enum { REQUEST_BYTES_MAX = 768 << 10 };
-enum { REPLY_BYTES_MAX = 32 << 20, BACKOFF_S_MAX = 86400 };
+enum { REPLY_BYTES_MAX = 32 << 20, BACKOFF_S_MAX = 86400, ENVELOPE_BYTES = 80 };
 
 size_t wire_count_fitting(const struct rpc_call *calls, size_t count) {
     size_t bytes = 0;
@@ -22,6 +22,9 @@ struct http_request wire_request(struct arena *arena, const char *url, int64_t t
                                  const struct rpc_call *calls, size_t count) {
     static const char *headers[] = {"Content-Type: application/json"};
     struct buffer body = {.arena = arena};
+    size_t bytes = count * ENVELOPE_BYTES;
+    for (size_t i = 0; i < count; i++) bytes += strlen(calls[i].params);
+    buffer_reserve(&body, bytes);
     if (count > 1) json_open(&body, NULL, '[');
     for (size_t i = 0; i < count; i++) {
         json_open(&body, NULL, '{');

@@ -1,4 +1,4 @@
-/* The EVM instructions that our own small programs use. All but one exist since Byzantium. */
+/* The EVM instructions that our own small programs use. All but two exist since Byzantium. */
 #pragma once
 
 enum opcode {
@@ -13,7 +13,9 @@ enum opcode {
     OP_ISZERO = 0x15,
     OP_AND = 0x16,
     OP_OR = 0x17,
+    OP_XOR = 0x18,
     OP_NOT = 0x19,
+    OP_SHL = 0x1B, /* Since Constantinople. */
     OP_KECCAK256 = 0x20,
     OP_ADDRESS = 0x30,
     OP_CALLER = 0x33,
@@ -43,13 +45,19 @@ enum opcode {
     OP_DUP3 = 0x82,
     OP_DUP5 = 0x84,
     OP_DUP6 = 0x85,
-    OP_DUP11 = 0x8A,
+    OP_DUP7 = 0x86,
+    OP_DUP8 = 0x87,
+    OP_DUP13 = 0x8C,
+    OP_DUP14 = 0x8D,
     OP_SWAP1 = 0x90,
     OP_SWAP2 = 0x91,
     OP_SWAP3 = 0x92,
+    OP_SWAP4 = 0x93,
+    OP_SWAP6 = 0x95,
     OP_CALL = 0xF1,
     OP_RETURN = 0xF3,
     OP_DELEGATECALL = 0xF4,
+    OP_STATICCALL = 0xFA,
     OP_REVERT = 0xFD,
 };
 

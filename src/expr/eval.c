@@ -93,8 +93,10 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
     enum eval outcome = encode_call(frame, &call, operands, expr, err);
     if (outcome != EVAL_DONE) return outcome;
     const struct address *from = expr->count > CALL_SENDER ? &operands[CALL_SENDER].address : NULL;
+    enum abi_mutability mutability = expr->function->mutability;
     const struct rpc_call *answer =
-        reader_call(frame->evaluator->reader, from, &call, frame->view_gas);
+        reader_call(frame->evaluator->reader, from, &call, frame->view_gas,
+                    mutability == ABI_VIEW || mutability == ABI_PURE);
     outcome = eval_answer(answer, err);
     if (answer->status == RPC_TIMED_OUT)
         error_set(err, err->kind, "%s: %s", expr->text, err->message);
@@ -198,20 +200,42 @@ static enum eval eval_input(struct frame *frame, struct value *out, enum input i
     return outcome;
 }
 
-static enum eval eval_named(struct frame *frame, struct value *out, const struct expr *expr,
-                            struct error *err) {
+static enum eval eval_global(struct frame *frame, struct value *out, const struct expr *expr,
+                             struct error *err) {
     struct evaluator *evaluator = frame->evaluator;
-    bool is_global = expr->kind == EXPR_GLOBAL;
     /* Answers differ from job to job, as a pending call keeps its own. */
-    if (is_global && expr->needs_api) return expr_eval(frame, out, expr->operands[0], err);
-    const struct value **slot = &(is_global ? evaluator->globals : frame->locals)[expr->index];
+    if (expr->needs_api) return expr_eval(frame, out, expr->operands[0], err);
+    const struct value **slot = &evaluator->globals[expr->index];
     if (*slot) {
         *out = **slot;
         return EVAL_DONE;
     }
-    struct frame *owner = is_global ? &(struct frame){evaluator, .arena = evaluator->arena} : frame;
-    enum eval outcome = expr_eval(owner, out, expr->operands[0], err);
-    if (outcome == EVAL_DONE) *slot = arena_copy(owner->arena, out, sizeof *out);
+    struct frame shared = {evaluator, .arena = evaluator->arena};
+    enum eval outcome = expr_eval(&shared, out, expr->operands[0], err);
+    if (outcome == EVAL_DONE) *slot = arena_copy(evaluator->arena, out, sizeof *out);
+    return outcome;
+}
+
+struct local {
+    size_t index;
+    struct value value;
+    const struct local *next;
+};
+
+void frame_set_local(struct frame *frame, size_t index, const struct value *value) {
+    struct local local = {index, *value, frame->locals};
+    frame->locals = arena_copy(frame->arena, &local, sizeof local);
+}
+
+static enum eval eval_local(struct frame *frame, struct value *out, const struct expr *expr,
+                            struct error *err) {
+    for (const struct local *local = frame->locals; local; local = local->next) {
+        if (local->index != expr->index) continue;
+        *out = local->value;
+        return EVAL_DONE;
+    }
+    enum eval outcome = expr_eval(frame, out, expr->operands[0], err);
+    if (outcome == EVAL_DONE) frame_set_local(frame, expr->index, out);
     return outcome;
 }
 
@@ -259,8 +283,8 @@ enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *e
     switch (expr->kind) {
     case EXPR_CONSTANT: *out = expr->value; break;
     case EXPR_INPUT: return eval_input(frame, out, (enum input)expr->index, err);
-    case EXPR_GLOBAL:
-    case EXPR_LOCAL: return eval_named(frame, out, expr, err);
+    case EXPR_GLOBAL: return eval_global(frame, out, expr, err);
+    case EXPR_LOCAL: return eval_local(frame, out, expr, err);
     case EXPR_CALL: return eval_call(frame, out, expr, err);
     case EXPR_API: return eval_api(frame, out, expr, err);
     case EXPR_BALANCE: return eval_balance(frame, out, expr, err);

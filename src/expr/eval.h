@@ -33,12 +33,14 @@ struct frame {
     struct arena *arena;
     const struct evm_log *log; /* If set, `block` is the log's. */
     const struct value *inputs[INPUT_GIVEN_COUNT];
-    const struct value *locals[LOCALS_MAX];
-    int64_t view_gas;          /* 0 for the node's own limit. */
-    bool asks_apis;            /* Else it makes do with the answers that are there. */
-    const cJSON *pinned;       /* Answers that go before the fetcher's, or NULL. */
-    struct used_answers *used; /* Or NULL. */
+    const struct local *locals; /* Those that are known so far. */
+    int64_t view_gas;           /* 0 for the node's own limit. */
+    bool asks_apis;             /* Else it makes do with the answers that are there. */
+    const cJSON *pinned;        /* Answers that go before the fetcher's, or NULL. */
+    struct used_answers *used;  /* Or NULL. */
 };
+
+void frame_set_local(struct frame *frame, size_t index, const struct value *value);
 
 /* `return eval_failure(err, "...")`: what the profile asks for cannot be had at this block. */
 #define eval_failure(err, ...) (error_set(err, ERROR_FAULT, __VA_ARGS__), EVAL_FAILED)

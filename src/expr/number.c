@@ -160,17 +160,20 @@ bool number_to_integer(int64_t *out, struct number number, int64_t min, int64_t 
 }
 
 bool number_to_word(uint8_t *word, struct number number, size_t bits, bool is_signed) {
-    mpz_t whole;
+    mpz_t made;
     bool negative = number.size < 0;
-    bool fits = whole_init(whole, number, ROUND_DOWN) && (is_signed || !negative);
-    if (negative) mpz_com(whole, whole);
+    /* Most arguments need no arithmetic, and so no memory. */
+    bool is_plain = !negative && number.exponent == 0 && !number.divisor;
+    bool fits = is_plain || (whole_init(made, number, ROUND_DOWN) && (is_signed || !negative));
+    if (negative && fits) mpz_com(made, made);
+    mpz_srcptr whole = is_plain ? digits_of(made, number) : made;
     fits = fits && mpz_sizeinbase(whole, 2) <= bits - is_signed;
     for (size_t i = 0; i < WORD_LIMBS; i++) {
         mp_limb_t limb = mpz_getlimbn(whole, (mp_size_t)(WORD_LIMBS - 1 - i));
         limb = htobe64(negative ? ~limb : limb);
         memcpy(word + i * sizeof limb, &limb, sizeof limb);
     }
-    mpz_clear(whole);
+    if (!is_plain) mpz_clear(made);
     return fits;
 }
 

@@ -81,20 +81,22 @@ static bool element(const struct application *call, struct value *out) {
 }
 
 /* Every range is the start of this list, so one in each job's condition costs no memory. */
-static struct value counting_numbers[RANGE_MAX];
-
-static void fill_counting_numbers(void) {
+static const struct value *counting_numbers(int64_t count) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static struct arena arena;
-    for (int i = 0; i < RANGE_MAX; i++)
-        counting_numbers[i] = value_of_number(number_of_integer(&arena, i));
+    static struct value numbers[RANGE_MAX];
+    static int64_t filled;
+    pthread_mutex_lock(&lock);
+    for (; filled < count; filled++)
+        numbers[filled] = value_of_number(number_of_integer(&arena, filled));
+    pthread_mutex_unlock(&lock);
+    return numbers;
 }
 
 static bool range(const struct application *call, struct value *out) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
     int64_t count = 0;
     if (!integer_at(call, &count, 0, 0, RANGE_MAX)) return false;
-    pthread_once(&once, fill_counting_numbers);
-    *out = (struct value){VALUE_LIST, .items = counting_numbers, .count = (size_t)count};
+    *out = (struct value){VALUE_LIST, .items = counting_numbers(count), .count = (size_t)count};
     return true;
 }
 

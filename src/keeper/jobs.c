@@ -209,6 +209,13 @@ static void settle_vanished(struct job_table *next, const struct job_table *last
     }
 }
 
+/* Most jobs keep their places from pass to pass, which spares the search. */
+static const struct job_status *find_status(const struct job_table *table, const char *job,
+                                            size_t likely_place) {
+    bool is_there = likely_place < table->count && strcmp(table->items[likely_place].job, job) == 0;
+    return is_there ? &table->items[likely_place] : map_get(&table->by_name, job);
+}
+
 void job_table_advance(struct job_table *next, const struct job_table *last,
                        const struct pass_findings *findings) {
     const struct profile *profile = findings->profile;
@@ -219,7 +226,7 @@ void job_table_advance(struct job_table *next, const struct job_table *last,
     for (size_t i = 0; i < findings->verdict_count; i++) {
         const struct verdict *verdict = &findings->verdicts[i];
         struct job_status status =
-            status_of(verdict, map_get(&last->by_name, verdict->job), findings);
+            status_of(verdict, find_status(last, verdict->job, next->count), findings);
         struct job_status *twin = map_get(&next->by_name, verdict->job);
         if (verdict->hides_jobs) hidden[verdict->action - profile->actions] = true;
         if (!twin)
@@ -227,13 +234,16 @@ void job_table_advance(struct job_table *next, const struct job_table *last,
         else if (status.state > twin->state)
             *twin = copy_status(next, status);
     }
+    size_t kept = 0;
     for (struct job_status *status = next->items; status < next->items + next->count; status++) {
-        const struct job_status *old = map_get(&last->by_name, status->job);
+        const struct job_status *old =
+            find_status(last, status->job, (size_t)(status - next->items));
+        kept += old != NULL;
         if (old)
             compare(next, status, old, map_get(findings->done, status->job));
         else
             note(next, (struct job_change){status, status->state == JOB_WAITING ? CHANGE_CLOCK
                                                                                 : CHANGE_STATE});
     }
-    settle_vanished(next, last, findings, hidden);
+    if (kept < last->count) settle_vanished(next, last, findings, hidden);
 }

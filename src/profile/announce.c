@@ -89,9 +89,9 @@ static void recall_facts(struct frame *frame, const struct child_kind *kind, con
         json && kind->fact_count ? json_parse(frame->arena, json, strlen(json)) : NULL;
     for (size_t i = 0; i < kind->fact_count; i++) {
         const char *text = json_text(stored, kind->facts[i].key);
-        struct value *value = ARENA_NEW(frame->arena, struct value, 1);
-        if (text && read_fact(frame->arena, value, &kind->facts[i], text))
-            frame->locals[kind->facts[i].expr->index] = value;
+        struct value value = {0};
+        if (text && read_fact(frame->arena, &value, &kind->facts[i], text))
+            frame_set_local(frame, kind->facts[i].expr->index, &value);
     }
 }
 

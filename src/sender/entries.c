@@ -60,22 +60,42 @@ bool sql_read_wei(wei *out, struct sql_value cell, struct error *err) {
     return wei_parse(out, cell.text, UNIT_WEI) || damaged(err);
 }
 
-bool attempt_insert(const struct state *state, struct arena *arena, const struct attempt *attempt,
-                    struct error *err) {
+enum { ATTEMPT_VALUES = 20 };
+
+static void write_attempt(struct arena *arena, struct sql_value *out, const struct state *state,
+                          const struct attempt *attempt) {
     const struct tx *tx = &attempt->tx;
-    struct sql_values values = SQL_VALUES(
-        sql_integer(state->id), sql_integer(tx->nonce), sql_text(KIND_NAMES[attempt->kind]),
-        sql_text(attempt->job.action), sql_text(attempt->job.name),
+    struct sql_value row[ATTEMPT_VALUES] = {
+        sql_integer(state->id),
+        sql_integer(tx->nonce),
+        sql_text(KIND_NAMES[attempt->kind]),
+        sql_text(attempt->job.action),
+        sql_text(attempt->job.name),
         sql_text(hex_text(arena, BYTES_OF(tx->call.to.bytes))),
-        sql_text(hex_text(arena, tx->call.data)), sql_integer(tx->gas),
-        sql_wei(arena, tx->fees.cap), sql_wei(arena, tx->fees.tip),
-        sql_wei(arena, attempt->extra_fee), sql_wei(arena, attempt->bounty),
-        sql_integer(attempt->block), sql_integer(attempt->at_ms),
-        sql_text(hash_text(arena, &attempt->hash)), sql_text(hex_text(arena, attempt->raw)),
-        sql_text(attempt->job.id), sql_integer(attempt->ordinal), sql_wei(arena, tx->call.value),
-        sql_text(attempt->job.inputs ? attempt->job.inputs : ""));
-    return store_insert(state->store, "attempt (state_id, " ATTEMPT_COLUMNS ")", values.count,
-                        values, err);
+        sql_text(hex_text(arena, tx->call.data)),
+        sql_integer(tx->gas),
+        sql_wei(arena, tx->fees.cap),
+        sql_wei(arena, tx->fees.tip),
+        sql_wei(arena, attempt->extra_fee),
+        sql_wei(arena, attempt->bounty),
+        sql_integer(attempt->block),
+        sql_integer(attempt->at_ms),
+        sql_text(hash_text(arena, &attempt->hash)),
+        sql_text(hex_text(arena, attempt->raw)),
+        sql_text(attempt->job.id),
+        sql_integer(attempt->ordinal),
+        sql_wei(arena, tx->call.value),
+        sql_text(attempt->job.inputs ? attempt->job.inputs : "")};
+    memcpy(out, row, sizeof row);
+}
+
+bool attempts_insert(const struct state *state, struct arena *arena, const struct attempt *attempts,
+                     size_t count, struct error *err) {
+    struct sql_value *values = ARENA_NEW(arena, struct sql_value, count * ATTEMPT_VALUES);
+    for (size_t i = 0; i < count; i++)
+        write_attempt(arena, values + i * ATTEMPT_VALUES, state, &attempts[i]);
+    return store_insert(state->store, "attempt (state_id, " ATTEMPT_COLUMNS ")", ATTEMPT_VALUES,
+                        (struct sql_values){values, count * ATTEMPT_VALUES}, err);
 }
 
 static bool read_attempt(struct arena *arena, struct attempt *out, const struct sql_value *row,

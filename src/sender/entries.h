@@ -73,8 +73,8 @@ struct sql_value sql_wei(struct arena *arena, wei amount);
 /* A fault that says the store is damaged, unless the cell holds an amount. */
 MUST_USE bool sql_read_wei(wei *out, struct sql_value cell, struct error *err);
 
-MUST_USE bool attempt_insert(const struct state *state, struct arena *arena,
-                             const struct attempt *attempt, struct error *err);
+MUST_USE bool attempts_insert(const struct state *state, struct arena *arena,
+                              const struct attempt *attempts, size_t count, struct error *err);
 /* In the order of nonce, then signing. Of the first nonce it gives only the newest ATTEMPTS_LOADED:
  * with a private endpoint, one nonce can see any number of lost races. */
 enum { ATTEMPTS_LOADED = 32 };

@@ -148,11 +148,8 @@ bool journal_add_attempts(struct journal *journal, const struct attempt *attempt
         summary.nonce = attempts->tx.nonce;
         ok = journal_save_summary(journal, &summary, err);
     }
-    for (size_t i = 0; ok && i < count; i++) {
-        INVARIANT(attempts[i].tx.nonce >= summary.nonce);
-        ok = attempt_insert(journal->state, &journal->arena, &attempts[i], err);
-    }
-    return ok;
+    for (size_t i = 0; i < count; i++) INVARIANT(attempts[i].tx.nonce >= summary.nonce);
+    return ok && attempts_insert(journal->state, &journal->arena, attempts, count, err);
 }
 
 static struct spend spend_at(const struct journal *journal, int64_t wall_ms) {

@@ -1,17 +1,15 @@
 #include "service/replay.h"
 
-#include <pthread.h>
-
+#include "base/parallel.h"
 #include "profile/feed.h"
 
-enum { WORKERS_MAX = 8, HEADERS_AT_ONCE = 96 };
+enum { WORKERS_MAX = PARALLEL_ITEMS_MAX, HEADERS_AT_ONCE = 96 };
 
 struct worker {
     struct hindsight hindsight;
     const struct header *block;
     const struct keeper_report *report; /* NULL if its pass failed, with `err`. */
     struct error err;
-    pthread_t thread;
 };
 
 struct replay {
@@ -48,12 +46,7 @@ static bool advance(struct replay *replay, size_t *done, const struct header *bl
     struct worker *workers = replay->workers;
     if (count > replay->width) count = replay->width;
     for (size_t i = 0; i < count; i++) workers[i].block = &blocks[i];
-    for (size_t i = 1; i < count; i++) {
-        int problem = pthread_create(&workers[i].thread, NULL, work, &workers[i]);
-        INVARIANT(!problem);
-    }
-    work(&workers[0]);
-    for (size_t i = 1; i < count; i++) pthread_join(workers[i].thread, NULL);
+    parallel_run(work, workers, count, sizeof *workers);
 
     bool has_run = false;
     size_t taken = 0;

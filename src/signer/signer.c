@@ -4,11 +4,13 @@
 #include <inttypes.h>
 #include <secp256k1_recovery.h>
 #include <sodium.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/parallel.h"
 #include "signer/keystore.h"
 #include "signer/kms.h"
 #include "signer/web3signer.h"
@@ -17,6 +19,7 @@ enum {
     KEYSTORE_BYTES_MAX = 64 << 10,
     PUBLIC_KEY_BYTES = 1 + 2 * WORD_BYTES,
     USED_STACK_BYTES_MAX = 32 << 10, /* Wiped after each use of the key. */
+    SIGNATURES_WORTH_A_THREAD = 16,
 };
 
 static const char WHITE_SPACE[] = " \t\r\n";
@@ -253,14 +256,34 @@ static bool refuse_answer(const struct signer *signer, struct arena *arena, stru
                    address_text(arena, &signer->address));
 }
 
-static bool sign_one(struct signer *signer, struct arena *arena, struct bytes *out,
-                     const struct tx *tx, const struct hash *hash, struct error *err) {
+/* What the threads share that sign with a local key. */
+struct signing {
+    const struct signer *signer;
+    const struct hash *hashes;
+    struct tx_signature *signatures;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void *sign_next_hashes(void *context) {
+    struct signing *it = context;
+    for (size_t i; (i = it->next++) < it->count;)
+        it->signatures[i] = sign_hash(it->signer, &it->hashes[i]);
+    return NULL;
+}
+
+static void sign_with_key(const struct signer *signer, struct arena *arena, struct bytes *out,
+                          const struct tx *txs, const struct hash *hashes, size_t count) {
+    struct signing signing = {signer, hashes, ARENA_NEW(arena, struct tx_signature, count), count,
+                              0};
+    parallel_share(sign_next_hashes, &signing, count / SIGNATURES_WORTH_A_THREAD);
+    for (size_t i = 0; i < count; i++)
+        out[i] = tx_encode_signed(arena, &txs[i], &signing.signatures[i]);
+}
+
+static bool sign_remotely(struct signer *signer, struct arena *arena, struct bytes *out,
+                          const struct tx *tx, const struct hash *hash, struct error *err) {
     struct tx_signature signature;
-    if (signer->key) {
-        signature = sign_hash(signer, hash);
-        *out = tx_encode_signed(arena, tx, &signature);
-        return true;
-    }
     if (!remote_signer_sign(&signer->remote, arena, out, &signer->address, tx, err)) return false;
     if (!tx_read_signature(arena, &signature, tx, *out))
         return failure(err, ERROR_FAULT,
@@ -305,7 +328,11 @@ bool signer_sign(struct signer *signer, struct arena *arena, struct bytes *out,
     struct hash *hashes = ARENA_NEW(arena, struct hash, count);
     for (size_t i = 0; i < count; i++) hashes[i] = keccak256(tx_encode_unsigned(arena, &txs[i]));
     if (signer->kms.http) return sign_with_kms(signer, arena, out, txs, hashes, count, err);
+    if (signer->key) {
+        sign_with_key(signer, arena, out, txs, hashes, count);
+        return true;
+    }
     for (size_t i = 0; i < count; i++)
-        if (!sign_one(signer, arena, &out[i], &txs[i], &hashes[i], err)) return false;
+        if (!sign_remotely(signer, arena, &out[i], &txs[i], &hashes[i], err)) return false;
     return true;
 }

@@ -1,12 +1,12 @@
 // Many views travel in one call, and get the answers that they would get alone.
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { numberToHex } from "viem";
+import { keccak256, numberToHex } from "viem";
 import { startAnvil } from "../support/anvil.mjs";
 import { deploy } from "../support/contract.mjs";
 import { HANG, httpReply, rpcError, startProxy } from "../support/proxy.mjs";
 import { seededRandom } from "../support/random.mjs";
-import { checkBulkAnswers, startReader, view, Views } from "../support/views.mjs";
+import { checkBulkAnswers, startReader, view, Views, viewsIn } from "../support/views.mjs";
 
 const word = (number) => numberToHex(number, { size: 32 });
 const range = (count) => Array.from({ length: count }, (_, index) => index);
@@ -39,7 +39,7 @@ async function start(t, { node, timeoutMs, endpoints = 1 } = {}) {
       requests: proxy.requests.length - requests - 1,
     };
   };
-  const many = (name, count) => range(count).map((id) => view(contract, name, id));
+  const many = (name, count, keys) => range(count).map((id) => view(contract, name, id, keys));
   return { anvil, contract, proxy, proxies, pass, many };
 }
 
@@ -59,11 +59,24 @@ test("a hundred views cost one call, even if they revert or write", async (t) =>
   assert.equal(second.answers.at(-1), `ok ${word(25)}`);
 });
 
-test("10,000 views cost at most 8 calls", async (t) => {
+for (const isStatic of [false, true]) {
+  test(`10,000 ${isStatic ? "static" : "other"} views cost at most 8 calls, and few bytes`, async (t) => {
+    const { proxy, pass, many } = await start(t);
+    const { answers, calls } = await pass(many("plain", 10_000, { isStatic }));
+    assert.deepEqual(answers, plainAnswers(10_000));
+    assert.ok(calls <= 8, `${calls}`);
+    assert.ok(JSON.stringify(proxy.callsOf("eth_call")).length < 10 * 10_000);
+  });
+}
+
+test("functions that write, though declared as views, still share one call", async (t) => {
   const { pass, many } = await start(t);
-  const { answers, calls } = await pass(many("plain", 10_000));
-  assert.deepEqual(answers, plainAnswers(10_000));
-  assert.ok(calls <= 8, `${calls}`);
+  const views = ["write", "tryToWrite"].flatMap((name) => many(name, 50, { isStatic: true }));
+  const expected = range(100).map((i) => `ok ${word((i % 50) + 1)}`);
+  const first = await pass(views);
+  const second = await pass(views);
+  assert.deepEqual([first.answers, second.answers, second.calls], [expected, expected, 1]);
+  assert.ok(first.calls < 10, `${first.calls}`);
 });
 
 test("a view that spoils a bulk call is asked alone from then on", async (t) => {
@@ -88,16 +101,18 @@ test("costly views are spread over as many calls as the node's gas demands", asy
 });
 
 test("an endpoint's limit on a request's size is learned", async (t) => {
-  const { proxy, pass, many } = await start(t);
+  const { contract, proxy, pass } = await start(t);
   let refusals = 0;
   proxy.onRequest(({ calls }) =>
     JSON.stringify(calls).length > 50_000 && ++refusals ? httpReply(413, "too large") : undefined,
   );
-  const views = many("plain", 1000);
-  assert.deepEqual((await pass(views)).answers, plainAnswers(1000));
+  const ids = range(1000).map((id) => BigInt(keccak256(word(id))) >> 8n); // They share no bytes.
+  const views = ids.map((id) => view(contract, "plain", id));
+  const expected = ids.map((id) => `ok ${word(3n * id)}`);
+  assert.deepEqual((await pass(views)).answers, expected);
   refusals = 0;
   const { answers, calls } = await pass(views);
-  assert.deepEqual([answers, calls, refusals], [plainAnswers(1000), 2, 0]);
+  assert.deepEqual([answers, calls, refusals], [expected, 2, 0]);
 });
 
 for (const [how, hook] of [
@@ -174,8 +189,8 @@ for (const [how, reply, rests] of [
     const { proxy, pass, many } = await start(t, { timeoutMs: 1500 });
     const views = many("plain", 40);
     let tries = 0;
-    proxy.onCall("eth_call", ({ params: [{ data }] }) =>
-      data.includes(views[5].data.slice(2)) && ++tries ? reply : undefined,
+    proxy.onCall("eth_call", (call) =>
+      viewsIn(call).includes(views[5].data) && ++tries ? reply : undefined,
     );
     const expected = plainAnswers(40).with(5, "timed_out 0x");
     assert.deepEqual((await pass(views)).answers, expected);

@@ -10,6 +10,7 @@ import { startMonitored } from "../support/monitor.mjs";
 import { rpcError } from "../support/proxy.mjs";
 import { compileFile } from "../support/solc.mjs";
 import { startWorld } from "../support/world.mjs";
+import { viewsIn } from "../support/views.mjs";
 
 const { Tasks } = compileFile("tests/contracts/Traps.sol");
 const WALLET = accounts.keeper.address;
@@ -182,9 +183,9 @@ test("a read that reverts stops only the actions that use it, unless it has a ch
 test("a view that times out fails its own job, and the others run", async (t) => {
   const actions = [chore("work", "item", { for_each: "range(12)" })];
   const world = await startTasks(t, actions, [3, 7]);
-  const slow = encodeFunctionData({ abi: Tasks.abi, functionName: "due", args: [5] }).slice(2);
-  world.proxy.onCall("eth_call", ({ params }) =>
-    params[0].data.includes(slow) ? rpcError("execution aborted (timeout = 5s)") : undefined,
+  const slow = encodeFunctionData({ abi: Tasks.abi, functionName: "due", args: [5] });
+  world.proxy.onCall("eth_call", (call) =>
+    viewsIn(call).includes(slow) ? rpcError("execution aborted (timeout = 5s)") : undefined,
   );
   const keeper = await startKeeper(world);
   assert.match((await keeper.step(3)).problem, /work\[5\].*timeout/);

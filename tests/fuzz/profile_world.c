@@ -61,8 +61,8 @@ const struct rpc_call *reader_ask(struct reader *reader, const char *method, con
 }
 
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
-                                   const struct evm_call *call, int64_t gas) {
-    (void)from, (void)call, (void)gas;
+                                   const struct evm_call *call, int64_t gas, bool is_static) {
+    (void)from, (void)call, (void)gas, (void)is_static;
     return reader_ask(reader, NULL, NULL);
 }
 

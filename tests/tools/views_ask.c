@@ -19,7 +19,8 @@ static const struct rpc_call *ask(struct reader *reader, struct arena *arena, co
     bool has_sender = hex_parse_exact(from.bytes, ADDRESS_BYTES, json_text(view, "from"));
     INVARIANT(hex_parse_exact(call.to.bytes, ADDRESS_BYTES, json_text(view, "to")) &&
               hex_parse(arena, &call.data, json_text(view, "data")));
-    return reader_call(reader, has_sender ? &from : NULL, &call, number_of(view, "gas"));
+    return reader_call(reader, has_sender ? &from : NULL, &call, number_of(view, "gas"),
+                       cJSON_IsTrue(json_member(view, "isStatic")));
 }
 
 static void run_pass(struct rpc *rpc, struct arena *arena, const cJSON *pass) {

@@ -174,7 +174,7 @@ static bool asks_ahead(const char *template) {
     struct evm_call call = {.to = scope->profile->core};
     assert_true(hex_parse(&test_arena, &call.data, DATA("one()")));
     struct rpc_call *first =
-        (struct rpc_call *)reader_call(scope->evaluator.reader, NULL, &call, 0);
+        (struct rpc_call *)reader_call(scope->evaluator.reader, NULL, &call, 0, true);
     assert_ok(reader_fetch(scope->evaluator.reader, &test_error));
     first->status = RPC_PENDING;
     const char *text;

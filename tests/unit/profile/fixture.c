@@ -29,7 +29,7 @@ struct scope *fixture_scope(const struct profile *profile) {
 void fixture_answer(struct scope *scope, const char *calldata, const char *result) {
     struct evm_call call = {.to = scope->profile->core};
     assert_true(hex_parse(&test_arena, &call.data, calldata));
-    fixture_fill(reader_call(scope->evaluator.reader, NULL, &call, 0), result);
+    fixture_fill(reader_call(scope->evaluator.reader, NULL, &call, 0, true), result);
 }
 
 void fixture_fill(const struct rpc_call *question, const char *result) {

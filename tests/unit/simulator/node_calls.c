@@ -99,14 +99,14 @@ static void answer_bulk(const struct sim_request *request, const struct executio
     wei head[] = {BULK_MARKER, execution->number, execution->context.timestamp, base_fee, gas,
                   share};
     for (size_t i = 0; i < COUNT_OF(head); i++) put_number(&out, WORD_BYTES, head[i]);
+    uint8_t memory[WORD_BYTES + BULK_DATA_BYTES_MAX] = {0};
     while (input.size) {
-        struct evm_call inner = {0};
-        memcpy(inner.to.bytes, input.data, ADDRESS_BYTES);
-        take_number(&input, ADDRESS_BYTES);
-        size_t size = take_number(&input, 2);
+        size_t offset = take_number(&input, 2), length = take_number(&input, 2);
+        struct evm_call inner = {.data = {memory + WORD_BYTES, take_number(&input, 2)}};
         for (size_t count = take_number(&input, 2); count; count--) {
-            inner.data = (struct bytes){input.data, size};
-            input = (struct bytes){input.data + size, input.size - size};
+            memcpy(memory + offset, input.data, length);
+            memcpy(inner.to.bytes, memory + WORD_BYTES - ADDRESS_BYTES, ADDRESS_BYTES);
+            input = (struct bytes){input.data + length, input.size - length};
             if (gas < share + BULK_RESERVE_GAS) continue;
             struct sim_call call = sim_decode(&inner);
             if (is_slow(request->node, &call))
@@ -124,7 +124,9 @@ static void answer_bulk(const struct sim_request *request, const struct executio
 
 /* Each program that the product sends as a code override is known by its bytes. */
 static void answer_override(const struct sim_request *request, const struct execution *execution) {
-    if (bytes_equal(execution->code, bulk_code())) return answer_bulk(request, execution);
+    if (bytes_equal(execution->code, bulk_code(true)) ||
+        bytes_equal(execution->code, bulk_code(false)))
+        return answer_bulk(request, execution);
     if (bytes_equal(execution->code, hash_probe_code()))
         return json_put_hex(request->out, "result", BYTES_OF(request->block->hash.bytes));
     INVARIANT(bytes_equal(execution->code, gas_probe_code()));
