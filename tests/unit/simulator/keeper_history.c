@@ -274,7 +274,8 @@ static void answer_halt(void) {
                                                        .timeout_ms = MS_PER_SECOND,
                                                        .clock = clock_system()});
     history.resolved = true;
-    sim_count("halts", sender_resolve(state, rpc, &world->arena, &entry, halt, &err));
+    bool is_resolved = sender_resolve(state, rpc, &world->arena, &entry, halt, &err);
+    sim_count("halts", store_end(state->store, is_resolved, &err));
     rpc_destroy(rpc);
 }
 
