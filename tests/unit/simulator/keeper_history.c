@@ -47,6 +47,7 @@ static struct history {
     int64_t accepted_revision;
     wei highest_tip_floor, highest_tip;
     bool foreign_sent, hours_passed, resolved;
+    bool was_paused; /* At the last block, and unable to judge any job. */
 
     const struct sim_block **blocks; /* Of all forks. */
     size_t block_count;
@@ -205,12 +206,16 @@ static bool can_look_at(int job) {
 /* A job that is due and undone for its `overdue` makes health fail. */
 static void judge_health(bool was_calm) {
     const char *overdue = NULL;
+    bool was_paused = history.was_paused;
+    history.was_paused = history.status == KEEPER_PAUSED && !history.has_judged;
     for (int job = 0; job < SIM_JOB_COUNT; job++) {
         struct wait *wait = &history.waits[job];
         /* Where the operator gave a nonce up, the keeper must assume that its call has run. */
         if (!needs_run(chain->head, job) || (history.resolved && sim_interval_s(job))) continue;
         bool can_look = can_look_at(job);
-        if (can_look) wait->unseen = (struct span){0};
+        /* A pause can hide that a list has begun to fail, so that wait starts when it ends. */
+        if (can_look || (was_paused && history.status != KEEPER_PAUSED))
+            wait->unseen = (struct span){0};
         if (has_lasted_too_long(&wait->seen, was_calm && can_look) |
             has_lasted_too_long(&wait->unseen, was_calm && !can_look))
             overdue = sim_action_name(job);

@@ -142,7 +142,7 @@ static void make_old_blocks(void) {
     int64_t times[OLD_BLOCKS], time = chain_ms() / MS_PER_SECOND;
     history.next_time = time + kind->slot_s;
     history.next_ms = history.next_time * MS_PER_SECOND + (is_on_demand ? MS_PER_HOUR : 0);
-    if (is_on_demand) time -= sim_below(100);
+    if (is_on_demand) time -= sim_below(sim_chance(50) ? 3 : 100);
     for (int i = OLD_BLOCKS; i-- > 0; time -= regular_s ? regular_s : 1 + sim_below(11))
         times[i] = time;
     struct sim_block *genesis = sim_chain_start(chain);
