@@ -162,6 +162,17 @@ test("with 10,000 jobs and many overdue, the verdict stays short", async (t) => 
   await expectText(page, ".timeline", /held back.*MAX_UNPAID_FEE_GWEI/);
 });
 
+test("a long key is cut short, and is whole beside its timeline", async (t) => {
+  const for_each = [WALLET];
+  const actions = [{ name: "set", for_each, every: "1h", call: "job.setModule(item)" }];
+  const { app } = await startWorld(t, Tasks, { actions });
+  await app.succeed("keeper once");
+  const page = await visit(await startMonitored(app, "keeper"), PHONE, []);
+  for (const row of [".job", ".transaction"]) await expectText(page, row, /set 0x709979…79c8/i);
+  await page.locator(".job").click();
+  await expectText(page, ".job", new RegExp(WALLET, "i"));
+});
+
 test("many open transactions are counted, and a few are shown", async (t) => {
   const actions = [{ name: "work", for_each: "range(30)", every: "1h", call: "job.work(item)" }];
   const { anvil, app, writeProfile } = await startWorld(t, Tasks, { per_block: 20, actions });

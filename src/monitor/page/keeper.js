@@ -19,6 +19,7 @@ import {
   viewLink,
   whole,
   withAttributes,
+  withShortHex,
   words,
 } from "./parts.js";
 import { figure } from "./plot.js";
@@ -129,7 +130,11 @@ function jobRow(page, job) {
       tag(job.state, STATE_TONES[job.state]),
       job.overdue && tag("overdue", "bad"),
     ),
-    element("b", job.action, job.key && element("span", ` ${job.key}`)),
+    element(
+      "b",
+      job.action,
+      job.key && element("span", ` ${isOpen ? job.key : withShortHex(job.key)}`),
+    ),
     note(reasonOf(page, job)),
     run("last run ", job.lastRun, job.lastRunBlock),
     run("next run ", job.nextRun, job.nextRunBlock),
@@ -197,7 +202,7 @@ function transactionRow(badge, { job, label, kind }, when, ...facts) {
   return element(
     "div.row.transaction",
     element("span.state", badge),
-    element("b", kind === "cancel" && "cancel of ", jobLink(job, label)),
+    element("b", kind === "cancel" && "cancel of ", jobLink(job, withShortHex(label))),
     note(dotted(...facts)),
     element("small", when),
   );

@@ -11,6 +11,7 @@ import {
   span,
   tag,
   view,
+  withShortHex,
   words,
 } from "./parts.js";
 import { relayCards } from "./relay.js";
@@ -81,9 +82,7 @@ function showVerdict(tone, title, findings) {
 
 /** A post's whole key stands in its commands, and a job's whole reason in its row, further down. */
 const causeOf = ({ name, cause }) =>
-  /^(post_held|post_parked|job_overdue)$/.test(name)
-    ? cause.replaceAll(/0x[\da-f]{40,}/gi, short)
-    : cause;
+  /^(post_held|post_parked|job_overdue)$/.test(name) ? withShortHex(cause) : cause;
 
 /** The worst first. With many overdue actions, the rest of the page must stay in reach. */
 function findingsOf({ problems }) {

@@ -75,6 +75,9 @@ export function explored(page, kind, value, text = value) {
 }
 
 export const short = (hash) => `${hash.slice(0, 10)}…`;
+/** Keys may differ only at their end. */
+export const withShortHex = (text) =>
+  text.replaceAll(/0x[\da-f]{40,}(:[\da-f]+)?/gi, (hex) => `${hex.slice(0, 8)}…${hex.slice(-4)}`);
 export const transactionLink = (page, hash) => explored(page, "tx", hash, short(hash));
 
 export const note = (...children) => element("p.note", ...children);
