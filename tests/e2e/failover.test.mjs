@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { accounts } from "../support/accounts.mjs";
-import { startPagerDuty } from "../support/alerts.mjs";
+import { startPager, startPagerDuty } from "../support/alerts.mjs";
 import { toQuantity } from "../support/anvil.mjs";
 import { freeze, publishingTo, startCluster, thaw } from "../support/cluster.mjs";
 import { freePort } from "../support/http.mjs";
@@ -127,6 +127,24 @@ test("each leader ends the alerts of the one before, and raises what still holds
   await launch("keeper", machines[2]);
   await until(() => pagerDuty.open.size === 0);
   assert.equal(triggers().length, 3);
+});
+
+test("a leader that thaws as a standby leaves its successor's alert open", async (t) => {
+  const pager = await startPager(t);
+  const { anvil, launch } = await startCluster(t, postgres, { env: pager.env });
+  await anvil.rpc("anvil_setBalance", accounts.keeper.address, "0x1");
+  const first = await launch("keeper", { LEASE_S: "2" });
+  const { incident } = await pager.awaits("low_gas");
+  await first.waitForText(/alerted webhook/);
+  freeze(first);
+  await launch("keeper", LONG_LEASE);
+  assert.notEqual((await pager.awaits("low_gas")).incident, incident);
+  thaw(first);
+  for (let ends = 0; ends < 2; ends++) {
+    const end = await pager.awaits("low_gas", "resolved");
+    assert.equal(end.incident, incident);
+    assert.match(end.text, /The lead has passed on/);
+  }
 });
 
 /** A leading relay whose sends of one post hang, without having arrived, and its standby. */

@@ -59,6 +59,17 @@ alerts:
     (await app.run("keeper once")).expect(EXIT.DONE, /alert broken: it cannot be checked/);
   });
 
+  test("has an alert over a list that wakes again for a second item", async (t) => {
+    const pager = await startPager(t);
+    const more = "alerts: [{ name: high, for_each: [1, 2], when: job.bounty() > item * 1 ether }]";
+    const { job, app } = await start(t, more, { env: pager.env });
+    await job.send("setBounty", [2n * 10n ** 18n]);
+    app.start("keeper run");
+    assert.match((await pager.awaits("high")).text, /is true for 1$/);
+    await job.send("setBounty", [3n * 10n ** 18n]);
+    assert.match((await pager.awaits("high")).text, /is true for 1 \(and 1 more\)$/);
+  });
+
   test("has alerts over a set that no action uses", async (t) => {
     const pager = await startPager(t);
     const more = `

@@ -174,6 +174,25 @@ static void more_trouble_of_one_name_wakes_again_and_ends_by_itself(void **state
     arena_free(&world.arena);
 }
 
+static void a_halt_that_follows_another_at_once_wakes_again(void **state) {
+    (void)state;
+    struct world world;
+    struct pager pager = {0};
+    start(&world);
+    for (int second = 0; second < 120; second++) {
+        struct health health = {&world.arena, .now_ms = world.now_ms += MS_PER_SECOND,
+                                .metrics.arena = &world.arena};
+        struct service_facts facts = {.role = ROLE_LEADER};
+        note_set(facts.halt_note, second < 60 ? "resolve halt 1" : "resolve halt 2");
+        health_examine(&health, &facts);
+        alerts_note(&world.book, &health, true);
+        page(&pager, &world.book);
+    }
+    assert_int_equal(pager.openings, 2);
+    assert_int_equal(pager.open_count, 1);
+    arena_free(&world.arena);
+}
+
 static void actions_that_fail_one_after_another_make_a_few_alerts(void **state) {
     (void)state;
     for (int recovers = 0; recovers < 2; recovers++) {
@@ -226,6 +245,7 @@ int main(void) {
         cmocka_unit_test(hours_of_flapping_make_a_few_messages),
         cmocka_unit_test(no_restart_or_outage_loses_a_beginning_or_an_end),
         cmocka_unit_test(more_trouble_of_one_name_wakes_again_and_ends_by_itself),
+        cmocka_unit_test(a_halt_that_follows_another_at_once_wakes_again),
         cmocka_unit_test(actions_that_fail_one_after_another_make_a_few_alerts),
         cmocka_unit_test(after_any_failovers_an_incident_is_open_just_while_its_problem_lasts),
     };
