@@ -186,7 +186,8 @@ test(`${KILLS / 5} kills among 100 open nonces double no job and skip no nonce`,
     else if (proxy.held && random.chance(0.3)) await release(proxy);
     if (random.chance(0.05)) await anvil.rpc("anvil_dropAllTransactions");
     await setBaseFee(anvil, random.chance(0.2) ? BigInt(random.int(2, 8)) * GWEI : GWEI);
-    mostOpen = Math.max(mostOpen, (await anvil.pooled(WALLET)).length);
+    const nextNonce = 1 + (proxy.sent.at(-1)?.nonce ?? 0);
+    mostOpen = Math.max(mostOpen, nextNonce - (await anvil.nonce(WALLET)));
     await anvil.mine();
     if ((await job.read("total")) < 150 * rounds) return;
     await crowd.assertRuns(() => rounds);
@@ -210,7 +211,9 @@ test(`${KILLS / 5} kills among 100 open nonces double no job and skip no nonce`,
   await keeper.step(3);
   await crowd.assertRuns(() => rounds);
   assert.ok(mostOpen >= 100 && rounds > 1, `${rounds} rounds, at most ${mostOpen} open`);
-  t.diagnostic(`${rounds} rounds of 150 jobs, at ${await anvil.nonce(WALLET)} nonces`);
+  t.diagnostic(
+    `${rounds} rounds of 150 jobs, up to ${mostOpen} open, at ${await anvil.nonce(WALLET)} nonces`,
+  );
 });
 
 test("a dropped transaction is sent again on a chain that makes no block without it", async (t) => {
