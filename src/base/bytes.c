@@ -42,11 +42,29 @@ static bool has_prefix(const char *text) {
     return text && text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
 }
 
+enum { BLOCK_BYTES = 16 };
+
+/* With a fixed size and no table, so that compilers use vector instructions. */
+static bool parse_block(uint8_t *out, const uint8_t *digits) {
+    uint8_t values[2 * BLOCK_BYTES], invalid = 0;
+    for (size_t i = 0; i < sizeof values; i++) {
+        uint8_t number = digits[i] - '0', letter = (digits[i] | ' ') - 'a';
+        invalid |= (number > 9) & (letter > 5);
+        values[i] = number > 9 ? letter + 10 : number;
+    }
+    for (size_t i = 0; i < BLOCK_BYTES; i++)
+        out[i] = (uint8_t)(values[2 * i] << 4 | values[2 * i + 1]);
+    return !invalid;
+}
+
 bool hex_parse_exact(uint8_t *out, size_t size, const char *text) {
     if (!has_prefix(text) || strlen(text) != 2 + 2 * size) return false;
     const uint8_t *digits = (const uint8_t *)text + 2;
     unsigned valid = 16;
-    for (size_t i = 0; i < size; i++) {
+    size_t i = 0;
+    for (; i + BLOCK_BYTES <= size; i += BLOCK_BYTES)
+        if (!parse_block(out + i, digits + 2 * i)) return false;
+    for (; i < size; i++) {
         unsigned high = DIGITS[digits[2 * i]], low = DIGITS[digits[2 * i + 1]];
         valid &= high & low;
         out[i] = (uint8_t)(high << 4 | (low & 15));

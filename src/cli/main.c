@@ -1,5 +1,6 @@
 /* The command line: finds the command, reads its options and settings, gives the exit status. */
 #include <getopt.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -233,6 +234,11 @@ static bool run(struct command_line *line, struct clock *clock, struct error *er
 }
 
 int main(int count, char **words) {
+#ifdef M_ARENA_MAX
+    /* glibc would give each of a scan's workers a heap, which keeps the room of its largest reply.
+     */
+    mallopt(M_ARENA_MAX, 1);
+#endif
     /* Memory holds secrets, so it never goes to a core dump. LeakSanitizer needs to trace. */
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 #ifndef __SANITIZE_ADDRESS__

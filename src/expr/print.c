@@ -72,19 +72,26 @@ static bool ends_in_point(const struct buffer *out) {
     return size && out->data[size - 1] == '.';
 }
 
+static const char NEVER_LIVE[] =
+    " !'(),-0123456789?ABCDEFGHIJKLMNOPQRSTUVWXYZ_abcdefghijklmnopqrstuvwxyz";
+
 /* Live signs go in brackets, as in example[.]com. Gives the count of characters, up to one past
  * the limit. */
 static size_t append_harmless(struct buffer *out, struct bytes text, size_t limit) {
     struct buffer printable = {.arena = out->arena};
     text_append_printable(&printable, text);
     struct bytes rest = bytes_of_buffer(&printable);
+    if (ends_in_point(out)) buffer_char(out, ' ');
+    if (rest.size <= limit && strspn(buffer_text(&printable), NEVER_LIVE) == rest.size) {
+        buffer_append(out, rest.data, rest.size);
+        return rest.size;
+    }
     int32_t written[CHARACTERS_MAX], plain[CHARACTERS_MAX + 2] = {' '};
     size_t count = 0, points = 0;
     for (; rest.size && count < limit; count++) {
         written[count] = text_next(&rest);
         plain[count + 1] = plain_form(written[count]);
     }
-    if (ends_in_point(out)) buffer_char(out, ' ');
     for (size_t i = 0; i < count; i++) {
         int32_t sign = plain[i + 1];
         if (is_live(&plain[i + 1], sign != written[i], points))

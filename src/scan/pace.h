@@ -10,7 +10,7 @@ enum {
     PACE_WINDOW_MAX = 48,
     /* What all replies in flight or waiting to be stored may add up to. Parsed, they take about
      * five times as much. */
-    PACE_BUDGET_BYTES = 4 << 20,
+    PACE_BUDGET_BYTES = 8 << 20,
 };
 
 struct pace {

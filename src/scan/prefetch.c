@@ -26,7 +26,6 @@ struct slot {
 struct worker {
     struct prefetch *prefetch;
     struct rpc *rpc;
-    struct arena scratch;
     pthread_t thread;
     pthread_cond_t wake;
     struct slot *slot; /* NULL while it is idle. */
@@ -191,9 +190,10 @@ static void read_slot(struct worker *worker, struct slot *slot) {
     struct prefetch *prefetch = worker->prefetch;
     const struct scan_round *round = prefetch->round;
     int64_t throttles = prefetch->throttle_count;
+    struct arena scratch = {0};
     struct fetch fetch = {
         .rpc = worker->rpc,
-        .arena = &worker->scratch,
+        .arena = &scratch,
         .provider = &prefetch->provider,
         .bytes_max = slot->oversized ? 0 : slot->request.bytes_max,
         .by_topic = slot->by_topic,
@@ -206,7 +206,7 @@ static void read_slot(struct worker *worker, struct slot *slot) {
     rpc_pace(worker->rpc, round && slot->range.from <= round->head.number - 2 * LAG_BLOCKS_MAX);
     bool ok = round && range_read(&fetch, &slot->range, round, &slot->err);
     rpc_pace(worker->rpc, false);
-    arena_reset(&worker->scratch);
+    arena_free(&scratch);
     pthread_mutex_lock(&prefetch->lock);
     finish(prefetch, slot, &fetch, ok, throttles);
 }
@@ -231,7 +231,7 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* The first that is idle, so that few workers have large buffers while history is dense. */
+/* The first that is idle, so that few connections are in use while history is dense. */
 static struct worker *idle_worker(struct prefetch *prefetch) {
     for (size_t i = 0; i < prefetch->worker_count; i++)
         if (!prefetch->workers[i].slot) return &prefetch->workers[i];
@@ -363,10 +363,8 @@ void prefetch_rest(struct prefetch *prefetch) {
         pthread_join(worker->thread, NULL);
         pthread_cond_destroy(&worker->wake);
         rpc_destroy(worker->rpc);
-        arena_free(&worker->scratch);
     }
     prefetch->worker_count = 0;
     prefetch->resting = false;
-    arena_free(&prefetch->caller.scratch);
     arena_free(&prefetch->taken_arena);
 }

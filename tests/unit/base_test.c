@@ -49,6 +49,17 @@ TEST(hex_is_strict) {
     assert_false(hex_parse(&test_arena, &bytes, "00"));
     assert_true(hex_parse_quantity(&quantity, "0x7fffffffffffffff") && quantity == INT64_MAX);
     assert_false(hex_parse_quantity(&quantity, "0x8000000000000000"));
+
+    /* Every byte at every place of an address, whose first 16 bytes are read as one block. */
+    for (size_t at = 0; at < 40; at++) {
+        for (int byte = 1; byte <= UINT8_MAX; byte++) {
+            char text[] = "0x0123456789abcdef0123456789abcdef01234567";
+            text[2 + at] = (char)byte;
+            bool is_digit = strchr("0123456789abcdefABCDEF", byte);
+            assert_int_equal(hex_parse(&test_arena, &bytes, text), is_digit);
+            if (is_digit) assert_int_equal(strcasecmp(hex_text(&test_arena, bytes), text), 0);
+        }
+    }
 }
 
 TEST(any_bytes_are_written_as_valid_json) {
