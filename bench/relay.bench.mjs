@@ -11,6 +11,7 @@ import { projectPath } from "../tests/support/paths.mjs";
 import { seededRandom } from "../tests/support/random.mjs";
 import { recordedView, recording } from "../tests/support/recording.mjs";
 import { toAddress, toWord } from "../tests/support/scripted-node.mjs";
+import { marketHistories } from "./market.mjs";
 import { median, timeProcess } from "./measure.mjs";
 import { CHAIN_ID, FIRST_BLOCK, startReplayServer } from "./replay-server.mjs";
 import { mib, ms, printTable, ratio, verdict } from "./report.mjs";
@@ -103,15 +104,16 @@ async function runOurs(t, url, history, { json = true, withStatus = false } = {}
   };
 }
 
-async function runPeer(t, url) {
+async function runPeer(t, url, { profile, peerBlocks = PEER_BLOCKS_PER_QUERY }) {
   const store = join(createWorkspace(t).dir, "peer.db");
   const args = [
     projectPath("bench/peers/viem-relay.mjs"),
     url,
     JOB,
     FIRST_BLOCK,
-    PEER_BLOCKS_PER_QUERY,
+    peerBlocks,
     store,
+    profile,
   ];
   const run = await timeProcess(t, process.execPath, args.map(String));
   return { ...run, posts: await postsIn(run) };
@@ -121,7 +123,7 @@ const figures = (run) => `${ms(run.ms)} (CPU ${ms(run.cpuMs)}), ${mib(run.peakMi
 const number = (value) => value.toLocaleString("en");
 const inMemoryGoal = (run) => verdict(`${MEMORY_GOAL_MIB} MiB`, run.peakMiB <= MEMORY_GOAL_MIB);
 
-export default async function run(_, { quick }) {
+export default async function run(_, { quick, only }) {
   const times = quick ? 1 : 3;
   const count = quick ? 20_000 : 200_000;
   const serving = (shape, body) =>
@@ -129,11 +131,12 @@ export default async function run(_, { quick }) {
       const history = { ...WORKED_PROFILE, ...shape };
       const { url } = await startReplayServer(t, history);
       const ours = (options) => sample(times, (scope) => runOurs(scope, url, history, options));
-      return body(ours, () => sample(times, (scope) => runPeer(scope, url)));
+      return body(ours, () => sample(times, (scope) => runPeer(scope, url, history)));
     });
 
   const rows = [["History", "viem", "keepwatch", "Time", "Memory"]];
   const race = (name, goal, shape) =>
+    name.match(only) &&
     serving(shape, async (runUs, runThem) => {
       const [ours, theirs] = [await runUs(), await runThem()];
       assert.equal(ours.posts.count, shape.count);
@@ -153,7 +156,13 @@ export default async function run(_, { quick }) {
     roundTripMs: 40,
   });
   await race("200 events", 10, dense(200));
+  for (const [name, make] of Object.entries(marketHistories(JOB, count / 2))) {
+    const label = `${number(count / 2)} ${name}`;
+    const history = label.match(only) && make();
+    if (history) await race(label, history.roundTripMs ? 2 : 10, history);
+  }
   printTable("Relay: `relay once --json`, whole process", rows);
+  if (only) return;
 
   const large = await serving(dense(10 * count), (ours) => ours({ withStatus: true }));
   const rate = (10 * base.ms) / large.ms;

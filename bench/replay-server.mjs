@@ -1,4 +1,4 @@
-// A node that costs almost nothing: its logs are JSON text of one width, made before the clock starts.
+// A node that costs almost nothing: its logs are JSON text that is made before the clock starts.
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toQuantity } from "../tests/support/anvil.mjs";
@@ -10,7 +10,7 @@ export const CHAIN_ID = 31337;
 /** From here on, every block number has seven hex digits. */
 export const FIRST_BLOCK = 0x1000000;
 const QUERY_LIMIT = 10_000; // Of blocks, and of logs.
-const MADE_MAX = 200_000; // Later logs are copies with another block and transaction.
+const MADE_MAX = 200_000; // Later logs are copies, of one width, with another block and transaction.
 const DIGITS = 7;
 
 function header(number) {
@@ -32,8 +32,14 @@ function prepareLogs({ count, blockOf, logOf }) {
     const { number, hash } = header(blockOf(i));
     const place = { blockNumber: number, blockHash: hash, transactionHash: random.hex(32) };
     const rest = { transactionIndex: "0x0", logIndex: "0x0", removed: false };
-    return JSON.stringify({ ...place, ...logOf(i), ...rest });
+    return JSON.stringify({ ...place, ...rest, ...logOf(i) });
   });
+  if (count <= MADE_MAX) {
+    const all = Buffer.from(texts.map((text) => `${text},`).join(""), "latin1");
+    const offsets = [0];
+    for (const text of texts) offsets.push(offsets.at(-1) + text.length + 1);
+    return (start, end) => all.subarray(offsets[start], offsets[end]);
+  }
   const width = texts.reduce((widest, text) => Math.max(widest, text.length), 0) + 1;
   const made = Buffer.from(texts.map((text) => `${text.padEnd(width - 1)},`).join(""), "latin1");
   const stamps = [...texts[0].matchAll(/",/g)].slice(0, 3).map(({ index }) => index - DIGITS);
@@ -52,7 +58,7 @@ function prepareLogs({ count, blockOf, logOf }) {
 }
 
 /**
- * Serves `count` logs, at most one a block: `logOf(i)` in block `blockOf(i)`, which rises from
+ * Serves `count` logs: `logOf(i)` in block `blockOf(i)`, which rises from
  * FIRST_BLOCK to at most `head`. It applies no filter. `view` answers eth_call, and a request is
  * throttled unless `admits()`. `tally` counts requests and those refusals.
  */
@@ -77,6 +83,10 @@ export async function startReplayServer(t, history) {
     eth_maxPriorityFeePerGas: () => result("0x1"),
     eth_getCode: () => result("0x00"),
     eth_call: ({ to, data }) => result(view({ to: to.toLowerCase(), data })),
+    eth_getBlockReceipts(tag) {
+      const logs = textOf(countBefore(Number(tag)), countBefore(Number(tag) + 1)).subarray(0, -1);
+      return [`"result":[{"blockHash":"${toWord(Number(tag))}","logs":[`, logs, "]}]"];
+    },
     eth_getLogs({ fromBlock, toBlock }) {
       const [start, end] = [countBefore(Number(fromBlock)), countBefore(Number(toBlock) + 1)];
       if (toBlock - fromBlock >= QUERY_LIMIT) return refusal("range exceeds limit of 10000");

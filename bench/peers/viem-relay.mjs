@@ -1,14 +1,24 @@
-// The relay's dry run on viem and better-sqlite3, for bench/profiles/worked.yaml.
-// node viem-relay.mjs URL ADDRESS FIRST_BLOCK BLOCKS_PER_QUERY STORE
+// The relay's dry run on viem and better-sqlite3, for the profiles in bench/profiles/.
+// node viem-relay.mjs URL ADDRESS FIRST_BLOCK BLOCKS_PER_QUERY STORE PROFILE
 import { writeSync } from "node:fs";
 import Database from "better-sqlite3";
-import { createPublicClient, formatEther, http, parseAbiItem } from "viem";
+import { createPublicClient, formatEther, http, parseAbi } from "viem";
 
 const IN_FLIGHT = 8;
 
-const [url, address, firstBlock, blocksPerQuery, path] = process.argv.slice(2);
-const event = parseAbiItem("event Worked(address indexed keeper, uint256 paid)");
-const client = createPublicClient({ transport: http(url) });
+const [url, address, firstBlock, blocksPerQuery, path, profile] = process.argv.slice(2);
+const events = parseAbi(
+  profile.endsWith("worked.yaml")
+    ? ["event Worked(address indexed keeper, uint256 paid)"]
+    : [
+        "event Transfer(address indexed from, address indexed to, uint256 value)",
+        "event Swap(address indexed sender, address indexed recipient, int256 amount0, int256 amount1, uint160 sqrtPriceX96, uint128 liquidity, int24 tick)",
+        "event Listed(uint256 indexed id, string name, uint256[] parts)",
+      ],
+);
+const client = createPublicClient({
+  transport: http(url, { maxResponseBodySize: false, timeout: 60_000 }),
+});
 
 const store = new Database(path);
 store.pragma("journal_mode = WAL");
@@ -24,10 +34,18 @@ const commit = store.transaction((posts, { number, hash }) => {
 });
 
 const short = (hex) => `${hex.slice(0, 6)}…${hex.slice(-4)}`;
+const WORDINGS = {
+  Worked: ({ keeper, paid }, hash) =>
+    `${short(keeper)} earned ${formatEther(paid)} ETH in ${short(hash)}`,
+  Transfer: ({ from, to, value }) => `${from} sent ${formatEther(value)} to ${to}`,
+  Swap: ({ recipient, amount0, amount1, tick }) =>
+    `${short(recipient)} swapped ${formatEther(amount0)} for ${formatEther(amount1)} at tick ${tick}`,
+  Listed: ({ id, name, parts }) => `Lot ${id}, ${name}, starts with ${parts[0]}`,
+};
 
 async function read(fromBlock, toBlock) {
   const [logs, last] = await Promise.all([
-    client.getLogs({ address, event, fromBlock, toBlock, strict: true }),
+    client.getLogs({ address, events, fromBlock, toBlock, strict: true }),
     client.getBlock({ blockNumber: toBlock }),
   ]);
   const posts = logs.map(({ args, blockNumber, eventName, logIndex, transactionHash }) => ({
@@ -35,7 +53,7 @@ async function read(fromBlock, toBlock) {
     key: `${transactionHash}:${logIndex}`,
     block: Number(blockNumber),
     event: eventName,
-    text: `${short(args.keeper)} earned ${formatEther(args.paid)} ETH in ${short(transactionHash)}`,
+    text: WORDINGS[eventName](args, transactionHash),
   }));
   return { posts, last };
 }
