@@ -6,7 +6,12 @@
 #include "base/log.h"
 #include "keeper/feed_rows.h"
 
-enum { CHAIN_CHANGES_MAX = 2, PROGRESS_EVERY_MS = 5000 };
+enum {
+    CHAIN_CHANGES_MAX = 2,
+    PROGRESS_EVERY_MS = 5000,
+    SAVE_EVERY_MS = 5000,
+    UNSAVED_BYTES_MAX = 8 << 20,
+};
 
 static int64_t now_ms(const struct feed_scan *self) {
     struct clock *clock = rpc_clock(self->scan.options.rpc);
@@ -105,27 +110,57 @@ static bool is_factory(const void *decoder, const struct child *child) {
     return announce_is_factory(self->profile, child);
 }
 
-static bool commit(void *context, struct range *const *ranges, size_t count, struct error *err) {
-    struct feed_scan *self = context;
-    struct members *members = &self->members;
-    const struct range *sealed = NULL;
-    if (self->is_cancelled) return failure(err, ERROR_FAULT, "the keeper is stopping");
+static bool is_undoable(const struct feed_scan *self, const struct range *range) {
+    return range->to > self->head - REORG_DEPTH_BLOCKS;
+}
+
+static bool is_too_large(const struct feed_scan *self) {
+    return self->rules->kind == FEED_SET &&
+           (self->members.live_count > MEMBERS_MAX || self->members.live_bytes > MEMBERS_BYTES_MAX);
+}
+
+static bool apply(struct feed_scan *self, struct range *const *ranges, size_t count,
+                  struct error *err) {
     for (size_t i = 0; i < count; i++) {
         const struct feed_notes *notes = ranges[i]->decoded;
-        bool is_undoable = ranges[i]->to > self->head - REORG_DEPTH_BLOCKS;
-        if (!members_apply(members, notes, is_undoable, err)) return false;
-        if (!is_undoable && notes->count) sealed = ranges[i];
+        if (!members_apply(&self->members, notes, is_undoable(self, ranges[i]), err)) return false;
+        if (!is_undoable(self, ranges[i]) && notes->count)
+            self->seal = (struct checkpoint){ranges[i]->to, true, ranges[i]->hash};
         self->noted_count += notes->count + ranges[i]->children.count;
     }
-    if (self->rules->kind == FEED_SET &&
-        (members->live_count > MEMBERS_MAX || members->live_bytes > MEMBERS_BYTES_MAX))
+    return true;
+}
+
+/* History changes an item many times over, and only its last state is worth a write. */
+static bool absorb(void *context, struct range *const *ranges, size_t count) {
+    struct feed_scan *self = context;
+    if (self->rules->kind != FEED_SET || self->is_cancelled || is_too_large(self) ||
+        is_undoable(self, ranges[count - 1]) || now_ms(self) - self->saved_ms >= SAVE_EVERY_MS ||
+        arena_size(&self->members.arena) > self->saved_bytes + UNSAVED_BYTES_MAX)
+        return false;
+    self->has_absorbed = apply(self, ranges, count, &(struct error){0});
+    INVARIANT(self->has_absorbed); /* Only writing an undo row can fail. */
+    return true;
+}
+
+static bool commit(void *context, struct range *const *ranges, size_t count, struct error *err) {
+    struct feed_scan *self = context;
+    const struct checkpoint *seal = &self->seal;
+    if (self->is_cancelled) return failure(err, ERROR_FAULT, "the keeper is stopping");
+    if (!apply(self, ranges, count, err)) return false;
+    if (is_too_large(self))
         return failure(
             err, ERROR_FAULT,
             "it has outgrown the limit of %d items or %d MiB; narrow it with a `when` or "
             "a `remove`",
             MEMBERS_MAX, MEMBERS_BYTES_MAX >> 20);
-    return (!sealed || feed_rows_seal(&self->scan.cursor, sealed->to, &sealed->hash, err)) &&
-           members_save(members, err);
+    if ((seal->has_hash && !feed_rows_seal(&self->scan.cursor, seal->block, &seal->hash, err)) ||
+        !members_save(&self->members, err))
+        return false;
+    self->seal.has_hash = self->has_absorbed = false;
+    self->saved_ms = now_ms(self);
+    self->saved_bytes = arena_size(&self->members.arena);
+    return true;
 }
 
 static void show_progress(void *context, struct range *const *ranges, size_t count,
@@ -184,6 +219,7 @@ bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, cons
                                             .filter = give_filter,
                                             .decode = decode,
                                             .commit = commit,
+                                            .absorb = absorb,
                                             .committed = show_progress,
                                             .rewind = rewind_members,
                                             .find_children = has_children ? find_children : NULL,
@@ -204,8 +240,9 @@ void feed_scan_free(struct feed_scan *self) {
 
 static bool load(struct feed_scan *self, struct error *err) {
     struct scan *scan = &self->scan;
-    if (!scan->loaded)
-        scan->loaded = scan_load(scan, err) && members_load(&self->members, &scan->cursor, err);
+    if (scan->loaded) return true;
+    self->seal.has_hash = self->has_absorbed = false;
+    scan->loaded = scan_load(scan, err) && members_load(&self->members, &scan->cursor, err);
     return scan->loaded;
 }
 
@@ -294,6 +331,8 @@ static enum scan_result take_steps(struct feed_scan *self, const struct feed_goa
         if (now_ms(self) >= deadline_ms || rpc_is_stopping(self->scan.options.rpc)) break;
     }
     prefetch_rest(self->scan.prefetch); /* It may be long until this feed's next turn. */
+    if (self->has_absorbed && self->scan.loaded && !scan_save(&self->scan, COMMIT_RELAXED, err))
+        return SCAN_FAILED;
     return result;
 }
 

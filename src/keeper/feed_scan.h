@@ -26,6 +26,10 @@ struct feed_scan {
     struct arena scratch;
     int64_t head;
     int64_t progress_at_ms;
+    struct checkpoint seal; /* The newest change that no reorg can undo, until it is stored. */
+    bool has_absorbed;      /* Memory is ahead of the store. */
+    int64_t saved_ms;
+    size_t saved_bytes;
     /* Other threads may use these three. */
     _Atomic int64_t reached;
     atomic_bool is_cancelled;

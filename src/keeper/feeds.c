@@ -7,7 +7,7 @@
 #include "keeper/log_actions.h"
 #include "scan/receipts.h"
 
-enum { GAP_BLOCKS_MAX = 32, ADDRESSES_MAX = 100 };
+enum { GAP_BLOCKS_MAX = 32, ADDRESSES_MAX = 100, RECHECKS_MS = 100 };
 
 /* What a pass has asked about the blocks that the linked feeds have not seen. */
 struct news {
@@ -34,6 +34,7 @@ struct feeds {
     bool spares_children;
     int64_t identity_changes;
     struct error fault; /* Why they could not be opened. */
+    size_t next_recheck;
     int64_t now_ms;
     struct header head;
     struct news news;
@@ -309,9 +310,18 @@ void feeds_conclude(struct feeds *feeds, const struct candidates *candidates) {
     }
 }
 
+/* Each recheck costs a round trip, so many quiet feeds take turns, lest the next head wait. */
 void feeds_tidy(struct feeds *feeds, const struct header *head, int64_t final_block) {
-    for (struct slot *slot = feeds->slots; slot < feeds->slots + feeds->count; slot++)
-        if (slot->is_open) live_feed_tidy(&slot->feed, head, final_block, feeds->now_ms);
+    struct clock *clock = rpc_clock(feeds->rpc);
+    int64_t end_ms = clock->now_ms(clock) + RECHECKS_MS;
+    for (size_t i = 0, first = feeds->next_recheck; i < feeds->count; i++) {
+        size_t index = (first + i) % feeds->count;
+        bool may_recheck = i == 0 || clock->now_ms(clock) < end_ms;
+        if (may_recheck) feeds->next_recheck = index + 1;
+        if (feeds->slots[index].is_open)
+            live_feed_tidy(&feeds->slots[index].feed, head, final_block, may_recheck,
+                           feeds->now_ms);
+    }
 }
 
 void feeds_doubt_calls(struct feeds *feeds) {

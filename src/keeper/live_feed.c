@@ -280,7 +280,7 @@ static bool remove_done_logs(struct live_feed *feed, int64_t final_block, struct
 }
 
 void live_feed_tidy(struct live_feed *feed, const struct header *head, int64_t final_block,
-                    int64_t now_ms) {
+                    bool may_recheck, int64_t now_ms) {
     struct feed_scan *reading = &feed->reading;
     if (feed->has_thread) return;
     const struct cursor *cursor = &reading->scan.cursor;
@@ -289,7 +289,7 @@ void live_feed_tidy(struct live_feed *feed, const struct header *head, int64_t f
     if (!feed->is_linked && feed->guesses.count) return; /* The next pass reads them anew. */
     members_unguess(&reading->members);
     if (feed->is_linked && hash_equal(&feed->seen.hash, &head->hash) &&
-        (feed->guesses.count || is_time)) {
+        (feed->guesses.count || (is_time && may_recheck))) {
         size_t expected = reading->noted_count + feed->guesses.count;
         struct feed_goal goal = {*head, .is_on_chain = true, INLINE_MS};
         conclude(feed, feed_scan_read(reading, &goal, &feed->fault), head, now_ms);

@@ -70,6 +70,6 @@ void live_feed_catch_up(struct live_feed *feed, const struct header *head, bool 
 /* It holds until the next call that changes the feed. */
 struct supply live_feed_supply(struct live_feed *feed, struct arena *arena, int64_t head);
 /* After the pass: has the scan confirm what was guessed, and removes the logs that are done with.
- */
+ * With `may_recheck`, it now and then has the scan read blocks that brought it no log. */
 void live_feed_tidy(struct live_feed *feed, const struct header *head, int64_t final_block,
-                    int64_t now_ms);
+                    bool may_recheck, int64_t now_ms);

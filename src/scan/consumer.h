@@ -60,4 +60,8 @@ struct consumer {
     bool (*find_children)(const void *decoder, struct decoding *decoding, size_t first,
                           struct error *err);
     bool (*is_factory)(const void *decoder, const struct child *child);
+
+    /* May be NULL. True if it has taken the ranges into memory, for a later `commit` to store. The
+     * cursor then moves in memory alone, and gets no checkpoints in them. They create no child. */
+    bool (*absorb)(void *context, struct range *const *ranges, size_t count);
 };

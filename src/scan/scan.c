@@ -136,26 +136,51 @@ static bool are_one_chain(struct checkpoint last, struct range *const *ranges, s
     return true;
 }
 
-static bool advance(struct scan *scan, const struct range *range, const struct scan_round *round,
-                    struct error *err) {
+static void move_cursor(struct scan *scan, const struct range *range,
+                        const struct scan_round *round) {
     struct cursor *cursor = &scan->cursor;
     if (has_children(scan)) cursor->children_block = MAX(cursor->children_block, range->to);
-    if (!store_children(scan, &range->children, err)) return false;
-    if (round->only_children) return true;
-    for (size_t i = 0; i < range->checkpoint_count; i++)
-        if (!cursor_add_checkpoint(cursor, &scan->scratch, range->checkpoints[i].block,
-                                   &range->checkpoints[i].hash, err))
-            return false;
+    if (round->only_children) return;
     cursor->settled_block = scan->lookback.settled;
-    if (range->to <= cursor->block) return true;
-    if (!cursor->has_hash && cursor->block >= 0 &&
-        !cursor_add_checkpoint(cursor, &scan->scratch, cursor->block, &range->parent, err))
-        return false;
+    if (range->to <= cursor->block) return;
     cursor->block = range->to;
     cursor->hash = range->hash;
     cursor->has_hash = true;
     if (round->head_is_finalized) cursor->final_block = range->to;
+}
+
+static bool add_checkpoints(struct scan *scan, const struct range *range, struct error *err) {
+    const struct cursor *cursor = &scan->cursor;
+    for (size_t i = 0; i < range->checkpoint_count; i++)
+        if (!cursor_add_checkpoint(cursor, &scan->scratch, range->checkpoints[i].block,
+                                   &range->checkpoints[i].hash, err))
+            return false;
+    return range->to <= cursor->block || cursor->has_hash || cursor->block < 0 ||
+           cursor_add_checkpoint(cursor, &scan->scratch, cursor->block, &range->parent, err);
+}
+
+static bool absorb(struct scan *scan, const struct scan_round *round, struct range *const *ranges,
+                   size_t count) {
+    const struct consumer *consumer = &scan->options.consumer;
+    if (!consumer->absorb || round->only_children || ranges[count - 1]->children.count ||
+        !consumer->absorb(consumer->context, ranges, count))
+        return false;
+    for (size_t i = 0; i < count; i++) move_cursor(scan, ranges[i], round);
     return true;
+}
+
+static bool commit_ranges(struct scan *scan, const struct scan_round *round,
+                          struct range *const *ranges, size_t count, struct error *err) {
+    enum durability durability = COMMIT_RELAXED;
+    for (size_t i = 0; i < count; i++)
+        if (ranges[i]->is_durable) durability = COMMIT_DURABLE;
+    bool ok = state_begin(scan->options.state, durability, err);
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = store_children(scan, &ranges[i]->children, err) &&
+             (round->only_children || add_checkpoints(scan, ranges[i], err));
+        move_cursor(scan, ranges[i], round);
+    }
+    return commit(scan, ok, ranges, round->only_children ? 0 : count, err);
 }
 
 static enum scan_result store_ranges(struct scan *scan, struct step *step,
@@ -165,12 +190,8 @@ static enum scan_result store_ranges(struct scan *scan, struct step *step,
     struct checkpoint last = {scan->cursor.block, scan->cursor.has_hash, scan->cursor.hash};
     size_t decoded_count = round->only_children ? 0 : count;
     if (!are_one_chain(last, ranges, decoded_count, &round->head, err)) return SCAN_CHAIN_CHANGED;
-    enum durability durability = COMMIT_RELAXED;
-    for (size_t i = 0; i < count; i++)
-        if (ranges[i]->is_durable) durability = COMMIT_DURABLE;
-    bool ok = state_begin(scan->options.state, durability, err);
-    for (size_t i = 0; ok && i < count; i++) ok = advance(scan, ranges[i], round, err);
-    if (!commit(scan, ok, ranges, decoded_count, err)) return SCAN_FAILED;
+    if (!absorb(scan, round, ranges, count) && !commit_ranges(scan, round, ranges, count, err))
+        return SCAN_FAILED;
 
     step->reached = ranges[count - 1]->to;
     struct scan_progress progress = {step->reached, step->blocks.to, round->only_children};
