@@ -1,5 +1,6 @@
 # Executes each operation of an OpenZeppelin TimelockController once its delay has passed.
-# The wallet, or the zero address, needs the executor's role. scheduleBatch is not covered.
+# The wallet, or the zero address, needs the executor's role.
+# A batch of several calls is not executed, and raises the alert instead.
 #
 # Manifest: timelock, deployBlock.
 name: timelock
@@ -12,6 +13,8 @@ contracts:
       - function hashOperation(address target, uint256 value, bytes data, bytes32 predecessor, bytes32 salt) pure returns (bytes32)
       - function isOperationReady(bytes32 id) view returns (bool)
       - function execute(address target, uint256 value, bytes payload, bytes32 predecessor, bytes32 salt) payable
+      - function hashOperationBatch(address[] targets, uint256[] values, bytes[] payloads, bytes32 predecessor, bytes32 salt) pure returns (bytes32)
+      - function executeBatch(address[] targets, uint256[] values, bytes[] payloads, bytes32 predecessor, bytes32 salt) payable
       - event CallScheduled(bytes32 indexed id, uint256 indexed index, address target, uint256 value, bytes data, bytes32 predecessor, uint256 delay)
       - event CallSalt(bytes32 indexed id, bytes32 salt)
       - event CallExecuted(bytes32 indexed id, uint256 indexed index, address target, uint256 value, bytes data)
@@ -37,3 +40,19 @@ actions:
     call: timelock.execute(item.target, item.value, item.data, item.predecessor, salt)
     expected: [TimelockUnexecutedPredecessor]
     effect: timelock.CallExecuted
+  - name: executeBatch # A Governor schedules even a single call as a batch.
+    for_each: operations
+    let:
+      salt: item.salt | default(bytes32(0))
+    when: >-
+      timelock.isOperationReady(item.id) and
+      timelock.hashOperationBatch([item.target], [item.value], [item.data], item.predecessor, salt) == item.id
+    call: timelock.executeBatch([item.target], [item.value], [item.data], item.predecessor, salt)
+    expected: [TimelockUnexecutedPredecessor]
+    effect: timelock.CallExecuted
+
+alerts:
+  - name: batch
+    for_each: operations
+    when: item.index > 0 and timelock.isOperationReady(item.id)
+    text: "The batch {item.id} is ready, and must be executed by hand"

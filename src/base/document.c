@@ -47,6 +47,8 @@ static const char *advice_for(const struct parser *parser, size_t line_number) {
         {"\t", "indent with spaces, not tabs"},
         {"//", "JSON has no comments, and YAML's start with #"},
         {"/*", "JSON has no comments, and YAML's start with #"},
+        {"cron: *", "put the five fields in quotes"},
+        {"cron: @", "put the calendar in quotes"},
         {"```", "remove the ``` lines"},
     };
     char *rest = arena_strdup(parser->arena, parser->text);

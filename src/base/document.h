@@ -11,8 +11,6 @@ enum {
     DOCUMENT_ANCHORS_MAX = 256,
 };
 
-#define NO_BREAK_SPACE "\u00A0" /* It comes along when text is copied from a web page. */
-
 enum document_kind { DOCUMENT_NULL, DOCUMENT_SCALAR, DOCUMENT_LIST, DOCUMENT_MAP };
 
 struct document {

@@ -3,6 +3,8 @@
 
 #include "base/bytes.h"
 
+#define NO_BREAK_SPACE "\u00A0" /* It comes along when text is copied from a web page. */
+
 /* Reads one code point and moves on. Bad UTF-8 reads as U+FFFD, a byte at a time. */
 int32_t text_next(struct bytes *text);
 void text_append_code_point(struct buffer *out, int32_t code_point);

@@ -59,8 +59,10 @@ struct field_list {
 };
 
 static char peek(struct parser *parser) {
-    while (isspace((unsigned char)*parser->at)) parser->at++;
-    return *parser->at;
+    for (;; parser->at += strlen(NO_BREAK_SPACE)) {
+        while (isspace((unsigned char)*parser->at)) parser->at++;
+        if (!text_starts_with(parser->at, NO_BREAK_SPACE)) return *parser->at;
+    }
 }
 
 static bool take(struct parser *parser, char mark) {

@@ -261,12 +261,22 @@ static bool load_span(struct api_loader *self, int64_t *out_ms, const char *key,
     return true;
 }
 
+/* Free services often allow fewer than one request a second. */
+static bool load_rate(struct loader *loader, int64_t *gap_ms, const struct document *node) {
+    struct value rate = value_of_number(number_of_integer(loader->arena, RATE));
+    int64_t thousandths;
+    if (node && !load_value(loader, &rate, node, VALUE_NUMBER)) return false;
+    struct number scaled = number_round(loader->arena, number_shift(rate.number, 3), 0, ROUND_DOWN);
+    if (!number_to_integer(&thousandths, scaled, 1, RATE_MAX * INT64_C(1000)))
+        return document_failure(node, loader->err, "rate: expected 0.001 to %d requests a second",
+                                RATE_MAX);
+    *gap_ms = (INT64_C(1000) * MS_PER_SECOND + thousandths - 1) / thousandths;
+    return true;
+}
+
 static bool load_terms(struct api_loader *self) {
     struct fetch_terms *terms = &self->api->terms;
-    int64_t rate = RATE;
-    if (!load_count(self->loader, &rate, document_get(self->node, "rate"), 1, RATE_MAX))
-        return false;
-    terms->gap_ms = (MS_PER_SECOND + rate - 1) / rate;
+    if (!load_rate(self->loader, &terms->gap_ms, document_get(self->node, "rate"))) return false;
     terms->ca_file = http_ca_file(self->loader->settings);
     return load_span(self, &terms->timeout_ms, "timeout", TIMEOUT_S, TIMEOUT_S_MAX) &&
            load_span(self, &terms->max_age_ms, "max_age", AGE_S, AGE_S_MAX);

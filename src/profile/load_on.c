@@ -120,6 +120,8 @@ bool load_on(struct loader *loader, struct context *context, struct action_rules
         return !confirmations ||
                document_failure(confirmations, loader->err, "confirmations needs `on`");
     context->place = node;
+    if (node->kind == DOCUMENT_LIST)
+        return expr_error(context, "`on` takes one event, so give each an action of its own");
     for (size_t i = 0; i < COUNT_OF(EXCLUDED); i++)
         if (document_get(action, EXCLUDED[i]))
             return expr_error(context, "`on` makes one call for each log, so it takes no `%s`",

@@ -265,6 +265,7 @@ test("a profile is refused if an answer could choose a target, a function or a j
     [profileOf({ url: "http://127.0.0.1" }), /url: expected the name of a setting/],
     [profileOf({ url: "RPC_URL" }), /built-in setting/],
     [profileOf({ headers: { Key: "{KEEPER_PRIVATE_KEY}" } }), /built-in setting/],
+    [profileOf({ rate: 0 }), /rate: expected 0.001 to 1000/],
     [profileOf({ get: "/{ids}" }), /{ids} is no argument of quote/],
     [profileOf({ pick: { price: "data.price" } }), /expected a JSON Pointer/],
     [profileOf({ function: "balance() returns (uint256)" }), /already has a meaning/],
@@ -279,7 +280,8 @@ test("the acceptance binds the function, and not its secrets or limits", async (
   const env = { PRICES_KEY: "first-secret" };
   const { app, once, writeProfile } = await start(t, profileOf({ headers }), { env });
   const moved = await startApi(t, '{"price": 7}');
-  writeProfile(profileOf({ headers, timeout: "9s" }));
+  const pasted = QUOTE.function.replaceAll(" ", "\u00a0");
+  writeProfile(profileOf({ headers, function: pasted, timeout: "9s" }));
   await once({ PRICES_URL: moved.url, PRICES_KEY: "second-secret" });
   assert.equal(moved.requests[0].headers.authorization, "Bearer second-secret");
   for (const change of [
@@ -357,13 +359,13 @@ const askMany = (api, count) =>
 
 // A busy machine can only widen the gaps that these two tests demand.
 test("a service is asked no faster than its rate", async (t) => {
-  const { api, app } = await start(t, askMany({ rate: 5 }, 6), { accept: false });
+  const { api, app } = await start(t, askMany({ rate: 2.5 }, 4), { accept: false });
   const began = performance.now();
   const times = [];
   api.answer = () => times.push(performance.now() - began) && '{"price": 7}';
   await app.succeed("keeper once", DRY);
-  assert.equal(times.length, 6);
-  times.forEach((ms, i) => assert.ok(ms >= i * 199, `request ${i} came after ${ms} ms`));
+  assert.equal(times.length, 4);
+  times.forEach((ms, i) => assert.ok(ms >= i * 399, `request ${i} came after ${ms} ms`));
 });
 
 test("Retry-After puts off the next request", async (t) => {

@@ -69,6 +69,16 @@ test("a timelock's operations are executed after their delay, with or without a 
   await keeper.step(2);
   assert.deepEqual(await executed(), [plain, salted, late]);
   await assertMined(anvil, calls(3));
+
+  for (const data of [["0x05"], ["0x06", "0x07"]]) {
+    const [targets, values] = [data.map(() => toAddress(0xbeef)), data.map(() => 0)];
+    await timelock.send("scheduleBatch", [targets, values, data, zeroHash, zeroHash, HOUR]);
+  }
+  await passTime(anvil, HOUR);
+  await keeper.catchUp();
+  await keeper.step(2);
+  await assertMined(anvil, calls(4));
+  await keeper.waitForText(/The batch 0x\w+ is ready/);
 });
 
 const { Borrowers } = compile(`

@@ -491,6 +491,36 @@ test("sets: a long catch-up stops no other job, and fails health once overdue", 
   assert.deepEqual(await world.answered(), [9, 2]);
 });
 
+test("sets: old history is read through a kill and a failing node", async (t) => {
+  const world = await startClub(t, { when: "false" });
+  const { anvil, app, job, proxy } = world;
+  await job.send("join", [1, 3, 1]);
+  await anvil.mine(300);
+  await job.send("leave", [1]);
+  const left = await anvil.blockNumber();
+  await anvil.mine(300);
+  await job.send("join", [4, 1, 1]);
+  await anvil.mine(4200); // No reorg reaches further back than 4,096 blocks.
+  await job.send("leave", [2]);
+  let trouble = HANG;
+  const asked = [];
+  proxy.onCall("eth_getLogs", ({ params: [{ fromBlock, toBlock }] }) => {
+    if (toBlock - fromBlock >= 100) return rpcError("block range is too wide");
+    asked.push(Number(fromBlock));
+    return fromBlock > left + 100 ? trouble : undefined;
+  });
+  const keeper = app.start("keeper run --json");
+  await until(() => asked.some((block) => block > left + 100));
+  await keeper.kill();
+  trouble = rpcError("internal error");
+  await app.run("keeper once");
+  trouble = undefined;
+  asked.length = 0;
+  await world.once();
+  assert.deepEqual(await jobsOf(app), ["greet[3]", "greet[4]"]);
+  assert.ok(Math.min(...asked) > job.deployBlock, "what was read before the failure is kept");
+});
+
 test("sets: many of them catch up on the threads of one", async (t) => {
   const names = Array.from({ length: 12 }, (_, i) => `club${i}`);
   const greet = (name, i) => ({ ...GREET, name, for_each: name, call: `job.answer(${i}, 0x)` });
@@ -543,6 +573,7 @@ test("mistakes in sets and `on` are named", async (t) => {
     [club({ event: "job.Joind" }), /no event Joind.*Joined/],
     [{ sets: { club: { ...CLUB, remove: { event: "job.Named", key: "name" } } } }, /a number/],
     [{ actions: [{ ...ANSWER, every: "1h" }] }, /takes no `every`/],
+    [{ actions: [{ ...ANSWER, on: ["job.Rang", "job.Left"] }] }, /an action of its own/],
     [{ actions: [{ ...ANSWER, confirmations: -1 }] }, /confirmations: expected/],
     [{ actions: [{ name: "a", on: "job.Rang", to: "job", data: "log.data" }] }, /selectors/],
     [{ actions: [{ ...ANSWER, on: { address: "job", topics: ["0x01"] } }] }, /event's hash/],
@@ -550,4 +581,6 @@ test("mistakes in sets and `on` are named", async (t) => {
     writeProfile(profile);
     (await app.run("accept")).expect(EXIT.USAGE, message);
   }
+  app.write("profile.yaml", "actions:\n  - name: a\n    cron: */5 * * * *\n");
+  (await app.run("accept")).expect(EXIT.USAGE, /put the five fields in quotes/);
 });

@@ -21,13 +21,14 @@ function adapt() {
   }
 }
 
-/** Gives UpkeepCounter, KeeperConsumer, LogUpkeepCounter and EthBalanceMonitor. */
+/** Gives UpkeepCounter, KeeperConsumer, LogUpkeepCounter, StreamsLookupUpkeep and EthBalanceMonitor. */
 export function compileChainlinkUpkeeps() {
   unpackOnce(`@chainlink/contracts@${VERSION}`, FOLDER, "package/src/v0.8", adapt);
   const files = [
     "testhelpers/UpkeepCounter",
     "testhelpers/KeeperConsumer",
     "testhelpers/LogUpkeepCounter",
+    "testhelpers/StreamsLookupUpkeep",
     "upkeeps/EthBalanceMonitor",
   ];
   return compile(files.map((file) => `import "${SOURCES}/automation/${file}.sol";`).join("\n"));
