@@ -1,6 +1,5 @@
 # Executes each operation of an OpenZeppelin TimelockController once its delay has passed.
 # The wallet, or the zero address, needs the executor's role.
-# A batch of several calls is not executed, and raises the alert instead.
 #
 # Manifest: timelock, deployBlock.
 name: timelock
@@ -28,6 +27,7 @@ sets:
     remove:
       - { event: timelock.CallExecuted, key: id }
       - { event: timelock.Cancelled, key: id }
+    collect: [target, value, data] # A batch logs each of its calls.
 
 actions:
   - name: execute
@@ -36,23 +36,17 @@ actions:
       salt: item.salt | default(bytes32(0))
     when: >-
       timelock.isOperationReady(item.id) and
-      timelock.hashOperation(item.target, item.value, item.data, item.predecessor, salt) == item.id
-    call: timelock.execute(item.target, item.value, item.data, item.predecessor, salt)
+      timelock.hashOperation(item.target[0], item.value[0], item.data[0], item.predecessor, salt) == item.id
+    call: timelock.execute(item.target[0], item.value[0], item.data[0], item.predecessor, salt)
     expected: [TimelockUnexecutedPredecessor]
     effect: timelock.CallExecuted
-  - name: executeBatch # A Governor schedules even a single call as a batch.
+  - name: executeBatch
     for_each: operations
     let:
       salt: item.salt | default(bytes32(0))
     when: >-
       timelock.isOperationReady(item.id) and
-      timelock.hashOperationBatch([item.target], [item.value], [item.data], item.predecessor, salt) == item.id
-    call: timelock.executeBatch([item.target], [item.value], [item.data], item.predecessor, salt)
+      timelock.hashOperationBatch(item.target, item.value, item.data, item.predecessor, salt) == item.id
+    call: timelock.executeBatch(item.target, item.value, item.data, item.predecessor, salt)
     expected: [TimelockUnexecutedPredecessor]
     effect: timelock.CallExecuted
-
-alerts:
-  - name: batch
-    for_each: operations
-    when: item.index > 0 and timelock.isOperationReady(item.id)
-    text: "The batch {item.id} is ready, and must be executed by hand"

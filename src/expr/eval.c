@@ -303,8 +303,10 @@ enum eval expr_eval(struct frame *frame, struct value *out, const struct expr *e
         if (outcome != EVAL_DONE) break;
         *out = out->items[expr->index];
         if (out->kind == VALUE_ANY && expr->type->kind != VALUE_ANY)
-            return eval_failure(err, "no log has given this item its %s; add | default(...)",
-                                expr->operands[0]->type->fields[expr->index].name);
+            return eval_failure(err, "no log has given this item its %s%s",
+                                expr->operands[0]->type->fields[expr->index].name,
+                                expr->type->kind == VALUE_LIST ? ", or too many have for `collect`"
+                                                               : "; add | default(...)");
         break;
     case EXPR_IF:
         outcome = expr_eval(frame, out, expr->operands[0], err);

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+/* Each element copies its list, so the lists must stay short. */
+enum { ELEMENTS_MAX = 256, LIST_CHARS_MAX = 256 << 10 };
+enum { ELEMENT = '+', OVERGROWN = '!' };
+
 void packed_append(struct buffer *out, const struct value *value) {
     switch (value->kind) {
     case VALUE_ANY: break;
@@ -21,12 +25,42 @@ void packed_append(struct buffer *out, const struct value *value) {
     }
 }
 
+void packed_append_element(struct buffer *out, const struct value *value) {
+    buffer_char(out, ELEMENT);
+    packed_append(out, value);
+}
+
+static size_t count_elements(const char *list, size_t size) {
+    size_t count = 0, depth = 0;
+    for (const char *at = list; at < list + size; at++) {
+        if (*at == '[') depth++;
+        if (*at == ']') depth--;
+        count += *at == ',' && depth == 1;
+    }
+    return count;
+}
+
+static void extend_list(struct buffer *out, const char *list, size_t list_size, const char *element,
+                        size_t element_size) {
+    if (*list == OVERGROWN || list_size + element_size > LIST_CHARS_MAX ||
+        count_elements(list, list_size) >= ELEMENTS_MAX) {
+        buffer_char(out, OVERGROWN);
+        return;
+    }
+    buffer_append(out, list_size ? list : "[", list_size ? list_size - 1 : 1);
+    buffer_append(out, element, element_size);
+    buffer_puts(out, ",]");
+}
+
 char *packed_merge(struct arena *arena, const char *older, const char *newer) {
-    if (!strstr(newer, ";;")) return arena_strdup(arena, newer);
+    if (!strstr(newer, ";;") && !strchr(newer, ELEMENT)) return arena_strdup(arena, newer);
     struct buffer out = {.arena = arena};
     while (*newer) {
         size_t old_size = strcspn(older, ";"), new_size = strcspn(newer, ";");
-        buffer_append(&out, new_size ? newer : older, new_size ? new_size : old_size);
+        if (*newer == ELEMENT)
+            extend_list(&out, older, old_size, newer + 1, new_size - 1);
+        else
+            buffer_append(&out, new_size ? newer : older, new_size ? new_size : old_size);
         buffer_char(&out, ';');
         older += old_size + (older[old_size] != '\0');
         newer += new_size + (newer[new_size] != '\0');
@@ -80,7 +114,8 @@ bool packed_read(struct arena *arena, struct value *out, const char *text,
     struct value *fields = ARENA_NEW(arena, struct value, record->count);
     *out = (struct value){VALUE_RECORD, .items = fields, .count = record->count};
     for (size_t i = 0; i < record->count; i++)
-        if ((*text != ';' && !read_value(arena, &fields[i], &text, record->fields[i].type)) ||
+        if ((*text != ';' && !take(&text, OVERGROWN) &&
+             !read_value(arena, &fields[i], &text, record->fields[i].type)) ||
             !take(&text, ';'))
             return false;
     return !*text;

@@ -111,6 +111,8 @@ static void put_feed(struct buffer *out, const struct profile_rules *rules,
         put_expr(out, feed->entries[i].key, params);
         put_expr(out, feed->entries[i].when, params);
     }
+    for (size_t i = 0; feed->is_collected && i < feed->item->count; i++)
+        if (feed->is_collected[i]) buffer_printf(out, "collect %zu;", i);
     for (size_t i = 0; i < feed->watch_count; i++)
         put_text(out, wei_quantity(out->arena, feed->watches[i].tag));
     for (size_t i = 0; has_children && i < rules->origin_count; i++) {

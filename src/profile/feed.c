@@ -99,7 +99,8 @@ static const char *pack_item(struct buffer *out, const struct feed_rules *feed,
     buffer_char(out, ';');
     for (size_t field = 1; field < feed->item->count; field++) {
         if (entry->arguments[field] != NO_ARGUMENT)
-            packed_append(out, &arguments->items[entry->arguments[field]]);
+            (feed->is_collected[field] ? packed_append_element : packed_append)(
+                out, &arguments->items[entry->arguments[field]]);
         buffer_char(out, ';');
     }
     return buffer_text(out);

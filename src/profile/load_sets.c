@@ -3,7 +3,7 @@
 
 #include "profile/loader.h"
 
-static const char SET_KEYS[] = "add, update, remove";
+static const char SET_KEYS[] = "add, update, remove, collect";
 static const char ENTRY_KEYS[] = "event, key, when";
 
 struct feed_rules *load_new_feed(struct loader *loader, enum feed_kind kind, const char *name) {
@@ -108,13 +108,38 @@ static void place_arguments(struct arena *arena, const struct type *item, struct
     }
 }
 
+/* Turns the named fields into lists. */
+static bool load_collected(struct loader *loader, struct feed_rules *set,
+                           const struct document *list) {
+    struct arena *arena = loader->arena;
+    size_t count = set->item->count;
+    struct type_field *fields = arena_copy(arena, set->item->fields, count * sizeof *fields);
+    struct text_list names = {0};
+    for (size_t i = 1; i < count; i++) text_list_add(arena, &names, fields[i].name);
+    set->is_collected = ARENA_NEW(arena, bool, count);
+    struct document_list nodes = document_items(list);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const struct document *node = &nodes.items[i];
+        if (!document_expect(node, DOCUMENT_SCALAR, loader->err)) return false;
+        size_t at = find_field(set->item, node->text);
+        if (at == count)
+            return document_failure(node, loader->err, "collect: %s has no field %s%s", set->name,
+                                    node->text, text_suggest(arena, node->text, names));
+        fields[at].type = type_list_of(arena, set->item->fields[at].type);
+        set->is_collected[at] = true;
+    }
+    set->item = type_record_of(arena, fields, count);
+    return true;
+}
+
 static bool load_set(struct loader *loader, const struct document *node) {
-    const struct document *add, *update, *remove;
+    const struct document *add, *update, *remove, *collect;
     if (!load_check_name(&loader->context, node) ||
         !document_expect_keys(loader->arena, node, SET_KEYS, loader->err) ||
         !document_require(node, &add, "add", loader->err) ||
         !load_entry(&loader->context, &update, node, "update") ||
-        !load_entry(&loader->context, &remove, node, "remove"))
+        !load_entry(&loader->context, &remove, node, "remove") ||
+        !load_entry(&loader->context, &collect, node, "collect"))
         return false;
     if (context_contract(&loader->context, node->key))
         return document_failure(node, loader->err, "%s is a contract already", node->key);
@@ -126,7 +151,7 @@ static bool load_set(struct loader *loader, const struct document *node) {
         return false;
     for (size_t i = 0; i < set->entry_count; i++)
         place_arguments(loader->arena, set->item, &set->entries[i]);
-    return true;
+    return load_collected(loader, set, collect);
 }
 
 bool load_sets(struct loader *loader) {

@@ -53,6 +53,7 @@ struct feed_rules {
     struct event_sources sources;
     struct set_entry *entries; /* Additions, then updates, then removals. */
     size_t entry_count;
+    bool *is_collected; /* For each field of a set's item: whether it lists all its logs' values. */
     const struct child_kind *children;
     struct watch *watches;
     size_t watch_count;

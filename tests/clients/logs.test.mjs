@@ -64,7 +64,7 @@ scenario(
     assert.deepEqual(await world.answered(), [1, 2]);
     assert.equal(requests[1], 1);
   },
-  { skip: { ethereumjs: "it is started without a WebSocket" } },
+  { skip: { ethereumjs: "it has no subscriptions" } },
 );
 
 scenario("a set gets back the item whose removal a reorg takes away", async (t, client) => {

@@ -76,9 +76,11 @@ test("a timelock's operations are executed after their delay, with or without a 
   }
   await passTime(anvil, HOUR);
   await keeper.catchUp();
-  await keeper.step(2);
-  await assertMined(anvil, calls(4));
-  await keeper.waitForText(/The batch 0x\w+ is ready/);
+  await keeper.kill();
+  await (await startKeeper({ anvil, app })).step(3);
+  await assertMined(anvil, calls(5));
+  const done = (await timelock.events("CallExecuted")).map(({ args }) => args.data);
+  assert.deepEqual(done.slice(3).sort(), ["0x05", "0x06", "0x07"]);
 });
 
 const { Borrowers } = compile(`

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { copyFileSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { hexToString, keccak256, toHex } from "viem";
+import { decodeAbiParameters, hexToString, keccak256, toHex } from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { Contract } from "../support/contract.mjs";
 import { startHinted } from "../support/hints.mjs";
@@ -292,8 +292,9 @@ test("on: nor does a backup under a new wallet", async (t) => {
   assert.deepEqual(await answered(), [0, 1, 2, 3, 4]);
 });
 
-test("on: a transaction by hand costs no log its call", async (t) => {
-  const { anvil, app, job, once, answered } = await startOn(t);
+test("on: a transaction by hand costs no log its call, on PostgreSQL", async (t) => {
+  const env = { DATABASE_URL: (await startPostgres(t)).createDatabase() };
+  const { anvil, app, job, once, answered } = await startOn(t, {}, { env });
   await once();
   await job.send("ring", [1, 1]);
   const { address } = accounts.keeper;
@@ -443,6 +444,46 @@ test("sets: items are added, updated, removed, and restored by a reorg", async (
   ]);
 });
 
+test("sets: a collected field has each log once, through kills and a reorg", async (t) => {
+  const sets = { club: { ...CLUB, collect: ["weight"] } };
+  const call = "job.answer(item.id, encode(item.weight))";
+  const world = await start(t, { sets, actions: [{ ...GREET, call, when: "not job.isBusy()" }] });
+  const { anvil, app, job } = world;
+  await job.send("setBusy", [true]);
+  await job.send("join", [1, 2, 10]);
+  let keeper = await startKeeper(world);
+  await job.submit("leave", [2]);
+  await job.submit("join", [1, 2, 20]);
+  await job.submit("name", [1, "one"]);
+  await keeper.step(2);
+  await job.submit("join", [1, 2, 99]);
+  await keeper.step();
+  await keeper.kill();
+  await anvil.rpc("anvil_reorg", 1, []);
+  keeper = await startKeeper(world);
+  await job.submit("join", [1, 2, 30]);
+  await job.submit("setBusy", [false]);
+  await keeper.step(3);
+  const lists = async () =>
+    (await job.events("Answered")).map(
+      ({ args }) => decodeAbiParameters([{ type: "uint256[]" }], args.extra)[0],
+    );
+  assert.deepEqual((await lists()).sort(), [
+    [10n, 20n, 30n],
+    [20n, 30n],
+  ]);
+
+  for (let i = 0; i < 256; i++) await job.submit("join", [3, 2, i], { gas: 60_000 });
+  await job.submit("join", [4, 1, 1], { gas: 60_000 });
+  await keeper.step(3);
+  assert.deepEqual(
+    (await lists()).slice(2).map(({ length }) => length),
+    [256],
+  );
+  const jobs = await app.succeed("jobs --json");
+  assert.match(jobs.find({ job: "greet[4]" }).reason, /too many have for `collect`/);
+});
+
 test("sets: a key of any length fits PostgreSQL", async (t) => {
   const env = { DATABASE_URL: (await startPostgres(t)).createDatabase() };
   const sets = { club: { add: { event: "job.Named", key: "name" } } };
@@ -570,6 +611,7 @@ test("mistakes in sets and `on` are named", async (t) => {
   const club = (add) => ({ sets: { club: { add: { ...CLUB.add, ...add } } } });
   for (const [profile, message] of [
     [club({ when: "job.isBusy()" }), /from its logs alone/],
+    [{ sets: { club: { ...CLUB, collect: "wieght" } } }, /no field wieght.*weight/],
     [club({ event: "job.Joind" }), /no event Joind.*Joined/],
     [{ sets: { club: { ...CLUB, remove: { event: "job.Named", key: "name" } } } }, /a number/],
     [{ actions: [{ ...ANSWER, every: "1h" }] }, /takes no `every`/],

@@ -37,4 +37,5 @@ static void fuzz(struct arena *arena, struct bytes input) {
     INVARIANT(again && strcmp(again, text) == 0);
     INVARIANT(strcmp(packed_merge(arena, text, text), text) == 0);
     INVARIANT(strcmp(packed_merge(arena, text, ";;;;"), text) == 0);
+    INVARIANT(rewrite(arena, packed_merge(arena, text, ";;;+[1,0x,];")));
 }
