@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(keepwatch VERSION 0.1.0 LANGUAGES C)
+project(keepwatch VERSION 0.2.0 LANGUAGES C)
 
 option(KEEPWATCH_CHECKED "Build with sanitizers, warnings as errors and the unit tests" OFF)
 

@@ -49,8 +49,7 @@ CREATE TABLE relay_summary (
 );
 
 INSERT INTO scan_cursor
-SELECT state_id, 'posts', start_block, block, hash, settled_block, sought, final_block,
-       children_block
+SELECT state_id, 'posts', start_block, block, hash, block, 0, final_block, children_block
 FROM relay_cursor;
 INSERT INTO scan_checkpoint SELECT state_id, 'posts', block, hash FROM relay_checkpoint;
 INSERT INTO scan_child
@@ -63,3 +62,37 @@ FROM relay_cursor;
 DROP TABLE relay_cursor;
 DROP TABLE relay_checkpoint;
 DROP TABLE relay_child;
+
+-- The items of a keeper's sets, and the logs that its actions with `on` have yet to serve. They
+-- commit together with the cursor of the same consumer.
+CREATE TABLE feed_item (
+    state_id BIGINT NOT NULL,
+    consumer TEXT NOT NULL,
+    item TEXT NOT NULL,
+    block BIGINT NOT NULL, -- In which it was added.
+    cells TEXT NOT NULL,
+    PRIMARY KEY (state_id, consumer, item)
+) {without_rowid};
+
+-- What an item was before a recent block changed it. `cells` is NULL if it did not exist.
+CREATE TABLE feed_undo (
+    state_id BIGINT NOT NULL,
+    consumer TEXT NOT NULL,
+    changed_block BIGINT NOT NULL,
+    item TEXT NOT NULL,
+    block BIGINT NOT NULL,
+    cells TEXT,
+    PRIMARY KEY (state_id, consumer, changed_block, item)
+) {without_rowid};
+
+-- Each name and call under which an action with `on` has run. `id` names its cursor and starts the
+-- ids of its jobs, and passes on to the action that renames it or edits its call.
+CREATE TABLE log_action (
+    deployment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    id TEXT NOT NULL,
+    seen_ms BIGINT NOT NULL,
+    first_block BIGINT NOT NULL, -- An operator has said that earlier logs count as served.
+    PRIMARY KEY (deployment, name, digest)
+) {without_rowid};

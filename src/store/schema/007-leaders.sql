@@ -14,3 +14,9 @@ CREATE TABLE origin (
     timeline BIGINT NOT NULL, -- PostgreSQL's, which grows with each promotion; else 0.
     synchronous BIGINT NOT NULL -- Commits waited for a replica.
 ) {without_rowid};
+
+-- Of the files that the leader runs, for `status`.
+ALTER TABLE state ADD COLUMN fingerprints TEXT NOT NULL DEFAULT '';
+
+-- The last leader's alerts, so that the next one can end them. Used only under PostgreSQL.
+CREATE TABLE alert_book (state_id BIGINT PRIMARY KEY, book TEXT NOT NULL) {without_rowid};

@@ -1,2 +1,0 @@
--- Of the files that the leader runs, for `status`.
-ALTER TABLE state ADD COLUMN fingerprints TEXT NOT NULL DEFAULT '';
