@@ -198,3 +198,29 @@ test("upkeep and resolver take a list of targets, and serve them in one block", 
   for (const each of counters) assert.equal(await each.read("counter"), 1n);
   assert.match((await assertMined(anvil, calls(4)))[1].input, /c0ffee/);
 });
+
+test("upkeeps that revert, burn all gas or flood harm no other of their list", async (t) => {
+  const anvil = await startAnvil(t);
+  const { Moody } = compile(`contract Moody {
+    uint mood; bool public due;
+    function set(uint given) external { mood = given; due = true; }
+    function checkUpkeep(bytes calldata) external view returns (bool, bytes memory) {
+      require(mood != 1, "broken");
+      if (mood == 2) assembly { invalid() }
+      if (mood == 3) assembly { return(0, 2000000) }
+      return (due, "");
+    }
+    function performUpkeep(bytes calldata) external {
+      require(mood != 4, "only the forwarder");
+      if (mood == 5) assembly { invalid() }
+      due = false;
+    } }`);
+  const [moods, upkeeps] = [[0, 1, 2, 3, 0, 4, 5, 0], []];
+  while (upkeeps.length < moods.length) upkeeps.push(await deploy(anvil, Moody));
+  const targets = upkeeps.map(({ address }) => address);
+  const app = await prepare(t, anvil, "upkeep", { core: targets[0], targets });
+  for (const [i, mood] of moods.entries()) await upkeeps[i].send("set", [mood]);
+  await (await startKeeper({ anvil, app })).step();
+  await assertMined(anvil, calls(3));
+  assert.deepEqual(await Promise.all(upkeeps.map((each) => each.read("due"))), moods.map(Boolean));
+});
