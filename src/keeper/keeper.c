@@ -221,6 +221,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     keeper->scope->evaluator.fetcher = keeper->fetcher;
     struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
                                  &keeper->schedule, keeper->jobs,  .room = &keeper->room};
+    inputs.chain_is_fast = keeper->aim && keeper->aim->chain_is_fast;
     list_open_calls(keeper, &inputs, journal);
     keeper->plan = plan_create(&inputs);
     if (keeper->aim) skip_actions(keeper, &inputs);

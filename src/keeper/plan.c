@@ -12,6 +12,7 @@ enum {
     SURVEYED_JOBS_MAX = 20,
     SURVEYED_SKETCHES_MAX = 200,
     SURVEY_EVERY_BLOCKS = 16,
+    FAST_SURVEY_EVERY_BLOCKS = 256, /* There, its round trip costs a block. */
 };
 
 struct plan *plan_create(const struct plan_inputs *inputs) {
@@ -293,7 +294,8 @@ enum eval plan_choose(void *context, struct error *err) {
 static int survey_rank(const struct plan *plan, const struct candidate *job) {
     const struct job_status *known = known_status(plan, job);
     if (!known || !known->simulated_block) return 0;
-    if (is_older(plan, known->simulated_block, SURVEY_EVERY_BLOCKS)) return 1;
+    int64_t age = plan->inputs.chain_is_fast ? FAST_SURVEY_EVERY_BLOCKS : SURVEY_EVERY_BLOCKS;
+    if (is_older(plan, known->simulated_block, age)) return 1;
     return known->state == JOB_WAITING ? 2 : -1;
 }
 

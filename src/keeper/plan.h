@@ -24,6 +24,7 @@ struct plan_inputs {
     const wei *reserved_besides; /* For each awaited place: what all the others can cost. */
     size_t awaited;
     const struct room *room; /* Read from plan_choose on. */
+    bool chain_is_fast;
 };
 
 struct plan {

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { toQuantity } from "../support/anvil.mjs";
-import { assertMined, verdict } from "../support/keeper.mjs";
+import { assertMined, startKeeper, verdict } from "../support/keeper.mjs";
 import { EXIT } from "../support/keepwatch.mjs";
 import { startMonitored } from "../support/monitor.mjs";
 import { rpcError } from "../support/proxy.mjs";
@@ -52,6 +52,15 @@ describe("looking ahead", { concurrency: 2 }, () => {
     await keeper.slot();
     const { number, timestamp, baseFeePerGas } = await world.anvil.block();
     assert.equal(seen, [number, timestamp, baseFeePerGas].map(BigInt).join(" "));
+  });
+
+  test("a burst that falls due lands in its very block", async (t) => {
+    const world = await startTimed(t, [], { chain: slots(12), accept: false });
+    const action = { name: "tick", for_each: "range(30)", every: "36s", call: "job.tick(item)" };
+    world.writeProfile({ per_block: 30, actions: [action] });
+    await world.app.succeed("accept");
+    await (await startOnSlots(world, 12)).slot(4);
+    assert.deepEqual(gaps(await world.runs("Ticked"), "time"), Array(59).fill(0).with(29, 36));
   });
 
   test("a call whose deadline passes before it can land is not sent", async (t) => {
@@ -176,6 +185,18 @@ test("a node whose head moves but is a day old is unhealthy, and fails `once`", 
     await world.anvil.mineAt(toQuantity(now));
     await run.untilHealth(200);
   }
+});
+
+test("on a fast chain, a backlog takes two requests for each block", async (t) => {
+  const action = { name: "tick", for_each: "range(60)", every: "1d", call: "job.tick(item)" };
+  const world = await startTimed(t, [action], { chain: { slotMs: 250 } });
+  const keeper = await startKeeper(world);
+  await keeper.step(2);
+  world.proxy.requests.length = 0;
+  await keeper.step(20);
+  const simulates = ({ method }) => ["eth_call", "eth_estimateGas"].includes(method);
+  assert.equal(world.proxy.requests.filter(({ calls }) => calls.some(simulates)).length, 20);
+  assert.equal((await world.runs("Ticked")).length, 22);
 });
 
 describe("bounding the calls", { concurrency: 3 }, () => {
