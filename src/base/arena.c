@@ -96,6 +96,10 @@ char *arena_strdup(struct arena *arena, const char *text) {
     return arena_copy(arena, text, strlen(text));
 }
 
+char *arena_strdup_optional(struct arena *arena, const char *text) {
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
 char *arena_printf(struct arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

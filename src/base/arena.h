@@ -21,6 +21,8 @@ void *arena_grow(struct arena *arena, void *memory, size_t old_size, size_t new_
 /* The copy is followed by a NUL. */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 char *arena_strdup(struct arena *arena, const char *text);
+/* NULL gives NULL. */
+char *arena_strdup_optional(struct arena *arena, const char *text);
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));

@@ -15,3 +15,7 @@ struct sha1 digest_sha1(struct bytes data);
 struct sha256 digest_sha256(struct bytes data);
 struct sha1 digest_hmac_sha1(struct bytes key, struct bytes data);
 struct sha256 digest_hmac_sha256(struct bytes key, struct bytes data);
+
+/* Positive numbers of 63 bits. */
+int64_t number_from_text(const char *text);
+int64_t number_at_random(void);

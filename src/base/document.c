@@ -184,7 +184,7 @@ static const char *anchor_name(struct parser *parser) {
                               : event->type == YAML_MAPPING_START_EVENT
                                   ? event->data.mapping_start.anchor
                                   : event->data.sequence_start.anchor;
-    return name ? arena_strdup(parser->arena, (const char *)name) : NULL;
+    return arena_strdup_optional(parser->arena, (const char *)name);
 }
 
 static bool check_limits(const struct parser *parser, const struct document *node,

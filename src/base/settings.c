@@ -76,8 +76,8 @@ static void keep_entries(struct settings *settings, const struct settings *old, 
         struct dotenv_entry entry = old->file.entries[i];
         if (entry.path != path) continue;
         entry.name = arena_strdup(settings->arena, entry.name);
-        if (entry.value) entry.value = arena_strdup(settings->arena, entry.value);
-        if (entry.problem) entry.problem = arena_strdup(settings->arena, entry.problem);
+        entry.value = arena_strdup_optional(settings->arena, entry.value);
+        entry.problem = arena_strdup_optional(settings->arena, entry.problem);
         add_entry(settings, entry);
     }
 }
@@ -245,6 +245,11 @@ static bool read_secret(struct settings *settings, const char **out, const struc
     return true;
 }
 
+static void register_secrets(struct settings *settings, const char *list) {
+    struct text_list parts = text_split(settings->arena, list);
+    for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
+}
+
 bool settings_text(struct settings *settings, const char **out, const char *name,
                    struct error *err) {
     const char **known = map_get(&settings->values, name);
@@ -260,10 +265,7 @@ bool settings_text(struct settings *settings, const char **out, const char *name
     if (kind == SETTING_KEY) return true; /* A password's spaces count. */
     if (*out) *out = text_trim(settings->arena, *out, strlen(*out));
     if (!*out || !**out) *out = setting ? setting->fallback : NULL;
-    if (*out && kind == SETTING_SECRET) {
-        struct text_list parts = text_split(settings->arena, *out);
-        for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
-    }
+    if (*out && kind == SETTING_SECRET) register_secrets(settings, *out);
     *map_slot(&settings->values, arena_strdup(settings->arena, name)) =
         arena_copy(settings->arena, out, sizeof *out);
     return true;
@@ -275,8 +277,7 @@ bool settings_secret(struct settings *settings, const char **out, const char *na
         return false;
     if (*out) *out = text_trim(settings->arena, *out, strlen(*out));
     if (*out && !**out) *out = NULL;
-    struct text_list parts = text_split(settings->arena, *out ? *out : "");
-    for (size_t i = 0; i < parts.count; i++) secret_register(parts.items[i]);
+    if (*out) register_secrets(settings, *out);
     return true;
 }
 

@@ -64,7 +64,7 @@ static bool find_action(const struct setup *setup, const char **out, struct keep
 
 static void print_keeper(struct printer *out, const struct state_summary *keeper) {
     const struct state_key *key = &keeper->state.key;
-    print_line(out, "Keeper", "%s, wallet %s, %s %s", key->live ? "live" : "dry run", key->wallet,
+    print_line(out, "Keeper", "%s, wallet %s, %s %s", mode_text(key), key->wallet,
                keeper->running ? "running since" : "not running; last started",
                clock_text(&out->arena, keeper->started_ms));
 }
@@ -72,7 +72,7 @@ static void print_keeper(struct printer *out, const struct state_summary *keeper
 static void print_json(struct printer *out, const char *type, const struct state *state,
                        struct fields fields) {
     fields_add(&out->arena, &fields,
-               FIELDS(TEXT_FIELD("mode", state->key.live ? "live" : "dry_run"),
+               FIELDS(TEXT_FIELD("mode", mode_name(&state->key)),
                       TEXT_FIELD("wallet", state->key.wallet)));
     print_result(out, type, NULL, NULL, fields);
 }
@@ -200,14 +200,12 @@ static void print_run(struct printer *out, const char *label, struct moment run,
 
 static bool print_present(struct printer *out, const struct state *state,
                           const struct timeline_question *question, struct error *err) {
-    static const int64_t NO_JOBS[JOB_STATE_COUNT];
     struct arena *arena = &out->arena;
     if (!question->job) {
         struct job_tally tally;
         if (!jobs_tally(state, arena, &tally, err)) return false;
-        const struct action_tally *own = job_tally_of(&tally, question->action);
         print_line(out, "Jobs", "%s; give a key to see one job",
-                   job_counts_text(arena, own ? own->counts : NO_JOBS));
+                   job_counts_text(arena, action_job_counts(&tally, question->action)));
         return true;
     }
     struct found_job *job;

@@ -6,8 +6,8 @@
 #include "keeper/job_names.h"
 #include "keeper/preview.h"
 #include "monitor/keeper_results.h"
-#include "service/hindsight.h"
 #include "service/keeper_service.h"
+#include "service/past_keeper.h"
 
 /* Remembers what it has said, so that a service is quiet while nothing changes. */
 struct keeper_command {
@@ -179,24 +179,24 @@ static void print_past_pass(struct keeper_command *command, const struct keeper_
                  decision_fields(&out->arena, command->setup->profile, report));
 }
 
-static bool look_back(struct keeper_command *command, struct setup *setup, const char *typed,
-                      struct error *err) {
+static bool run_at_past_block(struct keeper_command *command, struct setup *setup,
+                              const char *typed, struct error *err) {
     int64_t number;
     struct header block;
     if (!block_parse(&number, typed))
         return failure(err, ERROR_USAGE, "--block needs a block number, not \"%s\"", typed);
     command->options.never_signs = true;
     if (!keeper_service_read(&command->options, setup, true, err) ||
-        !hindsight_block(setup, &block, number, err))
+        !past_block_fetch(setup, &block, number, err))
         return false;
-    struct hindsight hindsight;
+    struct past_keeper past;
     const struct keeper_report *report =
-        hindsight_open(&hindsight, setup, &command->options.keeper, &block, err)
-            ? hindsight_pass(&hindsight, &block, err)
+        past_keeper_open(&past, setup, &command->options.keeper, &block, err)
+            ? past_keeper_pass(&past, &block, err)
             : NULL;
     if (report) print_past_pass(command, report);
     if (report) *err = report->job_fault;
-    hindsight_close(&hindsight);
+    past_keeper_close(&past);
     return !err->kind;
 }
 
@@ -208,7 +208,7 @@ bool command_keeper(const struct invocation *invocation, struct error *err) {
         .options = {.on_pass = print_pass, .context = &command},
     };
     const char *block = invocation->options[OPTION_BLOCK];
-    if (block) return look_back(&command, setup, block, err);
+    if (block) return run_at_past_block(&command, setup, block, err);
     bool ok = keeper_service_read(&command.options, setup, !invocation->is_service, err);
     stop_catch_signals(setup->clock->stop);
     ok = ok && keeper_service_run(setup, &command.options, err);

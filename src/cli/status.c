@@ -25,13 +25,13 @@ static bool print_acceptance(struct printer *out, const struct setup *setup, str
 
 static void print_service(struct printer *out, const struct state_summary *summary) {
     const struct state_key *key = &summary->state.key;
-    print_line(out, NULL, "\n%s, %s%s%s", service_name(key->service),
-               key->live ? "live" : "dry run", *key->wallet ? ", wallet " : "", key->wallet);
+    print_line(out, NULL, "\n%s, %s%s%s", service_name(key->service), mode_text(key),
+               *key->wallet ? ", wallet " : "", key->wallet);
     print_result(
         out, "service", "  Service",
         summary->running ? "running since {started}, {holder}" : "stopped; last started {started}",
         FIELDS(TEXT_FIELD("service", service_name(key->service)),
-               TEXT_FIELD("mode", key->live ? "live" : "dry_run"),
+               TEXT_FIELD("mode", mode_name(key)),
                TEXT_FIELD("wallet", *key->wallet ? key->wallet : NULL),
                BOOL_FIELD("running", summary->running), TEXT_FIELD("holder", summary->holder),
                TEXT_FIELD("started", clock_text(&out->arena, summary->started_ms)),

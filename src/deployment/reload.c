@@ -74,40 +74,41 @@ static const char *document_text(struct arena *arena, const struct document *roo
     return buffer_text(&text);
 }
 
-struct print {
+struct fingerprint {
     const char *file;
     const char *label; /* How its line starts. */
     const char *line;
 };
 
-static struct print print_of(struct arena *arena, const char *role, const char *file,
-                             const char *content) {
+static struct fingerprint fingerprint_of(struct arena *arena, const char *role, const char *file,
+                                         const char *content) {
     struct sha256 digest = digest_sha256(bytes_of_text(content));
     const char *label = arena_printf(arena, "\n%s=", role);
     const char *hex = hex_text(arena, (struct bytes){digest.bytes, FINGERPRINT_BYTES});
-    return (struct print){file, label, arena_printf(arena, "%s%s", label, hex)};
+    return (struct fingerprint){file, label, arena_printf(arena, "%s%s", label, hex)};
 }
 
-static size_t list_prints(struct arena *arena, struct print **out, const struct setup *setup) {
+static size_t list_fingerprints(struct arena *arena, struct fingerprint **out,
+                                const struct setup *setup) {
     const struct profile *profile = setup->profile;
     const struct document *manifest = profile->manifest->document;
     struct text_list paths = settings_paths(setup->settings);
-    struct print *prints = *out = ARENA_NEW(arena, struct print, paths.count + 2);
+    struct fingerprint *items = *out = ARENA_NEW(arena, struct fingerprint, paths.count + 2);
     for (size_t i = 0; i < paths.count; i++)
-        *prints++ = print_of(
+        *items++ = fingerprint_of(
             arena, text_printable(arena, paths.items[i]), paths.items[i],
             settings_plain_text(arena, setup->settings, paths.items[i], profile->param_names));
-    *prints++ = print_of(arena, "DEPLOYMENT", manifest->file, document_text(arena, manifest));
-    *prints++ = print_of(arena, "PROFILE", profile->document->file,
-                         document_text(arena, profile->document));
-    return (size_t)(prints - *out);
+    *items++ = fingerprint_of(arena, "DEPLOYMENT", manifest->file, document_text(arena, manifest));
+    *items++ = fingerprint_of(arena, "PROFILE", profile->document->file,
+                              document_text(arena, profile->document));
+    return (size_t)(items - *out);
 }
 
 char *reload_fingerprints(struct arena *arena, const struct setup *setup) {
     struct buffer text = {.arena = arena};
-    struct print *prints;
-    for (size_t i = 0, count = list_prints(arena, &prints, setup); i < count; i++)
-        buffer_puts(&text, prints[i].line);
+    struct fingerprint *items;
+    for (size_t i = 0, count = list_fingerprints(arena, &items, setup); i < count; i++)
+        buffer_puts(&text, items[i].line);
     buffer_printf(&text, "\ndigest=%s", setup->profile->digest);
     return buffer_text(&text);
 }
@@ -115,10 +116,10 @@ char *reload_fingerprints(struct arena *arena, const struct setup *setup) {
 struct text_list reload_changed_files(struct arena *arena, const struct setup *setup,
                                       const char *fingerprints) {
     struct text_list changed = {0};
-    struct print *prints;
-    for (size_t i = 0, count = list_prints(arena, &prints, setup); i < count; i++)
-        if (strstr(fingerprints, prints[i].label) && !strstr(fingerprints, prints[i].line))
-            text_list_add(arena, &changed, prints[i].file);
+    struct fingerprint *items;
+    for (size_t i = 0, count = list_fingerprints(arena, &items, setup); i < count; i++)
+        if (strstr(fingerprints, items[i].label) && !strstr(fingerprints, items[i].line))
+            text_list_add(arena, &changed, items[i].file);
     /* Only the digest shows an edit of an ABI file, or of a param in the environment. */
     if (*fingerprints && !changed.count && !strstr(fingerprints, setup->profile->digest))
         text_list_add(arena, &changed, setup->profile->document->file);

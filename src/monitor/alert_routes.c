@@ -38,8 +38,8 @@ void alert_routes_close(struct alert_routes *routes) {
     *routes = (struct alert_routes){0};
 }
 
-bool alert_routes_beat(const struct alert_routes *routes, const struct stop *stop,
-                       struct error *err) {
+bool alert_routes_send_heartbeat(const struct alert_routes *routes, const struct stop *stop,
+                                 struct error *err) {
     struct arena arena = {0};
     struct http *http = http_create(stop, routes->ca_file);
     struct http_response response;

@@ -18,7 +18,7 @@ struct alert_routes {
 MUST_USE bool alert_routes_open(struct alert_routes *out, struct settings *settings,
                                 struct error *err);
 void alert_routes_close(struct alert_routes *routes);
-MUST_USE bool alert_routes_beat(const struct alert_routes *routes, const struct stop *stop,
-                                struct error *err);
+MUST_USE bool alert_routes_send_heartbeat(const struct alert_routes *routes,
+                                          const struct stop *stop, struct error *err);
 /* Such as "keeper of cubit (chain 1, 0x12ab34cd) on host-a". */
 char *alert_source(struct arena *arena, const struct setup *setup, const char *who);

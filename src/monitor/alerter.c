@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/backoff.h"
+#include "base/digest.h"
 #include "base/log.h"
 #include "monitor/alert_file.h"
 #include "monitor/alert_routes.h"
@@ -14,10 +15,11 @@ enum {
     TICK_MS = 1000,
     RETRY_MS_MAX = MS_PER_MINUTE,
     HEARTBEAT_MS = MS_PER_MINUTE,
-    HEALTH_AGE_MS_MAX = 10 * TICK_MS, /* An older verdict earns no heartbeat. */
+    HEALTH_AGE_MS_MAX = 10 * TICK_MS, /* An older verdict gives no heartbeat. */
 };
 
-struct courier {
+/* Sends to one destination. */
+struct worker {
     struct alerter *alerter;
     size_t number;
     struct backoff retry;
@@ -28,7 +30,7 @@ struct alerter {
     struct state_key key;
     struct arena arena;
     struct alert_routes routes;
-    struct courier couriers[ALERT_DESTINATION_COUNT];
+    struct worker workers[ALERT_DESTINATION_COUNT];
     pthread_t threads[ALERT_DESTINATION_COUNT + 2];
     size_t thread_count;
     struct stop stop;
@@ -79,7 +81,7 @@ static bool save(struct alerter *alerter, struct arena *arena) {
     return ok;
 }
 
-/* Before a courier can send an alert, so that no successor misses one. */
+/* Before a worker can send an alert, so that no successor misses one. */
 static void share(struct alerter *alerter, struct snapshot *snapshot) {
     struct arena *arena = snapshot->health.arena;
     const struct service_facts *facts = &snapshot->facts.service;
@@ -135,27 +137,27 @@ static void *watch(void *context) {
 }
 
 /* False if there was nothing to send, or it failed. */
-static bool send_next(struct courier *courier, struct arena *arena) {
-    struct alerter *alerter = courier->alerter;
-    struct destination *destination = &alerter->routes.destinations[courier->number];
+static bool send_next(struct worker *worker, struct arena *arena) {
+    struct alerter *alerter = worker->alerter;
+    struct destination *destination = &alerter->routes.destinations[worker->number];
     struct due_alert due;
     arena_reset(arena);
     pthread_mutex_lock(&alerter->mutex);
-    bool is_due = alerts_next(&alerter->book, arena, &due, courier->number);
+    bool is_due = alerts_next(&alerter->book, arena, &due, worker->number);
     pthread_mutex_unlock(&alerter->mutex);
     if (!is_due) return false;
 
     const char *name = destination->kind->name;
     struct send_result result = destination_send_alert(destination, arena, &due.message);
     if (result.outcome != SEND_POSTED) {
-        if (!courier->retry.failures++)
+        if (!worker->retry.failures++)
             log_error("%s has not taken an alert, and will be tried again: %s", name,
                       result.detail);
         return false;
     }
-    backoff_reset(&courier->retry);
+    backoff_reset(&worker->retry);
     pthread_mutex_lock(&alerter->mutex);
-    alerts_told(&alerter->book, &due, courier->number);
+    alerts_told(&alerter->book, &due, worker->number);
     save(alerter, arena);
     pthread_mutex_unlock(&alerter->mutex);
     log_info("alerted %s: %s", name, due.message.title);
@@ -163,29 +165,29 @@ static bool send_next(struct courier *courier, struct arena *arena) {
 }
 
 static void *deliver(void *context) {
-    struct courier *courier = context;
-    struct alerter *alerter = courier->alerter;
+    struct worker *worker = context;
+    struct alerter *alerter = worker->alerter;
     struct arena arena = {0};
     for (int64_t wait_ms = 0;
          alerter->clock.sleep_ms(&alerter->clock, wait_ms) && !stop_requested(&alerter->stop);) {
-        wait_ms = send_next(courier, &arena)
+        wait_ms = send_next(worker, &arena)
                       ? 0
-                      : backoff_after(courier->retry.failures, TICK_MS, RETRY_MS_MAX);
-        int64_t pause_ms = destination_wait_ms(&alerter->routes.destinations[courier->number]);
+                      : backoff_after(worker->retry.failures, TICK_MS, RETRY_MS_MAX);
+        int64_t pause_ms = destination_wait_ms(&alerter->routes.destinations[worker->number]);
         if (pause_ms > wait_ms) wait_ms = pause_ms;
     }
     arena_free(&arena);
     return NULL;
 }
 
-static void *beat(void *context) {
+static void *send_heartbeats(void *context) {
     struct alerter *alerter = context;
     struct backoff retry = {.min_ms = TICK_MS, .max_ms = HEARTBEAT_MS};
     for (int64_t due_ms = 0; alerter->clock.sleep_ms(&alerter->clock, TICK_MS);) {
         int64_t now_ms = clock_steady_ms(), healthy_ms = alerter->healthy_ms;
         if (now_ms < due_ms || !healthy_ms || now_ms - healthy_ms > HEALTH_AGE_MS_MAX) continue;
         struct error err;
-        if (alert_routes_beat(&alerter->routes, &alerter->stop, &err)) {
+        if (alert_routes_send_heartbeat(&alerter->routes, &alerter->stop, &err)) {
             backoff_reset(&retry);
             due_ms = now_ms + HEARTBEAT_MS - TICK_MS;
             continue;
@@ -218,7 +220,7 @@ static void open_routes(struct alerter *alerter) {
     alerter->book.source = alert_source(&alerter->arena, setup, service_name(alerter->key.service));
     for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) {
         alerter->book.sends_to[i] = alerter->routes.destinations[i].kind;
-        alerter->couriers[i] = (struct courier){alerter, .number = i};
+        alerter->workers[i] = (struct worker){alerter, .number = i};
     }
     if (!alerter->has_tried_file) load(alerter);
 }
@@ -234,10 +236,10 @@ void alerter_resume(struct alerter *alerter) {
     monitor_publish(alerter->monitor);
     stop_open(&alerter->stop);
     start_thread(alerter, watch, alerter);
-    if (alerter->routes.heartbeat_url) start_thread(alerter, beat, alerter);
+    if (alerter->routes.heartbeat_url) start_thread(alerter, send_heartbeats, alerter);
     for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
         if (alerter->routes.destinations[i].kind)
-            start_thread(alerter, deliver, &alerter->couriers[i]);
+            start_thread(alerter, deliver, &alerter->workers[i]);
 }
 
 void alerter_pause(struct alerter *alerter) {
@@ -259,7 +261,7 @@ void alerter_report_exit(struct alerter *alerter, const struct error *cause) {
         /* With no record of it, each restart would send it again. */
         bool is_saved = save(alerter, &arena);
         for (size_t i = 0; is_saved && i < ALERT_DESTINATION_COUNT; i++)
-            while (alerter->book.sends_to[i] && send_next(&alerter->couriers[i], &arena)) continue;
+            while (alerter->book.sends_to[i] && send_next(&alerter->workers[i], &arena)) continue;
     }
     alert_routes_close(&alerter->routes);
     arena_free(&arena);

@@ -1,6 +1,6 @@
 /* Wakes the operator. One thread examines the monitor's health every second, one for each
  * destination sends what that still lacks, and one fetches HEARTBEAT_URL. None of them waits for
- * the service, its node or another destination, and none writes to the store. */
+ * the service, its node or another destination. */
 #pragma once
 
 #include "monitor/monitor.h"

@@ -5,28 +5,21 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/secret.h"
-#include "monitor/result.h"
-#include "store/state.h"
 
 enum {
-    CALM_MS_MIN = 5000, /* For how long a problem must be absent before its alert ends. */
-    CALM_MS_MAX = 30 * MS_PER_MINUTE,
-    CALM_FACTOR = 6,            /* For each time that it has come back. */
+    CLEAR_MS_MIN = 5000, /* For how long a problem must be absent before its alert ends. */
+    CLEAR_MS_MAX = 30 * MS_PER_MINUTE,
+    WAIT_FACTOR = 6,            /* For each time that it has come back. */
     PAUSE_MS_MAX = MS_PER_HOUR, /* Before one more alert of a name that is firing. */
     MEMORY_MS = 2 * MS_PER_HOUR,
     CAUSE_BYTES_MAX = 560,
     INCIDENT_DIGITS = 24,
 };
 
-static const int64_t EXACT_MAX = (INT64_C(1) << 53) - 1; /* In JSON. */
-
 const char *const ALERT_DESTINATIONS[] = {"pagerduty", "email",    "webhook",
                                           "slack",     "telegram", "discord"};
-
-static bool is_firing(int64_t changes) {
-    return changes % 2 == 1;
-}
 
 static const char *shortened(struct arena *arena, const char *text, size_t bytes_max) {
     char *copy = text_printable(arena, text);
@@ -53,7 +46,7 @@ static int64_t key_of(const struct alert_book *book, struct arena *arena,
                       const struct problem *problem, int64_t size) {
     const char *text = arena_printf(arena, "%d %s %s %" PRId64 " %s", book->is_live, problem->name,
                                     subject_of(problem), size, problem->part ? problem->part : "");
-    return (number_from_text(text) & EXACT_MAX) | 1;
+    return (number_from_text(text) & ALERT_NUMBER_MAX) | 1;
 }
 
 static struct alert_part *find_part(const struct alert_book *book, int64_t key) {
@@ -62,26 +55,26 @@ static struct alert_part *find_part(const struct alert_book *book, int64_t key) 
     return NULL;
 }
 
-/* Whether no alert has told of some part that has lasted. Those go to `taker`, if it is given. */
+/* Whether no alert has told of some part that has lasted. Those go to `owner`, if it is given. */
 static bool take_news(struct alert_book *book, struct arena *arena, const struct problem *problem,
-                      const struct alert *taker) {
+                      const struct alert *owner) {
     bool has_news = false;
     if (!problem->wakes || problem->is_single || problem->may_pass) return false;
     for (int64_t size = 1; size <= problem->count - problem->passing_count; size *= 2) {
         int64_t key = key_of(book, arena, problem, size);
         if (find_part(book, key)) continue;
         has_news = true;
-        if (!taker) break;
+        if (!owner) break;
         struct alert_part *part = find_part(book, 0);
         if (!part) part = ARENA_PUSH(book->arena, book->parts, book->part_count);
-        *part = (struct alert_part){key, .alert = (size_t)(taker - book->alerts)};
+        *part = (struct alert_part){key, .alert = (size_t)(owner - book->alerts)};
     }
     return has_news;
 }
 
 static int64_t wait_after(int64_t beginnings, int64_t max_ms) {
-    int64_t wait_ms = CALM_MS_MIN;
-    for (int64_t i = 1; i < beginnings && wait_ms < max_ms; i++) wait_ms *= CALM_FACTOR;
+    int64_t wait_ms = CLEAR_MS_MIN;
+    for (int64_t i = 1; i < beginnings && wait_ms < max_ms; i++) wait_ms *= WAIT_FACTOR;
     return wait_ms < max_ms ? wait_ms : max_ms;
 }
 
@@ -104,10 +97,10 @@ static struct alert *choose_alert(struct alert_book *book, const struct problem 
     for (struct alert *it = book->alerts; it < book->alerts + book->count; it++) {
         if (!is_about(book, it, problem)) continue;
         beginnings += beginnings_of(it);
-        fires |= is_firing(it->changes);
+        fires |= alert_is_firing(it);
         if (it->began_ms > last_ms && it->began_ms <= now_ms) last_ms = it->began_ms;
         if (it->created_ms >= created_ms) created_ms = it->created_ms + 1;
-        if (!ended && !is_firing(it->changes)) ended = it;
+        if (!ended && !alert_is_firing(it)) ended = it;
     }
     if (fires && now_ms - last_ms < wait_after(beginnings, PAUSE_MS_MAX)) return NULL;
     if (ended) return ended;
@@ -138,7 +131,7 @@ static void begin(struct alert_book *book, struct alert *alert, const struct hea
     alert->changes++;
 }
 
-static bool is_owed(const struct alert_book *book, const struct alert *alert) {
+static bool is_undelivered(const struct alert_book *book, const struct alert *alert) {
     for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
         if (book->sends_to[i] && alert->told[i] < alert->changes) return true;
     return false;
@@ -168,7 +161,7 @@ static const bool *follow_parts(struct alert_book *book, const struct health *he
         if (is_present[i] || !(is_complete || problem_is_always_seen(alert->name)))
             part->clear_ms = 0;
         else if (absent_ms(&part->clear_ms, health->now_ms) >=
-                 wait_after(beginnings_of(alert), CALM_MS_MAX))
+                 wait_after(beginnings_of(alert), CLEAR_MS_MAX))
             part->key = 0;
         has_parts[part->alert] |= part->key != 0;
     }
@@ -181,9 +174,10 @@ void alerts_note(struct alert_book *book, const struct health *health, bool is_c
         struct alert *alert = &book->alerts[i];
         /* A destination that is added later hears only of what fires then. */
         for (size_t j = 0; j < ALERT_DESTINATION_COUNT; j++)
-            if (!book->sends_to[j]) alert->told[j] = alert->changes - is_firing(alert->changes);
-        if (!is_firing(alert->changes)) {
-            if (absent_ms(&alert->clear_ms, health->now_ms) >= MEMORY_MS && !is_owed(book, alert))
+            if (!book->sends_to[j]) alert->told[j] = alert->changes - alert_is_firing(alert);
+        if (!alert_is_firing(alert)) {
+            if (absent_ms(&alert->clear_ms, health->now_ms) >= MEMORY_MS &&
+                !is_undelivered(book, alert))
                 *alert = (struct alert){0};
         } else if (!has_parts[i] && (is_complete || problem_is_always_seen(alert->name))) {
             alert->is_handed_over |= health->is_standby && !problem_is_always_seen(alert->name);
@@ -205,8 +199,9 @@ static const char *incident_of(struct arena *arena, const struct alert *alert) {
                           INCIDENT_DIGITS);
 }
 
-static struct alert_message word(struct arena *arena, const struct alert *alert, int64_t change) {
-    bool fires = is_firing(change);
+static struct alert_message message_of(struct arena *arena, const struct alert *alert,
+                                       int64_t change) {
+    bool fires = change % 2 == 1;
     const char *incident = incident_of(arena, alert);
     const char *ending =
         alert->is_handed_over
@@ -240,78 +235,13 @@ bool alerts_next(const struct alert_book *book, struct arena *arena, struct due_
     /* After an outage, the last beginning and end stand for all that it has missed. */
     int64_t missed = oldest->changes - oldest->told[destination];
     int64_t change = oldest->changes - (missed % 2 == 0);
-    *out = (struct due_alert){word(arena, oldest, change), (size_t)(oldest - book->alerts), change};
+    *out = (struct due_alert){message_of(arena, oldest, change), (size_t)(oldest - book->alerts),
+                              change};
     return true;
 }
 
 void alerts_told(struct alert_book *book, const struct due_alert *due, size_t destination) {
     book->alerts[due->index].told[destination] = due->change;
-}
-
-char *alerts_save(const struct alert_book *book, struct arena *arena) {
-    struct fields list = {0};
-    for (const struct alert *it = book->alerts; it < book->alerts + book->count; it++) {
-        if (!*it->name) continue;
-        struct fields fields = fields_keep(
-            arena,
-            FIELDS(TEXT_FIELD("name", it->name), TEXT_FIELD("subject", it->subject),
-                   TEXT_FIELD("text", it->text), TEXT_FIELD("source", it->source),
-                   BOOL_FIELD("inherited", it->is_inherited),
-                   BOOL_FIELD("handedOver", it->is_handed_over), BOOL_FIELD("live", it->is_live),
-                   BOOL_FIELD("critical", it->is_critical),
-                   INTEGER_FIELD("createdMs", it->created_ms),
-                   INTEGER_FIELD("beganMs", it->began_ms), INTEGER_FIELD("changes", it->changes)));
-        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
-            fields_add(arena, &fields, FIELDS(INTEGER_FIELD(ALERT_DESTINATIONS[i], it->told[i])));
-        struct fields parts = {0};
-        for (size_t i = 0; i < book->part_count; i++)
-            if (book->parts[i].key && &book->alerts[book->parts[i].alert] == it)
-                fields_add_object(arena, &parts, FIELDS(INTEGER_FIELD("key", book->parts[i].key)));
-        fields_add(arena, &fields, FIELDS(ARRAY_FIELD("parts", parts)));
-        fields_add_object(arena, &list, fields);
-    }
-    return fields_json(
-        arena, FIELDS(INTEGER_FIELD("id", book->id & EXACT_MAX), ARRAY_FIELD("alerts", list)));
-}
-
-static int64_t load_integer(const cJSON *item, const char *key) {
-    double value = cJSON_GetNumberValue(json_member(item, key));
-    return value >= 0 && value <= (double)EXACT_MAX ? (int64_t)value : 0;
-}
-
-static void load_text(char *out, size_t size, const cJSON *item, const char *key) {
-    const char *text = json_text(item, key);
-    snprintf(out, size, "%s", text ? text : "");
-}
-
-bool alerts_load(struct alert_book *book, struct arena *arena, const char *text) {
-    const cJSON *json = json_parse(arena, text, strlen(text)), *item, *part;
-    const cJSON *list = json_member(json, "alerts");
-    if (!cJSON_IsArray(list)) return false;
-    book->id = load_integer(json, "id");
-    cJSON_ArrayForEach(item, list) {
-        struct alert alert = {.is_live = cJSON_IsTrue(json_member(item, "live")),
-                              .is_critical = cJSON_IsTrue(json_member(item, "critical")),
-                              .is_inherited = cJSON_IsTrue(json_member(item, "inherited")),
-                              .is_handed_over = cJSON_IsTrue(json_member(item, "handedOver")),
-                              .created_ms = load_integer(item, "createdMs"),
-                              .began_ms = load_integer(item, "beganMs"),
-                              .changes = load_integer(item, "changes")};
-        load_text(alert.name, sizeof alert.name, item, "name");
-        load_text(alert.subject, sizeof alert.subject, item, "subject");
-        load_text(alert.source, sizeof alert.source, item, "source");
-        load_text(alert.text, sizeof alert.text, item, "text");
-        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
-            alert.told[i] = load_integer(item, ALERT_DESTINATIONS[i]);
-        if (!*alert.name) continue;
-        const cJSON *parts = is_firing(alert.changes) ? json_member(item, "parts") : NULL;
-        cJSON_ArrayForEach(part, parts) {
-            *ARENA_PUSH(book->arena, book->parts, book->part_count) =
-                (struct alert_part){load_integer(part, "key"), .alert = book->count};
-        }
-        *ARENA_PUSH(book->arena, book->alerts, book->count) = alert;
-    }
-    return true;
 }
 
 static void inherit(struct alert_book *book, struct arena *arena, const struct alert *alert) {
@@ -322,7 +252,7 @@ static void inherit(struct alert_book *book, struct arena *arena, const struct a
     if (!place) place = add_alert(book);
     *place = *alert;
     place->is_inherited = true;
-    if (!is_firing(alert->changes)) return;
+    if (!alert_is_firing(alert)) return;
     place->is_handed_over = true;
     /* Its beginning may have gone out after the text was saved, and is not worth repeating. */
     for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) place->told[i] = alert->changes;
@@ -332,11 +262,11 @@ void alerts_inherit(struct alert_book *book, struct arena *arena, const char *te
     struct alert_book last = {.arena = arena};
     if (!alerts_load(&last, arena, text)) return;
     /* That leader may have ended this book's alerts, so whatever still holds must begin anew. */
-    if (last.id != (book->id & EXACT_MAX)) {
+    if (last.id != (book->id & ALERT_NUMBER_MAX)) {
         book->part_count = 0;
         for (struct alert *it = book->alerts; it < book->alerts + book->count; it++)
-            it->is_handed_over |= is_firing(it->changes);
+            it->is_handed_over |= alert_is_firing(it);
     }
     for (const struct alert *it = last.alerts; it < last.alerts + last.count; it++)
-        if (is_firing(it->changes) || is_owed(book, it)) inherit(book, arena, it);
+        if (alert_is_firing(it) || is_undelivered(book, it)) inherit(book, arena, it);
 }

@@ -14,6 +14,9 @@ enum {
     ALERT_TEXT_BYTES_MAX = 720, /* With its title, it fits every destination even when escaped. */
 };
 
+/* The largest whole number that JSON keeps exactly. */
+#define ALERT_NUMBER_MAX ((INT64_C(1) << 53) - 1)
+
 /* A destination's index here is its number below. */
 extern const char *const ALERT_DESTINATIONS[ALERT_DESTINATION_COUNT];
 
@@ -32,6 +35,10 @@ struct alert {
     int64_t changes;                       /* Its beginnings and ends so far: odd while it fires. */
     int64_t told[ALERT_DESTINATION_COUNT]; /* How many of those each destination has had. */
 };
+
+static inline bool alert_is_firing(const struct alert *alert) {
+    return alert->changes % 2 == 1;
+}
 
 /* Something that a firing alert has told of. The alert ends with its last part. */
 struct alert_part {

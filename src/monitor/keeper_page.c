@@ -9,18 +9,17 @@ enum { JOBS_SHOWN = 12, EVENTS_SHOWN = 12, TRANSACTIONS_SHOWN = 8, RECEIPTS_PLOT
 
 static void add_actions(const struct snapshot *snapshot, struct fields *out,
                         const struct job_tally *tally) {
-    static const int64_t NO_JOBS[JOB_STATE_COUNT];
     struct arena *arena = snapshot->health.arena;
     const struct profile *profile = snapshot->setup.profile;
     struct fields actions = {0};
     for (const struct action *action = profile->actions;
          action < profile->actions + profile->action_count; action++) {
-        const struct action_tally *own = job_tally_of(tally, action->name);
         fields_add_object(
             arena, &actions,
             FIELDS(TEXT_FIELD("name", action->name), BOOL_FIELD("isList", action->over_list),
                    BOOL_FIELD("paysToken", action->paid_in_token),
-                   OBJECT_FIELD("counts", job_counts_fields(arena, own ? own->counts : NO_JOBS))));
+                   OBJECT_FIELD("counts",
+                                job_counts_fields(arena, action_job_counts(tally, action->name)))));
     }
     fields_add(arena, out, FIELDS(ARRAY_FIELD("actions", actions)));
 }

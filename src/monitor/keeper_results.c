@@ -176,6 +176,12 @@ struct fields job_event_fields(struct arena *arena, const struct chain *chain,
                               FIELD_IF(is_receipt, AMOUNT_FIELD("cost", chain, event->cost))));
 }
 
+const int64_t *action_job_counts(const struct job_tally *tally, const char *action) {
+    static const int64_t NO_JOBS[JOB_STATE_COUNT];
+    const struct action_tally *own = job_tally_of(tally, action);
+    return own ? own->counts : NO_JOBS;
+}
+
 struct fields job_counts_fields(struct arena *arena, const int64_t counts[JOB_STATE_COUNT]) {
     struct fields fields = {0};
     for (enum job_state state = 0; state < JOB_STATE_COUNT; state++)

@@ -30,6 +30,8 @@ struct fields found_job_fields(struct arena *arena, const struct found_job *job,
 struct fields job_event_fields(struct arena *arena, const struct chain *chain,
                                const struct job_event *event);
 
+/* How many of its jobs are in each state; zeros if the tally lacks the action. */
+const int64_t *action_job_counts(const struct job_tally *tally, const char *action);
 /* One field for each state. */
 struct fields job_counts_fields(struct arena *arena, const int64_t counts[JOB_STATE_COUNT]);
 /* Such as "5 failing, 30 due, 165 waiting", or "none". */

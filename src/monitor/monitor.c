@@ -29,7 +29,7 @@ static void copy_facts(struct arena *arena, struct monitor_facts *out,
     if (facts->condition_count)
         out->conditions = arena_copy(arena, facts->conditions,
                                      facts->condition_count * sizeof *facts->conditions);
-    if (facts->latest) out->latest = arena_strdup(arena, facts->latest);
+    out->latest = arena_strdup_optional(arena, facts->latest);
 }
 
 int64_t monitor_now_ms(const struct monitor *monitor) {
@@ -99,10 +99,6 @@ bool snapshot_open_store(struct snapshot *snapshot, struct error *err) {
     return true;
 }
 
-static const char *mode_name(const struct monitor *monitor) {
-    return monitor->key.live ? "live" : "dry_run";
-}
-
 static void examine(const struct monitor *monitor, struct snapshot *snapshot) {
     struct health *health = &snapshot->health;
     struct arena *arena = health->arena;
@@ -115,7 +111,7 @@ static void examine(const struct monitor *monitor, struct snapshot *snapshot) {
     const struct profile *profile = monitor->setup->profile;
     metrics_add(metrics, METRIC_BUILD_INFO, LABELS(KEEPWATCH_VERSION), 1);
     metrics_add(metrics, METRIC_PROFILE_INFO,
-                LABELS(service_name(monitor->key.service), mode_name(monitor), profile->name,
+                LABELS(service_name(monitor->key.service), mode_name(&monitor->key), profile->name,
                        profile->digest,
                        arena_printf(arena, "%" PRId64, profile->manifest->chain_id),
                        address_text(arena, &profile->core), monitor->key.wallet,
@@ -182,7 +178,7 @@ static const char *page_json(const struct monitor *monitor, struct snapshot *sna
         health->arena,
         FIELDS(TEXT_FIELD("version", KEEPWATCH_VERSION),
                TEXT_FIELD("service", service_name(monitor->key.service)),
-               TEXT_FIELD("mode", mode_name(monitor)), TEXT_FIELD("profile", profile->name),
+               TEXT_FIELD("mode", mode_name(&monitor->key)), TEXT_FIELD("profile", profile->name),
                INTEGER_FIELD("chainId", profile->manifest->chain_id),
                TEXT_FIELD("coin", profile->manifest->chain.coin),
                TEXT_FIELD("explorer", profile->manifest->chain.explorer),

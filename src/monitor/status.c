@@ -28,6 +28,14 @@ struct fields identity_fields(struct arena *arena, const struct setup *setup,
                       TEXT_FIELD("store", store_place_name(arena, &setup->place))));
 }
 
+const char *mode_name(const struct state_key *key) {
+    return key->live ? "live" : "dry_run";
+}
+
+const char *mode_text(const struct state_key *key) {
+    return key->live ? "live" : "dry run";
+}
+
 struct keeper_view {
     struct printer *out;
     const struct chain *chain;

@@ -13,3 +13,6 @@ MUST_USE bool status_print_work(struct printer *out, const struct setup *setup, 
 /* The deployment, its profile, resolved addresses, revision, acceptance and store. */
 struct fields identity_fields(struct arena *arena, const struct setup *setup,
                               const struct identity *identity, bool accepted);
+/* Live or dry run, as JSON and metrics name it, and in words. */
+const char *mode_name(const struct state_key *key);
+const char *mode_text(const struct state_key *key);

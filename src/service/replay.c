@@ -6,7 +6,7 @@
 enum { WORKERS_MAX = PARALLEL_ITEMS_MAX, HEADERS_AT_ONCE = 96 };
 
 struct worker {
-    struct hindsight hindsight;
+    struct past_keeper past;
     const struct header *block;
     const struct keeper_report *report; /* NULL if its pass failed, with `err`. */
     struct error err;
@@ -22,7 +22,7 @@ struct replay {
 
 static void *work(void *context) {
     struct worker *worker = context;
-    worker->report = hindsight_pass(&worker->hindsight, worker->block, &worker->err);
+    worker->report = past_keeper_pass(&worker->past, worker->block, &worker->err);
     return NULL;
 }
 
@@ -34,7 +34,7 @@ static bool suppose_runs(struct replay *replay, bool *any, const struct next_blo
         if (!verdict || !spell_ends_by_call(verdict)) continue;
         *any = true;
         for (size_t j = 0; j < replay->worker_count; j++)
-            if (!keeper_suppose_run(replay->workers[j].hindsight.keeper, verdict->job_id, run, err))
+            if (!keeper_suppose_run(replay->workers[j].past.keeper, verdict->job_id, run, err))
                 return false;
     }
     return true;
@@ -57,7 +57,7 @@ static bool advance(struct replay *replay, size_t *done, const struct header *bl
         spells_advance(&replay->spells, report->job_verdicts, report->job_verdict_count,
                        blocks[taken].number);
         replay->options->on_block(replay->options->context, &blocks[taken], &replay->spells);
-        if (!suppose_runs(replay, &has_run, &workers[taken].hindsight.aim.next, err)) return false;
+        if (!suppose_runs(replay, &has_run, &workers[taken].past.aim.next, err)) return false;
     }
     *done += taken;
     replay->width = has_run ? taken : 2 * replay->width;
@@ -86,8 +86,8 @@ static bool fetch_headers(const struct replay_options *options, struct header *o
 bool replay_run(struct setup *setup, struct spell_totals *totals,
                 const struct replay_options *options, struct error *err) {
     struct header first, last, blocks[HEADERS_AT_ONCE];
-    if (!hindsight_block(setup, &first, options->first, err) ||
-        !hindsight_block(setup, &last, options->last, err))
+    if (!past_block_fetch(setup, &first, options->first, err) ||
+        !past_block_fetch(setup, &last, options->last, err))
         return false;
     struct replay replay = {options, .spells = {setup->profile, .totals = totals}, .width = 1};
     struct keeper_options keeper = options->keeper;
@@ -96,15 +96,15 @@ bool replay_run(struct setup *setup, struct spell_totals *totals,
     /* Each worker would read the sets anew, and meet every log. */
     size_t workers = feed_is_any_used(setup->profile) ? 1 : WORKERS_MAX;
     while (ok && replay.worker_count < workers)
-        ok = hindsight_open(&replay.workers[replay.worker_count++].hindsight, setup, &keeper,
-                            &first, err);
+        ok = past_keeper_open(&replay.workers[replay.worker_count++].past, setup, &keeper, &first,
+                              err);
     for (int64_t next = options->first; ok && next <= options->last;) {
         size_t count;
         ok = fetch_headers(options, blocks, &count, &next, err);
         for (size_t done = 0; ok && done < count;)
             ok = advance(&replay, &done, blocks + done, count - done, err);
     }
-    for (size_t i = 0; i < replay.worker_count; i++) hindsight_close(&replay.workers[i].hindsight);
+    for (size_t i = 0; i < replay.worker_count; i++) past_keeper_close(&replay.workers[i].past);
     spells_close(&replay.spells);
     return ok;
 }

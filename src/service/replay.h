@@ -4,7 +4,7 @@
 #pragma once
 
 #include "keeper/spells.h"
-#include "service/hindsight.h"
+#include "service/past_keeper.h"
 
 struct replay_options {
     struct keeper_options keeper;

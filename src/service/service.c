@@ -2,14 +2,12 @@
 
 #include "base/log.h"
 #include "deployment/reload.h"
-#include "store/handover.h"
 
 enum {
     LEAD_CHECK_MS = 250, /* How soon a lost lead is noticed during a wait. */
     RETRY_MS_MIN = 250,
     RETRY_MS_MAX = 8000,
     STANDBY_POLL_MS = 100,
-    STANDBY_PROBES_PER_LEASE = 3,
     DATABASE_RETRY_MS = 500,
     FAULT_REPEAT_MS = 10 * MS_PER_MINUTE,
 };
@@ -63,77 +61,12 @@ static void log_fault(struct service *service, const struct error *fault) {
         log_write(fault->kind == ERROR_FAULT ? LOG_WARNING : LOG_ERROR, "%s", fault->message);
 }
 
-static bool reaches_node(struct service *service, int64_t pause_ms) {
-    struct error ignored;
-    bool reached = rpc_check_endpoints(service->setup->rpc, &ignored);
-    service->probe_at_ms = service_now_ms(service) + pause_ms;
-    return reached;
-}
-
-static bool has_standbys(const struct state *state) {
-    struct arena arena = {0};
-    struct state_summary *states;
-    size_t count;
-    struct error ignored;
-    bool found = false;
-    if (state_list(state->store, &arena, &states, &count, &ignored))
-        for (size_t i = 0; i < count; i++)
-            found |= states[i].state.id == state->id && states[i].standbys.count > 0;
-    arena_free(&arena);
-    return found;
-}
-
-static void ask_standbys(struct service *service, bool wanted) {
-    struct error ignored; /* The service's own commits report the same trouble. */
-    if (service->asks_standbys == wanted || !handover_request(service->state, wanted, &ignored))
-        return;
-    service->asks_standbys = wanted;
-    if (wanted)
-        log_warning("the %s reaches no node, and asks its standbys",
-                    service_name(service->key.service));
-}
-
-/* A leader that reaches no node hands the lead to a standby that does. The leader asks in its
- * state's row, a standby answers once it has reached a node, and only then the leader retires. So
- * an outage that hits them all moves nothing, and no standby calls a node unasked. */
-static void hand_over_if_cut_off(struct service *service, const struct error *fault) {
-    struct state *state = service->state;
-    /* Endpoints that have turned to another chain give a usage error. */
-    if (!fault || (fault->kind != ERROR_FAULT && fault->kind != ERROR_USAGE)) {
-        service->probe_at_ms = 0;
-        ask_standbys(service, false);
-        return;
-    }
-    int64_t now_ms = service_now_ms(service);
-    int64_t lease_ms = service->setup->place.lease_s * MS_PER_SECOND;
-    if (!service->probe_at_ms) service->probe_at_ms = now_ms + lease_ms;
-    if (now_ms >= service->probe_at_ms) {
-        service->probe_at_ms = now_ms + lease_ms;
-        ask_standbys(service, has_standbys(state) && !reaches_node(service, lease_ms));
-    }
-    enum handover_stage stage;
-    struct error ignored;
-    if (!service->asks_standbys || !handover_read(state, &stage, &ignored) ||
-        stage != HANDOVER_OFFERED)
-        return;
-    log_warning("the %s leaves the lead to a standby that reaches a node",
-                service_name(service->key.service));
-    state_retire(state);
-}
-
-static bool answer_leader(struct service *service, const struct state *state, struct error *err) {
-    enum handover_stage stage;
-    if (!handover_read(state, &stage, err)) return false;
-    if (stage != HANDOVER_WANTED || service_now_ms(service) < service->probe_at_ms) return true;
-    int64_t pause_ms = service->setup->place.lease_s * MS_PER_SECOND / STANDBY_PROBES_PER_LEASE;
-    return !reaches_node(service, pause_ms) || handover_offer(state, err);
-}
-
 /* NULL says that all is well. A leader that reaches no node may retire here. */
 static void note_fault(struct service *service, const struct error *fault) {
     monitor_fault(&service->monitor, fault);
     log_fault(service, fault);
-    if (service->state && may_stand_by(service)) hand_over_if_cut_off(service, fault);
+    if (service->state && may_stand_by(service))
+        failover_note_fault(&service->failover, service->state, fault);
 }
 
 void service_log_start(const struct service *service) {
@@ -156,10 +89,10 @@ void service_record_start(struct service *service, const char *revision) {
         .state_id = state->id,
         .at_ms = service->lead_since_ms,
         .kind = "start",
-        .detail = arena_printf(
-            &arena, "%s %s, %s%s", service_name(service->key.service),
-            service->options.once ? "once" : "run", service->key.live ? "live" : "dry run",
-            state->takeover == TAKEOVER_EXPIRED ? ", after a leader fell silent" : ""),
+        .detail =
+            arena_printf(&arena, "%s %s, %s%s", service_name(service->key.service),
+                         service->options.once ? "once" : "run", mode_text(&service->key),
+                         state->takeover == TAKEOVER_EXPIRED ? ", after a leader fell silent" : ""),
         .digest = service->setup->profile->digest,
         .revision = revision,
         .routine = service->options.once,
@@ -352,8 +285,7 @@ static bool work(struct service *service, struct error *err) {
 static bool lead(struct service *service, struct state *state, struct error *err) {
     service->lead_since_ms = service_wall_ms(service);
     service->start_recorded = service->has_reloaded = service->files_recorded = false;
-    service->probe_at_ms = 0;
-    service->asks_standbys = false;
+    service->failover = (struct failover){.setup = service->setup};
     service->retry = (struct backoff){.min_ms = RETRY_MS_MIN, .max_ms = RETRY_MS_MAX};
     monitor_lead(&service->monitor, state);
     note_fault(service, NULL);
@@ -371,7 +303,7 @@ static bool lead(struct service *service, struct state *state, struct error *err
 static void stand_by(struct service *service, struct state *state, struct error *err) {
     struct error fault;
     if ((service->kind->stand_by && !service->kind->stand_by(service, state, &fault)) ||
-        !answer_leader(service, state, &fault))
+        !failover_answer_leader(&service->failover, state, &fault))
         *err = fault;
 }
 
@@ -409,6 +341,7 @@ static bool lead_or_stand_by(struct service *service, struct error *err) {
 }
 
 bool service_run(struct service *service, struct error *err) {
+    service->failover.setup = service->setup;
     service->alerter = alerter_create(&service->monitor, &service->key);
     bool ok = lead_or_stand_by(service, err);
     alerter_pause(service->alerter);

@@ -11,6 +11,7 @@
 #include "base/backoff.h"
 #include "chain/heads.h"
 #include "monitor/alerter.h"
+#include "service/failover.h"
 
 enum wake_cause {
     WOKEN_BY_HEAD,
@@ -76,10 +77,8 @@ struct service {
     struct state *state; /* NULL unless it leads. */
     struct heads *heads; /* From before `begin` until after `end`; else NULL. */
     struct backoff retry;
+    struct failover failover;
     int64_t head_seen_ms; /* By service_agreed_ms; 0 before the first head. */
-    int64_t
-        probe_at_ms; /* When a handover may next ask its nodes; 0 while a leader has no fault. */
-    bool asks_standbys;
     int64_t lead_since_ms;
     const char *resumes; /* What it found unfinished on taking the lead, or NULL. */
     bool start_recorded;

@@ -16,10 +16,6 @@ enum {
     RENEW_AHEAD_MS = 5 * MS_PER_MINUTE,
 };
 
-static const char *copy_optional(struct arena *arena, const char *text) {
-    return text ? arena_strdup(arena, text) : NULL;
-}
-
 static bool read_path(struct arena *arena, const char **out, struct settings *settings,
                       const char *setting, const char *name, struct error *err) {
     const char *home = settings_environment(settings, "HOME"), *path;
@@ -51,7 +47,7 @@ bool aws_login_open(struct aws_login *out, struct arena *arena, struct settings 
     if (key_id)
         out->credentials =
             (struct aws_credentials){arena_strdup(arena, key_id), arena_strdup(arena, secret),
-                                     .token = copy_optional(arena, token)};
+                                     .token = arena_strdup_optional(arena, token)};
     return true;
 }
 

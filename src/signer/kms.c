@@ -11,7 +11,7 @@ enum {
     TIMEOUT_MS = 10000,
     REPLY_BYTES_MAX = 64 << 10,
     REQUESTS_AT_ONCE_MAX = 50, /* The client keeps that many connections. */
-    FRUITLESS_ROUNDS_MAX = 3,
+    FAILED_ROUNDS_MAX = 3,
     RETRY_PAUSE_MS = 200,
     HTTP_OK = 200,
     HTTP_SERVER_ERROR = 500,
@@ -222,14 +222,14 @@ static enum reply ask_round(const struct exchange *exchange, size_t *missing, st
 static bool ask(const struct exchange *exchange, struct error *err) {
     if (!aws_login_renew(&exchange->kms->login, err)) return false;
     memset(exchange->answers, 0, exchange->count * sizeof *exchange->answers);
-    int64_t fruitless = 0;
+    int64_t failed_rounds = 0;
     for (size_t missing = exchange->count; missing;) {
         size_t before = missing;
         enum reply worst = ask_round(exchange, &missing, err);
-        fruitless = missing == before ? fruitless + 1 : 0;
-        if (worst == REPLY_FAILED || fruitless > FRUITLESS_ROUNDS_MAX) return false;
+        failed_rounds = missing == before ? failed_rounds + 1 : 0;
+        if (worst == REPLY_FAILED || failed_rounds > FAILED_ROUNDS_MAX) return false;
         if (worst == REPLY_TRY_AGAIN)
-            clock_system()->sleep_ms(clock_system(), RETRY_PAUSE_MS * (1 + fruitless));
+            clock_system()->sleep_ms(clock_system(), RETRY_PAUSE_MS * (1 + failed_rounds));
     }
     aws_login_taken(&exchange->kms->login);
     err->kind = ERROR_NONE;

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "store/lineage.h"
 
 enum {

@@ -138,7 +138,7 @@ static const struct sql_value *read_row(struct arena *arena, sqlite3_stmt *prepa
             continue;
         }
         const char *text = (const char *)sqlite3_column_text(prepared, i);
-        row[i] = sql_text(text ? arena_strdup(arena, text) : NULL);
+        row[i] = sql_text(arena_strdup_optional(arena, text));
     }
     return row;
 }

@@ -1,6 +1,5 @@
 #include "store/state.h"
 
-#include <endian.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,19 +9,6 @@
 #include "base/clock.h"
 #include "base/digest.h"
 #include "store/driver.h"
-
-int64_t number_from_text(const char *text) {
-    struct sha256 digest = digest_sha256(bytes_of_text(text));
-    uint64_t number;
-    memcpy(&number, digest.bytes, sizeof number);
-    return (int64_t)(be64toh(number) >> 1 | 1);
-}
-
-int64_t number_at_random(void) {
-    uint64_t number;
-    INVARIANT(getentropy(&number, sizeof number) == 0);
-    return (int64_t)(number >> 1 | 1);
-}
 
 const char *process_name(struct arena *arena) {
     char host[HOST_NAME_MAX + 1] = "";
@@ -34,7 +20,7 @@ const char *service_name(enum state_service service) {
     return service == SERVICE_KEEPER ? "keeper" : "relay";
 }
 
-static const char *mode_name(const struct state *state) {
+static const char *stored_mode(const struct state *state) {
     return state->key.live ? "live" : "dry-run";
 }
 
@@ -44,7 +30,8 @@ bool state_needs_wallet(const struct state *state) {
 
 bool state_refuse_held(const struct state *state, const char *holder, struct error *err) {
     return failure(err, ERROR_LOCKED, "another instance (%s) holds the lock of the %s %s in %s",
-                   holder, mode_name(state), service_name(state->key.service), state->store->name);
+                   holder, stored_mode(state), service_name(state->key.service),
+                   state->store->name);
 }
 
 bool state_refuse_wallet(struct state *state, const char *holder, struct error *err) {
@@ -58,7 +45,7 @@ bool state_refuse_wallet(struct state *state, const char *holder, struct error *
 bool state_refuse_lost(const struct state *state, struct error *err) {
     state->lead->until_ms = 0;
     return failure(err, ERROR_LOCKED, "this instance has lost the lead of the %s %s in %s",
-                   mode_name(state), service_name(state->key.service), state->store->name);
+                   stored_mode(state), service_name(state->key.service), state->store->name);
 }
 
 bool state_claim(struct state *state, struct error *err) {
@@ -90,7 +77,7 @@ bool state_lead(struct state *out, struct store *store, const struct state_key *
     store_enter(store);
     out->id = number_from_text(text_lower(
         &store->scratch, arena_printf(&store->scratch, "%s %s %s %s", store->place.deployment,
-                                      service_name(key->service), mode_name(out), key->wallet)));
+                                      service_name(key->service), stored_mode(out), key->wallet)));
     bool ok = store->driver->lead(out, err);
     store_leave(store);
     if (!ok) state_resign(out);

@@ -80,6 +80,3 @@ bool state_refuse_lost(const struct state *state, struct error *err);
 
 /* "pid 812 on host-a". */
 const char *process_name(struct arena *arena);
-/* Positive numbers of 63 bits. */
-int64_t number_from_text(const char *text);
-int64_t number_at_random(void);

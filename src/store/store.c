@@ -47,10 +47,6 @@ const char *store_place_name(struct arena *arena, const struct store_place *plac
                                : sqlite_path(arena, place);
 }
 
-static const char *copy_optional(struct arena *arena, const char *text) {
-    return text ? arena_strdup(arena, text) : NULL;
-}
-
 static struct store *store_create(const struct store_place *place) {
     struct store *store = malloc(sizeof *store);
     INVARIANT(store);
@@ -61,8 +57,8 @@ static struct store *store_create(const struct store_place *place) {
     pthread_mutexattr_settype(&recursive, PTHREAD_MUTEX_RECURSIVE);
     pthread_mutex_init(&store->mutex, &recursive);
     pthread_mutexattr_destroy(&recursive);
-    store->place.folder = copy_optional(&store->arena, place->folder);
-    store->place.database_url = copy_optional(&store->arena, place->database_url);
+    store->place.folder = arena_strdup_optional(&store->arena, place->folder);
+    store->place.database_url = arena_strdup_optional(&store->arena, place->database_url);
     store->place.deployment = arena_strdup(&store->arena, place->deployment);
     store->name = store_place_name(&store->arena, place);
     return store;

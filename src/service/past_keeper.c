@@ -1,4 +1,4 @@
-#include "service/hindsight.h"
+#include "service/past_keeper.h"
 
 #include <inttypes.h>
 
@@ -7,7 +7,7 @@
 
 enum { TRIES_MAX = 4, RETRY_MS_MIN = 250, RETRY_MS_MAX = 2000 };
 
-bool hindsight_block(struct setup *setup, struct header *out, int64_t number, struct error *err) {
+bool past_block_fetch(struct setup *setup, struct header *out, int64_t number, struct error *err) {
     int64_t deployed = setup->profile->manifest->deploy_block;
     if (!header_fetch(setup->rpc, out, "latest", err)) return false;
     if (number > out->number)
@@ -21,11 +21,11 @@ bool hindsight_block(struct setup *setup, struct header *out, int64_t number, st
     return number == out->number || header_fetch_at(setup->rpc, out, number, err);
 }
 
-bool hindsight_open(struct hindsight *out, struct setup *setup,
-                    const struct keeper_options *options, const struct header *block,
-                    struct error *err) {
+bool past_keeper_open(struct past_keeper *out, struct setup *setup,
+                      const struct keeper_options *options, const struct header *block,
+                      struct error *err) {
     INVARIANT(!options->signer);
-    *out = (struct hindsight){0};
+    *out = (struct past_keeper){0};
     struct state_key key = {SERVICE_KEEPER, false, address_text(setup->arena, &options->wallet)};
     if ((!setup->store && !store_open(&setup->store, &setup->place, STORE_EXISTING, err)) ||
         !store_open_in_memory(&out->store, &setup->place, err) ||
@@ -55,21 +55,21 @@ static bool is_answered(const struct keeper_report *report, struct error *err) {
     return !err->kind;
 }
 
-const struct keeper_report *hindsight_pass(struct hindsight *hindsight, const struct header *block,
-                                           struct error *err) {
-    struct clock *clock = rpc_clock(hindsight->rpc);
+const struct keeper_report *past_keeper_pass(struct past_keeper *past, const struct header *block,
+                                             struct error *err) {
+    struct clock *clock = rpc_clock(past->rpc);
     struct backoff retry = {.min_ms = RETRY_MS_MIN, .max_ms = RETRY_MS_MAX};
-    hindsight->aim.next = (struct next_block){.number = block->number + 1,
-                                              .timestamp = block->timestamp + hindsight->slot_s};
+    past->aim.next = (struct next_block){.number = block->number + 1,
+                                         .timestamp = block->timestamp + past->slot_s};
     for (int tries = 1;; tries++) {
         const struct keeper_report *report =
-            keeper_pass(hindsight->keeper, block, block->timestamp * MS_PER_SECOND, true);
+            keeper_pass(past->keeper, block, block->timestamp * MS_PER_SECOND, true);
         bool ok = is_answered(report, err);
         if ((!ok || report->failing_jobs) && reader_met_pruned_state(report->round.reader)) {
             error_set(err, ERROR_USAGE,
                       "%s no longer keeps the state of block %" PRId64
                       "; ask for a newer block, or set RPC_URL to an archive node",
-                      rpc_endpoint_name(hindsight->rpc), block->number);
+                      rpc_endpoint_name(past->rpc), block->number);
             return NULL;
         }
         if (ok) return report;
@@ -81,9 +81,9 @@ const struct keeper_report *hindsight_pass(struct hindsight *hindsight, const st
     }
 }
 
-void hindsight_close(struct hindsight *hindsight) {
-    if (hindsight->keeper) keeper_destroy(hindsight->keeper);
-    if (hindsight->rpc) rpc_destroy(hindsight->rpc);
-    if (hindsight->state.lead) state_resign(&hindsight->state);
-    if (hindsight->store) store_close(hindsight->store);
+void past_keeper_close(struct past_keeper *past) {
+    if (past->keeper) keeper_destroy(past->keeper);
+    if (past->rpc) rpc_destroy(past->rpc);
+    if (past->state.lead) state_resign(&past->state);
+    if (past->store) store_close(past->store);
 }
