@@ -35,7 +35,7 @@ struct alerter {
     size_t thread_count;
     struct stop stop;
     struct clock clock;
-    _Atomic int64_t healthy_ms; /* Steady: when it was last found leading and healthy, else 0. */
+    _Atomic int64_t healthy_ms; /* Steady: when a heartbeat was last found in order, else 0. */
 
     pthread_mutex_t mutex; /* Guards the rest. */
     struct alert_book book;
@@ -117,7 +117,7 @@ static void *watch(void *context) {
         const struct health *health = &snapshot.health;
         const struct service_facts *facts = &snapshot.facts.service;
         bool is_healthy = facts->role == ROLE_LEADER && !health_causes(health, false).count;
-        alerter->healthy_ms = is_healthy ? clock_steady_ms() : 0;
+        int64_t examined_ms = clock_steady_ms();
         if (health_has(health, PROBLEM_NO_STORE)) setup_close(&snapshot.setup);
         store = health_has(health, PROBLEM_NO_STORE) ? NULL : snapshot.setup.store;
 
@@ -126,7 +126,10 @@ static void *watch(void *context) {
             share(alerter, &snapshot); /* A new leader inherits first. */
             alerts_note(&alerter->book, health, health_is_complete(health, facts));
             share(alerter, &snapshot);
+            /* The missing heartbeat is then the only way to wake the operator. */
+            if (alerts_any_unheard(&alerter->book)) is_healthy = false;
         }
+        alerter->healthy_ms = is_healthy ? examined_ms : 0;
         save(alerter, &arena);
         pthread_mutex_unlock(&alerter->mutex);
         arena_reset(&arena);
@@ -150,6 +153,9 @@ static bool send_next(struct worker *worker, struct arena *arena) {
     const char *name = destination->kind->name;
     struct send_result result = destination_send_alert(destination, arena, &due.message);
     if (result.outcome != SEND_POSTED) {
+        pthread_mutex_lock(&alerter->mutex);
+        alerts_failed(&alerter->book, &due, worker->number);
+        pthread_mutex_unlock(&alerter->mutex);
         if (!worker->retry.failures++)
             log_error("%s has not taken an alert, and will be tried again: %s", name,
                       result.detail);

@@ -21,13 +21,19 @@ enum {
 const char *const ALERT_DESTINATIONS[] = {"pagerduty", "email",    "webhook",
                                           "slack",     "telegram", "discord"};
 
+void alert_copy_text(char *out, size_t size, const char *text) {
+    size_t length = strnlen(text, size - 1);
+    while (length && (text[length] & 0xC0) == 0x80) length--;
+    snprintf(out, size, "%.*s", (int)length, text);
+}
+
 static const char *shortened(struct arena *arena, const char *text, size_t bytes_max) {
     char *copy = text_printable(arena, text);
     secret_scrub(copy);
     if (strlen(copy) < bytes_max) return copy;
-    size_t size = bytes_max - sizeof "...";
-    while ((copy[size] & 0xC0) == 0x80) size--; /* Not within a character. */
-    return arena_printf(arena, "%.*s...", (int)size, copy);
+    char *start = arena_alloc(arena, bytes_max);
+    alert_copy_text(start, bytes_max - strlen("..."), copy);
+    return arena_printf(arena, "%s...", start);
 }
 
 static const char *subject_of(const struct problem *problem) {
@@ -106,9 +112,9 @@ static struct alert *choose_alert(struct alert_book *book, const struct problem 
     if (ended) return ended;
     struct alert *alert = add_alert(book);
     *alert = (struct alert){.is_live = book->is_live, .created_ms = created_ms};
-    snprintf(alert->name, sizeof alert->name, "%s", problem->name);
-    snprintf(alert->subject, sizeof alert->subject, "%s", subject_of(problem));
-    snprintf(alert->source, sizeof alert->source, "%s", book->source);
+    alert_copy_text(alert->name, sizeof alert->name, problem->name);
+    alert_copy_text(alert->subject, sizeof alert->subject, subject_of(problem));
+    alert_copy_text(alert->source, sizeof alert->source, book->source);
     return alert;
 }
 
@@ -225,23 +231,43 @@ static struct alert_message message_of(struct arena *arena, const struct alert *
     };
 }
 
+static bool goes_before(const struct alert *alert, const struct alert *other, size_t destination) {
+    int64_t failed_at = alert->failed_at[destination], other_at = other->failed_at[destination];
+    return failed_at != other_at ? failed_at < other_at : alert->began_ms < other->began_ms;
+}
+
 bool alerts_next(const struct alert_book *book, struct arena *arena, struct due_alert *out,
                  size_t destination) {
-    const struct alert *oldest = NULL;
+    const struct alert *next = NULL;
     for (const struct alert *it = book->alerts; it < book->alerts + book->count; it++)
-        if (it->told[destination] < it->changes && (!oldest || it->began_ms < oldest->began_ms))
-            oldest = it;
-    if (!oldest) return false;
+        if (it->told[destination] < it->changes && (!next || goes_before(it, next, destination)))
+            next = it;
+    if (!next) return false;
     /* After an outage, the last beginning and end stand for all that it has missed. */
-    int64_t missed = oldest->changes - oldest->told[destination];
-    int64_t change = oldest->changes - (missed % 2 == 0);
-    *out = (struct due_alert){message_of(arena, oldest, change), (size_t)(oldest - book->alerts),
-                              change};
+    int64_t missed = next->changes - next->told[destination];
+    int64_t change = next->changes - (missed % 2 == 0);
+    *out =
+        (struct due_alert){message_of(arena, next, change), (size_t)(next - book->alerts), change};
     return true;
 }
 
 void alerts_told(struct alert_book *book, const struct due_alert *due, size_t destination) {
     book->alerts[due->index].told[destination] = due->change;
+    for (size_t i = 0; i < book->count; i++) book->alerts[i].failed_at[destination] = 0;
+}
+
+void alerts_failed(struct alert_book *book, const struct due_alert *due, size_t destination) {
+    book->alerts[due->index].failed_at[destination] = ++book->failures;
+}
+
+bool alerts_any_unheard(const struct alert_book *book) {
+    for (const struct alert *it = book->alerts; it < book->alerts + book->count; it++) {
+        bool is_heard = false;
+        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
+            is_heard |= book->sends_to[i] && it->told[i] == it->changes;
+        if (alert_is_firing(it) && !is_heard) return true;
+    }
+    return false;
 }
 
 static void inherit(struct alert_book *book, struct arena *arena, const struct alert *alert) {

@@ -34,11 +34,16 @@ struct alert {
     int64_t clear_ms;                      /* Since when it has been seen not to fire, or 0. */
     int64_t changes;                       /* Its beginnings and ends so far: odd while it fires. */
     int64_t told[ALERT_DESTINATION_COUNT]; /* How many of those each destination has had. */
+    /* When each last failed to take it, by the book's count of failures, or 0. It is not saved. */
+    int64_t failed_at[ALERT_DESTINATION_COUNT];
 };
 
 static inline bool alert_is_firing(const struct alert *alert) {
     return alert->changes % 2 == 1;
 }
+
+/* Cuts between characters, so that a text, and an incident's id with it, survives being saved. */
+void alert_copy_text(char *out, size_t size, const char *text);
 
 /* Something that a firing alert has told of. The alert ends with its last part. */
 struct alert_part {
@@ -59,6 +64,7 @@ struct alert_book {
     size_t count;
     struct alert_part *parts;
     size_t part_count;
+    int64_t failures;
 };
 
 /* Unless `is_complete`, health may lack problems that it cannot see now, so few alerts can end. */
@@ -66,14 +72,18 @@ void alerts_note(struct alert_book *book, const struct health *health, bool is_c
 
 struct due_alert {
     struct alert_message message;
-    size_t index; /* It holds until alerts_told. */
+    size_t index; /* It holds until alerts_told or alerts_failed. */
     int64_t change;
 };
 
-/* The oldest message that the destination lacks. False if it has had all. */
+/* The oldest message that the destination lacks. False if it has had all. While sends fail, the
+ * alerts take turns, so one that is refused for its text holds back no other. */
 MUST_USE bool alerts_next(const struct alert_book *book, struct arena *arena, struct due_alert *out,
                           size_t destination);
 void alerts_told(struct alert_book *book, const struct due_alert *due, size_t destination);
+void alerts_failed(struct alert_book *book, const struct due_alert *due, size_t destination);
+/* Whether some alert is firing that no destination has taken. */
+bool alerts_any_unheard(const struct alert_book *book);
 
 char *alerts_save(const struct alert_book *book, struct arena *arena);
 /* Into an empty book. False if the text is not what alerts_save gives. */

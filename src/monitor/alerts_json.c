@@ -1,5 +1,4 @@
 /* A book of alerts as JSON, for its file and for the store. */
-#include <stdio.h>
 #include <string.h>
 
 #include "monitor/alerts.h"
@@ -36,9 +35,10 @@ static int64_t load_integer(const cJSON *item, const char *key) {
     return value >= 0 && value <= (double)ALERT_NUMBER_MAX ? (int64_t)value : 0;
 }
 
-static void load_text(char *out, size_t size, const cJSON *item, const char *key) {
+static void load_text(struct arena *arena, char *out, size_t size, const cJSON *item,
+                      const char *key) {
     const char *text = json_text(item, key);
-    snprintf(out, size, "%s", text ? text : "");
+    alert_copy_text(out, size, text_valid(arena, text ? text : ""));
 }
 
 bool alerts_load(struct alert_book *book, struct arena *arena, const char *text) {
@@ -54,12 +54,15 @@ bool alerts_load(struct alert_book *book, struct arena *arena, const char *text)
                               .created_ms = load_integer(item, "createdMs"),
                               .began_ms = load_integer(item, "beganMs"),
                               .changes = load_integer(item, "changes")};
-        load_text(alert.name, sizeof alert.name, item, "name");
-        load_text(alert.subject, sizeof alert.subject, item, "subject");
-        load_text(alert.source, sizeof alert.source, item, "source");
-        load_text(alert.text, sizeof alert.text, item, "text");
-        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++)
-            alert.told[i] = load_integer(item, ALERT_DESTINATIONS[i]);
+        load_text(arena, alert.name, sizeof alert.name, item, "name");
+        load_text(arena, alert.subject, sizeof alert.subject, item, "subject");
+        load_text(arena, alert.source, sizeof alert.source, item, "source");
+        load_text(arena, alert.text, sizeof alert.text, item, "text");
+        for (size_t i = 0; i < ALERT_DESTINATION_COUNT; i++) {
+            int64_t told = load_integer(item, ALERT_DESTINATIONS[i]);
+            /* A larger count would silence the alert's next beginnings. */
+            alert.told[i] = told < alert.changes ? told : alert.changes;
+        }
         if (!*alert.name) continue;
         const cJSON *parts = alert_is_firing(&alert) ? json_member(item, "parts") : NULL;
         cJSON_ArrayForEach(part, parts) {

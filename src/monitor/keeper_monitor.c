@@ -153,10 +153,17 @@ static size_t facts_size(const struct profile *profile) {
     return sizeof *facts + profile->action_count * sizeof facts->actions[0];
 }
 
-static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
+static void carry_over(struct monitor_facts *draft, const struct setup *old,
+                       const struct setup *fresh) {
+    const struct keeper_facts *before = draft->own;
     draft->own_size = facts_size(fresh->profile);
     struct keeper_facts *facts = arena_zeroed(fresh->arena, 1, draft->own_size);
-    memcpy(facts, draft->own, offsetof(struct keeper_facts, actions));
+    memcpy(facts, before, offsetof(struct keeper_facts, actions));
+    /* An overdue action stays so until a pass shows otherwise. */
+    for (size_t i = 0; i < fresh->profile->action_count; i++) {
+        const struct action *same = profile_action(old->profile, fresh->profile->actions[i].name);
+        if (same) facts->actions[i] = before->actions[same - old->profile->actions];
+    }
     facts->chain = &fresh->profile->manifest->chain;
     draft->own = facts;
 }

@@ -86,7 +86,7 @@ void monitor_release_setup(struct monitor *monitor) {
 
 void monitor_adopt(struct monitor *monitor, const struct setup *fresh,
                    const struct monitor_options *options) {
-    monitor->kind->carry_over(&monitor->draft, fresh);
+    monitor->kind->carry_over(&monitor->draft, monitor->setup, fresh);
     monitor->options = *options;
     monitor->draft.service.block_age_max_ms = options->block_age_max_ms;
     note_set(monitor->draft.service.reload_note, NULL);

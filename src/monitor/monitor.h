@@ -44,7 +44,8 @@ struct monitor_kind {
     /* Adds what the page plots and lists. The store is open. */
     bool (*add_to_page)(struct snapshot *snapshot, struct fields *out, struct error *err);
     /* Moves the service's own facts into a reloaded setup, with no pointer into the old one. */
-    void (*carry_over)(struct monitor_facts *facts, const struct setup *fresh);
+    void (*carry_over)(struct monitor_facts *facts, const struct setup *old,
+                       const struct setup *fresh);
 };
 
 struct monitor {

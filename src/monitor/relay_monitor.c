@@ -88,7 +88,9 @@ static bool examine(struct snapshot *snapshot, struct error *err) {
     return true;
 }
 
-static void carry_over(struct monitor_facts *draft, const struct setup *fresh) {
+static void carry_over(struct monitor_facts *draft, const struct setup *old,
+                       const struct setup *fresh) {
+    (void)old;
     draft->own = arena_copy(fresh->arena, draft->own, draft->own_size);
 }
 

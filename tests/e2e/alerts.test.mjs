@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { text as readText } from "node:stream/consumers";
 import { describe, test } from "node:test";
 import { accounts } from "../support/accounts.mjs";
 import {
@@ -13,9 +14,9 @@ import { toQuantity } from "../support/anvil.mjs";
 import { serve } from "../support/http.mjs";
 import { Behaviour, JOB_PROFILE, startJob } from "../support/job.mjs";
 import { EXIT, ON_SQLITE, createWorkspace } from "../support/keepwatch.mjs";
-import { startReceiver } from "../support/monitor.mjs";
+import { startMonitored, startReceiver } from "../support/monitor.mjs";
 import { temporaryDirectory } from "../support/process.mjs";
-import { HANG } from "../support/proxy.mjs";
+import { HANG, httpReply } from "../support/proxy.mjs";
 import { startPublishing } from "../support/publishing.mjs";
 import { DiscordBotService } from "../support/services/discord.mjs";
 import { reply } from "../support/services/service.mjs";
@@ -243,6 +244,73 @@ describe("alerts", { concurrency: 4 }, () => {
     await app.start("keeper run").waitForText(/alerted pagerduty/);
     assert.deepEqual([pagerDuty.refusals, pagerDuty.events.length], [[], 1]);
     assert.match(pagerDuty.events[0].payload.summary, /: é{200,}[^é]*$/);
+  });
+
+  test("an alert that a mail filter refuses holds back no later one", async (t) => {
+    const [refused, taken] = [[], []];
+    const smtp = await startSmtp(t, {
+      async onData(stream, session, done) {
+        const raw = await readText(stream);
+        const isSpam = /free money/.test(raw);
+        (isSpam ? refused : taken).push(raw);
+        done(isSpam ? Object.assign(new Error("Spam"), { responseCode: 554 }) : null);
+      },
+    });
+    const profile = {
+      alerts: [
+        { name: "first", when: true, text: "free money" },
+        { name: "second", when: "job.due(2)" },
+      ],
+      actions: [{ name: "work", when: "job.due(1)", call: "job.finish(1)" }],
+    };
+    const { Tasks } = compileFile("tests/contracts/Traps.sol");
+    const env = { ALERT_TO: "email", ...smtp.env };
+    const { app, job } = await startWorld(t, Tasks, profile, { env });
+    app.start("keeper run");
+    await until(() => refused.length);
+    await job.send("setDue", [2, true]);
+    await until(() => taken.length);
+    assert.match(taken[0], /^Subject: FIRING second/m);
+    const tries = refused.length;
+    await until(() => refused.length > tries);
+  });
+
+  test("the heartbeat stays away while an alert has reached nobody", async (t) => {
+    const [pagerDuty, heartbeat] = [await startPagerDuty(t), await startHeartbeat(t)];
+    const { anvil, app } = await startJob(t, { env: { ALERT_TO: "pagerduty", ...pagerDuty.env } });
+    await fund(anvil, 1n);
+    pagerDuty.refusals.push(...Array(100).fill(403));
+    const keeper = await startMonitored(app, "keeper");
+    await keeper.waitForText(/pagerduty has not taken an alert/);
+    app.write(".env", `HEARTBEAT_URL=${heartbeat.url}`);
+    process.kill(keeper.pid, "SIGHUP");
+    await keeper.waitForText(/has reloaded/);
+    const left = pagerDuty.refusals.length;
+    await until(() => pagerDuty.refusals.length <= left - 3);
+    await keeper.untilHealth(200, /low on gas/);
+    assert.equal(heartbeat.beats, 0);
+
+    pagerDuty.refusals.length = 0;
+    await until(() => heartbeat.beats);
+    assert.equal(pagerDuty.open.size, 1);
+  });
+
+  test("a reload while the node is down does not end an overdue job's alert", async (t) => {
+    const pager = await startPager(t);
+    const env = { ...pager.env, OVERDUE_S: "1" };
+    const { job, proxy, app } = await startJob(t, { due: 1, env });
+    await job.send("setBehaviour", [Behaviour.BREAKS]);
+    const keeper = await startMonitored(app, "keeper");
+    await pager.awaits("job_overdue");
+    proxy.onRequest(() => httpReply(503, "down"));
+    await keeper.untilHealth(503, /HTTP 503/);
+    // The stall is noticed later than a wrong end would be sent.
+    app.write(".env", "MAX_BLOCK_AGE_S=12");
+    process.kill(keeper.pid, "SIGHUP");
+    await keeper.waitForText(/has reloaded/);
+    await pager.awaits("stalled");
+    assert.deepEqual(pager.statesOf("job_overdue"), ["firing"]);
+    assert.equal((await keeper.metrics())['action_overdue{action="work"}'], 1);
   });
 
   test("a service that cannot start says so once", async (t) => {
