@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-enum { SECRET_BYTES_MIN = 8, WORD_LETTERS_MAX = 15 };
+enum { SECRET_BYTES_MIN = 8, WORD_LETTERS_MAX = 15, NAME_CHARS_MAX = 19 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct arena arena;
@@ -129,7 +129,13 @@ static bool holds(struct buffer lower, const char *hex, const char *secret) {
     return false;
 }
 
-bool secret_is_in(struct bytes data) {
+/* Such as a chain's id or name in RPC_URL, which honest data may well hold. */
+static bool is_short_name(const char *secret) {
+    size_t size = strspn(secret, "abcdefghijklmnopqrstuvwxyz0123456789-_");
+    return size <= NAME_CHARS_MAX && !secret[size];
+}
+
+bool secret_is_in(struct bytes data, const char *sent) {
     if (data.size == 0) return false;
     pthread_mutex_lock(&mutex);
     struct buffer lower = {.arena = &scratch};
@@ -137,7 +143,8 @@ bool secret_is_in(struct bytes data) {
     const char *hex = hex_text(&scratch, data);
     bool is_found = session && holds(lower, hex, session);
     for (size_t i = 0; i < secrets.count && !is_found; i++)
-        is_found = holds(lower, hex, secrets.items[i]);
+        is_found = (!is_short_name(secrets.items[i]) || strstr(sent, secrets.items[i])) &&
+                   holds(lower, hex, secrets.items[i]);
     arena_free(&scratch);
     pthread_mutex_unlock(&mutex);
     return is_found;

@@ -12,7 +12,7 @@ void secret_register_user(const char *url);
 /* Registers a token that is renewed while the program runs, in place of the one before. */
 void secret_register_session(const char *token);
 /* Whether the data holds a secret: as it is or in another case, in hex, or as the bytes that its
- * own hex digits stand for. */
-bool secret_is_in(struct bytes data);
+ * own hex digits stand for. A short name or number counts only if it is a part of `sent`. */
+bool secret_is_in(struct bytes data, const char *sent);
 /* Overwrites every registered secret with stars. */
 void secret_scrub(char *text);

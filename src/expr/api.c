@@ -272,12 +272,14 @@ static void trace(struct traces *out, const struct value *value) {
     }
 }
 
-static bool check_secrets(const struct value *value, struct error *err) {
+static bool check_secrets(const struct api *api, const struct value *value, struct error *err) {
     struct arena arena = {0};
     struct traces traces = {{.arena = &arena}, {.arena = &arena}};
     trace(&traces, value);
-    bool repeats = secret_is_in(bytes_of_buffer(&traces.bytes)) ||
-                   secret_is_in(bytes_of_buffer(&traces.decimals));
+    const char *sent =
+        arena_printf(&arena, "%s %s", api->base_url, text_join(&arena, api->terms.headers, " "));
+    bool repeats = secret_is_in(bytes_of_buffer(&traces.bytes), sent) ||
+                   secret_is_in(bytes_of_buffer(&traces.decimals), sent);
     arena_free(&arena);
     return !repeats ||
            failure(err, ERROR_FAULT,
@@ -290,6 +292,6 @@ bool api_result(struct arena *arena, struct value *out, const struct api *api, s
     const struct api_pick *pick = &api->picks[index];
     return (api_read(arena, out, api->function->outputs->fields[index].type,
                      follow(arena, reply, pick->pointer), pick->decimals, err) &&
-            check_secrets(out, err)) ||
+            check_secrets(api, out, err)) ||
            failure_in(err, "at \"%s\" in its answer", pick->pointer);
 }

@@ -353,6 +353,16 @@ test("a secret is refused in whatever type it comes back", async (t) => {
   }
 });
 
+test("a short number in another URL is no secret in an answer, but a key is", async (t) => {
+  const { api, app, proxy } = await start(t, profileOf(), { answer: '{"price": 11155111}' });
+  const push = async (env) => pushOf(await app.run("keeper once --json", { ...DRY, ...env }));
+  assert.equal((await push({ RPC_URL: `${proxy.url}/11155111` })).state, "due");
+  assert.match((await push({ PRICES_URL: `${api.url}/11155111` })).reason, /repeats a secret/);
+  const key = "48151623420481516234";
+  api.answer = `{"price": ${key}}`;
+  assert.match((await push({ RPC_URL: `${proxy.url}/${key}` })).reason, /repeats a secret/);
+});
+
 /** Has each of `count` jobs ask its own question. */
 const askMany = (api, count) =>
   profileOf(api, { for_each: `range(${count})`, call: "job.setPrice(quote(item))" });

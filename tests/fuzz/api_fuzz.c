@@ -23,7 +23,7 @@ static void fuzz(struct arena *arena, struct bytes input) {
     struct abi abi = {0};
     struct error err;
     INVARIANT(abi_add_signature(arena, &abi, SIGNATURE, &err));
-    struct api api = {abi.items, .picks = PICKS};
+    struct api api = {abi.items, .picks = PICKS, .base_url = ""};
     const cJSON *reply = api_parse(arena, input);
     for (size_t i = 0; reply && i < COUNT_OF(PICKS); i++) {
         const struct abi_type *type = api.function->outputs->fields[i].type;
