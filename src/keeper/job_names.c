@@ -7,6 +7,7 @@
 
 /* Shorter bytes spell a word too often by chance. */
 enum { HEX_TEXT_CHARS_MIN = 3 };
+enum { START_CHARS_MIN = 6 }; /* 0x and four digits. */
 
 static char *stored_key(struct arena *arena, const char *name) {
     const char *open = strchr(name, '[');
@@ -47,11 +48,18 @@ static bool is_loosely_same(const char *a, const char *b) {
     }
 }
 
+/* Of a key in hex, such as an address, or a log's key that starts with its transaction's hash. */
+static bool is_start(const char *typed, const char *key) {
+    size_t size = strlen(typed);
+    return size >= START_CHARS_MIN && text_starts_with(key, "0x") &&
+           strncasecmp(typed, key, size) == 0;
+}
+
 struct text_list job_names_meant(struct arena *arena, struct text_list names, const char *typed) {
     struct hash digest = keccak256(bytes_of_text(typed));
     /* A contract's text is stored in hex, and a long key as its hash. */
     const char *in_hex = hex_text(arena, bytes_of_text(typed)), *hashed = hash_text(arena, &digest);
-    struct text_list exact = {0}, loose = {0};
+    struct text_list exact = {0}, loose = {0}, started = {0};
     struct arena scratch = {0};
     for (size_t i = 0; i < names.count; i++, arena_reset(&scratch)) {
         const char *name = names.items[i], *key = stored_key(&scratch, name);
@@ -63,7 +71,9 @@ struct text_list job_names_meant(struct arena *arena, struct text_list names, co
         else if (is_loosely_same(typed, name) || is_loosely_same(typed, key) ||
                  (text && is_loosely_same(typed, text)))
             text_list_add(arena, &loose, name);
+        else if (is_start(typed, key))
+            text_list_add(arena, &started, name);
     }
     arena_free(&scratch);
-    return exact.count ? exact : loose;
+    return exact.count ? exact : loose.count ? loose : started;
 }

@@ -11,5 +11,6 @@ const char *job_key_text(struct arena *arena, const char *name);
 const char *job_label(struct arena *arena, const char *name);
 
 /* Those of the names whose key was typed, with or without the action and brackets around it. Letter
- * case, spaces and quotes count only where they tell two keys apart. */
+ * case, spaces and quotes count only where they tell two keys apart. If there is none, those
+ * whose key is in hex and starts with what was typed. */
 struct text_list job_names_meant(struct arena *arena, struct text_list names, const char *typed);

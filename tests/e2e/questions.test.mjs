@@ -120,7 +120,8 @@ test("a job goes by its key as people write it", async (t) => {
   assert.equal(await keyOf("greet", "Alice"), "Alice");
   assert.equal(await keyOf("greet", "@all"), "0x40616c6c");
   (await app.run("why greet ALICE")).expect(EXIT.USAGE, /may mean/);
-  (await app.run(["why", "pay", address.slice(0, 8)])).expect(EXIT.USAGE, /did you mean 0x7099/);
+  assert.equal(await keyOf("pay", address.slice(0, 8)), address);
+  (await app.run(["why", "pay", address.slice(-8)])).expect(EXIT.USAGE, /did you mean 0x7099/);
 });
 
 test("`--block` reports on a past block, with the last runs of then", async (t) => {
