@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "store/query.h"
 
-enum column { NAME, DIGEST, ID, FIRST_BLOCK };
+enum column { NAME, DIGEST, ID, FIRST_BLOCK, IS_CURRENT };
 enum likeness { SAME_NAME = 1, SAME_CALL = 2 };
 
 struct matching {
@@ -23,9 +23,10 @@ static const char **id_of(const struct matching *matching, const struct action *
     return &matching->ids[action->rules->feed->index];
 }
 
-static void match(struct matching *matching, unsigned likeness) {
+static void match(struct matching *matching, bool is_current, unsigned likeness) {
     for (size_t i = 0; i < matching->known.count; i++) {
         const struct sql_value *row = matching->known.items[i];
+        if (row[IS_CURRENT].integer != is_current) continue;
         for (size_t j = 0; j < matching->count && !map_get(&matching->taken, row[ID].text); j++) {
             const struct action *action = matching->actions[j];
             if (*id_of(matching, action) ||
@@ -46,16 +47,25 @@ static const char *new_id(const struct matching *matching, const struct action *
     return id;
 }
 
-static bool identify(struct matching *matching, int64_t *first_block, struct store *store,
+#define OF_LIVE_STATES                                                                             \
+    " state_id IN (SELECT state_id FROM state WHERE deployment = $1 AND live = 1)"
+
+static bool identify(struct matching *matching, int64_t *first_block, const struct state *state,
                      struct error *err) {
+    struct store *store = state->store;
     if (!store_query(store, matching->arena, &matching->known,
-                     "SELECT name, digest, id, first_block FROM log_action WHERE deployment = $1 "
-                     "ORDER BY seen_ms DESC, id",
+                     "SELECT name, digest, id, first_block, CASE WHEN seen_ms = "
+                     "(SELECT MAX(seen_ms) FROM log_action WHERE deployment = $1 AND id = a.id) "
+                     "AND id IN (SELECT consumer FROM scan_cursor WHERE" OF_LIVE_STATES
+                     ") THEN 1 ELSE 0 END "
+                     "FROM log_action a WHERE deployment = $1 ORDER BY seen_ms DESC, id",
                      SQL_VALUES(sql_deployment(store)), err))
         return false;
-    match(matching, SAME_NAME | SAME_CALL);
-    match(matching, SAME_CALL);
-    match(matching, SAME_NAME);
+    for (int is_current = true; is_current >= false; is_current--) {
+        match(matching, is_current, SAME_NAME | SAME_CALL);
+        match(matching, is_current, SAME_CALL);
+        match(matching, is_current, SAME_NAME);
+    }
     for (size_t i = 0; i < matching->known.count; i++) {
         *map_slot(&matching->taken, matching->known.items[i][ID].text) = matching;
         *first_block = MAX(*first_block, matching->known.items[i][FIRST_BLOCK].integer);
@@ -65,7 +75,8 @@ static bool identify(struct matching *matching, int64_t *first_block, struct sto
         const struct action *action = matching->actions[i];
         const char **id = id_of(matching, action);
         if (!*id) *id = new_id(matching, action);
-        if (!store_exec(store,
+        if (state->key.live &&
+            !store_exec(store,
                         "INSERT INTO log_action VALUES ($1, $2, $3, $4, $5, 0) ON CONFLICT "
                         "(deployment, name, digest) DO UPDATE SET id = $4, seen_ms = $5",
                         SQL_VALUES(sql_deployment(store), sql_text(action->name),
@@ -86,13 +97,11 @@ bool log_actions_identify(struct state *state, struct arena *arena, struct log_a
             *ARENA_PUSH(arena, matching.actions, matching.count) = &profile->actions[i];
     if (matching.count == 0) return true;
     bool ok = state_begin(state, COMMIT_DURABLE, err) &&
-              identify(&matching, &out->first_block, state->store, err);
+              identify(&matching, &out->first_block, state, err);
     return store_end(state->store, ok, err);
 }
 
-#define OF_LIVE_LOG_ACTIONS                                                                        \
-    " WHERE consumer LIKE 'on %' AND state_id IN "                                                 \
-    "(SELECT state_id FROM state WHERE deployment = $1 AND live = 1)"
+#define OF_LIVE_LOG_ACTIONS " WHERE consumer LIKE 'on %' AND" OF_LIVE_STATES
 
 bool log_actions_find_oldest(struct store *store, struct arena *arena, int64_t *out,
                              struct error *err) {

@@ -11,7 +11,8 @@ struct log_actions {
 };
 
 /* An action has the id of the last one with its name and call, else with its call, else with its
- * name. It commits. */
+ * name. Those that hold a place among the logs, as they last ran, come before all others. It
+ * commits, but a dry run's profile is not remembered. */
 MUST_USE bool log_actions_identify(struct state *state, struct arena *arena,
                                    struct log_actions *out, const struct profile *profile,
                                    struct error *err);
