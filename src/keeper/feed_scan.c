@@ -233,7 +233,7 @@ bool feed_scan_init(struct feed_scan *self, const struct feed_rules *rules, cons
 void feed_scan_free(struct feed_scan *self) {
     scan_free(&self->scan);
     rpc_destroy(self->scan.options.rpc);
-    arena_free(&self->members.arena);
+    members_free(&self->members);
     arena_free(&self->scratch);
     arena_free(&self->arena);
 }

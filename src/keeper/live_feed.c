@@ -288,6 +288,7 @@ void live_feed_tidy(struct live_feed *feed, const struct header *head, int64_t f
                    head->number - cursor->block >= LAG_BLOCKS_MAX;
     if (!feed->is_linked && feed->guesses.count) return; /* The next pass reads them anew. */
     members_unguess(&reading->members);
+    if (!feed->guesses.count) members_compact(&reading->members); /* False hints cause no save. */
     if (feed->is_linked && hash_equal(&feed->seen.hash, &head->hash) &&
         (feed->guesses.count || (is_time && may_recheck))) {
         size_t expected = reading->noted_count + feed->guesses.count;

@@ -1,6 +1,7 @@
 #include "keeper/members.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "expr/packed.h"
 
@@ -17,6 +18,7 @@ static void set_cells(struct members *members, struct member *member, const char
     member->cells = cells;
     member->block = block;
     member->unpacked = NULL;
+    member->room = 0;
     members->live_count += cells != NULL;
     members->live_bytes += size_of(member);
 }
@@ -30,10 +32,15 @@ static struct member *add_member(struct members *members, const char *key) {
     return *ARENA_PUSH(arena, members->items, members->count) = member;
 }
 
+void members_free(struct members *members) {
+    arena_free(&members->arena);
+    arena_free(&members->scratch);
+}
+
 bool members_load(struct members *members, const struct cursor *cursor, struct error *err) {
     struct arena scratch = {0};
     struct sql_rows rows;
-    arena_free(&members->arena);
+    members_free(members);
     *members = (struct members){.cursor = cursor};
     bool ok = store_query(cursor->state->store, &scratch, &rows,
                           "SELECT item, cells, block FROM feed_item" OF_CURSOR " ORDER BY block",
@@ -52,36 +59,59 @@ static struct member *find_target(struct members *members, const struct feed_not
     return member && member->cells ? member : NULL;
 }
 
+/* Cells grow in place, or each element of a collected list would leave a copy of the list. */
 static void change(struct members *members, struct member *member, const struct feed_note *note) {
-    const char *older = member->cells ? member->cells : "";
-    set_cells(members, member,
-              note->cells ? packed_merge(&members->arena, older, note->cells) : NULL,
-              member->cells ? member->block : note->block);
+    int64_t block = member->cells ? member->block : note->block;
+    if (!note->cells) {
+        set_cells(members, member, NULL, block);
+        return;
+    }
+    arena_reset(&members->scratch);
+    const char *merged =
+        packed_merge(&members->scratch, member->cells ? member->cells : "", note->cells);
+    size_t size = strlen(merged) + 1, room = member->room;
+    char *cells = (char *)member->cells;
+    if (!cells || size > room) {
+        room = MAX(size, 2 * room);
+        cells = arena_alloc(&members->arena, room);
+    }
+    set_cells(members, member, NULL, block); /* While the old size is still known. */
+    set_cells(members, member, memcpy(cells, merged, size), block);
+    member->room = room;
 }
 
 void members_guess(struct members *members, const struct feed_notes *notes) {
+    size_t earlier_count = members->guess_count;
     for (size_t i = 0; i < notes->count; i++) {
         struct member *member = find_target(members, &notes->items[i]);
         if (!member) continue;
-        *ARENA_PUSH(&members->arena, members->before_guesses, members->guess_count) = *member;
+        if (member->guess_number <= earlier_count) {
+            *ARENA_PUSH(&members->arena, members->before_guesses, members->guess_count) = *member;
+            member->guess_number = members->guess_count;
+            member->room = 0;
+        }
         change(members, member, &notes->items[i]);
     }
 }
 
+/* Gives the member as it was before that guess. */
+static const struct member *take_back_guess(struct members *members) {
+    const struct member *before = &members->before_guesses[--members->guess_count];
+    struct member *member = map_get(&members->by_key, before->key);
+    set_cells(members, member, before->cells, before->block);
+    member->guess_number = before->guess_number;
+    return before;
+}
+
 void members_unguess(struct members *members) {
-    while (members->guess_count > 0) {
-        const struct member *before = &members->before_guesses[--members->guess_count];
-        set_cells(members, map_get(&members->by_key, before->key), before->cells, before->block);
-    }
+    while (members->guess_count > 0) take_back_guess(members);
     members->before_guesses = NULL;
 }
 
 void members_return(struct members *members, struct members_mark mark) {
     while (members->guess_count > mark.guess_count) {
-        const struct member *before = &members->before_guesses[--members->guess_count];
-        struct member *member = map_get(&members->by_key, before->key);
-        set_cells(members, member, before->cells, before->block);
-        *member = *before;
+        const struct member *before = take_back_guess(members);
+        *(struct member *)map_get(&members->by_key, before->key) = *before;
     }
     while (members->count > mark.count)
         *map_slot(&members->by_key, members->items[--members->count]->key) = NULL;
@@ -99,7 +129,7 @@ bool members_apply(struct members *members, const struct feed_notes *notes, bool
     for (const struct feed_note *note = notes->items; note < notes->items + notes->count; note++) {
         struct member *member = find_target(members, note);
         if (!member) continue;
-        if (is_undoable &&
+        if (is_undoable && member->undo_block != note->block &&
             !store_exec(cursor->state->store,
                         "INSERT INTO feed_undo (state_id, consumer, changed_block, item, block, "
                         "cells) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
@@ -108,6 +138,7 @@ bool members_apply(struct members *members, const struct feed_notes *notes, bool
                                    sql_text(member->cells)),
                         err))
             return false;
+        if (is_undoable) member->undo_block = note->block;
         change(members, member, note);
         mark_unsaved(members, member);
     }
@@ -135,10 +166,11 @@ static bool save_item(const struct cursor *cursor, const char *key, const char *
         SQL_VALUES(CURSOR_KEY(cursor), sql_text(key), sql_integer(block), sql_text(cells)), err);
 }
 
-/* What has been replaced or removed stays in the arena, until it outweighs the rest. */
-static void compact(struct members *members) {
+void members_compact(struct members *members) {
     size_t needed = members->live_bytes + members->live_count * MEMBER_OVERHEAD_BYTES;
-    if (arena_size(&members->arena) < WASTE_FACTOR * needed + WASTE_BYTES_MIN) return;
+    if (members->unsaved_count ||
+        arena_size(&members->arena) < WASTE_FACTOR * needed + WASTE_BYTES_MIN)
+        return;
     struct members old = *members;
     *members = (struct members){.cursor = old.cursor};
     for (size_t i = 0; i < old.count; i++) {
@@ -149,7 +181,7 @@ static void compact(struct members *members) {
         to->mined_block = from->mined_block;
         to->is_dismissed = from->is_dismissed;
     }
-    arena_free(&old.arena);
+    members_free(&old);
 }
 
 bool members_save(struct members *members, struct error *err) {
@@ -161,7 +193,7 @@ bool members_save(struct members *members, struct error *err) {
     }
     members->unsaved = NULL;
     members->unsaved_count = 0;
-    compact(members);
+    members_compact(members);
     /* No reorg is traced back further than the oldest checkpoint. */
     return store_exec(cursor->state->store,
                       "DELETE FROM feed_undo" OF_CURSOR " AND changed_block <= "

@@ -15,6 +15,9 @@ struct member {
     int64_t block;        /* In which it was added. */
     const void *unpacked; /* The caller's, in the arena; NULL after each change. */
     bool is_unsaved;
+    size_t room;         /* How many bytes at `cells` a change may overwrite. */
+    size_t guess_number; /* Of its last row in `before_guesses`, from 1; or 0. */
+    int64_t undo_block;  /* The last block for which it has stored what undoes it. */
     /* For a log: */
     int64_t mined_block; /* Of its call; 0 if none is known. */
     bool is_dismissed;
@@ -24,6 +27,7 @@ struct member {
 struct members {
     const struct cursor *cursor;
     struct arena arena;
+    struct arena scratch; /* For one change. */
     struct map by_key;
     struct member **items; /* The oldest first. */
     size_t count;
@@ -36,6 +40,10 @@ struct members {
 };
 
 MUST_USE bool members_load(struct members *members, const struct cursor *cursor, struct error *err);
+void members_free(struct members *members);
+/* Frees what has been replaced or taken back, once that outweighs the rest. It may move every
+ * member, and needs the guesses taken back. */
+void members_compact(struct members *members);
 
 /* Applies notes in memory alone, until members_unguess. No writer may run in between. */
 void members_guess(struct members *members, const struct feed_notes *notes);
@@ -53,7 +61,7 @@ void members_return(struct members *members, struct members_mark mark);
 MUST_USE bool members_apply(struct members *members, const struct feed_notes *notes,
                             bool is_undoable, struct error *err);
 void members_remove(struct members *members, struct member *member);
-/* It may move every member. */
+/* It also compacts. */
 MUST_USE bool members_save(struct members *members, struct error *err);
 
 /* Undoes what came after the block, in the store alone. */

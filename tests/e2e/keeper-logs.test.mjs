@@ -1,9 +1,16 @@
 // Jobs that come from logs: `sets`, `on`, and children.
 import assert from "node:assert/strict";
-import { copyFileSync, readdirSync, rmSync } from "node:fs";
+import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { decodeAbiParameters, hexToString, keccak256, toHex } from "viem";
+import {
+  decodeAbiParameters,
+  encodeAbiParameters,
+  hexToString,
+  keccak256,
+  toEventSelector,
+  toHex,
+} from "viem";
 import { accounts } from "../support/accounts.mjs";
 import { Contract } from "../support/contract.mjs";
 import { startHinted } from "../support/hints.mjs";
@@ -39,6 +46,9 @@ const startClub = (t, keys) => start(t, { sets: { club: CLUB }, actions: [{ ...G
 /** The names of the jobs that the keeper has stored. */
 const jobsOf = async (app) =>
   (await app.succeed("jobs --json")).filter({ type: "job" }).map(({ job }) => job);
+
+const peakMiB = ({ pid }) =>
+  Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))[1]) / 1024;
 
 test("on: each log gets one call in the next block, from the head on", async (t) => {
   const world = await startOn(t);
@@ -99,6 +109,27 @@ test("on: a subscription's logs are only hints", async (t) => {
   await keeper.step(3);
   assert.deepEqual(await world.answered(), [...Array(2 * edits.length).keys()]);
   assert.equal(world.proxy.sent.length, 2 * edits.length);
+});
+
+test("on: a flood of false hints leaves nothing in memory", async (t) => {
+  const world = await startOn(t, { when: "id < 100" });
+  const keeper = await startHinted(world);
+  // Blocks without a bloom cannot rule the hints out.
+  const data = encodeAbiParameters([{ type: "string" }], ["x".repeat(8000)]);
+  const topics = [toEventSelector("Rang(uint256,string)"), toHex(100, { size: 32 })];
+  const hint = (head, index) => ({
+    ...{ address: world.job.address, topics, data, blockHash: head.hash, blockNumber: head.number },
+    ...{ transactionHash: head.hash, transactionIndex: "0x0", logIndex: toHex(index) },
+  });
+  world.proxy.notify = (head) => [
+    ...Array.from({ length: 100 }, (_, index) => hint(head, index)),
+    { ...head, logsBloom: undefined },
+  ];
+  await keeper.step(5);
+  const before = peakMiB(keeper);
+  await keeper.step(40);
+  assert.ok(peakMiB(keeper) - before < 30, `it grew by ${peakMiB(keeper) - before} MiB`);
+  assert.equal(world.proxy.sent.length, 0);
 });
 
 for (const [how, refusal, text] of [
@@ -245,6 +276,55 @@ test("on: a renamed or edited action keeps its waiting, pending and served logs"
   await job.send("ring", [6, 1]);
   await world.once();
   assert.deepEqual(await answered(), [1, 2, 3, 14, 15, 26, 16]);
+});
+
+for (const [whose, env] of [
+  ["a removed action", {}],
+  ["a dry run's draft", { DRY_RUN: "true" }],
+])
+  test(`on: an action keeps its place when it takes the call of ${whose}`, async (t) => {
+    const world = await startOn(t);
+    const { app, job, once } = world;
+    const call = "job.answer(id + 10, 0x)";
+    const change = async (...actions) => {
+      world.writeProfile({ per_block: 10, actions });
+      await app.succeed("accept");
+    };
+    await change(ANSWER, { ...ANSWER, name: "draft", call });
+    await app.succeed("keeper once", env);
+    await change(ANSWER);
+    await once();
+    await job.send("ring", [1, 1]);
+    await change({ ...ANSWER, call });
+    await once();
+    assert.deepEqual(await world.answered(), [11]);
+  });
+
+test("on: an edited action keeps its place when a new one has its earlier call", async (t) => {
+  const world = await startOn(t);
+  const adding = (n) => `job.answer(id + ${n}, 0x)`;
+  const serve = async (...actions) => {
+    world.writeProfile({ per_block: 10, actions: actions.map((keys) => ({ ...ANSWER, ...keys })) });
+    await world.app.succeed("accept");
+    await world.once();
+  };
+  await world.once();
+  await serve({ call: adding(10) });
+  await world.job.send("ring", [1, 1]);
+  await serve({ call: adding(20) }, { name: "again" });
+  assert.deepEqual(await world.answered(), [21]);
+});
+
+test("on: why finds a job by its transaction's hash, or by the start of that", async (t) => {
+  const { app, job, once } = await startOn(t);
+  await once();
+  const single = (await job.send("ring", [1, 1])).transactionHash;
+  const double = (await job.send("ring", [2, 2])).transactionHash;
+  await once();
+  for (const typed of [single, single.slice(0, 10).toUpperCase()])
+    assert.ok((await app.succeed(`why answer ${typed}`)).stdout.includes(`${single}:`), typed);
+  (await app.run(`why answer ${double}`)).expect(EXIT.USAGE, /may mean answer\S+ or answer\S+$/m);
+  (await app.run("why answer 0x")).expect(EXIT.USAGE, /has no job/);
 });
 
 /** Backs the store up, lets two logs be served, and puts the backup in place. A third log waits. */
@@ -482,6 +562,27 @@ test("sets: a collected field has each log once, through kills and a reorg", asy
   );
   const jobs = await app.succeed("jobs --json");
   assert.match(jobs.find({ job: "greet[4]" }).reason, /too many have for `collect`/);
+});
+
+test("sets: long collected lists take memory in proportion", async (t) => {
+  if (process.env.KEEPWATCH) return t.skip("a sanitizer's build takes many times the memory");
+  const { Job } = compile(`contract Job {
+    event Said(uint256 id, bytes text);
+    function say(uint256 id) external {
+      bytes memory text = new bytes(400);
+      for (uint256 i = 0; i < 250; i++) emit Said(id, text);
+    }
+    function hear(uint256 count) external {}
+  }`);
+  const world = await startWorld(t, Job, {
+    sets: { talks: { add: { event: "job.Said", key: "id" }, collect: ["text"] } },
+    actions: [{ name: "hear", for_each: "talks", when: "false", call: "job.hear(item.id)" }],
+  });
+  const keeper = await startKeeper(world);
+  const before = peakMiB(keeper);
+  for (let id = 0; id < 9; id++) await world.job.submit("say", [id], { gas: 3e6 });
+  await until(async () => (await keeper.step()) && (await jobsOf(world.app)).length === 9);
+  assert.ok(peakMiB(keeper) - before < 100, `it grew by ${peakMiB(keeper) - before} MiB`);
 });
 
 test("sets: a key of any length fits PostgreSQL", async (t) => {
