@@ -6,7 +6,9 @@ install(FILES completions/keepwatch.bash DESTINATION share/bash-completion/compl
 install(FILES completions/keepwatch.fish DESTINATION share/fish/vendor_completions.d)
 install(FILES example.env prometheus/alerts.yml prometheus/prometheus.yml
   DESTINATION share/keepwatch)
-install(DIRECTORY ../docs DESTINATION share/doc/keepwatch)
+install(DIRECTORY ../docs ../examples DESTINATION share/doc/keepwatch)
+install(FILES ../CHANGELOG.md DESTINATION share/doc/keepwatch)
+install(FILES ../profiles/schema.json DESTINATION share/doc/keepwatch/profiles)
 
 install(SCRIPT by_prefix.cmake)
 

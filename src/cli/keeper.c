@@ -1,5 +1,6 @@
 /* `keeper once` and `keeper run`: prints each pass. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/log.h"
 #include "cli/command.h"
@@ -46,7 +47,9 @@ static void report_list(struct printer *out, const struct chain *chain,
     for (size_t i = 0; i < report->job_verdict_count; i++) {
         const struct verdict *verdict = &report->job_verdicts[i];
         if (verdict->action != summary->action) continue;
-        if (!examples[verdict->state]) examples[verdict->state] = verdict;
+        /* A call that has just left is open as well. */
+        if (!examples[verdict->state] && strcmp(verdict->job, summary->job) != 0)
+            examples[verdict->state] = verdict;
         unsimulated += verdict->state == JOB_DUE && !verdict->is_simulated;
     }
     print_line(out, summary->action->name, "%s%s", job_counts_text(arena, counts),

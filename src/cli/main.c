@@ -23,7 +23,7 @@ static const struct {
     [OPTION_FROM_BLOCK] = {"from-block", "N",
                            "Where a relay without a cursor starts, or a halted service goes on"},
     [OPTION_LAST_RUN] = {"last-run", "JOB=WHEN",
-                         "accept: when something else last ran an `every` job; repeatable"},
+                         "accept: when something else last ran a timed job; repeatable"},
     [OPTION_AT] = {"at", "TIME", "why: around this time, such as 03:00 (UTC) or 2h (ago)"},
     [OPTION_BLOCK] = {"block", "N", "keeper once: a dry run at this past block"},
     [OPTION_STEP] = {"step", "N", "keeper replay: look at every Nth block only"},

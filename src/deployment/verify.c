@@ -204,8 +204,10 @@ static bool verify_job(struct verifier *verifier, struct trial *trial) {
                     trial->why_not);
     if (trial->simulation.refusal)
         return note(verifier, true, subject, "refused as expected: %s", trial->simulation.refusal);
-    return note(verifier, true, subject,
-                trial->why_not ? "simulates, though it is not due" : "is due and simulates");
+    const char *finding = trial->why_not                       ? "simulates, though it is not due"
+                          : action_has_interval(trial->action) ? "simulates"
+                                                               : "is due and simulates";
+    return note(verifier, true, subject, "%s", finding);
 }
 
 static void note_slots(struct verifier *verifier, const struct action *action) {
