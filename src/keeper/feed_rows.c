@@ -50,39 +50,47 @@ static bool find_state(struct store *store, struct arena *arena, struct state_su
     return failure(err, ERROR_FAULT, "the store has a cursor without its keeper");
 }
 
-/* *out is NULL if the journal explains every nonce that the wallet has used. */
-static bool find_doubt(struct state *owner, struct rpc *rpc, struct arena *arena, const char **out,
-                       struct error *err) {
-    struct journal journal = {.state = owner};
+enum { NO_BLOCK = -1 };
+
+/* Sets *out if the wallet has used nonces that its journal does not explain. If that is empty, a
+ * wallet that takes over must have sent nothing since the logs were read up to `read_block`. */
+static bool find_doubt(struct state *keeper, struct rpc *rpc, struct arena *arena, const char **out,
+                       int64_t read_block, struct error *err) {
+    struct journal journal = {.state = keeper};
     struct address address;
     struct reader *reader;
     struct wallet_facts wallet;
-    bool ok = journal_refresh(&journal, err) && address_parse(&address, owner->key.wallet, err) &&
+    bool ok = journal_refresh(&journal, err) && address_parse(&address, keeper->key.wallet, err) &&
               wallet_fetch_latest(rpc, arena, &reader, &wallet, &address, err);
     int64_t known = journal.summary.nonce + (int64_t)journal.nonce_count;
-    *out = NULL;
-    if (ok && journal.summary.nonce != NONCE_UNKNOWN && wallet.confirmed > known)
+    bool is_new = read_block != NO_BLOCK && !journal.summary.receipts && !journal.nonce_count;
+    if (ok && is_new && !wallet_nonce_at(reader, arena, &known, &address, read_block)) known = 0;
+    if (ok && (is_new || journal.summary.nonce != NONCE_UNKNOWN) && wallet.confirmed > known)
         *out = arena_printf(arena,
-                            "the wallet %s served the logs before this one, and has sent %" PRId64
-                            " transactions that are not in its journal, so the store may be an "
-                            "older copy",
-                            owner->key.wallet, wallet.confirmed - known);
+                            "the wallet %s has sent %" PRId64
+                            " transactions that are not in its journal and may have served logs, "
+                            "so the store may be an older copy",
+                            keeper->key.wallet, wallet.confirmed - known);
     journal_close(&journal);
     return ok;
 }
 
 static bool take_over(struct state *state, struct rpc *rpc, struct arena *arena, struct claim *out,
-                      struct state *owner, const char *consumer, struct error *err) {
+                      struct state *owner, const char *consumer, int64_t read_block,
+                      struct error *err) {
     static const char *const MOVE[] = FOR_EACH_TABLE("UPDATE ", " SET state_id = $3" OF_CURSOR);
     struct halt halt = {.kind = HALT_RESTORED, .at_ms = clock_wall_ms()}, *current;
-    if (!find_doubt(owner, rpc, arena, &halt.detail, err) ||
+    if (!find_doubt(owner, rpc, arena, &halt.detail, NO_BLOCK, err) ||
+        !find_doubt(state, rpc, arena, &halt.detail, read_block, err) ||
         !halt_current(state, arena, &current, err))
         return false;
     out->has_halted = halt.detail || current;
-    return run_all(state, MOVE,
-                   SQL_VALUES(sql_integer(owner->id), sql_text(consumer), sql_integer(state->id)),
-                   halt.detail && !current ? &halt : NULL, err) &&
-           (!out->has_halted || failure(err, ERROR_FAULT, "the keeper is halted"));
+    if (!run_all(state, MOVE,
+                 SQL_VALUES(sql_integer(owner->id), sql_text(consumer), sql_integer(state->id)),
+                 halt.detail && !current ? &halt : NULL, err))
+        return false;
+    if (out->has_halted) halt_describe(current ? current : &halt, err);
+    return !out->has_halted;
 }
 
 bool feed_rows_claim(struct state *state, struct rpc *rpc, struct arena *arena, struct claim *out,
@@ -90,7 +98,8 @@ bool feed_rows_claim(struct state *state, struct rpc *rpc, struct arena *arena, 
     struct sql_rows rows;
     *out = (struct claim){0};
     if (!store_query(state->store, arena, &rows,
-                     "SELECT s.state_id FROM state s JOIN scan_cursor c ON c.state_id = s.state_id "
+                     "SELECT s.state_id, c.block FROM state s "
+                     "JOIN scan_cursor c ON c.state_id = s.state_id "
                      "WHERE s.deployment = $1 AND s.live = 1 AND c.consumer = $2 "
                      "ORDER BY c.start_block, s.state_id",
                      SQL_VALUES(sql_deployment(state->store), sql_text(consumer)), err))
@@ -103,7 +112,8 @@ bool feed_rows_claim(struct state *state, struct rpc *rpc, struct arena *arena, 
         (rows.count > 1 && !feed_rows_erase(state, consumer, err)))
         return false;
     out->holder = owner->running ? owner->state.key.wallet : NULL;
-    return out->holder || take_over(state, rpc, arena, out, &owner->state, consumer, err);
+    return out->holder || take_over(state, rpc, arena, out, &owner->state, consumer,
+                                    rows.items[0][1].integer, err);
 }
 
 bool feed_rows_seal(const struct cursor *cursor, int64_t block, const struct hash *hash,

@@ -46,6 +46,13 @@ bool wallet_fetch_latest(struct rpc *rpc, struct arena *arena, struct reader **r
     return wallet_fetch(*reader, arena, out, wallet, err);
 }
 
+bool wallet_nonce_at(struct reader *reader, struct arena *arena, int64_t *out,
+                     const struct address *wallet, int64_t block) {
+    const struct rpc_call *call = ask_nonce(reader, arena, wallet, wei_quantity(arena, block));
+    struct error ignored;
+    return reader_fetch(reader, &ignored) && read_quantity(out, call, &ignored);
+}
+
 /* Steps back in doubling strides, since the block is usually recent and old state may be pruned,
  * and then halves. */
 static bool find_block(struct reader *reader, struct arena *arena, int64_t *out,
@@ -54,9 +61,7 @@ static bool find_block(struct reader *reader, struct arena *arena, int64_t *out,
     for (int64_t stride = 1; unused + 1 < used;) {
         int64_t half = unused + (used - unused) / 2;
         int64_t probe = used - stride > half ? used - stride : half, count;
-        const struct rpc_call *call = ask_nonce(reader, arena, wallet, wei_quantity(arena, probe));
-        struct error ignored;
-        if (!reader_fetch(reader, &ignored) || !read_quantity(&count, call, &ignored)) return false;
+        if (!wallet_nonce_at(reader, arena, &count, wallet, probe)) return false;
         stride = 2 * (used - probe);
         if (count > nonce)
             used = probe;

@@ -27,6 +27,10 @@ MUST_USE bool wallet_fetch_latest(struct rpc *rpc, struct arena *arena, struct r
 const struct rpc_call *wallet_ask_receipt(struct reader *reader, struct arena *arena,
                                           const struct hash *hash);
 
+/* How many transactions the wallet had sent by that block. False if the node cannot show it. */
+MUST_USE bool wallet_nonce_at(struct reader *reader, struct arena *arena, int64_t *out,
+                              const struct address *wallet, int64_t block);
+
 struct nonce_use {
     struct hash hash;
     int64_t block;

@@ -328,13 +328,14 @@ test("on: why finds a job by its transaction's hash, or by the start of that", a
 });
 
 /** Backs the store up, lets two logs be served, and puts the backup in place. A third log waits. */
-async function restoreAfterCalls(t, { callsFirst }) {
+async function restoreAfterCalls(t, { callsFirst, laterWallet }) {
   const world = await startOn(t, {}, { env: ON_SQLITE });
   const { app, job, once } = world;
   await once();
   await job.send("ring", [0, callsFirst]);
   await once();
   await app.succeed("backup copy");
+  Object.assign(app.env, laterWallet);
   for (const id of [1, 2]) {
     await job.send("ring", [id, 1]);
     await once();
@@ -370,6 +371,18 @@ test("on: nor does a backup under a new wallet", async (t) => {
   await job.send("ring", [4, 1]);
   await until(async () => (await answered()).includes(4));
   assert.deepEqual(await answered(), [0, 1, 2, 3, 4]);
+});
+
+test("on: nor does a backup from before the key was rotated", async (t) => {
+  const { app, once, answered } = await restoreAfterCalls(t, {
+    callsFirst: 1,
+    laterWallet: OTHER_WALLET,
+  });
+  const [, id] = (await app.run("keeper once")).stderr.match(/restored.*resolve halt (\d+)/);
+  const [, block] = (await app.run(`resolve halt ${id}`)).stderr.match(/--from-block ([1-9]\d*)/);
+  await app.succeed(`resolve halt ${id} --from-block ${block}`);
+  await once();
+  assert.deepEqual(await answered(), [0, 1, 2, 3]);
 });
 
 test("on: a transaction by hand costs no log its call, on PostgreSQL", async (t) => {
