@@ -291,7 +291,12 @@ bool command_why(const struct invocation *invocation, struct error *err) {
     const struct action *action = profile_action(setup->profile, question.action);
     bool is_known = false;
     for (size_t i = 0; i < keepers.count; i++) {
-        question.job = action && !action->over_list ? action->name : NULL;
+        /* Without the action, a job of its very name shows that it has no list. */
+        int64_t single = action && !action->over_list;
+        if (!action && !jobs_count(&keepers.items[i]->state, setup->arena, &single,
+                                   &(struct job_filter){.job = question.action}, err))
+            return false;
+        question.job = single ? question.action : NULL;
         if (typed && !find_job(&keepers.items[i]->state, setup->arena, &question.job,
                                question.action, typed, err))
             return false;

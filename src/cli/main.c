@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "deployment/inspect.h"
 
 #define TAKES(option) (1U << (option))
 
@@ -46,6 +47,7 @@ enum trait {
     LOADS_PROFILE = 1,
     OPENS_KEY = 2,  /* For any other command, the wallet's key is wiped at once. */
     IS_SERVICE = 4, /* Its results go into its log, which has the time on each line. */
+    INSPECTS = 8,   /* It loads the profile if it can, and only reads the store. */
 };
 
 static const struct command {
@@ -70,11 +72,11 @@ static const struct command {
      "Test the profile against the deployment, and record what passed"},
     {"init", "[FILE] [FILE] [FILE]", INIT_OPTIONS, 0, command_init,
      "Write a profile, manifest and .env from an ABI, an artifact or a Foundry broadcast"},
-    {"status", "", 0, LOADS_PROFILE, command_status,
+    {"status", "", 0, INSPECTS, command_status,
      "Show what runs, the journal, cursors, halts and held posts"},
-    {"jobs", "[ACTION]", 0, LOADS_PROFILE, command_jobs,
+    {"jobs", "[ACTION]", 0, INSPECTS, command_jobs,
      "List each job with its state, reason, last run and next run"},
-    {"why", "ACTION [JOB]", TAKES(OPTION_AT), LOADS_PROFILE, command_why,
+    {"why", "ACTION [JOB]", TAKES(OPTION_AT), INSPECTS, command_why,
      "Show how a job's state has changed, and why"},
     {"alert test", "", 0, LOADS_PROFILE, command_alert_test,
      "Send a test alert to each of ALERT_TO, and say what happened"},
@@ -227,6 +229,9 @@ static bool run(struct command_line *line, struct clock *clock, struct error *er
     if (!(command->traits & OPENS_KEY)) settings_wipe_keys(invocation->settings);
     if (command->traits & LOADS_PROFILE &&
         !setup_load(invocation->setup, invocation->arena, invocation->settings, clock, err))
+        return false;
+    if (command->traits & INSPECTS &&
+        !inspect_load(invocation->setup, invocation->arena, invocation->settings, clock, err))
         return false;
     bool ok = parse_from_block(invocation, err) && command->run(invocation, err);
     printer_close(invocation->out);

@@ -1,6 +1,7 @@
 /* `status`: what the store holds, for each service that has run on it. */
 #include "cli/command.h"
 #include "deployment/halt.h"
+#include "deployment/inspect.h"
 #include "deployment/reload.h"
 
 enum { NODE_WAIT_MS_MAX = 2000 }; /* For all endpoints together. */
@@ -90,7 +91,8 @@ bool command_status(const struct invocation *invocation, struct error *err) {
     }
     struct state_summary *states;
     size_t count;
-    if (!print_acceptance(out, setup, err) ||
+    bool has_profile = inspect_has_profile(setup);
+    if ((has_profile && !print_acceptance(out, setup, err)) ||
         !state_list(setup->store, setup->arena, &states, &count, err))
         return false;
     struct error node_problem = {0};
@@ -99,7 +101,7 @@ bool command_status(const struct invocation *invocation, struct error *err) {
         struct halt *halt;
         if (!halt_current(state, setup->arena, &halt, err)) return false;
         print_service(out, &states[i]);
-        print_changed_files(out, setup, &states[i]);
+        if (has_profile) print_changed_files(out, setup, &states[i]);
         if (halt) print_halt(out, state, halt);
         if (!status_print_work(out, setup, state, &node_problem, err)) return false;
     }

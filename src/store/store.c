@@ -1,5 +1,6 @@
 #include "store/store.h"
 
+#include <glob.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -165,6 +166,43 @@ bool store_connect(struct store **out, const struct store_place *place, enum sto
     store_leave(store);
     keep_if(out, ok && present);
     return ok;
+}
+
+static void list_files(struct arena *arena, struct text_list *out, struct store_place place) {
+    glob_t found;
+    place.deployment = "*";
+    if (glob(sqlite_path(arena, &place), 0, NULL, &found) != 0) return;
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        const char *name = strrchr(found.gl_pathv[i], '/') + 1;
+        text_list_add(arena, out, arena_copy(arena, name, strcspn(name, ".")));
+    }
+    globfree(&found);
+}
+
+static bool list_rows(struct arena *arena, struct text_list *out, const struct store_place *place,
+                      struct error *err) {
+    struct store *store;
+    struct sql_rows rows = {0};
+    bool ok = store_connect(&store, place, STORE_EXISTING, err) &&
+              (!store || store_query(store, arena, &rows, "SELECT deployment FROM deployment",
+                                     SQL_NO_VALUES, err));
+    for (size_t i = 0; ok && i < rows.count; i++) text_list_add(arena, out, rows.items[i][0].text);
+    store_close(store);
+    return ok;
+}
+
+bool store_list_cores(struct arena *arena, struct text_list *out, const struct store_place *place,
+                      struct error *err) {
+    struct text_list names = *out = (struct text_list){0};
+    if (!place->database_url)
+        list_files(arena, &names, *place);
+    else if (!list_rows(arena, &names, place, err))
+        return false;
+    const char *chain = arena_printf(arena, "%" PRId64 "-", place->chain_id);
+    for (size_t i = 0; i < names.count; i++)
+        if (text_starts_with(names.items[i], chain))
+            text_list_add(arena, out, names.items[i] + strlen(chain));
+    return true;
 }
 
 static bool check_deployment(struct store *store, bool *present, struct error *err) {

@@ -21,6 +21,10 @@ void store_close(struct store *store);
 /* The file's path, or the database's name and host without credentials. */
 const char *store_place_name(struct arena *arena, const struct store_place *place);
 
+/* The core contracts, in lower case, of all deployments on the place's chain that have a store. */
+MUST_USE bool store_list_cores(struct arena *arena, struct text_list *out,
+                               const struct store_place *place, struct error *err);
+
 /* An operator's write transaction, beside a running service. Services use state_begin. */
 MUST_USE bool store_begin(struct store *store, struct error *err);
 

@@ -126,6 +126,41 @@ describe("reload", { concurrency: 3 }, () => {
     (await run.stop()).expect(EXIT.DONE);
   });
 
+  test("`status`, `jobs` and `why` show what runs while the profile has a mistake", async (t) => {
+    const { anvil, app, job, run } = await start(t, "keeper", { MIN_BOUNTY_ETH: "5" });
+    await job.send("setDue", [1]);
+    await until(async () => /held back/.test((await app.succeed("jobs")).stdout));
+    const second = await deployJob(anvil);
+    app.write("second.json", second.manifest);
+    const other = app.start("keeper run", {
+      DEPLOYMENT: "second.json",
+      PROFILE: JOB_PROFILE,
+      DRY_RUN: "true",
+    });
+    await other.waitForText(/has started/);
+
+    for (const text of ["name: [oops", withDue("job.dew()")]) {
+      app.write("profile.yaml", text);
+      for (const [command, result] of [
+        ["status", /keeper, live[^]*running since[^]*1 held back/],
+        ["jobs work", /^work +held back .*MIN_BOUNTY_ETH/m],
+        ["why work", /^Now +held back/m],
+      ]) {
+        const { stdout, stderr } = await app.succeed(command);
+        assert.match(stdout, result);
+        assert.doesNotMatch(stdout, /dry run|not accepted/);
+        assert.match(stderr, /the profile does not load.*profile\.yaml:\d/);
+      }
+    }
+    (await app.run("accept")).expect(EXIT.USAGE, /profile\.yaml:\d/);
+
+    // With two candidates, or with nothing running, the mistake is all that it can tell.
+    app.write("both.json", { ...job.manifest, more: [second.address] });
+    (await app.run("status", { DEPLOYMENT: "both.json" })).expect(EXIT.USAGE, /profile\.yaml:\d/);
+    (await run.stop()).expect(EXIT.DONE);
+    (await app.run("status")).expect(EXIT.USAGE, /profile\.yaml:\d/);
+  });
+
   test("an open transaction and the counters outlast a reload that adds an action", async (t) => {
     const { anvil, app, job, proxy, run } = await start(t, "keeper");
     const receipts = (count) =>
