@@ -228,23 +228,18 @@ static bool is_event(struct frame *frame, struct abi_value *out, const struct ac
            abi_decode_log(frame->arena, out, source.event, log, &err);
 }
 
-/* A live price is the one in the call's inputs. Without that, the bounty counts as 0. */
+/* `price` counts only for a token with a live price. */
 static bool bounty_in_wei(struct arena *arena, wei *out, const struct action_rules *rules,
-                          const char *inputs, struct number amount, struct error *err) {
-    if (rules->token_price) {
-        const char *text =
-            inputs ? json_text(json_parse(arena, inputs, strlen(inputs)), PRICE_INPUT) : NULL;
-        struct number price;
-        if (!text || !number_parse(arena, &price, text)) price = (struct number){0};
-        if (!number_calculate(arena, &amount, amount, '*', price, err)) return false;
-    }
+                          struct number price, struct number amount, struct error *err) {
+    if (rules->token_price && !number_calculate(arena, &amount, amount, '*', price, err))
+        return false;
     if (!number_calculate(arena, &amount, amount, '*', rules->wei_per_unit, err)) return false;
     *out = number_to_wei(amount);
     return true;
 }
 
 static wei bounty_of_log(struct frame *frame, const struct action_rules *rules,
-                         const struct address *to, const char *inputs) {
+                         const struct address *to, struct number price) {
     for (size_t i = 0; i < rules->bounty_event_count; i++) {
         const struct bounty_event *bounty = &rules->bounty_events[i];
         struct abi_value decoded;
@@ -257,15 +252,15 @@ static wei bounty_of_log(struct frame *frame, const struct action_rules *rules,
         wei paid;
         if (expr_holds(&inner, &is_ours, bounty->when, &err) == EVAL_DONE && is_ours &&
             expr_eval(&inner, &amount, bounty->amount, &err) == EVAL_DONE &&
-            bounty_in_wei(frame->arena, &paid, rules, inputs, amount.number, &err))
+            bounty_in_wei(frame->arena, &paid, rules, price, amount.number, &err))
             return paid;
     }
     return 0;
 }
 
-struct job_receipt job_read_receipt(struct scope *scope, const struct action *action,
-                                    const struct address *to, const char *inputs,
-                                    const struct receipt *receipt) {
+static struct job_receipt read_at_price(struct scope *scope, const struct action *action,
+                                        const struct address *to, struct number price,
+                                        const struct receipt *receipt) {
     const struct action_rules *rules = action->rules;
     struct job_receipt result = {!rules->effects.count, rules->bounty_event_count > 0, 0};
     struct frame frame = scope_frame(scope);
@@ -274,9 +269,22 @@ struct job_receipt job_read_receipt(struct scope *scope, const struct action *ac
         frame.log = &receipt->logs[i];
         for (size_t j = 0; j < rules->effects.count; j++)
             result.had_effect |= is_event(&frame, &decoded, rules, rules->effects.items[j], to);
-        result.bounty = wei_min(result.bounty + bounty_of_log(&frame, rules, to, inputs), WEI_MAX);
+        result.bounty = wei_min(result.bounty + bounty_of_log(&frame, rules, to, price), WEI_MAX);
     }
     return result;
+}
+
+/* A live price is the one in the call's inputs. Without that, the bounty counts as 0. */
+struct job_receipt job_read_receipt(struct scope *scope, const struct action *action,
+                                    const struct address *to, const char *inputs,
+                                    const struct receipt *receipt) {
+    struct arena *arena = scope->evaluator.arena;
+    const char *text = inputs && action->rules->token_price
+                           ? json_text(json_parse(arena, inputs, strlen(inputs)), PRICE_INPUT)
+                           : NULL;
+    struct number price;
+    if (!text || !number_parse(arena, &price, text)) price = (struct number){0};
+    return read_at_price(scope, action, to, price, receipt);
 }
 
 static enum eval judge_revert(const struct job *job, struct simulation *out,
@@ -296,24 +304,29 @@ static enum eval judge_revert(const struct job *job, struct simulation *out,
                       "else check the contract and the profile's abi");
 }
 
-static enum eval bounty_of_result(const struct job *job, wei *out, struct bytes data,
-                                  struct error *err) {
+static bool is_paid_by_logs(const struct job *job) {
+    return job->action->rules->bounty_events && !job->action->rules->bounty;
+}
+
+static enum eval find_bounty(const struct job *job, wei *out, const struct address *to,
+                             const struct simulated *run, struct error *err) {
     const struct action_rules *rules = job->action->rules;
     struct frame frame = frame_of(job);
-    struct value result, amount;
+    struct value result, price = {0}, amount = {0};
     frame.inputs[INPUT_RESULT] = &result;
     bool has_result = rules->call && rules->call->function->outputs->size;
-    if (has_result && !expr_decode_result(frame.arena, &result, rules->call, data, err))
+    if (has_result && !expr_decode_result(frame.arena, &result, rules->call, run->output, err))
         return eval_failure(err, "the simulation of %s %s", rules->call->text, err->message);
     enum eval outcome =
-        rules->token_price ? expr_eval(&frame, &amount, rules->token_price, err) : EVAL_DONE;
+        rules->token_price ? expr_eval(&frame, &price, rules->token_price, err) : EVAL_DONE;
     if (rules->bounty && !eval_has_failed(outcome))
         outcome = eval_join(outcome, expr_eval(&frame, &amount, rules->bounty, err));
-    if (outcome != EVAL_DONE || !rules->bounty)
-        return outcome == EVAL_AWAITED ? EVAL_UNANSWERED : outcome;
-    return bounty_in_wei(frame.arena, out, rules, job_inputs(job), amount.number, err)
-               ? EVAL_DONE
-               : EVAL_FAILED;
+    if (outcome != EVAL_DONE) return outcome == EVAL_AWAITED ? EVAL_UNANSWERED : outcome;
+    if (is_paid_by_logs(job))
+        *out = read_at_price(job->scope, job->action, to, price.number, &run->logs).bounty;
+    if (!rules->bounty) return EVAL_DONE;
+    bool ok = bounty_in_wei(frame.arena, out, rules, price.number, amount.number, err);
+    return ok ? EVAL_DONE : EVAL_FAILED;
 }
 
 /* A call to an address without code succeeds. Acceptance rules that out only for the modules. */
@@ -347,21 +360,13 @@ void job_ask_ahead(const struct job *job, const struct evm_call *call) {
     if (job->action->rules->bounty) expr_eval(&frame, &amount, job->action->rules->bounty, &err);
 }
 
-static bool is_paid_by_logs(const struct job *job) {
-    return job->action->rules->bounty_events && !job->action->rules->bounty;
-}
-
 enum eval job_judge(const struct job *job, struct simulation *out, const struct evm_call *call,
                     const struct simulated *run, struct error *err) {
     *out = (struct simulation){0};
     enum eval outcome = check_code(job->scope, call, err);
     if (outcome != EVAL_DONE) return outcome;
     if (run->answer.status != RPC_OK) return judge_revert(job, out, &run->answer, err);
-    if (is_paid_by_logs(job))
-        out->bounty =
-            job_read_receipt(job->scope, job->action, &call->to, job_inputs(job), &run->logs)
-                .bounty;
-    return bounty_of_result(job, &out->bounty, run->output, err);
+    return find_bounty(job, &out->bounty, &call->to, run, err);
 }
 
 static enum eval read_logs_of(struct arena *arena, struct simulated *out,
