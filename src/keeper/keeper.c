@@ -1,12 +1,12 @@
 #include "keeper/keeper.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "deployment/deployment.h"
+#include "keeper/job_states.h"
+#include "keeper/open_calls.h"
 #include "keeper/orders.h"
-#include "sender/wallet.h"
 
 /* What the node has said of its chain and itself. All of it is asked again from time to time. */
 struct market {
@@ -30,10 +30,7 @@ struct keeper {
     int64_t checked_ms; /* Deployment and market; 0 before the first time. */
     wei action_cost;
 
-    struct job_table tables[2];
-    struct job_table *jobs; /* The newer of the two; NULL until it is loaded. */
-    struct job_counts job_counts;
-    bool jobs_are_unsaved;
+    struct job_states jobs;
     bool has_saved_starts;
 
     /* These last until the next pass. */
@@ -44,10 +41,6 @@ struct keeper {
     struct plan *plan;
     struct keeper_report report;
 };
-
-const struct error *keeper_problem(const struct keeper_report *report) {
-    return report->problem.kind ? &report->problem : &report->job_fault;
-}
 
 static struct yield read_yield(void *context, const struct attempt *attempt,
                                const struct receipt *receipt) {
@@ -72,6 +65,7 @@ struct keeper *keeper_create(const struct keeper_options *options) {
         .options = *options,
         .lineups = {options->profile->actions,
                     .gas_limits = calloc(options->profile->action_count + 1, sizeof(int64_t))},
+        .jobs.state = options->state,
         .schedule.state_id = options->state->id,
         .feeds = feeds_create(options->profile, options->state, options->rpc, options->feeds_mode),
         .deployment = {options->profile, options->state->store,
@@ -101,7 +95,7 @@ void keeper_destroy(struct keeper *keeper) {
     sender_destroy(keeper->sender);
     schedule_clear(&keeper->schedule);
     deployment_close(&keeper->deployment);
-    for (size_t i = 0; i < COUNT_OF(keeper->tables); i++) arena_free(&keeper->tables[i].arena);
+    job_states_free(&keeper->jobs);
     arena_free(&keeper->arena);
     free(keeper->lineups.gas_limits);
     free(keeper);
@@ -151,32 +145,16 @@ static bool check_surroundings(struct keeper *keeper, int64_t now_ms, struct err
     return true;
 }
 
-/* With one place, a job's new call can only replace its old one. With more, the old one could be
- * mined besides, so it counts until its nonce is closed. */
-static void list_open_calls(struct keeper *keeper, struct plan_inputs *out,
-                            const struct journal *journal) {
-    struct arena *arena = &keeper->arena;
-    int64_t now_ms = keeper->report.round.now_ms;
-    size_t awaited = sender_awaited(keeper->sender);
-    bool has_one_place =
-        awaited <= 1 &&
-        sender_places(keeper->sender, keeper->options.profile->per_block, now_ms) == 1;
-    wei *besides = ARENA_NEW(arena, wei, awaited);
-    wei reserved = journal_reserved(journal, 0, journal->nonce_count, now_ms);
-    struct open_call *calls = NULL;
-    for (size_t place = 0; place < awaited; place++) {
-        const struct open_nonce *nonce = &journal->nonces[place];
-        besides[place] = reserved - journal_reserved(journal, place, place + 1, now_ms);
-        for (size_t i = 0; i < nonce->count; i++) {
-            bool is_newest = i + 1 == nonce->count;
-            if (nonce->attempts[i].kind == ATTEMPT_CALL && (is_newest || !has_one_place))
-                *ARENA_PUSH(arena, calls, out->open_count) =
-                    (struct open_call){attempt_copy(arena, &nonce->attempts[i]), place, is_newest};
-        }
-    }
-    out->open = calls;
-    out->reserved_besides = besides;
-    out->awaited = awaited;
+/* At the last known tip, or at the least that the pool takes. */
+static struct quote current_quote(const struct keeper *keeper) {
+    wei floor = sender_tip_floor(keeper->sender, keeper->report.round.now_ms);
+    return market_quote(keeper->options.limits.chain, &keeper->report.head,
+                        wei_max(keeper->market.tip, floor));
+}
+
+static size_t count_places(const struct keeper *keeper) {
+    return sender_places(keeper->sender, keeper->options.profile->per_block,
+                         keeper->report.round.now_ms);
 }
 
 static void skip_actions(struct keeper *keeper, const struct plan_inputs *inputs) {
@@ -198,7 +176,6 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     struct round *round = &keeper->report.round;
     const struct journal *journal = sender_journal(keeper->sender, err);
     if (!journal) return false;
-    wei tip = wei_max(keeper->market.tip, sender_tip_floor(keeper->sender, round->now_ms));
     keeper->pricing = (struct pricing){
         .arena = &keeper->arena,
         .reader = round->reader,
@@ -208,7 +185,7 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
         .wallet = &options->wallet,
         .live = options->signer,
         .prices_all = options->prices_all,
-        .quote = market_quote(options->limits.chain, &keeper->report.head, tip),
+        .quote = current_quote(keeper),
         .spent = journal_spent(journal, round->now_ms),
         .memory = &keeper->lineups,
     };
@@ -219,10 +196,10 @@ static bool open_plan(struct keeper *keeper, struct error *err) {
     keeper->scope->supplies = feeds_supplies(keeper->feeds, &keeper->arena);
     keeper->report.supplies = keeper->scope->supplies;
     keeper->scope->evaluator.fetcher = keeper->fetcher;
-    struct plan_inputs inputs = {options->profile,  keeper->scope, keeper->pricing,
-                                 &keeper->schedule, keeper->jobs,  .room = &keeper->room};
+    struct plan_inputs inputs = {options->profile,  keeper->scope,      keeper->pricing,
+                                 &keeper->schedule, keeper->jobs.table, .room = &keeper->room};
     inputs.chain_is_fast = keeper->aim && keeper->aim->chain_is_fast;
-    list_open_calls(keeper, &inputs, journal);
+    open_calls_list(&inputs, keeper->sender, journal, round->now_ms);
     keeper->plan = plan_create(&inputs);
     if (keeper->aim) skip_actions(keeper, &inputs);
     return true;
@@ -247,9 +224,7 @@ static bool decide(struct keeper *keeper, eval_step *step, struct error *err) {
     if (!keeper->plan->has_priced ||
         market_tip(keeper->report.round.reader, &keeper->market.tip, &unknown) != EVAL_DONE)
         return true;
-    wei floor = sender_tip_floor(keeper->sender, keeper->report.round.now_ms);
-    struct quote fresh = market_quote(keeper->options.limits.chain, &keeper->report.head,
-                                      wei_max(keeper->market.tip, floor));
+    struct quote fresh = current_quote(keeper);
     wei rise = fresh.fees.tip - used->fees.tip, slack = used->fees.tip / 8;
     if (rise >= -slack && rise <= (keeper->report.head.has_base_fee ? slack : 0)) {
         if (rise < 0) *used = fresh;
@@ -270,9 +245,7 @@ static enum keeper_status status_after(enum sender_status status, enum keeper_st
 
 static bool refresh_quote(struct keeper *keeper, struct error *err) {
     if (!market_fetch_tip(keeper->report.round.reader, &keeper->market.tip, err)) return false;
-    wei floor = sender_tip_floor(keeper->sender, keeper->report.round.now_ms);
-    keeper->pricing.quote = market_quote(keeper->options.limits.chain, &keeper->report.head,
-                                         wei_max(keeper->market.tip, floor));
+    keeper->pricing.quote = current_quote(keeper);
     return true;
 }
 
@@ -288,8 +261,7 @@ static bool make_orders(struct keeper *keeper, struct orders *orders, bool accep
     if (!orders->journal) return false;
     orders_tend(orders, accepted ? keeper->plan : NULL);
 
-    size_t places =
-        sender_places(keeper->sender, keeper->options.profile->per_block, report->round.now_ms);
+    size_t places = count_places(keeper);
     if (!may_start && places > awaited) places = awaited;
     keeper->room = orders_room(orders, places);
     if (accepted && keeper->room.places) {
@@ -323,151 +295,27 @@ static enum keeper_status act(struct keeper *keeper, bool accepted, bool may_sta
     return open_plan(keeper, err) ? act(keeper, accepted, true, err) : KEEPER_FAILED;
 }
 
-/* A kill or a fault can come between the receipts' commit and the states'. Then the journal tells.
- */
-static bool find_done_jobs(struct keeper *keeper, struct map *out, const struct journal *journal,
-                           struct error *err) {
-    struct settlement *settled = keeper->report.round.settled;
-    size_t count = keeper->report.round.settled_count;
-    int64_t unnoted =
-        (int64_t)wei_min(journal->summary.nonce - keeper->job_counts.nonce, SENDER_PLACES_MAX);
-    if (unnoted > (int64_t)count &&
-        !settlements_newest(keeper->options.state, &keeper->arena, &settled, &count, unnoted, err))
-        return false;
-    *out = (struct map){.arena = &keeper->arena};
-    for (size_t i = 0; i < count; i++)
-        if (settled[i].outcome == OUTCOME_SUCCESS) {
-            *map_slot(out, settled[i].job.name) = keeper;
-            *map_slot(out, settled[i].job.id) = keeper;
-        }
-    candidates_add_names(&keeper->plan->candidates, out);
-    keeper->job_counts.nonce = journal->summary.nonce;
-    return true;
-}
-
-/* What keeps a transaction that offers too little from being replaced, or NULL. */
-static const char *find_replacement_bar(struct keeper *keeper, const struct attempt *open) {
-    const struct quote *quote = &keeper->pricing.quote;
-    wei fee_max = keeper->options.limits.fee_max;
-    wei cap_max = open->kind == ATTEMPT_CALL ? fees_cancellable_cap(fee_max) : fee_max;
-    if (open->tx.fees.cap >= quote->least) return NULL;
-    if (quote->least > cap_max)
-        return arena_printf(&keeper->arena, "a replacement would be over MAX_FEE_GWEI (%s)",
-                            wei_text(&keeper->arena, fee_max, UNIT_GWEI));
-    for (size_t place = 0; place < keeper->plan->inputs.awaited; place++) {
-        const struct candidate *job = keeper->plan->reviewed[place];
-        if (job && job->verdict.state == JOB_HELD_BACK &&
-            job->open->attempt.tx.nonce == open->tx.nonce)
-            return arena_printf(&keeper->arena, "a replacement is held back: %s",
-                                job->verdict.reason);
-    }
-    return NULL;
-}
-
-static struct verdict verdict_on_open(struct keeper *keeper, const struct attempt *open,
-                                      size_t place) {
-    /* The job may have had another name when the call was signed. */
-    const struct candidate *job =
-        place < keeper->plan->inputs.awaited ? keeper->plan->reviewed[place] : NULL;
-    bool is_known =
-        job && job->verdict.job && strcmp(job->open->attempt.job.name, open->job.name) == 0;
-    const char *bar = find_replacement_bar(keeper, open);
-    const char *refusal = sender_refusal(keeper->sender, open);
-    struct arena *arena = &keeper->arena;
-    return (struct verdict){
-        .action = is_known ? job->verdict.action
-                           : profile_action(keeper->options.profile, open->job.action),
-        .job = is_known ? job->verdict.job : arena_strdup(arena, open->job.name),
-        .state = JOB_OPEN,
-        .reason = arena_printf(arena,
-                               "a transaction is open: its %s at nonce %" PRId64
-                               " offers up to %s gwei, and gas costs %s%s%s%s%s",
-                               attempt_kind_name(open->kind), open->tx.nonce,
-                               wei_text(arena, open->tx.fees.cap, UNIT_GWEI),
-                               wei_text(arena, keeper->pricing.quote.price, UNIT_GWEI),
-                               bar ? "; " : "", bar ? bar : "",
-                               refusal ? "; the node refuses it: " : "", refusal ? refusal : ""),
-        .is_due = true,
-    };
-}
-
-static const char *find_hindrance(struct keeper *keeper, const struct attempt *open) {
-    const struct keeper_report *report = &keeper->report;
-    if (!keeper->options.signer) return "a dry run sends nothing";
-    if (open) return arena_printf(&keeper->arena, "it waits behind %s", open->job.name);
-    return report->problem.kind ? report->problem.message : "it waits for the next pass";
-}
-
-static void report_faults(struct keeper *keeper, const struct verdict *verdicts, size_t count) {
-    struct keeper_report *report = &keeper->report;
-    for (const struct verdict *verdict = verdicts; verdict < verdicts + count; verdict++) {
-        if (verdict->offer && verdict->offer->terms.lacks_funds && !report->unfunded)
-            report->unfunded = verdict;
-        if (verdict->state != JOB_FAILING) continue;
-        /* A view that ran too long would do so again. */
-        report->is_worth_repeating |=
-            verdict->is_unanswered && !reader_find(report->round.reader, RPC_TIMED_OUT);
-        if (report->failing_jobs++ == 0)
-            error_set(&report->job_fault, ERROR_FAULT, "%s: %s", verdict->job, verdict->reason);
-    }
-    const char *read_fault = keeper->plan->read_fault;
-    if (read_fault && !report->failing_jobs)
-        error_set(&report->job_fault, ERROR_FAULT, "%s", read_fault);
-}
-
-/* Memory holds the truth, so that a job turns overdue also while the store cannot be written. */
 static bool note_job_states(struct keeper *keeper, struct error *err) {
     struct keeper_report *report = &keeper->report;
     const struct journal *journal = sender_journal(keeper->sender, err);
     if (!journal || !complete(keeper, plan_survey, err)) return false;
-    const struct profile *profile = keeper->options.profile;
-    struct map done;
-    size_t count, awaited = sender_awaited(keeper->sender);
-    if (!find_done_jobs(keeper, &done, journal, err)) return false;
-    struct verdict *verdicts = candidates_verdicts(&keeper->plan->candidates, &count, awaited);
-    struct verdict *summary = candidates_summary(&keeper->plan->candidates);
-    report->verdicts = summary;
+    struct surveyed_pass pass = {keeper->plan, &keeper->pricing, keeper->sender, journal,
+                                 .skipped = keeper->aim ? keeper->aim->skipped : NULL};
+    if (!job_states_advance(&keeper->jobs, report, &pass, err)) return false;
     feeds_conclude(keeper->feeds, &keeper->plan->candidates);
-    report_faults(keeper, verdicts, count);
-    const struct attempt *open = NULL;
-    for (size_t place = awaited; place-- > 0;) {
-        const struct attempt *last = journal_last(journal, place);
-        if (!last) continue;
-        open = last;
-        verdicts[count] = verdict_on_open(keeper, open, place);
-        if (!verdicts[count].action) continue;
-        struct verdict *shown = &summary[verdicts[count].action - profile->actions];
-        if (!shown->is_chosen) *shown = verdicts[count];
-        count++;
-    }
-
+    const struct profile *profile = keeper->options.profile;
     memset(keeper->awaits_api, 0, profile->action_count * sizeof(bool));
-    for (size_t i = 0; i < count; i++)
-        if (verdicts[i].awaits_api)
-            keeper->awaits_api[verdicts[i].action - profile->actions] = true;
-    report->job_verdicts = verdicts;
-    report->job_verdict_count = count;
-
-    struct job_table *next = &keeper->tables[keeper->jobs == keeper->tables];
-    job_table_advance(
-        next, keeper->jobs,
-        &(struct pass_findings){profile, verdicts, count, &done, find_hindrance(keeper, open),
-                                report->head.number, report->round.now_ms,
-                                keeper->options.limits.overdue_s, keeper->options.signer,
-                                .skipped = keeper->aim ? keeper->aim->skipped : NULL});
-    keeper->jobs = next;
-    report->jobs_are_new = true;
-    keeper->jobs_are_unsaved =
-        !job_rows_save(keeper->options.state, next, &keeper->job_counts, keeper->jobs_are_unsaved,
-                       report->head.number, report->round.now_ms, err);
-    return !keeper->jobs_are_unsaved;
+    for (size_t i = 0; i < report->job_verdict_count; i++)
+        if (report->job_verdicts[i].awaits_api)
+            keeper->awaits_api[report->job_verdicts[i].action - profile->actions] = true;
+    return job_states_save(&keeper->jobs, report->head.number, report->round.now_ms, err);
 }
 
 /* On a fast chain, heads that were made before a call could arrive are common. Tending the call at
  * those would only keep the keeper from the head that has it. */
 static bool has_only_fresh_calls(struct keeper *keeper) {
     int64_t now_ms = keeper->report.round.now_ms;
-    size_t places = sender_places(keeper->sender, keeper->options.profile->per_block, now_ms);
+    size_t places = count_places(keeper);
     return keeper->aim && keeper->aim->chain_is_fast && sender_awaited(keeper->sender) >= places &&
            llabs(now_ms - sender_open_since_ms(keeper->sender)) < FRESH_CALL_MS;
 }
@@ -497,9 +345,8 @@ static enum sender_status read_block(struct keeper *keeper, struct error *err) {
     if (schedule_run(&keeper->schedule, keeper->options.state->store, plan_ask_ahead, keeper->plan,
                      err) == EVAL_UNANSWERED)
         return SENDER_FAILED;
-    feeds_ask_calls(
-        keeper->feeds, &keeper->plan->candidates, &keeper->pricing,
-        sender_places(keeper->sender, keeper->options.profile->per_block, round->now_ms));
+    feeds_ask_calls(keeper->feeds, &keeper->plan->candidates, &keeper->pricing,
+                    count_places(keeper));
     if (has_only_fresh_calls(keeper)) rehearse_choice(keeper);
     if (live) sender_ask_ahead(keeper->sender, round);
     if (!reader_fetch(round->reader, err)) return SENDER_FAILED;
@@ -525,10 +372,8 @@ static enum sender_status prepare(struct keeper *keeper, struct error *err) {
     enum sender_status status = sender_resume(keeper->sender, now_ms, err);
     if (status == SENDER_HALTED) schedule_clear(&keeper->schedule);
     if (status != SENDER_READY) return status;
-    if (!keeper->jobs &&
-        job_rows_load(keeper->options.state, keeper->tables, &keeper->job_counts, err))
-        keeper->jobs = keeper->tables;
-    if (!keeper->jobs || (!keeper->checked_ms && !check_surroundings(keeper, now_ms, err)))
+    if (!job_states_load(&keeper->jobs, err) ||
+        (!keeper->checked_ms && !check_surroundings(keeper, now_ms, err)))
         return SENDER_FAILED;
     return read_block(keeper, err);
 }
@@ -630,16 +475,16 @@ static void finish_report(struct keeper *keeper) {
             keeper->action_cost = journal->newest->cost + journal->newest->value;
         report->is_worth_repeating |= sender_can_meet_floor(keeper->sender, &report->round);
     }
-    for (size_t i = 0; report->verdicts && i < keeper->options.profile->action_count; i++)
-        if (report->verdicts[i].offer && !report->verdicts[i].offer->is_sketch)
-            keeper->action_cost =
-                report->verdicts[i].offer->terms.cost + report->verdicts[i].offer->call.value;
+    for (size_t i = 0; report->verdicts && i < keeper->options.profile->action_count; i++) {
+        const struct offer *offer = report->verdicts[i].offer;
+        if (offer && !offer->is_sketch) keeper->action_cost = offer->terms.cost + offer->call.value;
+    }
     report->is_worth_repeating |=
         report->problem.kind != ERROR_NONE || feeds_are_catching_up(keeper->feeds);
     report->identity = keeper->deployment.identity;
     report->accepted = keeper->deployment.accepted;
-    report->jobs = keeper->jobs;
-    report->missed_runs = keeper->job_counts.missed;
+    report->jobs = keeper->jobs.table;
+    report->missed_runs = keeper->jobs.counts.missed;
     report->action_cost = keeper->action_cost;
     if (keeper->options.signer) note_balance(keeper);
     report->has_balance = keeper->market.balance_ms;

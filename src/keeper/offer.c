@@ -1,5 +1,7 @@
 #include "keeper/offer.h"
 
+#include <sys/param.h>
+
 #include "evm/gas_probe.h"
 #include "sender/wallet.h"
 
@@ -53,20 +55,16 @@ static enum eval climb_ladder(const struct pricing *pricing, int64_t *out,
     return EVAL_FAILED;
 }
 
-static int64_t larger(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 /* The node's estimate counts too, as it knows what its chain adds, such as Arbitrum's L1 gas. */
 static struct gas_need gas_need_of(int64_t given, int64_t estimate, struct gas_finding found,
                                    const struct evm_call *call, int64_t gas_max) {
-    estimate = estimate || found.used ? larger(estimate, tx_floor_gas(call->data)) : given;
-    int64_t expected = larger(estimate, found.used);
+    estimate = estimate || found.used ? MAX(estimate, tx_floor_gas(call->data)) : given;
+    int64_t expected = MAX(estimate, found.used);
     if (given) return (struct gas_need){expected < given ? expected : given, given, .limit = given};
     return (struct gas_need){
         .expected = expected,
-        .least = larger(estimate, found.needed),
-        .limit = larger(estimate + estimate / 4, larger(found.needed, found.limit)),
+        .least = MAX(estimate, found.needed),
+        .limit = MAX(estimate + estimate / 4, MAX(found.needed, found.limit)),
         .is_unproven = !found.used,
         .does_less = found.used && !found.limit && estimate <= gas_max,
     };
@@ -129,7 +127,7 @@ static void pay_from_wallet(struct execution *execution, wei balance, int64_t es
     gas = (int64_t)wei_min(gas, wei_max(balance - execution->call.value, 0) /
                                     wei_max(execution->price, 1));
     int64_t limit = (int64_t)wei_min(estimate * 5 / 4, gas_max);
-    if (gas < larger(execution->gas, larger(limit, TX_TRANSFER_GAS))) return;
+    if (gas < MAX(execution->gas, MAX(limit, TX_TRANSFER_GAS))) return;
     execution->gas = gas;
     execution->pays_itself = true;
 }
