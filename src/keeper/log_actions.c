@@ -70,6 +70,7 @@ static bool identify(struct matching *matching, int64_t *first_block, const stru
         *map_slot(&matching->taken, matching->known.items[i][ID].text) = matching;
         *first_block = MAX(*first_block, matching->known.items[i][FIRST_BLOCK].integer);
     }
+    /* The times keep the profile's order, which tells renamed actions with one call apart. */
     int64_t now_ms = clock_wall_ms();
     for (size_t i = 0; i < matching->count; i++) {
         const struct action *action = matching->actions[i];
@@ -81,7 +82,7 @@ static bool identify(struct matching *matching, int64_t *first_block, const stru
                         "(deployment, name, digest) DO UPDATE SET id = $4, seen_ms = $5",
                         SQL_VALUES(sql_deployment(store), sql_text(action->name),
                                    sql_text(action->call_digest), sql_text(*id),
-                                   sql_integer(now_ms)),
+                                   sql_integer(now_ms - (int64_t)i)),
                         err))
             return false;
     }

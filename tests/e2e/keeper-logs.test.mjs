@@ -315,6 +315,22 @@ test("on: an edited action keeps its place when a new one has its earlier call",
   assert.deepEqual(await world.answered(), [21]);
 });
 
+test("on: two actions with one call are renamed at once, and each keeps its logs", async (t) => {
+  const actionsOf = (first, second) => [
+    { ...ANSWER, name: first, when: "id < 10", confirmations: 1 },
+    { ...ANSWER, name: second, when: "id >= 10" },
+  ];
+  const world = await start(t, { actions: actionsOf("small", "large") });
+  await world.once();
+  await world.job.send("ring", [1, 1]);
+  await world.once();
+  world.writeProfile({ per_block: 10, actions: actionsOf("low", "high") });
+  await world.app.succeed("accept");
+  await world.anvil.mine();
+  await world.once();
+  assert.deepEqual(await world.answered(), [1]);
+});
+
 test("on: why finds a job by its transaction's hash, or by the start of that", async (t) => {
   const { app, job, once } = await startOn(t);
   await once();
