@@ -76,11 +76,11 @@ add_broken(broken_gas_test keeper src/evm/gas_probe.c
   "\\(int64_t\\)(used|needed|limit)" "(int64_t)wei_min(\\1, 60000)" "what was simulated")
 add_broken(broken_overdue_test keeper src/keeper/job_rows.c
   "sql_integer\\(status->undone_ms\\)" "sql_integer(0)" "is overdue")
-add_broken(broken_outage_test timing src/chain/rhythm.c
+add_broken(broken_outage_test timing src/chain/block_timing.c
   "\\(struct rule\\){chain->block_time, step_s}" "(struct rule){BLOCK_TIME_SLOTS, step_s}" "s early")
-add_broken(broken_clock_test timing src/chain/rhythm.c
+add_broken(broken_clock_test timing src/chain/block_timing.c
   "return MIN\\(time, seen->pending_time\\)" "return time" "s early")
-add_broken(broken_slots_test timing src/chain/rhythm.c
+add_broken(broken_slots_test timing src/chain/block_timing.c
   " \\|\\| !run->has_empty_block" "" "s early")
 add_broken(broken_logs_test logs src/keeper/candidates.c
   "last\\.has_run \\|\\| last\\.failures" "last.failures" "served twice")

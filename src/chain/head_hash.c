@@ -4,14 +4,14 @@
 #include <sys/param.h>
 
 #include "base/log.h"
+#include "chain/crosscheck.h"
 #include "chain/rpc.h"
-#include "chain/witness.h"
 
 enum { TRIALS_MAX = 16, FUNCTION_BYTES = ADDRESS_BYTES + SELECTOR_BYTES };
 
 struct trial {
     const struct question *question;
-    struct voucher *voucher;
+    struct check_record *check_record;
     struct rpc_call call;
     struct rpc_call simulation;
 };
@@ -21,7 +21,8 @@ static bool hides_hash(const struct rpc *rpc, const struct endpoint *endpoint) {
 }
 
 bool head_hash_keeps_number(const struct rpc *rpc, const struct endpoint *endpoint) {
-    return hides_hash(rpc, endpoint) && pool_now_ms(rpc->pool) < rpc->lessons.keeps_number_until_ms;
+    return hides_hash(rpc, endpoint) &&
+           pool_now_ms(rpc->pool) < rpc->call_notes.keeps_number_until_ms;
 }
 
 static bool is_contract_answer(const struct question *question) {
@@ -42,17 +43,19 @@ static bool is_like(const struct question *a, const struct question *b) {
 
 /* NULL if it needs no trial. A call that may be sent is tried at every contract, but only once,
  * since the trial delays it. */
-static struct voucher *take_turn(struct rpc *rpc, const struct question *question) {
+static struct check_record *take_turn(struct rpc *rpc, const struct question *question) {
     bool has_returned = question->call.status == RPC_OK;
     bool may_be_sent = has_returned && question->party->role == ROLE_EXECUTION &&
                        !question->party->execution.may_share;
     uint8_t key[FUNCTION_BYTES + 1] = {[FUNCTION_BYTES] = has_returned};
     memcpy(key, question->target.data, function_size(question));
     if (!may_be_sent) memset(key, 0, ADDRESS_BYTES);
-    struct voucher *voucher = lessons_hash_voucher(&rpc->lessons, BYTES_OF(key));
-    if (!voucher_add(voucher, question_address(question), pool_now_ms(rpc->pool))) return NULL;
-    if (may_be_sent) voucher->until_ms = INT64_MAX;
-    return voucher;
+    struct check_record *check_record =
+        call_notes_hash_check_record(&rpc->call_notes, BYTES_OF(key));
+    if (!check_record_add(check_record, question_address(question), pool_now_ms(rpc->pool)))
+        return NULL;
+    if (may_be_sent) check_record->until_ms = INT64_MAX;
+    return check_record;
 }
 
 static void write_trial(struct arena *arena, struct trial *trial, struct viewpoint viewpoint) {
@@ -104,16 +107,17 @@ static bool run_trials(struct rpc *rpc, struct arena *arena, struct trial *trial
     for (struct trial *trial = trials; trial < trials + count; trial++) {
         enum finding finding = is_answered ? compare(trial) : FOUND_NOTHING;
         if (finding == FOUND_SAME) continue;
-        trial->voucher->until_ms = 0;
+        trial->check_record->until_ms = 0;
         is_proven = false;
         if (finding == FOUND_NOTHING) continue;
         log_info("%s seems to read the last block's hash, which this node hides from a call in the "
                  "next block; jobs that a block number times will land one block later",
                  address_text(arena, question_address(trial->question)));
-        rpc->lessons.keeps_number_until_ms = INT64_MAX;
+        rpc->call_notes.keeps_number_until_ms = INT64_MAX;
         return false;
     }
-    if (!is_proven) rpc->lessons.keeps_number_until_ms = pool_now_ms(rpc->pool) + REFUSAL_KEPT_MS;
+    if (!is_proven)
+        rpc->call_notes.keeps_number_until_ms = pool_now_ms(rpc->pool) + REFUSAL_KEPT_MS;
     return is_proven;
 }
 
@@ -131,8 +135,8 @@ bool head_hash_check(struct rpc *rpc, struct arena *arena, const struct viewpoin
         const struct question *question = questions.items[at];
         if (!is_contract_answer(question) || (last && is_like(last, question))) continue;
         last = question;
-        trials[count] = (struct trial){question, .voucher = take_turn(rpc, question)};
-        if (trials[count].voucher) write_trial(arena, &trials[count++], *viewpoint);
+        trials[count] = (struct trial){question, .check_record = take_turn(rpc, question)};
+        if (trials[count].check_record) write_trial(arena, &trials[count++], *viewpoint);
     }
     return count == 0 || run_trials(rpc, arena, trials, count);
 }

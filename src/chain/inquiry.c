@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/backoff.h"
+#include "chain/crosscheck.h"
 #include "chain/proof.h"
-#include "chain/witness.h"
 
 enum {
     BULK_CALLS_MAX = 2000, /* So that a large pass keeps several of the node's cores busy. */
@@ -23,7 +23,7 @@ struct inquiry {
     struct arena *arena;
     struct viewpoint *viewpoint;
     int64_t now_ms;         /* At the start of the round. */
-    struct buffer key;      /* Room for one key of the lessons. */
+    struct buffer key;      /* Room for one key of the call notes. */
     struct questions queue; /* For the next round. */
     struct parcels parts;   /* Of parcels that failed. Each is to travel in its own request. */
     int part_rounds;
@@ -31,11 +31,11 @@ struct inquiry {
     const struct endpoint *tested; /* For its overrides, in this inquiry. */
     size_t least_failed_bulk;      /* 0 if none has failed. */
     bool found_culprit;
-    struct witnesses witnesses;
+    struct crosschecks crosschecks;
 };
 
 /* The price is left out, as it changes with each block. */
-static struct bytes lesson_key(struct inquiry *inquiry, const struct question *question) {
+static struct bytes note_key(struct inquiry *inquiry, const struct question *question) {
     struct buffer *key = &inquiry->key;
     key->size = 0;
     buffer_char(key, (char)question->party->role);
@@ -44,15 +44,15 @@ static struct bytes lesson_key(struct inquiry *inquiry, const struct question *q
     return bytes_of_buffer(key);
 }
 
-static struct lesson *find_lesson(struct inquiry *inquiry, const struct question *question) {
-    struct lessons *lessons = &inquiry->rpc->lessons;
-    return question->party && lessons->calls.count
-               ? lessons_find(lessons, lesson_key(inquiry, question))
+static struct call_note *find_note(struct inquiry *inquiry, const struct question *question) {
+    struct call_notes *call_notes = &inquiry->rpc->call_notes;
+    return question->party && call_notes->calls.count
+               ? call_notes_find(call_notes, note_key(inquiry, question))
                : NULL;
 }
 
-static struct lesson *add_lesson(struct inquiry *inquiry, const struct question *question) {
-    return lessons_add(&inquiry->rpc->lessons, lesson_key(inquiry, question));
+static struct call_note *add_note(struct inquiry *inquiry, const struct question *question) {
+    return call_notes_add(&inquiry->rpc->call_notes, note_key(inquiry, question));
 }
 
 static void give_up(struct question *question, enum rpc_status status, const char *message) {
@@ -78,9 +78,9 @@ static void admit(struct inquiry *inquiry, struct question **items, size_t count
     for (struct question **item = items; item < items + count; item++) {
         struct question *question = *item;
         if (question->call.status != RPC_PENDING) continue;
-        const struct lesson *lesson = find_lesson(inquiry, question);
-        if (lesson && lesson->timeouts) {
-            if (lesson->rests_until_ms > inquiry->now_ms)
+        const struct call_note *note = find_note(inquiry, question);
+        if (note && note->timeouts) {
+            if (note->rests_until_ms > inquiry->now_ms)
                 give_up(question, RPC_TIMED_OUT, "it is not asked for a while, after a timeout");
             else
                 parcel_split(inquiry->arena, &inquiry->parts,
@@ -88,14 +88,14 @@ static void admit(struct inquiry *inquiry, struct question **items, size_t count
             continue;
         }
         questions_add(inquiry->arena, &inquiry->queue, question);
-        if (!question_may_share(question) || (lesson && lesson->alone_until_ms > inquiry->now_ms))
+        if (!question_may_share(question) || (note && note->alone_until_ms > inquiry->now_ms))
             continue;
         const uint8_t *selector = question->target.data + ADDRESS_BYTES;
         if (!last || last->party != question->party ||
             memcmp(last->target.data + ADDRESS_BYTES, selector, SELECTOR_BYTES) != 0)
-            family = lessons_family(&inquiry->rpc->lessons,
-                                    execution_sender(&question->party->execution),
-                                    question->party->execution.gas, selector);
+            family = call_notes_family(&inquiry->rpc->call_notes,
+                                       execution_sender(&question->party->execution),
+                                       question->party->execution.gas, selector);
         last = question;
         question->family = family->is_misled ? NULL : family;
     }
@@ -124,9 +124,9 @@ static struct parcels take_parcels(struct inquiry *inquiry) {
         inquiry->now_ms < endpoint->bulk_limit_until_ms ? endpoint->bulk_limit : BULK_CALLS_MAX};
     struct parcels parcels = {0};
     parcels_pack(inquiry->arena, &parcels, asked, limits);
-    struct questions witnesses = {0};
-    witnesses_choose(&inquiry->witnesses, &witnesses, asked);
-    parcels_pack(inquiry->arena, &parcels, witnesses, limits);
+    struct questions crosschecks = {0};
+    crosschecks_choose(&inquiry->crosschecks, &crosschecks, asked);
+    parcels_pack(inquiry->arena, &parcels, crosschecks, limits);
 
     /* The newest parts first, so that a search with many suspects finds some of them. */
     inquiry->part_rounds += inquiry->parts.count > 0;
@@ -214,7 +214,7 @@ static void take_bulk_answers(struct inquiry *inquiry, const struct parcel *parc
             question->family->may_write = true;
             ask_again(inquiry, question, false);
         } else if (answer.outcome == BULK_UNSURE) {
-            add_lesson(inquiry, question)->alone_until_ms = inquiry->now_ms + REFUSAL_KEPT_MS;
+            add_note(inquiry, question)->alone_until_ms = inquiry->now_ms + REFUSAL_KEPT_MS;
             ask_again(inquiry, question, true);
         } else {
             family_add_sample(question->family, answer.gas, answer.data.size);
@@ -257,14 +257,13 @@ static void note_duration(struct inquiry *inquiry, const struct question *questi
     bool timed_out = question->call.status == RPC_TIMED_OUT;
     inquiry->found_culprit |= timed_out;
     if (!question->party) return;
-    struct lesson *lesson =
-        timed_out ? add_lesson(inquiry, question) : find_lesson(inquiry, question);
-    if (!lesson) return;
-    lesson->timeouts = timed_out ? lesson->timeouts + 1 : 0;
+    struct call_note *note = timed_out ? add_note(inquiry, question) : find_note(inquiry, question);
+    if (!note) return;
+    note->timeouts = timed_out ? note->timeouts + 1 : 0;
     int64_t now_ms = pool_now_ms(inquiry->rpc->pool);
     if (timed_out)
-        lesson->rests_until_ms = now_ms + (now_ms - inquiry->now_ms) *
-                                              backoff_after(lesson->timeouts, 2, REST_FACTOR_MAX);
+        note->rests_until_ms =
+            now_ms + (now_ms - inquiry->now_ms) * backoff_after(note->timeouts, 2, REST_FACTOR_MAX);
 }
 
 static bool needs_another_try(struct inquiry *inquiry, const struct viewpoint *sent,
@@ -352,14 +351,14 @@ static bool run_round(struct inquiry *inquiry, struct error *err) {
     return true;
 }
 
-/* Queues what the witnesses have overturned, and further witnesses for new refusals. */
+/* Queues what the crosschecks have overturned, and further crosschecks for new refusals. */
 static void review(struct inquiry *inquiry, struct questions questions) {
-    if (witnesses_judge(&inquiry->witnesses))
+    if (crosschecks_judge(&inquiry->crosschecks))
         for (size_t i = 0; i < questions.count; i++) {
             struct question *question = questions.items[i];
             if (question->family && question->family->is_misled) ask_again(inquiry, question, true);
         }
-    witnesses_choose(&inquiry->witnesses, &inquiry->queue, questions);
+    crosschecks_choose(&inquiry->crosschecks, &inquiry->queue, questions);
 }
 
 /* A bulk call that failed through no single call's fault was too large for the endpoint. */
@@ -379,8 +378,8 @@ bool inquire(struct rpc *rpc, struct arena *arena, struct viewpoint *viewpoint,
         viewpoint,
         now_ms,
         .key.arena = arena,
-        .witnesses = {arena, now_ms, .turn = (size_t)viewpoint->block.number}};
-    lessons_trim(&rpc->lessons);
+        .crosschecks = {arena, now_ms, .turn = (size_t)viewpoint->block.number}};
+    call_notes_trim(&rpc->call_notes);
     admit(&inquiry, questions.items, questions.count);
     bool ok = true;
     while (ok && (inquiry.queue.count || inquiry.parts.count)) {
@@ -391,7 +390,7 @@ bool inquire(struct rpc *rpc, struct arena *arena, struct viewpoint *viewpoint,
         note_bulk_limit(&inquiry);
         return true;
     }
-    witnesses_judge(&inquiry.witnesses);
+    crosschecks_judge(&inquiry.crosschecks);
     const char *message = arena_strdup(arena, err->message);
     for (size_t i = 0; i < questions.count; i++)
         if (questions.items[i]->call.status == RPC_PENDING)

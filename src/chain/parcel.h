@@ -2,8 +2,8 @@
  * one bulk call or a batch of single calls. No I/O. */
 #pragma once
 
+#include "chain/call_notes.h"
 #include "chain/execution.h"
-#include "chain/lessons.h"
 
 enum role { ROLE_VIEW, ROLE_EXECUTION, ROLE_ESTIMATE };
 

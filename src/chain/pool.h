@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "chain/lessons.h"
+#include "chain/call_notes.h"
 #include "chain/options.h"
 #include "chain/rate.h"
 #include "chain/wire.h"
@@ -78,7 +78,7 @@ struct rpc {
     size_t reply_bytes_max; /* 0 for the usual limit. */
     size_t received_bytes;
     struct endpoint *answerer; /* Of the last batch. */
-    struct lessons lessons;
+    struct call_notes call_notes;
 };
 
 int64_t pool_now_ms(const struct pool *pool);

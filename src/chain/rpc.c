@@ -107,7 +107,7 @@ struct rpc *rpc_clone(struct rpc *rpc) {
 void rpc_destroy(struct rpc *rpc) {
     if (!rpc) return;
     if (!rpc->pool->options.http) rpc->http->destroy(rpc->http);
-    arena_free(&rpc->lessons.arena);
+    arena_free(&rpc->call_notes.arena);
     if (!rpc->is_clone) {
         arena_free(&rpc->pool->arena);
         free(rpc->pool);

@@ -21,7 +21,7 @@ struct replay_command {
 };
 
 static void print_news(const struct replay_command *command, const struct header *block,
-                       const struct spell_news *news) {
+                       const struct period_news *news) {
     struct arena *arena = &command->out->arena;
     const struct verdict *verdict = news->verdict;
     const struct offer *offer = verdict && verdict->state == JOB_DUE ? verdict->offer : NULL;
@@ -44,10 +44,11 @@ static void print_news(const struct replay_command *command, const struct header
                FIELD_IF(offer, AMOUNT_FIELD("bounty", command->chain, offer->prospect.bounty))));
 }
 
-static void print_block(void *context, const struct header *block, const struct spells *spells) {
+static void print_block(void *context, const struct header *block,
+                        const struct due_periods *periods) {
     struct replay_command *command = context;
     const struct replay_options *options = &command->options;
-    for (size_t i = 0; i < spells->news_count; i++) print_news(command, block, &spells->news[i]);
+    for (size_t i = 0; i < periods->news_count; i++) print_news(command, block, &periods->news[i]);
     command->blocks++;
     int64_t now_ms = clock_steady_ms();
     int64_t left = (options->last - block->number) / options->step;
@@ -62,7 +63,7 @@ static void print_block(void *context, const struct header *block, const struct 
 }
 
 static void print_totals(const struct replay_command *command, const char *action,
-                         const struct spell_totals *totals) {
+                         const struct period_totals *totals) {
     struct arena *arena = &command->out->arena;
     const char *wording = arena_printf(
         arena, "{calls} call%s%s%s%s%s", totals->calls == 1 ? "" : "s",
@@ -109,18 +110,18 @@ bool command_replay(const struct invocation *invocation, struct error *err) {
         !keeper_service_read(&service, setup, true, err))
         return false;
     command.options.keeper = service.keeper;
-    struct spell_totals *totals =
-        ARENA_NEW(setup->arena, struct spell_totals, profile->action_count);
+    struct period_totals *totals =
+        ARENA_NEW(setup->arena, struct period_totals, profile->action_count);
     if (!replay_run(setup, totals, &command.options, err)) return false;
 
-    struct spell_totals sum = {0};
+    struct period_totals sum = {0};
     print_line(command.out, NULL, "%s", "");
     for (size_t i = 0; i < profile->action_count; i++) {
-        const struct spell_totals *it = &totals[i];
+        const struct period_totals *it = &totals[i];
         if (profile->actions[i].enabled) print_totals(&command, profile->actions[i].name, it);
-        sum = (struct spell_totals){sum.calls + it->calls,         sum.cost + it->cost,
-                                    sum.value + it->value,         sum.bounty + it->bounty,
-                                    sum.held_back + it->held_back, sum.failing + it->failing};
+        sum = (struct period_totals){sum.calls + it->calls,         sum.cost + it->cost,
+                                     sum.value + it->value,         sum.bounty + it->bounty,
+                                     sum.held_back + it->held_back, sum.failing + it->failing};
     }
     print_totals(&command, NULL, &sum);
     print_line(command.out, NULL,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "chain/lookout.h"
+#include "chain/timing_fetch.h"
 #include "monitor/keeper_monitor.h"
 
 bool timing_options_read(struct timing_options *out, struct settings *settings, struct error *err) {
@@ -24,7 +24,7 @@ static int64_t gap_for_health_ms(const struct timing *timing, int64_t wanted_ms)
 void timing_begin(struct timing *timing, struct service *service,
                   const struct timing_options *options) {
     const struct profile *profile = service->setup->profile;
-    *timing = (struct timing){service, *options, .rhythm.chain = &profile->manifest->chain};
+    *timing = (struct timing){service, *options, .blocks.chain = &profile->manifest->chain};
     attention_begin(&timing->attention,
                     &(struct attention_options){profile, options->calls_per_day, options->overdue_s,
                                                 gap_for_health_ms(timing, PASS_GAP_MS_MAX)},
@@ -37,19 +37,19 @@ void timing_end(struct timing *timing) {
 }
 
 bool timing_aim(struct timing *timing, const struct turn *turn, bool repeats) {
-    struct rhythm *rhythm = &timing->rhythm;
+    struct block_timing *blocks = &timing->blocks;
     struct rpc *rpc = timing->service->setup->rpc;
     struct next_block *next = &timing->aim.next;
     int64_t last_time = next->timestamp;
     bool has_head = turn->cause == WOKEN_BY_HEAD;
     if (has_head)
-        *next = lookout_at_head(rhythm, rpc, &turn->head);
-    else if (!rhythm->heads)
+        *next = timing_fetch_at_head(blocks, rpc, &turn->head);
+    else if (!blocks->heads)
         return false;
-    else if (turn->now_ms >=
-             rhythm_wake_ms(rhythm, timing->due_time, gap_for_health_ms(timing, LOOK_GAP_MS_MAX)))
-        *next = lookout_at_clocks(rhythm, rpc);
-    timing->aim.chain_is_fast = rhythm_is_fast(rhythm);
+    else if (turn->now_ms >= block_timing_wake_ms(blocks, timing->due_time,
+                                                  gap_for_health_ms(timing, LOOK_GAP_MS_MAX)))
+        *next = timing_fetch_at_clocks(blocks, rpc);
+    timing->aim.chain_is_fast = block_timing_is_fast(blocks);
     /* The pending block holds our own open call, whose job would then seem done. */
     next->may_use_pending &= !timing->has_open_call;
 
@@ -85,14 +85,14 @@ struct wake timing_wake(struct timing *timing, struct wake wake) {
     if (!timing->has_open_call)
         wake.rests_until_ms = MAX(attention_solvent_ms(attention),
                                   MIN(attention_idle_until_ms(attention), wake.at_ms));
-    int64_t look_ms = rhythm_wake_ms(&timing->rhythm, timing->due_time,
-                                     gap_for_health_ms(timing, LOOK_GAP_MS_MAX));
+    int64_t look_ms = block_timing_wake_ms(&timing->blocks, timing->due_time,
+                                           gap_for_health_ms(timing, LOOK_GAP_MS_MAX));
     wake.at_ms = MIN(wake.at_ms, MIN(look_ms, attention_wake_ms(attention, now_ms)));
 
     struct neglect neglect = attention_neglect(attention, now_ms);
     struct keeper_wait wait = {
-        .quiet_ms = timing->sees_ahead && rhythm_is_quiet(&timing->rhythm)
-                        ? timing->rhythm.time_ms + to_wall_ms
+        .quiet_ms = timing->sees_ahead && block_timing_is_quiet(&timing->blocks)
+                        ? timing->blocks.time_ms + to_wall_ms
                         : 0,
         .rest_ms = MAX(attention_solvent_ms(attention), now_ms) - now_ms,
         .unseen = neglect.action,
@@ -104,9 +104,9 @@ struct wake timing_wake(struct timing *timing, struct wake wake) {
 }
 
 bool timing_check_head_age(const struct timing *timing, struct error *err) {
-    const struct header *head = &timing->rhythm.head;
+    const struct header *head = &timing->blocks.head;
     int64_t age_ms = service_agreed_ms(timing->service) - head->timestamp * MS_PER_SECOND;
-    if (!rhythm_is_steady(&timing->rhythm) ||
+    if (!block_timing_is_steady(&timing->blocks) ||
         age_ms <= timing->options.block_age_max_ms + CLOCK_SLACK_MS)
         return true;
     return failure(err, ERROR_FAULT,

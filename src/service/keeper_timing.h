@@ -1,8 +1,8 @@
-/* When the keeper makes a pass, and for which block and actions. It joins what the chain's rhythm
- * says of time with what the keeper's attention allows, and tells the monitor why it waits. */
+/* When the keeper makes a pass, and for which block and actions. It joins what the chain's blocks
+ * say of time with what the keeper's attention allows, and tells the monitor why it waits. */
 #pragma once
 
-#include "chain/rhythm.h"
+#include "chain/block_timing.h"
 #include "keeper/attention.h"
 #include "keeper/keeper.h"
 #include "service/service.h"
@@ -16,7 +16,7 @@ struct timing_options {
 struct timing {
     struct service *service;
     struct timing_options options;
-    struct rhythm rhythm;
+    struct block_timing blocks;
     struct attention attention;
     struct aim aim;   /* For the pass of this turn. */
     int64_t due_time; /* The earliest at which a job is known to fall due; 0 for none. */

@@ -14,7 +14,7 @@ struct worker {
 
 struct replay {
     const struct replay_options *options;
-    struct spells spells;
+    struct due_periods periods;
     struct worker workers[WORKERS_MAX];
     size_t worker_count;
     size_t width; /* How many blocks to look at together. It shrinks when that was in vain. */
@@ -29,9 +29,9 @@ static void *work(void *context) {
 static bool suppose_runs(struct replay *replay, bool *any, const struct next_block *block,
                          struct error *err) {
     struct moment run = {block->number, block->timestamp};
-    for (size_t i = 0; i < replay->spells.news_count; i++) {
-        const struct verdict *verdict = replay->spells.news[i].verdict;
-        if (!verdict || !spell_ends_by_call(verdict)) continue;
+    for (size_t i = 0; i < replay->periods.news_count; i++) {
+        const struct verdict *verdict = replay->periods.news[i].verdict;
+        if (!verdict || !period_ends_by_call(verdict)) continue;
         *any = true;
         for (size_t j = 0; j < replay->worker_count; j++)
             if (!keeper_suppose_run(replay->workers[j].past.keeper, verdict->job_id, run, err))
@@ -54,9 +54,9 @@ static bool advance(struct replay *replay, size_t *done, const struct header *bl
         const struct keeper_report *report = workers[taken].report;
         if (!report) *err = workers[taken].err;
         if (!report) return false;
-        spells_advance(&replay->spells, report->job_verdicts, report->job_verdict_count,
-                       blocks[taken].number);
-        replay->options->on_block(replay->options->context, &blocks[taken], &replay->spells);
+        due_periods_advance(&replay->periods, report->job_verdicts, report->job_verdict_count,
+                            blocks[taken].number);
+        replay->options->on_block(replay->options->context, &blocks[taken], &replay->periods);
         if (!suppose_runs(replay, &has_run, &workers[taken].past.aim.next, err)) return false;
     }
     *done += taken;
@@ -83,13 +83,13 @@ static bool fetch_headers(const struct replay_options *options, struct header *o
     return ok;
 }
 
-bool replay_run(struct setup *setup, struct spell_totals *totals,
+bool replay_run(struct setup *setup, struct period_totals *totals,
                 const struct replay_options *options, struct error *err) {
     struct header first, last, blocks[HEADERS_AT_ONCE];
     if (!past_block_fetch(setup, &first, options->first, err) ||
         !past_block_fetch(setup, &last, options->last, err))
         return false;
-    struct replay replay = {options, .spells = {setup->profile, .totals = totals}, .width = 1};
+    struct replay replay = {options, .periods = {setup->profile, .totals = totals}, .width = 1};
     struct keeper_options keeper = options->keeper;
     keeper.prices_all = true;
     bool ok = true;
@@ -105,6 +105,6 @@ bool replay_run(struct setup *setup, struct spell_totals *totals,
             ok = advance(&replay, &done, blocks + done, count - done, err);
     }
     for (size_t i = 0; i < replay.worker_count; i++) past_keeper_close(&replay.workers[i].past);
-    spells_close(&replay.spells);
+    due_periods_close(&replay.periods);
     return ok;
 }

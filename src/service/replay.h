@@ -3,7 +3,7 @@
  * the blocks that were looked at without knowing that are looked at again. */
 #pragma once
 
-#include "keeper/spells.h"
+#include "keeper/due_periods.h"
 #include "service/past_keeper.h"
 
 struct replay_options {
@@ -12,10 +12,10 @@ struct replay_options {
     int64_t last;
     int64_t step;
     /* After each block, in order, in the caller's thread. */
-    void (*on_block)(void *context, const struct header *block, const struct spells *spells);
+    void (*on_block)(void *context, const struct header *block, const struct due_periods *periods);
     void *context;
 };
 
 /* Adds to the totals, of which there is one for each action. */
-MUST_USE bool replay_run(struct setup *setup, struct spell_totals *totals,
+MUST_USE bool replay_run(struct setup *setup, struct period_totals *totals,
                          const struct replay_options *options, struct error *err);

@@ -6,27 +6,28 @@
 
 #include "chain/parcel.h"
 
-struct witness {
+struct crosscheck {
     struct question alone;
     const struct question *shared;
-    struct voucher *voucher;
+    struct check_record *check_record;
 };
 
-struct witnesses {
+struct crosschecks {
     struct arena *arena;
     int64_t now_ms;
     size_t turn; /* Which of a family's calls is chosen. */
-    struct witness **items;
+    struct crosscheck **items;
     size_t count;
     size_t judged;
 };
 
 /* Gives whether it is the target's turn to be checked. It then counts as checked. */
-bool voucher_add(struct voucher *voucher, const struct address *target, int64_t now_ms);
+bool check_record_add(struct check_record *check_record, const struct address *target,
+                      int64_t now_ms);
 
 /* Adds to `out` a copy of each of the questions that should be asked alone as well: of views that
  * are about to travel in bulk, and of refusals that have come from there. */
-void witnesses_choose(struct witnesses *witnesses, struct questions *out,
-                      struct questions questions);
+void crosschecks_choose(struct crosschecks *crosschecks, struct questions *out,
+                        struct questions questions);
 /* Once those are answered: marks each family that was misled, and gives whether there was any. */
-bool witnesses_judge(struct witnesses *witnesses);
+bool crosschecks_judge(struct crosschecks *crosschecks);

@@ -5,12 +5,12 @@
 #include "base/map.h"
 #include "evm/types.h"
 
-enum { VOUCHED_TARGETS_MAX = 4 };
+enum { CHECKED_TARGETS_MAX = 4 };
 
 /* The contracts at which one kind of answer has lately been checked against a single call. */
-struct voucher {
+struct check_record {
     int64_t until_ms;
-    struct address targets[VOUCHED_TARGETS_MAX];
+    struct address targets[CHECKED_TARGETS_MAX];
     size_t count;
 };
 
@@ -21,35 +21,35 @@ struct family {
     int64_t samples; /* In those averages. */
     bool is_misled;  /* One has answered differently in bulk than alone. */
     bool may_write;  /* One has had no clear answer to a static call. */
-    struct voucher results;
-    struct map refusals; /* Vouchers, by the start of their data. */
+    struct check_record results;
+    struct map refusals; /* Check records, by the start of their data. */
 };
 
 /* One call with its arguments. */
-struct lesson {
+struct call_note {
     int64_t alone_until_ms;
     int64_t timeouts; /* In a row. */
     int64_t rests_until_ms;
 };
 
 /* A zeroed one is ready for use. */
-struct lessons {
+struct call_notes {
     struct arena arena;
     struct map families;
     struct map calls;
-    struct map hash_vouchers; /* These two are head_hash.c's. */
+    struct map hash_check_records; /* These two are head_hash.c's. */
     int64_t keeps_number_until_ms;
 };
 
-struct family *lessons_family(struct lessons *lessons, const struct address *from, int64_t gas,
-                              const uint8_t *selector);
+struct family *call_notes_family(struct call_notes *call_notes, const struct address *from,
+                                 int64_t gas, const uint8_t *selector);
 void family_add_sample(struct family *family, int64_t gas, size_t answer_bytes);
-struct voucher *family_refusal(struct family *family, struct bytes revert);
-struct voucher *lessons_hash_voucher(struct lessons *lessons, struct bytes key);
+struct check_record *family_refusal(struct family *family, struct bytes revert);
+struct check_record *call_notes_hash_check_record(struct call_notes *call_notes, struct bytes key);
 
 /* NULL if there is none. */
-struct lesson *lessons_find(struct lessons *lessons, struct bytes key);
-struct lesson *lessons_add(struct lessons *lessons, struct bytes key);
+struct call_note *call_notes_find(struct call_notes *call_notes, struct bytes key);
+struct call_note *call_notes_add(struct call_notes *call_notes, struct bytes key);
 
 /* Forgets everything if it has grown too large. That ends all pointers into it. */
-void lessons_trim(struct lessons *lessons);
+void call_notes_trim(struct call_notes *call_notes);

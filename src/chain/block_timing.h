@@ -1,4 +1,4 @@
-/* What is certain of the next block. A rhythm is shown the heads, learns from them and from the
+/* What is certain of the next block. It is shown the heads, learns from them and from the
  * table of chains how this chain's time moves, and gives the earliest time at which a call that is
  * sent now can land. Where in doubt it gives the head's own time: late is allowed, early is not. It
  * does no I/O and reads no clock. */
@@ -8,8 +8,8 @@
 #include "chain/reader.h"
 
 enum {
-    RHYTHM_REGULAR_BLOCKS = 16, /* The evidence that an unknown chain keeps to slots. */
-    RHYTHM_BUSY_BLOCKS = 256,   /* After this many without a pause, silence is an outage. */
+    TIMING_REGULAR_BLOCKS = 16, /* The evidence that an unknown chain keeps to slots. */
+    TIMING_BUSY_BLOCKS = 256,   /* After this many without a pause, silence is an outage. */
 };
 
 /* Blocks in a row whose times are whole slots apart. */
@@ -22,7 +22,7 @@ struct regular_run {
 };
 
 /* Fill in the chain, and leave the rest zeroed. All its stamps are by the steady clock. */
-struct rhythm {
+struct block_timing {
     const struct chain *chain;
     int64_t first_time; /* Of block 1; 0 unless the caller has filled it in. */
     bool lacks_history; /* The caller could not fetch the older blocks, so no clock is trusted. */
@@ -51,8 +51,8 @@ struct rhythm {
 };
 
 /* An older block, from before the start. Show those first, oldest first. */
-void rhythm_recall(struct rhythm *rhythm, const struct header *block);
-void rhythm_note_head(struct rhythm *rhythm, const struct header *head, int64_t now_ms);
+void block_timing_recall(struct block_timing *timing, const struct header *block);
+void block_timing_note_head(struct block_timing *timing, const struct header *head, int64_t now_ms);
 
 /* The clocks, when no head has come. */
 struct clock_readings {
@@ -63,17 +63,18 @@ struct clock_readings {
 };
 
 /* Whether a look at the clocks is of use now, and needs the node's pending block. */
-bool rhythm_wants_pending(const struct rhythm *rhythm, int64_t now_ms);
-void rhythm_look(struct rhythm *rhythm, const struct clock_readings *readings);
+bool block_timing_wants_pending(const struct block_timing *timing, int64_t now_ms);
+void block_timing_look(struct block_timing *timing, const struct clock_readings *readings);
 
-struct next_block rhythm_next(const struct rhythm *rhythm, int64_t now_ms);
+struct next_block block_timing_next(const struct block_timing *timing, int64_t now_ms);
 /* When to look at the clocks if no head comes first; INT64_MAX for never. `due_time` is when a job
  * is known to fall due, or 0. Others may too, so looks are at most `gap_ms_max` apart. */
-int64_t rhythm_wake_ms(const struct rhythm *rhythm, int64_t due_time, int64_t gap_ms_max);
+int64_t block_timing_wake_ms(const struct block_timing *timing, int64_t due_time,
+                             int64_t gap_ms_max);
 /* Whether the silence is that of a chain which makes blocks only on demand, and not an outage or a
  * frozen node, as far as the last look can tell. */
-bool rhythm_is_quiet(const struct rhythm *rhythm);
+bool block_timing_is_quiet(const struct block_timing *timing);
 /* Whether blocks come faster than a pass and a call can cross the network. */
-bool rhythm_is_fast(const struct rhythm *rhythm);
+bool block_timing_is_fast(const struct block_timing *timing);
 /* Whether the chain makes blocks unasked, so that an old head means that something is wrong. */
-bool rhythm_is_steady(const struct rhythm *rhythm);
+bool block_timing_is_steady(const struct block_timing *timing);

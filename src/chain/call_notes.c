@@ -1,10 +1,10 @@
-#include "chain/lessons.h"
+#include "chain/call_notes.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 enum {
-    LESSONS_BYTES_MAX = 32 << 20,
+    CALL_NOTES_BYTES_MAX = 32 << 20,
     GUESSED_GAS = 8000,
     SAMPLES_MAX = 256,
     REASON_BYTES = SELECTOR_BYTES + 3 * WORD_BYTES, /* Error(string), up to its 32nd character. */
@@ -15,16 +15,16 @@ static void *find_or_add(struct map *map, struct arena *arena, struct bytes key,
     return map_intern(map, key, size);
 }
 
-struct family *lessons_family(struct lessons *lessons, const struct address *from, int64_t gas,
-                              const uint8_t *selector) {
+struct family *call_notes_family(struct call_notes *call_notes, const struct address *from,
+                                 int64_t gas, const uint8_t *selector) {
     uint8_t key[ADDRESS_BYTES + SELECTOR_BYTES + sizeof gas];
     memcpy(key, from, ADDRESS_BYTES);
     memcpy(key + ADDRESS_BYTES, selector, SELECTOR_BYTES);
     memcpy(key + ADDRESS_BYTES + SELECTOR_BYTES, &gas, sizeof gas);
     struct family *family =
-        find_or_add(&lessons->families, &lessons->arena, BYTES_OF(key), sizeof *family);
+        find_or_add(&call_notes->families, &call_notes->arena, BYTES_OF(key), sizeof *family);
     if (!family->gas)
-        *family = (struct family){GUESSED_GAS, WORD_BYTES, .refusals.arena = &lessons->arena};
+        *family = (struct family){GUESSED_GAS, WORD_BYTES, .refusals.arena = &call_notes->arena};
     return family;
 }
 
@@ -37,7 +37,7 @@ void family_add_sample(struct family *family, int64_t gas, size_t answer_bytes) 
 }
 
 /* A custom error is known by its selector, since its arguments often name the item. */
-struct voucher *family_refusal(struct family *family, struct bytes revert) {
+struct check_record *family_refusal(struct family *family, struct bytes revert) {
     static const uint8_t ERROR_STRING[SELECTOR_BYTES] = {0x08, 0xC3, 0x79, 0xA0};
     bool is_text =
         revert.size >= SELECTOR_BYTES && memcmp(revert.data, ERROR_STRING, SELECTOR_BYTES) == 0;
@@ -48,23 +48,24 @@ struct voucher *family_refusal(struct family *family, struct bytes revert) {
         if (i < SELECTOR_BYTES || (i >= REASON_BYTES - WORD_BYTES && revert.data[i] > '9'))
             key[size++] = revert.data[i];
     return find_or_add(&family->refusals, family->refusals.arena, (struct bytes){key, size},
-                       sizeof(struct voucher));
+                       sizeof(struct check_record));
 }
 
-struct voucher *lessons_hash_voucher(struct lessons *lessons, struct bytes key) {
-    return find_or_add(&lessons->hash_vouchers, &lessons->arena, key, sizeof(struct voucher));
+struct check_record *call_notes_hash_check_record(struct call_notes *call_notes, struct bytes key) {
+    return find_or_add(&call_notes->hash_check_records, &call_notes->arena, key,
+                       sizeof(struct check_record));
 }
 
-struct lesson *lessons_find(struct lessons *lessons, struct bytes key) {
-    return map_find(&lessons->calls, key);
+struct call_note *call_notes_find(struct call_notes *call_notes, struct bytes key) {
+    return map_find(&call_notes->calls, key);
 }
 
-struct lesson *lessons_add(struct lessons *lessons, struct bytes key) {
-    return find_or_add(&lessons->calls, &lessons->arena, key, sizeof(struct lesson));
+struct call_note *call_notes_add(struct call_notes *call_notes, struct bytes key) {
+    return find_or_add(&call_notes->calls, &call_notes->arena, key, sizeof(struct call_note));
 }
 
-void lessons_trim(struct lessons *lessons) {
-    if (arena_size(&lessons->arena) <= LESSONS_BYTES_MAX) return;
-    arena_free(&lessons->arena);
-    *lessons = (struct lessons){0};
+void call_notes_trim(struct call_notes *call_notes) {
+    if (arena_size(&call_notes->arena) <= CALL_NOTES_BYTES_MAX) return;
+    arena_free(&call_notes->arena);
+    *call_notes = (struct call_notes){0};
 }
