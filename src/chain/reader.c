@@ -12,6 +12,7 @@ struct reader {
     struct rpc *rpc;
     struct viewpoint viewpoint;
     wei price;
+    int64_t version;
     struct map plain;      /* Questions by method and params. */
     struct map parties;    /* By their `struct party_key` and code. */
     struct map executions; /* Questions by party, target and data. */
@@ -216,6 +217,11 @@ const struct rpc_call *reader_estimate(struct reader *reader, const struct addre
 
 void reader_set_price(struct reader *reader, wei price) {
     reader->price = price;
+    reader->version++;
+}
+
+int64_t reader_version(const struct reader *reader) {
+    return reader->version;
 }
 
 wei reader_price(const struct reader *reader) {
@@ -231,12 +237,15 @@ bool reader_fetch(struct reader *reader, struct error *err) {
     struct questions fresh = {reader->questions.items + reader->fetched,
                               reader->questions.count - reader->fetched};
     reader->fetched = reader->questions.count;
+    enum outlook outlook = reader->viewpoint.outlook;
     bool ok = inquire(reader->rpc, reader->arena, &reader->viewpoint, fresh, err);
+    reader->version += outlook != reader->viewpoint.outlook;
     if (ok && !head_hash_check(reader->rpc, reader->arena, &reader->viewpoint, fresh)) {
         reader->viewpoint.next.number = reader->viewpoint.block.number;
         /* With new parties, every execution is a new question. */
         reader->parties = (struct map){.arena = reader->arena};
         reader->last_party = NULL;
+        reader->version++;
     }
     for (size_t i = 0; i < fresh.count; i++) {
         const struct rpc_call *call = &fresh.items[i]->call;

@@ -47,6 +47,8 @@ void reader_put_simulated_block(const struct reader *reader, struct buffer *out,
 /* The price that later views see. A new reader has none. */
 void reader_set_price(struct reader *reader, wei price);
 wei reader_price(const struct reader *reader);
+/* While this stays the same, so does the question that a view's call gives. */
+int64_t reader_version(const struct reader *reader);
 /* True unless the endpoint is proven to refuse or ignore state overrides. A fetch may find that. */
 bool reader_takes_overrides(const struct reader *reader);
 

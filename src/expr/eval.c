@@ -88,6 +88,13 @@ static enum eval read_result(struct frame *frame, struct value *out, const struc
 
 static enum eval eval_call(struct frame *frame, struct value *out, const struct expr *expr,
                            struct error *err) {
+    struct awaited_view *awaited = frame->awaited;
+    int64_t version = reader_version(frame->evaluator->reader);
+    if (awaited && awaited->call == expr && awaited->reader_version == version &&
+        awaited->answer->status == RPC_OK &&
+        read_result(frame, out, expr, awaited->answer, err) == EVAL_DONE)
+        return EVAL_DONE;
+
     struct value operands[CALL_SENDER + 1];
     struct evm_call call;
     enum eval outcome = encode_call(frame, &call, operands, expr, err);
@@ -98,6 +105,8 @@ static enum eval eval_call(struct frame *frame, struct value *out, const struct 
         reader_call(frame->evaluator->reader, from, &call, frame->view_gas,
                     mutability == ABI_VIEW || mutability == ABI_PURE);
     outcome = eval_answer(answer, err);
+    if (awaited && outcome == EVAL_PENDING && !expr->needs_api)
+        *awaited = (struct awaited_view){expr, answer, version};
     if (answer->status == RPC_TIMED_OUT)
         error_set(err, err->kind, "%s: %s", expr->text, err->message);
     if (outcome != EVAL_DONE) return outcome;

@@ -27,17 +27,25 @@ struct used_answers {
     struct map names;
 };
 
+/* The view that a job's evaluation has waited for. The next one need not encode it again. */
+struct awaited_view {
+    const struct expr *call;
+    const struct rpc_call *answer;
+    int64_t reader_version;
+};
+
 /* What one job or log adds to that. */
 struct frame {
     struct evaluator *evaluator;
     struct arena *arena;
     const struct evm_log *log; /* If set, `block` is the log's. */
     const struct value *inputs[INPUT_GIVEN_COUNT];
-    const struct local *locals; /* Those that are known so far. */
-    int64_t view_gas;           /* 0 for the node's own limit. */
-    bool asks_apis;             /* Else it makes do with the answers that are there. */
-    const cJSON *pinned;        /* Answers that go before the fetcher's, or NULL. */
-    struct used_answers *used;  /* Or NULL. */
+    const struct local *locals;   /* Those that are known so far. */
+    int64_t view_gas;             /* 0 for the node's own limit. */
+    bool asks_apis;               /* Else it makes do with the answers that are there. */
+    const cJSON *pinned;          /* Answers that go before the fetcher's, or NULL. */
+    struct awaited_view *awaited; /* Or NULL. */
+    struct used_answers *used;    /* Or NULL. */
 };
 
 void frame_set_local(struct frame *frame, size_t index, const struct value *value);

@@ -158,7 +158,7 @@ static enum eval check_log(struct candidates *candidates, struct candidate *cand
  * job too: after a reorg, that may just have run at an earlier nonce. */
 static enum eval find_objection(struct candidates *candidates, struct candidate *candidate,
                                 bool *is_due, struct error *err) {
-    const struct job *job = &candidate->job;
+    struct job *job = &candidate->job;
     const char **reason = &candidate->verdict.reason;
     bool is_timed = action_has_interval(job->action);
     bool needs_name = is_timed || job->trigger || job->action->asks_apis;

@@ -98,11 +98,12 @@ enum eval job_name(struct job *job, struct error *err) {
     return outcome;
 }
 
-enum eval job_due(const struct job *job, bool *out, struct error *err) {
+enum eval job_due(struct job *job, bool *out, struct error *err) {
     *out = false;
     if (job->trigger && job->trigger->fault) return eval_failure(err, "%s", job->trigger->fault);
     struct arena scratch = {0};
     struct frame frame = frame_in(&scratch, job);
+    frame.awaited = &job->awaited;
     enum eval outcome = expr_holds(&frame, out, job->action->rules->when, err);
     frame.asks_apis = true;
     if (outcome == EVAL_AWAITED) outcome = expr_holds(&frame, out, job->action->rules->when, err);

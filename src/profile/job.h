@@ -13,7 +13,8 @@ struct job {
     const char *name;      /* The action's, with the key if there is one: "release[0x...]". */
     const char *item_name; /* The same with the whole item for its key. */
     const char *id; /* What its last run is kept under: the call and the key, not the action. */
-    const cJSON *pinned; /* The inputs of its pending call, or NULL. */
+    const cJSON *pinned;         /* The inputs of its pending call, or NULL. */
+    struct awaited_view awaited; /* By its condition. */
 };
 
 /* At most JOBS_MAX for one action. Elements that repeat give jobs of one name. */
@@ -24,7 +25,7 @@ enum eval jobs_of_action(struct scope *scope, struct job **out, size_t *count,
 enum eval job_name(struct job *job, struct error *err);
 
 /* Evaluates `when`. It asks an API only if the rest of the condition leaves the outcome open. */
-enum eval job_due(const struct job *job, bool *out, struct error *err);
+enum eval job_due(struct job *job, bool *out, struct error *err);
 /* Why `when` is false. It never fails. */
 enum eval job_why_not(const struct job *job, const char **out);
 /* Refuses raw calldata whose selector the action does not list. */

@@ -60,6 +60,11 @@ const struct rpc_call *reader_ask(struct reader *reader, const char *method, con
     return &ANSWER;
 }
 
+int64_t reader_version(const struct reader *reader) {
+    (void)reader;
+    return 0;
+}
+
 const struct rpc_call *reader_call(struct reader *reader, const struct address *from,
                                    const struct evm_call *call, int64_t gas, bool is_static) {
     (void)from, (void)call, (void)gas, (void)is_static;
