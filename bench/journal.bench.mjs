@@ -23,12 +23,16 @@ function backfillJournal(stateDir, nonces) {
     ),
   );
   for (const table of ["attempt", "receipt"]) {
-    const changed = { nonce: "earlier.value", hash: "printf('0x%064x', earlier.value)", block: 1 };
+    const changed = {
+      nonce: "earlier.number",
+      hash: "printf('0x%064x', earlier.number)",
+      block: 1,
+    };
     const columns = store.pragma(`table_info(${table})`).map(({ name }) => changed[name] ?? name);
     const { changes } = store
       .prepare(
-        `WITH RECURSIVE earlier (value) AS
-           (SELECT 0 UNION ALL SELECT value + 1 FROM earlier WHERE value + 1 < ${nonces})
+        `WITH RECURSIVE earlier (number) AS
+           (SELECT 0 UNION ALL SELECT number + 1 FROM earlier WHERE number + 1 < ${nonces})
          INSERT INTO ${table} SELECT ${columns} FROM ${table}, earlier`,
       )
       .run();
