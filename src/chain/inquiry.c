@@ -8,7 +8,7 @@
 #include "chain/proof.h"
 
 enum {
-    BULK_CALLS_MAX = 2000, /* So that a large pass keeps several of the node's cores busy. */
+    BULK_CALLS_MAX = 2500, /* So that a large pass keeps several of the node's cores busy. */
     BULK_CALLS_LEAST_LIMIT = 32,
     GUESSED_NODE_GAS = 25000000,
     FIRST_LANE_QUESTIONS_MAX = 500,
