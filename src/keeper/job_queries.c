@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sender/entries.h"
+
 /* A statement whose conditions depend on what is asked. */
 struct statement {
     struct buffer sql;
@@ -130,19 +132,21 @@ bool jobs_count(const struct state *state, struct arena *arena, int64_t *out,
     return true;
 }
 
+#define OF_LAST_RUN(cell)                                                                          \
+    OF_NEWEST_RECEIPT(cell, "$1", "job", "j.job", " AND outcome IN ('success', 'no_effect')")
+
 bool jobs_find(const struct state *state, struct arena *arena, struct found_job **out,
                size_t *count, const struct job_filter *filter, struct error *err) {
     struct statement statement = {.sql.arena = arena};
     struct buffer *sql = &statement.sql;
     /* The page is cut from the index alone, and only its own rows are read whole. */
-    buffer_puts(sql, "SELECT " JOB_COLUMNS ", j.block, r.block, r.block_time FROM (SELECT job");
+    buffer_puts(sql, "SELECT " JOB_COLUMNS ", j.block, " OF_LAST_RUN("block") ", " OF_LAST_RUN(
+                         "block_time") " FROM (SELECT job");
     add_filter(&statement, state, filter);
     size_t limit = bind(&statement, sql_integer(filter->limit ? filter->limit : INT64_MAX));
     buffer_printf(sql,
                   " ORDER BY urgency, action, length(job), job LIMIT $%zu OFFSET $%zu) AS page "
-                  "CROSS JOIN job j LEFT JOIN receipt r ON r.state_id = $1 AND r.nonce = "
-                  "(SELECT max(nonce) FROM receipt WHERE state_id = $1 AND job = j.job AND "
-                  "outcome IN ('success', 'no_effect')) WHERE j.state_id = $1 AND j.job = page.job "
+                  "CROSS JOIN job j WHERE j.state_id = $1 AND j.job = page.job "
                   "ORDER BY j.urgency, j.action, length(j.job), j.job",
                   limit, bind(&statement, sql_integer(filter->offset)));
     struct sql_rows rows;

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "sender/entries.h"
+
 enum {
     REMEMBERED_JOBS_MAX = 8 * JOBS_MAX,
+    LOADED_AT_ONCE_MAX = 1000,
     FAILURES_FORGIVEN = 1, /* Anyone can lose one race. */
     BACK_OFF_DOUBLINGS_MAX = 10,
     OLD_CALLDATA_CHARS = 1000, /* As the store's migration cut it. */
@@ -83,67 +86,79 @@ bool schedule_save_starts(struct schedule *schedule, struct state *state,
 
 /* Each wallet's last call and last run. An abandoned call may have run. */
 #define IS_RUN "outcome IN ('success', 'no_effect', 'abandoned')"
-#define NEWEST(where) "(SELECT max(nonce) FROM receipt WHERE state_id = s.state_id AND " where ")"
-#define SELECT_RUNS(where)                                                                         \
-    "SELECT block, block_time, CASE WHEN " IS_RUN " THEN 1 ELSE 0 END, "                           \
-    "CASE WHEN outcome = 'cancelled' THEN 0 ELSE failures END FROM state s "                       \
-    "CROSS JOIN receipt r WHERE s.deployment = $1 AND r.state_id = s.state_id AND r.nonce IN "     \
-    "(" NEWEST(where) ", " NEWEST(where " AND " IS_RUN) ")"
+#define NEWEST(cell, key, more) OF_NEWEST_RECEIPT(cell, "s.state_id", key, "$2", more)
+/* clang-format off */
+#define SELECT_RUNS(key, more)                                                                     \
+    "SELECT " NEWEST("block", key, more) ", "                                                      \
+    NEWEST("CASE WHEN outcome = 'cancelled' THEN 0 ELSE failures END", key, more) ", "             \
+    NEWEST("block", key, more " AND " IS_RUN) ", " NEWEST("block_time", key, more " AND " IS_RUN)  \
+    " FROM state s WHERE s.deployment = $1"
+/* clang-format on */
 
-static bool load_entry(struct schedule_entry *entry, struct store *store, struct arena *arena,
-                       struct error *err) {
+static struct sql_query query_runs(const struct schedule_entry *entry, const struct store *store,
+                                   struct arena *arena) {
     static const char BY_ID_SQL[] =
-        SELECT_RUNS("job_id = $2") " UNION ALL SELECT block, block_time, 1, 0 FROM given_run "
-                                   "WHERE deployment = $1 AND job_id = $2";
-    static const char BY_NAME_SQL[] = SELECT_RUNS("job = $2 AND job_id LIKE '@%'");
+        SELECT_RUNS("job_id", "") " UNION ALL SELECT block, 0, block, block_time FROM given_run "
+                                  "WHERE deployment = $1 AND job_id = $2";
+    static const char BY_NAME_SQL[] = SELECT_RUNS("job", " AND job_id LIKE '@%'");
     bool by_name = *entry->key == BY_NAME;
-    struct sql_rows rows;
-    if (!store_query(store, arena, &rows, by_name ? BY_NAME_SQL : BY_ID_SQL,
-                     SQL_VALUES(sql_deployment(store), sql_text(entry->key + by_name)), err))
-        return false;
+    return sql_query(arena, by_name ? BY_NAME_SQL : BY_ID_SQL,
+                     SQL_VALUES(sql_deployment(store), sql_text(entry->key + by_name)));
+}
+
+static void read_runs(struct schedule_entry *entry, struct sql_rows rows) {
     struct last_run *run = &entry->run;
     *run = (struct last_run){0};
     for (size_t i = 0; i < rows.count; i++) {
-        int64_t block = rows.items[i][0].integer, time = rows.items[i][1].integer;
-        if (block >= run->tried_block) {
-            run->tried_block = block;
-            run->failures = rows.items[i][3].integer;
+        const struct sql_value *row = rows.items[i];
+        if (row[0].type != SQL_NULL && row[0].integer >= run->tried_block) {
+            run->tried_block = row[0].integer;
+            run->failures = row[1].integer;
         }
-        if (!rows.items[i][2].integer) continue;
-        run->has_run = true;
-        if (block > run->block) run->block = block;
-        if (time > run->block_time) run->block_time = time;
+        run->has_run |= row[2].type != SQL_NULL;
+        if (row[2].integer > run->block) run->block = row[2].integer;
+        if (row[3].integer > run->block_time) run->block_time = row[3].integer;
     }
     entry->state = LOADED;
-    return true;
 }
 
-static bool load_unsettled(struct schedule *schedule, struct store *store, struct arena *arena,
-                           struct error *err) {
-    struct sql_rows rows;
-    if (!store_query(store, arena, &rows,
-                     "SELECT a.job_id, a.block, a.hash FROM state s CROSS JOIN keeper k "
-                     "CROSS JOIN attempt a WHERE s.deployment = $1 AND s.state_id <> $2 "
-                     "AND k.state_id = s.state_id AND a.state_id = s.state_id "
-                     "AND a.nonce >= k.nonce AND a.kind = 'call' ORDER BY a.block, a.ordinal",
-                     SQL_VALUES(sql_deployment(store), sql_integer(schedule->state_id)), err))
-        return false;
+static const char UNSETTLED_SQL[] =
+    "SELECT a.job_id, a.block, a.hash FROM state s CROSS JOIN keeper k "
+    "CROSS JOIN attempt a WHERE s.deployment = $1 AND s.state_id <> $2 "
+    "AND k.state_id = s.state_id AND a.state_id = s.state_id "
+    "AND a.nonce >= k.nonce AND a.kind = 'call' ORDER BY a.block, a.ordinal";
+
+static void read_unsettled(struct schedule *schedule, struct sql_rows rows) {
     for (size_t i = 0; i < rows.count; i++) {
         struct schedule_entry *entry = map_get(&schedule->known, rows.items[i][0].text);
         if (entry && hash_parse(&entry->run.unsettled_hash, rows.items[i][2].text))
             entry->run.unsettled_block = rows.items[i][1].integer;
     }
+}
+
+static bool load_some(struct schedule *schedule, struct store *store, struct arena *arena,
+                      struct error *err) {
+    struct sql_query *queries = NULL;
+    size_t count = 0;
+    for (const struct schedule_entry *entry = schedule->wanted; entry && count < LOADED_AT_ONCE_MAX;
+         entry = entry->next_wanted)
+        *ARENA_PUSH(arena, queries, count) = query_runs(entry, store, arena);
+    *ARENA_PUSH(arena, queries, count) = sql_query(
+        arena, UNSETTLED_SQL, SQL_VALUES(sql_deployment(store), sql_integer(schedule->state_id)));
+    if (!store_query_all(store, arena, queries, count, err)) return false;
+    for (size_t i = 0; i + 1 < count; i++) {
+        read_runs(schedule->wanted, queries[i].rows);
+        schedule->wanted = schedule->wanted->next_wanted;
+    }
+    read_unsettled(schedule, queries[count - 1].rows);
     return true;
 }
 
 static bool load_wanted(struct schedule *schedule, struct store *store, struct error *err) {
     struct arena arena = {0};
-    while (schedule->wanted && load_entry(schedule->wanted, store, &arena, err)) {
-        schedule->wanted = schedule->wanted->next_wanted;
-        arena_reset(&arena);
-    }
-    bool ok = !schedule->wanted && load_unsettled(schedule, store, &arena, err);
+    while (schedule->wanted && load_some(schedule, store, &arena, err)) arena_reset(&arena);
     arena_free(&arena);
+    bool ok = !schedule->wanted;
     if (!ok) schedule_clear(schedule);
     return ok;
 }

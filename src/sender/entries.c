@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/map.h"
+
 #define ATTEMPT_COLUMNS                                                                            \
     "nonce, kind, action, job, target, calldata, gas, fee_cap, tip, extra_fee, bounty, block, "    \
     "at_ms, hash, raw, job_id, ordinal, value, inputs"
@@ -214,15 +216,27 @@ bool settlements_before(const struct state *state, struct arena *arena, struct s
     return true;
 }
 
-bool settlement_failures(const struct state *state, struct arena *arena, int64_t *out,
-                         const char *job_id, struct error *err) {
-    struct sql_rows rows;
-    if (!store_query(state->store, arena, &rows,
-                     "SELECT failures FROM receipt WHERE state_id = $1 AND nonce = "
-                     "(SELECT max(nonce) FROM receipt WHERE state_id = $1 AND job_id = $2)",
-                     SQL_VALUES(sql_integer(state->id), sql_text(job_id)), err))
-        return false;
-    *out = rows.count ? rows.items[0][0].integer : 0;
+bool settlements_count_failures(const struct state *state, struct arena *arena,
+                                struct settlement *settlements, size_t count, struct error *err) {
+    struct sql_query *queries = NULL;
+    size_t asked = 0;
+    for (struct settlement *it = settlements; it < settlements + count; it++)
+        if (it->outcome != OUTCOME_SUCCESS)
+            *ARENA_PUSH(arena, queries, asked) =
+                sql_query(arena, "SELECT " OF_NEWEST_RECEIPT("failures", "$1", "job_id", "$2", ""),
+                          SQL_VALUES(sql_integer(state->id), sql_text(it->job.id)));
+    if (!store_query_all(state->store, arena, queries, asked, err)) return false;
+    struct map newest = {.arena = arena}; /* A job can close two nonces at once. */
+    for (struct settlement *it = settlements; asked && it < settlements + count; it++) {
+        const struct settlement **before =
+            (const struct settlement **)map_slot(&newest, it->job.id);
+        if (it->outcome != OUTCOME_SUCCESS) {
+            int64_t stored = queries++->rows.items[0][0].integer;
+            it->failures = *before ? (*before)->failures : stored;
+            it->failures += outcome_is_failure(it->outcome);
+        }
+        *before = it;
+    }
     return true;
 }
 

@@ -93,8 +93,15 @@ MUST_USE bool settlements_newest(const struct state *state, struct arena *arena,
 MUST_USE bool settlements_before(const struct state *state, struct arena *arena,
                                  struct settlement **out, size_t *count, int64_t nonce,
                                  bool unsuccessful_only, int64_t limit, struct error *err);
-/* Those of the job's newest settlement; 0 without one. */
-MUST_USE bool settlement_failures(const struct state *state, struct arena *arena, int64_t *out,
-                                  const char *job_id, struct error *err);
+/* Gives each of these, which are not stored yet, its job's `failures` in a row. */
+MUST_USE bool settlements_count_failures(const struct state *state, struct arena *arena,
+                                         struct settlement *settlements, size_t count,
+                                         struct error *err);
+
+/* SQL for one cell of a state's newest receipt whose `key`, job or job_id, has that value, and that
+ * meets `more`. The range and the order leave a database no plan but the key's index. */
+#define OF_NEWEST_RECEIPT(cell, state, key, value, more)                                           \
+    "(SELECT " cell " FROM receipt WHERE state_id = " state " AND " key " BETWEEN " value          \
+    " AND " value more " ORDER BY " key " DESC, nonce DESC LIMIT 1)"
 
 extern const struct listing TRANSACTION_LISTING;

@@ -198,6 +198,8 @@ bool journal_settle(struct journal *journal, struct settlement *settlements, siz
                     struct error *err) {
     struct journal_summary summary = journal->summary;
     struct spend spend = spend_at(journal, settlements->at_ms);
+    if (!settlements_count_failures(journal->state, &journal->arena, settlements, count, err))
+        return false;
     for (struct settlement *it = settlements; it < settlements + count; it++) {
         INVARIANT(it->nonce == summary.nonce);
         summary.nonce++;
@@ -207,10 +209,6 @@ bool journal_settle(struct journal *journal, struct settlement *settlements, siz
         summary.bounties += it->bounty;
         it->peak_before = spend.peak;
         spend = budget_add(spend, it->cost + it->value - it->income);
-        if (it->outcome != OUTCOME_SUCCESS &&
-            !settlement_failures(journal->state, &journal->arena, &it->failures, it->job.id, err))
-            return false;
-        it->failures += outcome_is_failure(it->outcome);
         if (!settlement_insert(journal->state, &journal->arena, it, err)) return false;
     }
     summary.paused_ms = 0;

@@ -64,9 +64,10 @@ struct driver {
     /* Leaves store->connection NULL if nothing is there and `opening` creates nothing. */
     bool (*open)(struct store *store, enum store_opening opening, struct error *err);
     void (*close)(struct store *store);
-    /* `out` is NULL if no rows are wanted. */
+    /* `out` is NULL if no rows are wanted. Unless `is_last`, a later run may fill it in. */
     bool (*run)(struct store *store, struct arena *arena, struct sql_rows *out,
-                struct statement *statement, struct sql_values values, struct error *err);
+                struct statement *statement, struct sql_values values, bool is_last,
+                struct error *err);
     /* Several statements without values, in a transaction. */
     bool (*run_script)(struct store *store, const char *sql, struct error *err);
     /* With a `leader`, the transaction can commit only while that lead lasts. */

@@ -32,12 +32,14 @@ static const char NO_SUCH_STATEMENT[] = "26000", DUPLICATE_STATEMENT[] = "42P05"
 static const char SILENCE[] = "it does not answer";
 
 /* The idle time-out frees what a frozen process has locked; keepalives end a vanished machine's
- * session. */
+ * session. A statement keeps the plan that it got while its table was small, so we hold the
+ * planner to plain index scans, in the order of our joins. */
 static const char SESSION_SQL[] =
     "SELECT set_config(name, value, false) FROM (VALUES ('search_path', 'keepwatch'), "
     "('application_name', 'keepwatch ' || $1), ('statement_timeout', $2::text), "
     "('idle_in_transaction_session_timeout', $3::text), ('idle_session_timeout', '0'), "
     "('default_transaction_isolation', 'read committed'), ('jit', 'off'), "
+    "('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('join_collapse_limit', '1'), "
     "('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), "
     "('tcp_keepalives_count', '3'), ('synchronous_commit', "
     "replace(current_setting('synchronous_commit'), 'off', 'on'))) AS wanted (name, value)";
@@ -120,9 +122,8 @@ static void explain(struct store *store, struct request request, const PGresult 
                   first_line(store, message ? message : PQresultErrorMessage(result)));
 }
 
-/* The round trip. `out` gets the rows of the last request; `err` the first failure. */
-static bool collect(struct store *store, struct arena *arena, struct sql_rows *out,
-                    struct error *err) {
+/* The round trip. `err` gets the first failure. */
+static bool collect(struct store *store, struct arena *arena, struct error *err) {
     struct postgres_connection *connection = store->postgres;
     if (!PQpipelineSync(connection->server)) return connection_failure(store, err);
     bool ok = true;
@@ -143,8 +144,8 @@ static bool collect(struct store *store, struct arena *arena, struct sql_rows *o
             if (ok) explain(store, request, result, err);
             if (request.prepares) request.prepares->prepared = NULL;
             ok = false;
-        } else if (out && answered == connection->queue_count) {
-            read_rows(arena, out, result);
+        } else if (request.out) {
+            read_rows(arena, request.out, result);
         }
         PQclear(result);
     }
@@ -230,12 +231,16 @@ static bool open_store(struct store *store, enum store_opening opening, struct e
 }
 
 static bool run(struct store *store, struct arena *arena, struct sql_rows *out,
-                struct statement *statement, struct sql_values values, struct error *err) {
+                struct statement *statement, struct sql_values values, bool is_last,
+                struct error *err) {
     if (!connect_if_needed(store, err) || !send_statement(store, statement, values, err))
         return false;
+    struct postgres_connection *connection = store->postgres;
+    connection->queue[connection->queue_count - 1].out = out;
     /* The next statement may need two places in the queue. */
-    bool has_room = store->postgres->queue_count + 2 <= POSTGRES_QUEUE_MAX;
-    return (store->in_transaction && !out && has_room) || collect(store, arena, out, err);
+    bool has_room = connection->queue_count + 2 <= POSTGRES_QUEUE_MAX;
+    bool may_wait = !is_last || (store->in_transaction && !out);
+    return (may_wait && has_room) || collect(store, arena, err);
 }
 
 /* A pipeline takes only single statements. */
@@ -281,11 +286,10 @@ static void roll_back(struct store *store) {
     const struct postgres_connection *connection = store->postgres;
     struct error ignored;
     /* Apart, because a request that fails skips the rest of its round trip. */
-    if (connection->queue_count > 0) collect(store, NULL, NULL, &ignored);
+    if (connection->queue_count > 0) collect(store, NULL, &ignored);
     if (!connection->server) return;
     int sent = PQsendQueryParams(connection->server, "ROLLBACK", 0, NULL, NULL, NULL, NULL, 0);
-    if (!enqueue(store, sent, NULL, &ignored) || !collect(store, NULL, NULL, &ignored))
-        disconnect(store);
+    if (!enqueue(store, sent, NULL, &ignored) || !collect(store, NULL, &ignored)) disconnect(store);
 }
 
 /* Hosted servers may refuse these functions; their timeline then stays unknown. */

@@ -4,12 +4,13 @@
 #include "store/postgres_server.h"
 #include "store/state.h"
 
-enum { POSTGRES_QUEUE_MAX = 256 };
+enum { POSTGRES_QUEUE_MAX = 1024 };
 
 /* Something sent whose answer has not been read. */
 struct request {
     struct statement *prepares; /* NULL if it runs a statement. */
     const struct state *fences; /* The leader, if it is the fence of a transaction. */
+    struct sql_rows *out;       /* NULL if no rows are wanted. */
 };
 
 struct postgres_connection {

@@ -39,13 +39,36 @@ static bool transaction_stands(const struct store *store, struct error *err) {
     return false;
 }
 
+static bool run(struct store *store, struct arena *arena, struct sql_rows *out, const char *sql,
+                struct sql_values values, bool is_last, struct error *err) {
+    if (out) *out = (struct sql_rows){0};
+    bool ok =
+        transaction_stands(store, err) &&
+        store->driver->run(store, arena, out, find_statement(store, sql), values, is_last, err);
+    if (!ok) store->transaction_error = *err;
+    return ok;
+}
+
 bool store_query(struct store *store, struct arena *arena, struct sql_rows *out, const char *sql,
                  struct sql_values values, struct error *err) {
-    if (out) *out = (struct sql_rows){0};
     store_enter(store);
-    bool ok = transaction_stands(store, err) &&
-              store->driver->run(store, arena, out, find_statement(store, sql), values, err);
-    if (!ok) store->transaction_error = *err;
+    bool ok = run(store, arena, out, sql, values, true, err);
+    store_leave(store);
+    return ok;
+}
+
+struct sql_query sql_query(struct arena *arena, const char *sql, struct sql_values values) {
+    values.items = arena_copy(arena, values.items, values.count * sizeof *values.items);
+    return (struct sql_query){sql, .values = values};
+}
+
+bool store_query_all(struct store *store, struct arena *arena, struct sql_query *queries,
+                     size_t count, struct error *err) {
+    store_enter(store);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = run(store, arena, &queries[i].rows, queries[i].sql, queries[i].values, i + 1 == count,
+                 err);
     store_leave(store);
     return ok;
 }

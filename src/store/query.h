@@ -19,6 +19,11 @@ MUST_USE bool store_exec(struct store *store, const char *sql, struct sql_values
                          struct error *err);
 MUST_USE bool store_query(struct store *store, struct arena *arena, struct sql_rows *out,
                           const char *sql, struct sql_values values, struct error *err);
+/* A query that outlasts the block in which its values were written. */
+struct sql_query sql_query(struct arena *arena, const char *sql, struct sql_values values);
+/* Fills in each one's rows. On PostgreSQL they share their round trips. */
+MUST_USE bool store_query_all(struct store *store, struct arena *arena, struct sql_query *queries,
+                              size_t count, struct error *err);
 /* Many rows at a time. `into` is like "post (a, b)"; `values` holds row after row. */
 MUST_USE bool store_insert(struct store *store, const char *into, size_t column_count,
                            struct sql_values values, struct error *err);

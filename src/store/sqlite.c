@@ -144,7 +144,9 @@ static const struct sql_value *read_row(struct arena *arena, sqlite3_stmt *prepa
 }
 
 static bool run(struct store *store, struct arena *arena, struct sql_rows *out,
-                struct statement *statement, struct sql_values values, struct error *err) {
+                struct statement *statement, struct sql_values values, bool is_last,
+                struct error *err) {
+    (void)is_last;
     if (!statement->prepared && !prepare(store, statement, err)) return false;
     sqlite3_stmt *prepared = statement->prepared;
     INVARIANT((size_t)sqlite3_bind_parameter_count(prepared) == values.count);

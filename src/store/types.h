@@ -52,3 +52,9 @@ struct sql_rows {
     const struct sql_value **items;
     size_t count;
 };
+
+struct sql_query {
+    const char *sql;
+    struct sql_values values;
+    struct sql_rows rows;
+};

@@ -6,9 +6,10 @@ UPDATE attempt SET job_id = '@' || target || substr(calldata, 1, 1000);
 UPDATE receipt SET job_id = COALESCE((SELECT a.job_id FROM attempt a
     WHERE a.state_id = receipt.state_id AND a.nonce = receipt.nonce AND a.hash = receipt.hash
     ORDER BY a.ordinal LIMIT 1), '@');
--- Both cover their queries. Else SQLite would rather walk the whole journal by its key.
+-- These cover their queries. Else SQLite would rather walk the whole journal by its key.
 CREATE INDEX receipt_by_job_id ON receipt (state_id, job_id, nonce, outcome);
 DROP INDEX receipt_by_job;
+CREATE INDEX receipt_by_job ON receipt (state_id, job, nonce, outcome);
 CREATE INDEX old_receipt_by_job ON receipt (state_id, job, nonce, outcome, job_id)
     WHERE job_id LIKE '@%';
 

@@ -47,6 +47,29 @@ TEST(values_come_back_as_they_went_in) {
     store_close(store);
 }
 
+TEST(each_of_many_queries_gets_its_own_rows) {
+    enum { COUNT = 3000 }; /* More than one round trip holds. */
+    static const char *const SQL[] = {"SELECT $1 + number FROM item ORDER BY 1",
+                                      "SELECT number FROM item WHERE number = $1"};
+    struct store *store = open_with_table();
+    test_exec(store, "INSERT INTO item (number) VALUES (1), (2)");
+    struct sql_query *queries = ARENA_NEW(&test_arena, struct sql_query, COUNT);
+    for (int64_t i = 0; i < COUNT; i++)
+        queries[i] = sql_query(&test_arena, SQL[i % 2], SQL_VALUES(sql_integer(i)));
+    assert_ok(store_query_all(store, &test_arena, queries, COUNT, &test_error));
+    for (int64_t i = 0; i < COUNT; i += 2) {
+        assert_int_equal(queries[i].rows.count, 2);
+        assert_int_equal(queries[i].rows.items[1][0].integer, i + 2);
+        assert_int_equal(queries[i + 1].rows.count, i == 0);
+    }
+
+    queries[COUNT / 2].sql = "SELECT $1 FROM no_such_table";
+    assert_false(store_query_all(store, &test_arena, queries, COUNT, &test_error));
+    assert_non_null(strstr(test_error.message, "no_such_table"));
+    assert_int_equal(item_count(store), 2);
+    store_close(store);
+}
+
 TEST(insert_takes_any_number_of_rows) {
     static const size_t COUNTS[] = {0, 1, 7, 8, 63, 64, 65, 20000};
     struct store *store = open_with_table();
@@ -334,6 +357,7 @@ TEST(history_keeps_decisions_and_only_the_newest_routine) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_come_back_as_they_went_in),
+        cmocka_unit_test(each_of_many_queries_gets_its_own_rows),
         cmocka_unit_test(insert_takes_any_number_of_rows),
         cmocka_unit_test(a_transaction_is_all_or_nothing),
         cmocka_unit_test(writers_take_turns_within_and_across_connections),
