@@ -12,7 +12,7 @@ import { until } from "../tests/support/until.mjs";
 import { recordTraffic } from "./traffic.mjs";
 import { ALLOY, startWatched } from "./watched.mjs";
 
-export const PER_BLOCK = 100;
+const PER_BLOCK = 100;
 
 const WALLET = accounts.keeper.address;
 const SEND = /"eth_sendRawTransaction"[^\]]*\]/g;
@@ -65,6 +65,7 @@ export async function startBoard(t, options) {
     actions = 1,
     allDue = false,
     baseFee = 10n ** 9n,
+    settings,
   } = options;
   const node = await NODES[client](t, baseFee);
   const board = await deploy(node, compileFile("bench/contracts/Board.sol").Board, [allDue]);
@@ -77,6 +78,7 @@ export async function startBoard(t, options) {
       DRY_RUN: "false",
       KEEPER_PRIVATE_KEY: accounts.keeper.key,
       MAX_DAILY_SPEND_ETH: "100",
+      ...settings,
     },
   });
   let env = {};
@@ -120,6 +122,12 @@ export async function countCalls(keeper, blocks) {
   }
   for (const name in counts) counts[name] /= blocks;
   return counts;
+}
+
+export function pickJobs(random, jobs) {
+  const ids = new Set();
+  while (ids.size < PER_BLOCK) ids.add(random.int(0, jobs - 1));
+  return [...ids];
 }
 
 /** Makes these jobs due in one block, and mines the keeper's answer in the next. Gives milliseconds. */

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { withScope } from "../tests/support/cleanup.mjs";
 import { seededRandom } from "../tests/support/random.mjs";
-import { assertDoneOnce, burst, countCalls, PER_BLOCK, startBoard } from "./board.mjs";
+import { assertDoneOnce, burst, countCalls, pickJobs, startBoard } from "./board.mjs";
 import { median, memoryOf } from "./measure.mjs";
 import { mib, ms, printTable, ratio, verdict } from "./report.mjs";
 
@@ -14,12 +14,6 @@ const FEE_CEILING = 10n * GWEI; // The default of MAX_UNPAID_FEE_GWEI.
 const CHUNK = 2500;
 /** How far time and memory may pass the growth of the input, and still be in proportion to it. */
 const SLACK = 1.25;
-
-function pickJobs(random, jobs) {
-  const ids = new Set();
-  while (ids.size < PER_BLOCK) ids.add(random.int(0, jobs - 1));
-  return [...ids];
-}
 
 async function measure(t, setup, { warmUps, samples, idleBlocks }) {
   const keeper = await startBoard(t, setup);

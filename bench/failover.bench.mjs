@@ -8,6 +8,7 @@ import { freeze, startCluster } from "../tests/support/cluster.mjs";
 import { deployJob, JOB_BOUNTY } from "../tests/support/job.mjs";
 import { startPostgres } from "../tests/support/postgres.mjs";
 import { seededRandom } from "../tests/support/random.mjs";
+import { assertDoneOnce, burst, pickJobs, startBoard } from "./board.mjs";
 import { race, startContender } from "./contender.mjs";
 import { startDelayProxy } from "./delay-proxy.mjs";
 import { median, memoryOf, quantile } from "./measure.mjs";
@@ -49,16 +50,24 @@ async function takeovers(t, postgres, { quick }) {
   ]);
 }
 
-async function reactions(t, postgres, { quick }) {
-  const samples = quick ? 9 : 61;
+/** Each store's label, and the URL of a new database. */
+async function startStores(t, postgres) {
   const distant = new URL(postgres.createDatabase());
   distant.port = new URL((await startDelayProxy(t, distant, DATABASE_ROUND_TRIP_MS)).url).port;
-  const contenders = [];
-  for (const [label, DATABASE_URL] of [
+  return [
     ["SQLite", undefined],
     ["PostgreSQL on loopback", postgres.createDatabase()],
     [`PostgreSQL at a ${DATABASE_ROUND_TRIP_MS} ms round trip`, distant.href],
-  ]) {
+  ];
+}
+
+/** `quiet` hears only the node, and the last commits may still be under way. */
+const awaitCommits = () => sleep(20 * DATABASE_ROUND_TRIP_MS);
+
+async function reactions(t, postgres, { quick }) {
+  const samples = quick ? 9 : 61;
+  const contenders = [];
+  for (const [label, DATABASE_URL] of await startStores(t, postgres)) {
     contenders.push({
       ...(await startContender(t, "keepwatch", 0, { DATABASE_URL })),
       label,
@@ -68,8 +77,7 @@ async function reactions(t, postgres, { quick }) {
   for (let i = -WARM_UPS; i < samples; i++) {
     for (const contender of contenders) {
       const time = await race(contender, JOB_BOUNTY);
-      // `quiet` hears only the node, and the last commits may still be under way.
-      await sleep(20 * DATABASE_ROUND_TRIP_MS);
+      await awaitCommits();
       if (i >= 0) contender.times.push(time);
     }
   }
@@ -78,6 +86,26 @@ async function reactions(t, postgres, { quick }) {
   printTable(`Keeper: head to transaction, node on loopback, ${samples} samples each`, [
     ["Store", "Median", "90th percentile"],
     ...contenders.map(({ label, times }) => [label, ms(median(times)), ms(quantile(times, 0.9))]),
+  ]);
+}
+
+async function bursts(t, postgres, { quick }) {
+  const [jobs, samples] = [10_000, quick ? 3 : 9];
+  const rows = [];
+  for (const [label, DATABASE_URL] of await startStores(t, postgres)) {
+    const setup = { name: "keepwatch", client: "anvil", roundTripMs: 0, jobs };
+    const keeper = await startBoard(t, { ...setup, settings: { DATABASE_URL } });
+    const times = [];
+    while (times.length < WARM_UPS + samples) {
+      times.push(await burst(keeper, pickJobs(random, jobs)));
+      await awaitCommits();
+    }
+    await assertDoneOnce(keeper);
+    rows.push([label, ms(median(times.slice(WARM_UPS)))]);
+  }
+  printTable(`Keeper: 100 of 10,000 jobs fall due, node on loopback, ${samples} samples each`, [
+    ["Store", "Median"],
+    ...rows,
   ]);
 }
 
@@ -127,7 +155,8 @@ async function manyDeployments(t, postgres, { quick }) {
 
 export default async function failover(t, options) {
   const postgres = await startPostgres(t, { fsync: "on", max_connections: 150 });
-  for (const part of [takeovers, reactions, manyDeployments]) {
+  for (const part of [takeovers, reactions, bursts, manyDeployments]) {
+    if (!part.name.match(options.only)) continue;
     await withScope((scope) => part(scope, postgres, options));
   }
 }

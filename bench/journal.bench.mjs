@@ -11,7 +11,13 @@ import { median, timeProcess } from "./measure.mjs";
 import { mib, ms, printTable } from "./report.mjs";
 
 /** Each with what its output must show. */
-const COMMANDS = { "keeper once": /nothing is due/, accept: /accepted/i, status: /success/ };
+const COMMANDS = {
+  "keeper once": /nothing is due/,
+  accept: /accepted/i,
+  status: /success/,
+  jobs: /^work +waiting/m,
+  "why work": /success/,
+};
 
 /** Copies the journal's one transaction to every nonce below it. */
 function backfillJournal(stateDir, nonces) {
