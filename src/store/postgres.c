@@ -14,6 +14,7 @@
 
 enum {
     STATEMENT_MS_MAX = 8000,
+    MIGRATION_MS_MAX = MS_PER_HOUR,
     IDLE_TRANSACTION_MS_MIN = 5000,
 };
 
@@ -76,12 +77,13 @@ static bool connection_failure(struct store *store, struct error *err) {
 /* Sends what is queued until the next result can be read without waiting. */
 static bool await_result(struct store *store, struct error *err) {
     PGconn *server = store->postgres->server;
+    int wait_ms = POSTGRES_SILENCE_MS_MAX + (store->postgres->is_migrating ? MIGRATION_MS_MAX : 0);
     while (PQisBusy(server)) {
         int unsent = PQflush(server);
         if (unsent < 0) return connection_failure(store, err);
         if (!PQisBusy(server)) break;
         struct pollfd socket = {PQsocket(server), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-        if (poll(&socket, 1, POSTGRES_SILENCE_MS_MAX) == 0) return give_up(store, SILENCE, err);
+        if (poll(&socket, 1, wait_ms) == 0) return give_up(store, SILENCE, err);
         if (!PQconsumeInput(server)) return connection_failure(store, err);
     }
     return PQstatus(server) == CONNECTION_OK || connection_failure(store, err);
@@ -243,13 +245,18 @@ static bool run(struct store *store, struct arena *arena, struct sql_rows *out,
     return (may_wait && has_room) || collect(store, arena, err);
 }
 
-/* A pipeline takes only single statements. */
+/* A migration may rewrite a long journal, or wait for another process that does. */
 static bool run_script(struct store *store, const char *sql, struct error *err) {
+    /* A pipeline takes only single statements. */
+    const char *single =
+        arena_printf(&store->scratch, "DO $do$ BEGIN EXECUTE $script$%s$script$; END $do$", sql);
     struct sql_rows rows;
-    return store_query(
-        store, &store->scratch, &rows,
-        arena_printf(&store->scratch, "DO $do$ BEGIN EXECUTE $script$%s$script$; END $do$", sql),
-        SQL_NO_VALUES, err);
+    store->postgres->is_migrating = true;
+    bool ok = store_exec(store, "SELECT set_config('statement_timeout', $1::text, true)",
+                         SQL_VALUES(sql_integer(MIGRATION_MS_MAX)), err) &&
+              store_query(store, &store->scratch, &rows, single, SQL_NO_VALUES, err);
+    store->postgres->is_migrating = false;
+    return ok;
 }
 
 static bool check_lead(const struct state *leader, struct error *err) {

@@ -14,6 +14,7 @@ struct request {
 };
 
 struct postgres_connection {
+    bool is_migrating;
     PGconn *server; /* NULL while there is none; the next use connects again. */
     struct request queue[POSTGRES_QUEUE_MAX];
     size_t queue_count;

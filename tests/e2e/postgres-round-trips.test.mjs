@@ -8,7 +8,7 @@ import { startLink, startPostgres } from "../support/postgres.mjs";
 const postgres = await startPostgres({ after });
 
 /** The protocol's message that ends a round trip. */
-const SYNC = /S\0\0\0\x04/g;
+const SYNC = "S\0\0\0\x04";
 const ROUND_TRIPS_MAX = 50;
 
 /** A crowd whose `roundTripsOf(work)` counts how often the database is waited for. */
@@ -19,12 +19,13 @@ async function startCounted(t, options) {
     let traffic = "";
     link.onRequest = (bytes) => (traffic += bytes.toString("latin1"));
     await work();
-    return traffic.match(SYNC).length;
+    return traffic.split(SYNC).length - 1;
   };
   return world;
 }
 
-const assertFew = (count) => assert.ok(count <= ROUND_TRIPS_MAX, `${count} round trips`);
+const assertFew = (count) =>
+  assert.ok(count > 0 && count <= ROUND_TRIPS_MAX, `${count} round trips`);
 
 test("the last runs of a list share their round trips", async (t) => {
   const world = await startCounted(t, { jobs: 1000, due: 0, action: { every: "1h" } });

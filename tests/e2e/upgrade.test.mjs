@@ -129,3 +129,15 @@ for (const release of readdirSync(RECORDED_STORES)) {
     });
   }
 }
+
+test("a migration on PostgreSQL may outlast the limit on a statement", async (t) => {
+  const recording = await loadRecording(t, "format-4", "postgres", databases(postgres).postgres);
+  // It stands in for a journal of millions of rows.
+  postgres.query(
+    recording.app.env.DATABASE_URL,
+    `CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql AS
+       'BEGIN PERFORM pg_sleep_until(now() + interval ''11 s''); RETURN NULL; END';
+     CREATE TRIGGER dawdle AFTER UPDATE ON attempt EXECUTE FUNCTION dawdle()`,
+  );
+  assert.deepEqual(await totalsOf(recording.app), recording.totals);
+});
