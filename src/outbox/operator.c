@@ -21,21 +21,22 @@ const char *outbox_parked_advice(struct arena *arena, const char *destination, c
 
 static bool describe_skips(const struct state *state, struct arena *arena, struct queue_status *out,
                            struct error *err) {
-#define SKIPS "WHERE d.state_id = $1 AND d.destination = $2 AND d.posted_ms IS NULL"
     struct sql_values queue = SQL_VALUES(sql_integer(state->id), sql_text(out->destination));
     struct sql_rows rows;
-    if (!store_query(state->store, arena, &rows, "SELECT COUNT(*) FROM outbox_delivery d " SKIPS,
+    if (!store_query(state->store, arena, &rows,
+                     "SELECT COUNT(*) FROM outbox_delivery "
+                     "WHERE state_id = $1 AND destination = $2 AND posted_ms IS NULL",
                      queue, err))
         return false;
     out->skipped = rows.items[0][0].integer;
     if (!out->skipped) return true;
-    if (!store_query(state->store, arena, &rows,
-                     "SELECT p.key, s.skip_reason, p.seq, s.skipped_ms FROM outbox_delivery s "
-                     "CROSS JOIN post p WHERE s.state_id = $1 AND s.destination = $2 "
-                     "AND s.event_seq IN (SELECT event_seq FROM outbox_delivery d " SKIPS ") "
-                     "AND p.state_id = $1 AND p.seq = s.event_seq AND s.skipped_ms IS NOT NULL "
-                     "ORDER BY s.skipped_ms DESC LIMIT 1",
-                     queue, err))
+    if (!store_query(
+            state->store, arena, &rows,
+            "SELECT p.key, s.skip_reason, p.seq, s.skipped_ms FROM (SELECT event_seq, "
+            "skip_reason, skipped_ms FROM outbox_delivery WHERE state_id = $1 "
+            "AND destination = $2 AND skipped_ms IS NOT NULL ORDER BY skipped_ms DESC "
+            "LIMIT 1) AS s CROSS JOIN post p WHERE p.state_id = $1 AND p.seq = s.event_seq",
+            queue, err))
         return false;
     if (!rows.count) return true;
     const struct sql_value *row = rows.items[0];

@@ -6,6 +6,8 @@ ALTER TABLE outbox_queue ADD COLUMN refused_credentials TEXT;
 -- When and why the relay skipped a post by itself. NULL where an operator did, or it was posted.
 ALTER TABLE outbox_delivery ADD COLUMN skipped_ms BIGINT;
 ALTER TABLE outbox_delivery ADD COLUMN skip_reason TEXT;
+CREATE INDEX outbox_delivery_by_skip ON outbox_delivery (state_id, destination, skipped_ms)
+    WHERE skipped_ms IS NOT NULL;
 
 -- The announcement's `to`, each name between commas. NULL for every destination.
 ALTER TABLE post ADD COLUMN destinations TEXT;

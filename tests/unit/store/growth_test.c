@@ -1,13 +1,17 @@
-/* What a pass or a question asks of the store must not grow with the journal. The databases count
+/* What a pass or a question asks of the store must not grow with its history. The databases count
  * their own work: SQLite its steps, and PostgreSQL the rows that it reads. */
 #include <sqlite3.h>
 
 #include "keeper/job_queries.h"
 #include "keeper/schedule.h"
 #include "keeper/timeline.h"
+#include "outbox/operator.h"
+#include "outbox/post.h"
 #include "places.h"
 
 enum { NONCES = 20000, WORK_MAX = NONCES / 10, PLAN_KEPT_AFTER = 6 };
+
+#define TABLES "attempt, receipt, job, post, outbox_delivery, outbox_queue"
 
 static int64_t steps;
 
@@ -65,6 +69,25 @@ static void fill_journal(const struct state *state) {
                                   NONCES + 1, own));
 }
 
+/* As many posts, all delivered but the first, which was skipped. */
+static void fill_outbox(const struct state *state) {
+    static const char *const INSERTS[] = {
+        "INSERT INTO post (state_id, seq, key, block, block_time, stored_ms, fingerprint, event, "
+        "text) SELECT state_id, n, '', n, n, n, n, '', '' FROM numbers",
+        "INSERT INTO outbox_delivery SELECT state_id, n, 'x', NULLIF(n, 1), '', "
+        "CASE WHEN n = 1 THEN 1 END, '' FROM numbers",
+        "INSERT INTO outbox_queue (state_id, destination, active, start_seq, start_block, "
+        "taken_seq, problem) SELECT state_id, 'x', 1, 0, 0, max(n), '' FROM numbers GROUP BY "
+        "state_id",
+    };
+    for (size_t i = 0; i < COUNT_OF(INSERTS); i++)
+        test_exec(state->store,
+                  arena_printf(&test_arena,
+                               "WITH RECURSIVE numbers (state_id, n) AS (SELECT %jd, 1 UNION ALL "
+                               "SELECT state_id, n + 1 FROM numbers WHERE n < %d) %s",
+                               (intmax_t)state->id, NONCES, INSERTS[i]));
+}
+
 static enum eval ask_runs(void *context, struct error *err) {
     (void)err;
     schedule_ask(context, "often");
@@ -108,11 +131,26 @@ static int64_t timeline(const struct state *state) {
     return (int64_t)found.count;
 }
 
+static int64_t last_skip(const struct state *state) {
+    struct queue_status *queues;
+    size_t count;
+    assert_ok(outbox_status(state, &test_arena, &queues, &count, &test_error));
+    return count ? queues->last_skip.seq : 0;
+}
+
+static int64_t recent_posts(const struct state *state) {
+    struct dated_post *posts;
+    size_t count;
+    assert_ok(posts_before(state, &test_arena, &posts, &count, INT64_MAX, 1, &test_error));
+    return (int64_t)count;
+}
+
 static const struct {
     const char *name;
     int64_t (*ask)(const struct state *state);
-} QUESTIONS[] = {
-    {"last runs", last_runs}, {"failures", failures}, {"jobs", jobs}, {"timeline", timeline}};
+} QUESTIONS[] = {{"last runs", last_runs}, {"failures", failures},
+                 {"jobs", jobs},           {"timeline", timeline},
+                 {"last skip", last_skip}, {"recent posts", recent_posts}};
 
 /* PostgreSQL keeps a statement's plan after a few runs, however much the tables then grow. */
 static void settle_plans(const struct state *state) {
@@ -138,6 +176,7 @@ TEST(sqlite_reads_little_of_a_long_journal) {
     struct state state;
     assert_ok(state_lead(&state, store, &TEST_KEEPER, &test_error));
     fill_journal(&state);
+    fill_outbox(&state);
     expect_little_work(&state, steps_taken);
     state_resign(&state);
     store_close(store);
@@ -148,12 +187,13 @@ TEST(postgres_reads_little_whatever_it_knows_of_the_tables) {
         struct store *store = test_open(test_postgres_place());
         struct state state;
         assert_ok(state_lead(&state, store, &TEST_KEEPER, &test_error));
-        if (knows_empty) test_exec(store, "TRUNCATE attempt, receipt, job");
-        if (knows_empty) test_exec(store, "ANALYZE attempt, receipt, job");
+        if (knows_empty) test_exec(store, "TRUNCATE " TABLES);
+        if (knows_empty) test_exec(store, "ANALYZE " TABLES);
         settle_plans(&state);
         fill_journal(&state);
+        fill_outbox(&state);
         expect_little_work(&state, rows_read);
-        test_exec(store, "ANALYZE attempt, receipt, job");
+        test_exec(store, "ANALYZE " TABLES);
         expect_little_work(&state, rows_read);
         state_resign(&state);
         store_close(store);
