@@ -1,7 +1,11 @@
 #include "base/clock.h"
 
+#include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <poll.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum { NS_PER_MS = 1000000 };
@@ -39,6 +43,33 @@ char *clock_text(struct arena *arena, int64_t wall_ms) {
     gmtime_r(&seconds, &parts);
     char text[64];
     return arena_copy(arena, text, strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%SZ", &parts));
+}
+
+/* What follows a time: any fraction of a second, and the zone. *out_ms is what they add to it. */
+static bool read_ending(int64_t *out_ms, const char *text) {
+    double fraction = *text == '.' ? fmin(strtod(text, NULL), 1) : 0;
+    *out_ms = (int64_t)ceil(fraction * MS_PER_SECOND);
+    if (*text == '.') text += 1 + strspn(text + 1, "0123456789");
+    text += strspn(text, " ");
+    if (!*text || strcasecmp(text, "Z") == 0 || strcasecmp(text, "UTC") == 0) return true;
+    struct tm zone = {0};
+    const char *rest = strptime(text + 1, strchr(text, ':') ? "%H:%M" : "%H%M", &zone);
+    int64_t offset_ms = (zone.tm_hour * INT64_C(60) + zone.tm_min) * MS_PER_MINUTE;
+    *out_ms += *text == '-' ? offset_ms : -offset_ms;
+    return (*text == '+' || *text == '-') && rest && !*rest;
+}
+
+bool clock_parse(int64_t *out_ms, const char *text) {
+    struct tm parts = {0};
+    const char *rest = strptime(text, "%Y-%m-%d", &parts);
+    if (rest && *rest && strchr("Tt ", *rest) && isdigit((unsigned char)rest[1])) {
+        rest = strptime(rest + 1, "%H:%M", &parts);
+        if (rest && *rest == ':') rest = strptime(rest + 1, "%S", &parts);
+    }
+    if (!rest || !read_ending(out_ms, rest)) return false;
+    int day = parts.tm_mday;
+    *out_ms += (int64_t)timegm(&parts) * MS_PER_SECOND;
+    return parts.tm_mday == day; /* Else the month has no such day. */
 }
 
 char *clock_duration_text(struct arena *arena, int64_t duration_ms) {

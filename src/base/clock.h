@@ -13,6 +13,9 @@ int64_t clock_wall_ms(void);
 int64_t clock_steady_ms(void);
 /* Such as 2026-09-22T21:44:59Z. */
 char *clock_text(struct arena *arena, int64_t wall_ms);
+/* RFC 3339, in any letter case. The seconds or the whole time may be left out, and a time without
+ * a zone is in UTC. */
+MUST_USE bool clock_parse(int64_t *out_ms, const char *text);
 /* Such as "45 s", "12 min" or "3 h". */
 char *clock_duration_text(struct arena *arena, int64_t duration_ms);
 

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "chain/fee_history.h"
 #include "keeper/feeds.h"
@@ -60,9 +59,10 @@ static bool survey_jobs(struct arena *arena, struct survey *out,
 static bool read_moment(struct given_run *out, const struct preview_options *options,
                         const struct header *head, const char *text, struct error *err) {
     struct arena arena = {0};
-    struct tm parts = {0};
     struct interval ago = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%SZ", &parts), *suffix = strstr(text, " ago");
+    const char *suffix = strstr(text, " ago");
+    int64_t at_ms;
+    bool is_time = strchr(text, 'Z') && clock_parse(&at_ms, text); /* No zone is guessed. */
     bool is_now = strcasecmp(text, "now") == 0,
          is_block = *text && !text[strspn(text, "0123456789")];
     bool is_span =
@@ -70,13 +70,13 @@ static bool read_moment(struct given_run *out, const struct preview_options *opt
     *out = (struct given_run){0};
     if (is_now || ago.seconds) out->block_time = head->timestamp - ago.seconds;
     if (is_now || ago.blocks) out->block = head->number - ago.blocks;
-    if (rest && !*rest) out->block_time = timegm(&parts);
+    if (is_time) out->block_time = at_ms / MS_PER_SECOND;
     if (is_block) out->block = strtoll(text, NULL, 10);
 
     int64_t now_s = clock_wall_ms() / MS_PER_SECOND;
     struct header block;
     bool ok = false;
-    if (!is_now && !is_block && !is_span && !(rest && !*rest))
+    if (!is_now && !is_block && !is_span && !is_time)
         error_set(err, ERROR_USAGE,
                   "expected such as 2026-09-22T21:44:59Z, 3h (ago), a block's number or now");
     else if (out->block > head->number ||

@@ -1,7 +1,6 @@
 #include "signer/aws_formats.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -47,22 +46,6 @@ const char *aws_profile_value(struct arena *arena, const char *text, enum aws_fi
                : value;
 }
 
-/* RFC 3339. A time without a zone is taken as UTC. */
-static bool parse_time(int64_t *out_ms, const char *text) {
-    struct tm time = {0}, offset = {0};
-    const char *zone =
-        strptime(text, strchr(text, 'T') ? "%Y-%m-%dT%H:%M:%S" : "%Y-%m-%d %H:%M:%S", &time);
-    if (!zone) return false;
-    if (*zone == '.') zone += 1 + strspn(zone + 1, "0123456789");
-    const char *end = zone + (*zone == 'Z');
-    if (*zone == '+' || *zone == '-')
-        end = strptime(zone + 1, strchr(zone, ':') ? "%H:%M" : "%H%M", &offset);
-    int64_t offset_ms =
-        (int64_t)offset.tm_hour * MS_PER_HOUR + (int64_t)offset.tm_min * MS_PER_MINUTE;
-    *out_ms = (int64_t)timegm(&time) * MS_PER_SECOND + (*zone == '-' ? offset_ms : -offset_ms);
-    return end && !*end && *out_ms > 0;
-}
-
 static const char *filled_text(const cJSON *object, const char *key) {
     const char *text = json_text(object, key);
     return text && *text ? text : NULL;
@@ -79,6 +62,7 @@ bool aws_parse_credentials(struct arena *arena, struct aws_credentials *out, str
         return failure(err, ERROR_FAULT,
                        "it must print JSON with \"Version\": 1, AccessKeyId and SecretAccessKey");
     return !end || cJSON_IsNull(end) ||
-           (cJSON_IsString(end) && parse_time(&out->expires_ms, end->valuestring)) ||
+           (cJSON_IsString(end) && clock_parse(&out->expires_ms, end->valuestring) &&
+            out->expires_ms > 0) ||
            failure(err, ERROR_FAULT, "its Expiration is no time such as 2030-01-31T12:00:00Z");
 }

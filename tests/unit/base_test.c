@@ -1,6 +1,7 @@
 #include "testing.h"
 
 #include "base/backoff.h"
+#include "base/clock.h"
 #include "base/digest.h"
 #include "base/json.h"
 #include "base/secret.h"
@@ -152,8 +153,24 @@ TEST(a_pause_doubles_up_to_its_limit_and_starts_over) {
     assert_int_equal(backoff_after(INT64_MAX, 2, 64), 64);
 }
 
+TEST(a_time_counts_its_zone_and_is_rounded_up) {
+    static const char *const SAME[] = {
+        "1970-01-02T00:01:00.250500+00:00", "1970-01-01T19:01:00.251-05:00",
+        "1970-01-02 05:31:00.251+0530", "1970-01-02t00:01:00.251z", "1970-01-02 00:01:00.251"};
+    static const char *const WRONG[] = {"1470173023.123",          "",
+                                        "2027-02-30T00:00:00Z",    "2027-01-02T03Z",
+                                        "2027-01-02T03:00:00 CET", "2027-01-02:05"};
+    int64_t ms;
+    for (size_t i = 0; i < COUNT_OF(SAME); i++) {
+        assert_true(clock_parse(&ms, SAME[i]));
+        assert_int_equal(ms, MS_PER_DAY + 60251);
+    }
+    for (size_t i = 0; i < COUNT_OF(WRONG); i++) assert_false(clock_parse(&ms, WRONG[i]));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_time_counts_its_zone_and_is_rounded_up),
         cmocka_unit_test(amounts_print_exactly_and_read_back),
         cmocka_unit_test(amounts_refuse_what_is_ambiguous_and_clamp_what_is_huge),
         cmocka_unit_test(hex_is_strict),

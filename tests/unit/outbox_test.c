@@ -180,14 +180,6 @@ TEST(discord_markup_is_escaped_outside_links) {
                         "\\> a-b\n \\- \\`c\\` https://a.b/x_y\\[z\\](u) \\|\\|d\\_\\|\\|");
 }
 
-TEST(times_of_services_are_rounded_up) {
-    int64_t ms;
-    assert_true(service_time_parse(&ms, "1970-01-01T00:01:00.250500+00:00"));
-    assert_int_equal(ms, 60251);
-    assert_false(service_time_parse(&ms, "1470173023.123"));
-    assert_false(service_time_parse(&ms, NULL));
-}
-
 TEST(a_destination_reads_only_the_settings_under_its_prefix) {
     struct destination_source source = {settings_create(&test_arena), "OTHER_", .list = "OTHER_TO"};
     struct destination webhook;
@@ -224,7 +216,6 @@ int main(void) {
         cmocka_unit_test(a_post_loses_its_link_and_then_its_long_form_but_is_never_cut),
         cmocka_unit_test(a_marker_follows_the_key_and_survives_its_reuse),
         cmocka_unit_test(discord_markup_is_escaped_outside_links),
-        cmocka_unit_test(times_of_services_are_rounded_up),
         cmocka_unit_test(a_destination_reads_only_the_settings_under_its_prefix),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

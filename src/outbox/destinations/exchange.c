@@ -3,7 +3,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/secret.h"
@@ -31,15 +30,6 @@ static const struct {
     {"ratelimit-remaining", "ratelimit-reset", RESET_UNIX_SECONDS},               /* Bluesky */
 };
 
-bool service_time_parse(int64_t *out_ms, const char *text) {
-    struct tm parts = {0};
-    const char *rest = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &parts) : NULL;
-    if (!rest) return false;
-    double fraction = *rest == '.' ? fmin(strtod(rest, NULL), 1) : 0;
-    *out_ms = timegm(&parts) * MS_PER_SECOND + (int64_t)ceil(fraction * MS_PER_SECOND);
-    return true;
-}
-
 static void wait_ms(struct destination *destination, double duration_ms) {
     if (!(duration_ms > 0)) return;
     /* The clock reads up to a millisecond short. */
@@ -58,7 +48,7 @@ static double ms_until_reset(const char *reset, enum reset_format format) {
     case RESET_SECONDS_FROM_NOW: return strtod(reset, NULL) * MS_PER_SECOND;
     case RESET_TIME: break;
     }
-    return service_time_parse(&at_ms, reset) ? (double)(at_ms - clock_wall_ms()) : 0;
+    return clock_parse(&at_ms, reset) ? (double)(at_ms - clock_wall_ms()) : 0;
 }
 
 static void heed_limits(struct destination *destination, const struct http_response *response) {
@@ -148,7 +138,7 @@ void page_add(struct arena *arena, struct page *page, const struct search *searc
         page->lookup = (struct lookup){LOOKUP_FOUND, page->last_id};
     int64_t at_ms;
     page->is_far_enough |=
-        is_earlier_post || (service_time_parse(&at_ms, time) && at_ms < search->since_ms);
+        is_earlier_post || (time && clock_parse(&at_ms, time) && at_ms < search->since_ms);
 }
 
 struct page page_without_list(const struct reply *reply) {

@@ -46,5 +46,3 @@ void page_add(struct arena *arena, struct page *page, const struct search *searc
               const char *text, const char *time);
 /* The page for a reply that holds no list. */
 struct page page_without_list(const struct reply *reply);
-/* An RFC 3339 time in UTC, as services write it; false for NULL or anything else. */
-MUST_USE bool service_time_parse(int64_t *out_ms, const char *text);
