@@ -104,7 +104,7 @@ static void add_open(const struct snapshot *snapshot, struct fields *out,
         struct attempt copy = attempt_copy(arena, last); /* The fields outlast the journal. */
         struct fields fields = attempt_fields(arena, &copy);
         fields_add(arena, &fields,
-                   FIELDS(TEXT_FIELD("label", job_label(arena, last->job.name)),
+                   FIELDS(TEXT_FIELD("label", job_label(arena, copy.job.name)),
                           INTEGER_FIELD("attempts", last->ordinal + 1),
                           INTEGER_FIELD("sinceMs", journal->nonces[place].attempts[0].at_ms)));
         fields_add_object(arena, &open, fields);

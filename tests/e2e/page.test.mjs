@@ -195,6 +195,18 @@ test("many open transactions are counted, and a few are shown", async (t) => {
   await expectText(page, "#jobs .row", /gone.*success.*open/);
 });
 
+test("an open transaction bears the name of its job", async (t) => {
+  const { anvil, app, job } = await startWorld(t, Tasks, { actions: [chore("sweep", 1)] });
+  await job.send("setDue", [1, true]);
+  await anvil.automine(false);
+  // glibc then overwrites freed memory, so a name that outlives its place would show.
+  const env = { GLIBC_TUNABLES: "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0" };
+  const keeper = await startMonitored(app, "keeper", env);
+  await keeper.untilMetrics((m) => m.pending_transactions === 1);
+  const { stored } = JSON.parse((await keeper.get("status.json")).text);
+  assert.equal(stored.open[0].label, "sweep");
+});
+
 test("a revert stays in the history, and a job that rests says so", async (t) => {
   const chain = { explorer: "https://explorer.example" };
   const actions = [chore("flaky", 1), { ...chore("work", "item + 10"), for_each: "range(9)" }];
