@@ -24,8 +24,9 @@ const databases = new Map();
 
 function withStore(env) {
   if (!postgres || env.DATABASE_URL !== undefined) return env;
-  if (!databases.has(env.STATE_DIR)) databases.set(env.STATE_DIR, postgres.createDatabase());
-  return { ...env, DATABASE_URL: databases.get(env.STATE_DIR) };
+  const folder = env.STATE_DIR ?? env.HOME; // STATE_DIR may stand in a file.
+  if (!databases.has(folder)) databases.set(folder, postgres.createDatabase());
+  return { ...env, DATABASE_URL: databases.get(folder) };
 }
 
 /**
