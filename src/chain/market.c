@@ -77,8 +77,9 @@ static const struct rpc_call *ask_oracle(struct reader *reader, struct arena *ar
     const struct abi_type *inputs = abi.items->inputs;
     struct abi_value value = {0}, arguments = {inputs, .items = &value, .count = argument != NULL};
     if (argument) value = (struct abi_value){inputs->fields[0].type, .bytes = *argument};
-    struct execution execution = {.call = {*oracle, abi_encode_call(arena, abi.items, &arguments)},
-                                  .may_share = true};
+    struct execution execution = {
+        .call = {.to = *oracle, .data = abi_encode_call(arena, abi.items, &arguments)},
+        .may_share = true};
     return reader_execute(reader, &execution);
 }
 
