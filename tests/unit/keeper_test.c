@@ -56,7 +56,7 @@ TEST(the_dearest_call_can_still_be_cancelled) {
 TEST(each_limit_names_itself) {
     const struct prospect fine = {.paid = true,
                                   .bounty = ETHER / 100,
-                                  .gas = {100000, 100000, 125000},
+                                  .gas = {100000, 100000, .limit = 125000},
                                   .quote = quote_at(8 * GWEI, GWEI),
                                   .balance = ETHER};
     struct terms terms = limits_apply(&LIMITS, &test_arena, &fine);
@@ -73,8 +73,8 @@ TEST(each_limit_names_itself) {
     cases[3].extra_fee = fine.bounty - terms.cost + 1;
     cases[4].spent = LIMITS.daily_spend_max - terms.cost;
     cases[5].balance = terms.cost;
-    cases[6] =
-        (struct prospect){.gas = {100000, 100000, 125000}, .quote = quote_at(10 * GWEI + 1, 0)};
+    cases[6] = (struct prospect){.gas = {100000, 100000, .limit = 125000},
+                                 .quote = quote_at(10 * GWEI + 1, 0)};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_contains(limits_apply(&LIMITS, &test_arena, &cases[i]).objection, names[i]);
 }

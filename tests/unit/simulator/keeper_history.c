@@ -216,9 +216,9 @@ static void judge_health(bool was_calm) {
         /* A pause can hide that a list has begun to fail, so that wait starts when it ends. */
         if (can_look || (was_paused && history.status != KEEPER_PAUSED))
             wait->unseen = (struct span){0};
-        if (has_lasted_too_long(&wait->seen, was_calm && can_look) |
-            has_lasted_too_long(&wait->unseen, was_calm && !can_look))
-            overdue = sim_action_name(job);
+        bool is_late_seen = has_lasted_too_long(&wait->seen, was_calm && can_look);
+        bool is_late_unseen = has_lasted_too_long(&wait->unseen, was_calm && !can_look);
+        if (is_late_seen || is_late_unseen) overdue = sim_action_name(job);
     }
     sim_count("blocks with an overdue job", overdue != NULL);
     if (overdue && sim_healthy())
