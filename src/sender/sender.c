@@ -17,6 +17,8 @@ struct answer {
     struct hash hash;
     enum broadcast_state delivery;
     char *refusal; /* From malloc; NULL if all is well. */
+    bool lacked_room;
+    int64_t lowest_nonce; /* That was open then. */
 };
 
 struct sender {
@@ -91,7 +93,11 @@ static bool sends_privately(const struct sender *sender) {
 
 static struct answer answer_to(const struct sender *sender, const struct attempt *attempt) {
     struct answer answer = sender->answers[attempt->tx.nonce % SENDER_PLACES_MAX];
-    return hash_equal(&answer.hash, &attempt->hash) ? answer : (struct answer){0};
+    /* A private endpoint still has the call whose cancel found no room. Each closed nonce makes
+     * some. */
+    bool may_fit_now = sends_privately(sender) && answer.lacked_room &&
+                       answer.lowest_nonce < sender->journal.summary.nonce;
+    return hash_equal(&answer.hash, &attempt->hash) && !may_fit_now ? answer : (struct answer){0};
 }
 
 static bool is_withdrawn(const struct sender *sender, size_t place) {
@@ -249,9 +255,9 @@ static const char *note_answer(struct sender *sender, struct round *round,
     bool is_fine = is_repeated_withdrawal || status == RPC_OK || status == RPC_KNOWN ||
                    status == RPC_NONCE_LOW ||
                    (status == RPC_UNDERPRICED && before == DELIVERY_TAKEN);
+    bool lacks_room = order->place > 0 && (status == RPC_POOL_FULL || status == RPC_NONCE_HIGH);
     /* It goes out again once those before it have made room, which private cancels never do. */
-    bool waits_its_turn = order->place > 0 && !sends_privately(sender) &&
-                          (status == RPC_POOL_FULL || status == RPC_NONCE_HIGH);
+    bool waits_its_turn = lacks_room && !sends_privately(sender);
     if (waits_its_turn && status == RPC_POOL_FULL &&
         order->place < sender_places(sender, SENDER_PLACES_MAX, round->now_ms)) {
         sender->pool_limit = order->place;
@@ -262,7 +268,8 @@ static const char *note_answer(struct sender *sender, struct round *round,
     *answer = (struct answer){attempt->hash,
                               waits_its_turn ? before
                                              : delivery_after(before, reply, attempt->tx.fees.tip),
-                              is_fine ? NULL : strdup(reply->message)};
+                              is_fine ? NULL : strdup(reply->message), lacks_room,
+                              attempt->tx.nonce - (int64_t)order->place};
     if (!is_fine && !waits_its_turn && !round->trouble.kind)
         report_trouble(round, attempt, reply, before);
     return is_fine ? NULL : reply->message;

@@ -301,6 +301,29 @@ test("with SEND_URL, calls go one at a time", async (t) => {
   assert.deepEqual(await world.bursts(), [1, 1, 1]);
 });
 
+test("a private cancel that found no room after a reorg goes out again", async (t) => {
+  const world = await startCrowd(t, { jobs: 3 });
+  const { anvil } = world;
+  const builder = await startProxy(t, anvil);
+  const keeper = await startKeeper(world, { SEND_URL: builder.url });
+  await keeper.step(3);
+
+  const withdrawn = new Set();
+  builder.onCall(SEND, async ({ params }) => {
+    const { nonce, data, hash } = builder.sent.find(({ raw }) => raw === params[0]);
+    if (nonce >= (await anvil.nonce(WALLET)) + 2) return rpcError("txpool is full");
+    if (data) return undefined;
+    withdrawn.add(nonce);
+    return { result: hash };
+  });
+  await anvil.rpc("anvil_reorg", 3, []);
+  // From then on, the endpoint could mine the old call at nonce 2.
+  await keeper.stepUntil(async () => (await anvil.nonce(WALLET)) === 2);
+  assert.ok(withdrawn.has(2));
+  await keeper.step(2);
+  await world.assertRuns(() => 1);
+});
+
 test("bounties that no event names are shared out by what each simulation gave", async (t) => {
   const world = await startCrowd(t, { jobs: 4, action: PAID });
   for (let id = 0; id < 4; id++) {
