@@ -61,7 +61,8 @@ static void judge_push(const struct sim_tx *tx, const struct sim_tx *before) {
     struct sql_rows rows;
     struct error err;
     INVARIANT(store_query(world->store, &world->arena, &rows,
-                          "SELECT inputs, at_ms FROM attempt WHERE hash = $1",
+                          "SELECT inputs, (SELECT min(at_ms) FROM attempt first WHERE first.nonce "
+                          "= a.nonce AND first.inputs = a.inputs) FROM attempt a WHERE hash = $1",
                           SQL_VALUES(sql_text(hash_text(&world->arena, &tx->hash))), &err));
     const char *inputs =
         arena_printf(&world->arena, "{\"quote().price\":\"%" PRId64 "\"}", tx->call.round);
@@ -71,8 +72,8 @@ static void judge_push(const struct sim_tx *tx, const struct sim_tx *before) {
     sim_count("replacements of a call with an answer", replaces);
     if (replaces && before->call.round != tx->call.round)
         sim_break("a pending call was replaced for a new answer");
-    if (!replaces &&
-        rows.items[0][1].integer - history.answered_ms[tx->call.round] > ANSWER_AGE_MS_MAX)
+    /* It is timed by its first attempt, which no node may have seen. */
+    if (rows.items[0][1].integer - history.answered_ms[tx->call.round] > ANSWER_AGE_MS_MAX)
         sim_break("a new call used an old answer");
 }
 
