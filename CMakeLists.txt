@@ -23,7 +23,10 @@ if(KEEPWATCH_CHECKED)
   add_link_options(-fsanitize=address,undefined)
 else()
   # In front, so that a packager's CFLAGS win.
-  string(PREPEND CMAKE_C_FLAGS "-O2 -g -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 ")
+  string(PREPEND CMAKE_C_FLAGS "-O2 -g -fstack-protector-strong ")
+  if(NOT CMAKE_C_FLAGS MATCHES "_FORTIFY_SOURCE")
+    string(PREPEND CMAKE_C_FLAGS "-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 ")
+  endif()
   # The check links through a static library, as the build does.
   include(CheckIPOSupported)
   check_ipo_supported(RESULT HAS_LTO)
