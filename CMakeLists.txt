@@ -21,6 +21,8 @@ add_link_options(-Wl,-z,stack-size=8388608)
 if(KEEPWATCH_CHECKED)
   add_compile_options(-Werror -g -O1 -fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  # Fortified calls have other names, and would pass by the sanitizers and the simulator.
+  add_compile_options(-U_FORTIFY_SOURCE)
 else()
   # In front, so that a packager's CFLAGS win.
   string(PREPEND CMAKE_C_FLAGS "-O2 -g -fstack-protector-strong ")
