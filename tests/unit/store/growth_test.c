@@ -9,7 +9,7 @@
 #include "outbox/post.h"
 #include "places.h"
 
-enum { NONCES = 20000, WORK_MAX = NONCES / 10, PLAN_KEPT_AFTER = 6 };
+enum { NONCES = 20000, WORK_MAX = 1000, PLAN_KEPT_AFTER = 6 };
 
 #define TABLES "attempt, receipt, job, post, outbox_delivery, outbox_queue"
 
